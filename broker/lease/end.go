@@ -1,0 +1,26 @@
+package lease
+
+// Reason is the stable cause of a lease's end. It is also a metric label.
+type Reason string
+
+// The reasons for which a lease ends. Only Released is clean.
+const (
+	Released      Reason = "released"
+	Expired       Reason = "expired"
+	Revoked       Reason = "revoked"
+	BrowserLost   Reason = "browser_lost"
+	Shutdown      Reason = "shutdown"
+	Backlog       Reason = "backlog"
+	LimitExceeded Reason = "limit_exceeded"
+)
+
+// Reasons lists every Reason.
+var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded}
+
+// End is how a lease ended. As an error, it is what the lease's connections return after their last message.
+type End struct {
+	Reason  Reason
+	Message string
+}
+
+func (e End) Error() string { return "lease ended (" + string(e.Reason) + "): " + e.Message }

@@ -1,0 +1,81 @@
+// Package lease holds the plain types that the broker's packages share: what a worker asks for, what it is given,
+// and how a lease ends or is refused.
+package lease
+
+import "time"
+
+// Spec is one lease, as the browser's side needs to know it.
+type Spec struct {
+	ID      string // empty until the lease is granted
+	Tenant  string
+	Options Options
+}
+
+// Options is what a worker asks for. The API's LeaseOptions documents each field.
+type Options struct {
+	Labels         map[string]string
+	TTL            time.Duration
+	Context        ContextOptions
+	Borrow         bool
+	Exclusive      bool
+	LaunchFlags    []string
+	WorkerTimeZone string
+	Tunnel         bool
+	Expose         []string
+	Files          bool
+}
+
+// ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.
+type ContextOptions struct {
+	Viewport  Viewport
+	UserAgent string
+	Locale    string
+	TimeZone  string
+}
+
+// Viewport is a size in CSS pixels.
+type Viewport struct{ Width, Height int }
+
+// Capabilities says what a browser or a lease can do. The API's Capabilities documents each field.
+type Capabilities struct {
+	Contexts  bool
+	Borrow    bool
+	Exclusive bool
+	Tunnel    bool
+	Files     bool
+	Clipboard bool
+	FileURLs  bool
+}
+
+// Version is a browser's answer to Browser.getVersion.
+type Version struct {
+	Product         string `json:"product"`
+	ProtocolVersion string `json:"protocolVersion"`
+	Revision        string `json:"revision"`
+	UserAgent       string `json:"userAgent"`
+	JSVersion       string `json:"jsVersion"`
+}
+
+// Placement is where a lease lives, and what it can do there.
+type Placement struct {
+	BrowserID    string
+	Version      Version
+	Capabilities Capabilities
+	Notices      []string // for the worker to show once
+}
+
+// Usage counts what a lease has now.
+type Usage struct{ Contexts, Pages, Connections int }
+
+// BrowserStatus describes one browser to an operator. The API's Browser documents each field.
+type BrowserStatus struct {
+	ID           string
+	Backend      string
+	Endpoint     string
+	Launched     bool
+	Connected    bool
+	Error        string
+	Version      Version
+	Capabilities Capabilities
+	Leases       int
+}
