@@ -1,0 +1,82 @@
+# Each target installs what it needs: Go tools and Python into .tools/, Node.js packages into node_modules/,
+# and browsers from the system's packages.
+
+# Go tools, pinned here so that they stay out of go.mod. To add one, add its name and its PACKAGE@VERSION.
+GO_TOOLS := golangci-lint protoc-gen-go protoc-gen-go-grpc
+golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+# Programs that the tests run. scripts/system-packages.txt says which package has each.
+TEST_PROGRAMS := cc chromium chromium-headless-shell
+
+# What `make test` runs, as in: make test PACKAGES=./e2e/scope TESTFLAGS='-v -run Popups'
+PACKAGES ?= ./...
+TESTFLAGS ?=
+
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+PYTHON_BIN := $(TOOLS)/python/bin
+
+.PHONY: build test demo lint lint-go lint-proto lint-js lint-python generate check-generated cross clean \
+	node-packages python $(GO_TOOLS)
+
+build:
+	go build -o bin/ ./cmd/broker ./cmd/brokerctl
+
+test: node-packages python
+	@scripts/system-packages.sh $(TEST_PROGRAMS)
+	go build -race -o '$(TOOLS)/race/' ./cmd/broker ./cmd/brokerctl
+	E2E_BIN_DIR='$(TOOLS)/race' go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+
+demo: build node-packages
+	@scripts/system-packages.sh any-browser
+	@node examples/demo/demo.js
+
+lint: lint-go lint-proto lint-js lint-python
+
+# golangci-lint also checks formatting, with gofmt.
+lint-go: golangci-lint
+	go vet ./...
+	golangci-lint run
+
+lint-proto: node-packages
+	buf lint
+	buf format --diff --exit-code
+
+lint-js: node-packages
+	eslint --max-warnings 0 .
+	proto-loader-gen-types --defaults --oneofs --enums String --longs Number --grpcLib @grpc/grpc-js \
+		--includeDirs proto --outDir '$(TOOLS)/types/node' -- browserbroker/v1/lease_service.proto
+	tsc
+
+lint-python: python
+	'$(PYTHON_BIN)/ruff' check
+	'$(PYTHON_BIN)/ruff' format --check
+	PYTHON='$(PYTHON_BIN)/python' examples/grpc-python/generate.sh '$(TOOLS)/types/python'
+	'$(PYTHON_BIN)/mypy'
+
+generate: node-packages protoc-gen-go protoc-gen-go-grpc
+	buf generate
+
+check-generated: node-packages protoc-gen-go protoc-gen-go-grpc
+	@rm -rf '$(TOOLS)/generated'
+	buf generate --output '$(TOOLS)/generated'
+	@diff -ru gen '$(TOOLS)/generated/gen' || { echo 'gen/ is out of date. Run: make generate' >&2; exit 1; }
+	go mod tidy -diff
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./cmd/...
+	GOOS=windows GOARCH=amd64 go build ./cmd/...
+
+clean:
+	rm -rf bin dist .tools node_modules
+
+node-packages:
+	@npm ls >/dev/null 2>&1 || { echo 'Installing Node.js packages into node_modules/'; npm ci --no-audit --no-fund; }
+
+python:
+	@scripts/python-env.sh '$(TOOLS)/python'
+
+$(GO_TOOLS):
+	@scripts/go-tool.sh '$(TOOLS)/bin' $($@)

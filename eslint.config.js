@@ -1,0 +1,14 @@
+const js = require('@eslint/js');
+const globals = require('globals');
+
+module.exports = [
+  { ignores: ['.tools/', 'bin/', 'dist/', '**/test-results/'] },
+  js.configs.recommended,
+  {
+    languageOptions: { sourceType: 'commonjs', globals: globals.node },
+    rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' },
+  },
+  { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
+  // Test scripts pass functions to pages, and some are served to a browser.
+  { files: ['**/testdata/**'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
+];
