@@ -1,0 +1,208 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+// positionInterval paces news of a worker's place, so that a grant does not cost a message to everyone behind it.
+const positionInterval = 250 * time.Millisecond
+
+// ErrWithdrawn, as the cause of Acquire's context, says that the worker has left for good, and gives up its place.
+var ErrWithdrawn = errors.New("the worker left the queue")
+
+// Request asks for a lease.
+type Request struct {
+	Tenant    string
+	RequestID string // optional; a retry with the same one gets the same place or lease
+	Options   lease.Options
+	MaxWait   *time.Duration // nil, or longer than the Manager's limit, means that limit
+	// Pinned leases do not expire. They are for callers who can tell when the worker is gone, and release then.
+	Pinned bool
+	// OnQueued, if set, hears the worker's place in the queue, from 1, when it changes.
+	OnQueued func(position int)
+}
+
+type requestKey struct{ tenant, id string }
+
+// place is a worker's seniority.
+type place struct {
+	serial  uint64
+	arrived time.Time
+}
+
+// claim is a request on its way to a lease. Retries share one. It is in the queue, or opening, or settled.
+type claim struct {
+	key    requestKey
+	spec   lease.Spec
+	pinned bool
+	place
+	settled chan struct{} // closed once lease or err is set
+
+	// Guarded by the Manager's mu.
+	waiters   int
+	delivered bool            // a waiter has returned the lease
+	passOver  <-chan struct{} // no browser had room for it, and none will before this is closed
+	lease     *Lease
+	err       error
+}
+
+// Acquire waits for a lease. If ctx ends first, nothing is left behind: a lease that comes too late is released.
+func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
+	l, err := m.acquire(ctx, request)
+	if err != nil && ctx.Err() == nil {
+		m.metrics.AcquireRefused(err)
+	}
+	return l, err
+}
+
+func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) {
+	if err := m.config.checkRequest(request); err != nil {
+		return nil, err
+	}
+	spec := lease.Spec{Tenant: request.Tenant, Options: request.Options}
+	if spec.Options.TTL == 0 {
+		spec.Options.TTL = m.config.TTL
+	}
+	if err := m.browsers.Check(spec); err != nil {
+		return nil, err
+	}
+	c, err := m.join(request, spec)
+	if err != nil {
+		return nil, err
+	}
+	return m.leave(c, m.await(ctx, c, request))
+}
+
+// join makes the caller a waiter on the request's claim, which is new unless this is a retry.
+func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
+	key := requestKey{request.Tenant, request.RequestID}
+	room, changed := m.browsers.Room()
+	m.mu.Lock()
+	defer m.unlock()
+	if c := m.requests[key]; c != nil && (c.lease == nil || !closed(c.lease.stopped)) {
+		if !reflect.DeepEqual(c.spec, spec) {
+			return nil, lease.ErrInvalid.Errorf("this request_id is in use with other options: make a random one for each lease")
+		}
+		c.waiters++
+		return c, nil
+	}
+	if closed(m.drain) {
+		return nil, errDraining
+	}
+
+	c := &claim{key: key, spec: spec, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
+	c.settled = make(chan struct{})
+	m.queue.insert(c)
+	if room {
+		m.admit(changed)
+	}
+	if len(m.queue) > m.config.MaxQueue && m.queue.remove(c) {
+		return nil, lease.ErrQueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
+			m.obstacle(), m.config.MaxQueue)
+	}
+	if key.id != "" {
+		m.requests[key] = c
+	}
+	m.nudge() // Room may have changed since it was asked
+	return c, nil
+}
+
+func (m *Manager) placeFor(key requestKey) place {
+	if kept, ok := m.places.take(key); ok {
+		return kept
+	}
+	m.serial++
+	return place{m.serial, time.Now()}
+}
+
+// await returns nil once the claim is settled, or else why the caller stopped waiting.
+func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
+	limit := m.config.MaxWait
+	if request.MaxWait != nil {
+		limit = min(limit, *request.MaxWait)
+	}
+	deadline, told := time.Now().Add(limit), 0
+	for {
+		m.mu.Lock()
+		position := m.queue.position(c)
+		m.mu.Unlock()
+		pause := positionInterval
+		// The limit is on waiting in the queue. A lease that is being opened is waited for.
+		if position > 0 {
+			if pause = min(pause, time.Until(deadline)); pause <= 0 {
+				return m.waitedTooLong(limit)
+			}
+			if position != told && request.OnQueued != nil {
+				request.OnQueued(position)
+			}
+			told = position
+		}
+		select {
+		case <-c.settled:
+			return context.Cause(ctx)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (m *Manager) waitedTooLong(limit time.Duration) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle())
+}
+
+// leave takes a waiter off its claim, with the claim's outcome unless it gave up.
+func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
+	m.mu.Lock()
+	defer m.unlock()
+	c.waiters--
+	if gaveUp == nil {
+		if c.lease != nil {
+			c.delivered = true
+			c.lease.Heard()
+		}
+		return c.lease, c.err
+	}
+	if c.waiters == 0 && !c.delivered {
+		m.withdraw(c)
+		cutOff := !errors.Is(gaveUp, ErrWithdrawn) && !errors.Is(gaveUp, lease.ErrWaitLimit)
+		if cutOff && c.key.id != "" {
+			m.places.put(c.key, c.place)
+		}
+	}
+	return nil, gaveUp
+}
+
+var endUnwanted = lease.End{Reason: lease.Released, Message: "the worker left before the grant"}
+
+// withdraw undoes a claim that nobody waits for, however far it has come.
+func (m *Manager) withdraw(c *claim) {
+	m.forget(c)
+	m.queue.remove(c)
+	if cancel := m.opening[c]; cancel != nil {
+		cancel()
+	}
+	if c.lease != nil {
+		c.lease.stop(endUnwanted)
+	}
+}
+
+// forget frees a claim's request id, unless a newer claim has it.
+func (m *Manager) forget(c *claim) {
+	if m.requests[c.key] == c {
+		delete(m.requests, c.key)
+	}
+}
+
+func (m *Manager) refuse(c *claim, err error) {
+	m.forget(c)
+	c.err = err
+	close(c.settled)
+}

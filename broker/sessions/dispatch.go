@@ -1,0 +1,117 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+// openTimeout allows for launching a browser on a busy host.
+const openTimeout = 2 * time.Minute
+
+// dispatch serves the queue whenever capacity or the browsers' room may have changed.
+func (m *Manager) dispatch() {
+	for {
+		room, changed := m.browsers.Room()
+		if room {
+			m.mu.Lock()
+			m.admit(changed)
+			m.unlock()
+		}
+		select {
+		case <-m.wake:
+		case <-changed:
+		case <-m.drain:
+			return
+		}
+	}
+}
+
+func (m *Manager) nudge() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+// admit reserves capacity for the claims at the head of the queue, and starts to open them. One that needs a browser
+// which is not to be had keeps its place, but does not hold up those who need another.
+func (m *Manager) admit(roomChanged <-chan struct{}) {
+	for i := 0; i < len(m.queue) && m.used() < m.config.MaxLeases; {
+		c := m.queue[i]
+		if c.passOver != nil && !closed(c.passOver) {
+			i++
+			continue
+		}
+		m.queue.remove(c)
+		ctx, cancel := context.WithTimeout(m.life, openTimeout)
+		m.opening[c] = cancel
+		m.workers.Go(func() {
+			l := newLease(c.spec, c.pinned)
+			err := l.open(ctx, m.browsers)
+			cancel()
+			if err != nil {
+				m.failOpen(c, err, roomChanged)
+				return
+			}
+			m.grant(c, l)
+			m.supervise(c, l)
+		})
+	}
+}
+
+// obstacle says why a worker has to wait.
+func (m *Manager) obstacle() string {
+	if m.used() >= m.config.MaxLeases {
+		return fmt.Sprintf("every lease is taken (--max-leases %d)", m.config.MaxLeases)
+	}
+	return "no browser is connected, or none has room"
+}
+
+// failOpen gives back a claim's capacity, and refuses it or returns it to its place.
+func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
+	m.mu.Lock()
+	delete(m.opening, c)
+	unexpected := false
+	switch {
+	case c.waiters == 0 || closed(m.drain):
+		m.refuse(c, errDraining)
+	case errors.Is(err, lease.ErrNoBrowser):
+		c.passOver = roomChanged
+		m.queue.insert(c)
+	default:
+		m.refuse(c, err)
+		unexpected = true
+	}
+	m.unlock()
+	m.nudge()
+	if unexpected {
+		m.log.Warn("cannot open a lease", "error", err)
+	}
+}
+
+// grant lists an opened lease. One that is no longer wanted is listed too, and takes the usual way out.
+func (m *Manager) grant(c *claim, l *Lease) {
+	waited := time.Since(c.arrived)
+	m.metrics.LeaseGranted(waited)
+	m.log.Info("lease granted", "lease", l.ID(), "browser", l.placement.BrowserID, "waited", waited.Round(time.Millisecond),
+		"labels", l.spec.Options.Labels)
+
+	m.mu.Lock()
+	defer m.unlock()
+	delete(m.opening, c)
+	m.serial++
+	l.serial = m.serial
+	m.leases[l.ID()] = l
+	c.lease = l
+	close(c.settled)
+	switch {
+	case c.waiters == 0:
+		l.stop(endUnwanted)
+	case m.stopping:
+		l.stop(endShutdown)
+	}
+}

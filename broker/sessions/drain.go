@@ -1,0 +1,58 @@
+package sessions
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+var (
+	errDraining = lease.ErrDraining.Errorf("the broker is stopping and takes no new leases")
+	endShutdown = lease.End{Reason: lease.Shutdown, Message: "the broker stopped"}
+)
+
+// Drain stops new leases and sends waiting workers away. Running leases go on. The channel is closed when the last
+// of them has been disposed of.
+func (m *Manager) Drain() <-chan struct{} {
+	m.mu.Lock()
+	defer m.unlock()
+	if !closed(m.drain) {
+		close(m.drain)
+		m.metrics.DrainStarted()
+	}
+	for _, c := range m.queue {
+		m.refuse(c, errDraining)
+	}
+	m.queue = nil
+	return m.drained
+}
+
+// Draining is closed when the drain starts.
+func (m *Manager) Draining() <-chan struct{} { return m.drain }
+
+// Shutdown ends every lease and waits for their disposal until ctx is done. The error counts those that were not
+// confirmed. It can be called twice.
+func (m *Manager) Shutdown(ctx context.Context) error {
+	drained := m.Drain()
+	m.mu.Lock()
+	m.stopping = true
+	for _, cancel := range m.opening {
+		cancel()
+	}
+	for _, l := range m.leases {
+		l.stop(endShutdown)
+	}
+	m.mu.Unlock()
+
+	select {
+	case <-drained:
+	case <-ctx.Done():
+	}
+	m.abandon()
+	m.workers.Wait()
+	if left := m.Status().Leases; left > 0 {
+		return fmt.Errorf("the browser did not confirm the disposal of %d leases", left)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package sessions
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/devtools"
+)
+
+// Lease is a granted lease, as its holder sees it.
+type Lease struct {
+	// Fixed before the lease is listed.
+	spec      lease.Spec
+	secret    string
+	pinned    bool
+	serial    uint64
+	created   time.Time
+	scope     Scope
+	placement lease.Placement
+
+	heard atomic.Int64 // the age of the lease when its worker was last heard from
+
+	stopOnce sync.Once
+	end      lease.End     // set before stopped is closed
+	stopped  chan struct{} // closed when there is cause to end
+	done     chan struct{} // closed when the scope has been told
+}
+
+func newLease(spec lease.Spec, pinned bool) *Lease {
+	spec.ID = strings.ToLower(rand.Text()[:12])
+	return &Lease{spec: spec, secret: rand.Text(), pinned: pinned, stopped: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (l *Lease) open(ctx context.Context, browsers Browsers) (err error) {
+	if l.scope, err = browsers.Open(ctx, l.spec, l.stop); err != nil {
+		return err
+	}
+	l.placement, l.created = l.scope.Placement(), time.Now()
+	return nil
+}
+
+// stop is the one way out. The first cause wins. It takes no lock of the Manager's, so anyone may call it anywhere.
+func (l *Lease) stop(end lease.End) {
+	l.stopOnce.Do(func() {
+		l.end = end
+		close(l.stopped)
+	})
+}
+
+// ID is the lease's public name.
+func (l *Lease) ID() string { return l.spec.ID }
+
+// Secret proves that a caller holds the lease.
+func (l *Lease) Secret() string { return l.secret }
+
+// TTL is how long the lease outlives the last call to Heard.
+func (l *Lease) TTL() time.Duration { return l.spec.Options.TTL }
+
+// Placement says where the lease lives.
+func (l *Lease) Placement() lease.Placement { return l.placement }
+
+// Heard renews the lease.
+func (l *Lease) Heard() { l.heard.Store(int64(time.Since(l.created))) }
+
+func (l *Lease) expires() time.Time { return l.created.Add(time.Duration(l.heard.Load()) + l.TTL()) }
+
+// Release ends the lease cleanly, unless it has already ended. It does not wait.
+func (l *Lease) Release() {
+	l.stop(lease.End{Reason: lease.Released, Message: "the worker released the lease"})
+}
+
+// Done is closed when the lease has ended and its connections have been stopped. Disposal may still be under way.
+func (l *Lease) Done() <-chan struct{} { return l.done }
+
+// End says how the lease ended, or is nil while it runs.
+func (l *Lease) End() *lease.End {
+	if !closed(l.stopped) {
+		return nil
+	}
+	return new(l.end)
+}
+
+// Connect opens one more CDP connection. If the lease has ended, the error is its lease.End.
+func (l *Lease) Connect(ctx context.Context) (devtools.Conn, error) {
+	if end := l.End(); end != nil {
+		return nil, *end
+	}
+	conn, err := l.scope.Connect(ctx)
+	if end := l.End(); err != nil && end != nil {
+		return nil, *end
+	}
+	return conn, err
+}
+
+// Info describes a lease to anyone who may list it.
+type Info struct {
+	Spec      lease.Spec // without launch flags, which may hold a proxy's password
+	Serial    uint64     // grows with each grant
+	BrowserID string
+	Created   time.Time
+	Expires   time.Time // zero if the lease is pinned or has ended
+	Usage     lease.Usage
+	End       *lease.End // nil while it runs
+}
+
+func (l *Lease) info() Info {
+	info := Info{
+		Spec: l.spec, Serial: l.serial, BrowserID: l.placement.BrowserID, Created: l.created, Usage: l.scope.Usage(),
+		End: l.End(),
+	}
+	info.Spec.Options.LaunchFlags = nil
+	if info.End == nil && !l.pinned {
+		info.Expires = l.expires()
+	}
+	return info
+}

@@ -1,0 +1,87 @@
+package sessions
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+const (
+	// disposeTimeout bounds one attempt. It bears a browser that is stalled by hundreds of disposals.
+	disposeTimeout = time.Minute
+	firstBackoff   = 100 * time.Millisecond
+	maxBackoff     = 10 * time.Second
+)
+
+// supervise sees a lease from its grant to its confirmed disposal. Nothing else ends or disposes of a scope.
+func (m *Manager) supervise(c *claim, l *Lease) {
+	l.awaitStop()
+	l.scope.End(l.end)
+
+	m.mu.Lock()
+	m.ending++
+	m.forget(c)
+	m.unlock()
+	ended := time.Now()
+	m.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
+	close(l.done)
+	m.logEnd(l)
+
+	if !m.dispose(l) {
+		return
+	}
+	m.metrics.LeaseDisposed(time.Since(ended))
+	m.mu.Lock()
+	m.ending--
+	delete(m.leases, l.ID())
+	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, l.end})
+	m.unlock()
+	m.nudge()
+}
+
+// awaitStop returns when the lease has cause to end, which may be that its worker fell silent.
+func (l *Lease) awaitStop() {
+	if l.pinned {
+		<-l.stopped
+		return
+	}
+	for time.Now().Before(l.expires()) {
+		select {
+		case <-l.stopped:
+			return
+		case <-time.After(time.Until(l.expires())):
+		}
+	}
+	l.stop(lease.End{Reason: lease.Expired, Message: fmt.Sprintf("nothing was heard from the worker for %s", l.TTL())})
+}
+
+func (m *Manager) logEnd(l *Lease) {
+	level := slog.LevelWarn
+	if l.end.Reason == lease.Released {
+		level = slog.LevelInfo
+	}
+	m.log.Log(m.life, level, "lease ended", "lease", l.ID(), "reason", l.end.Reason, "detail", l.end.Message,
+		"held", time.Since(l.created).Round(time.Millisecond))
+}
+
+// dispose tries until the browser confirms, and reports false only if Shutdown has stopped waiting.
+func (m *Manager) dispose(l *Lease) bool {
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		ctx, cancel := context.WithTimeout(m.life, disposeTimeout)
+		err := l.scope.Dispose(ctx)
+		cancel()
+		if err == nil || m.life.Err() != nil {
+			return err == nil
+		}
+		m.metrics.DisposalFailed()
+		m.log.Warn("cannot dispose of a lease yet", "lease", l.ID(), "error", err, "retry_in", backoff)
+		select {
+		case <-time.After(backoff):
+		case <-m.life.Done():
+			return false
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package sessions
+
+import (
+	"cmp"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // the broker's host may have no zone files
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/language"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+// MinTTL is the shortest TTL. Below it, a busy host would end healthy leases.
+const MinTTL = time.Second
+
+const (
+	maxRequestIDBytes  = 128
+	maxLabels          = 32
+	maxLabelKeyBytes   = 64
+	maxLabelValueBytes = 1024
+	maxViewportSide    = 16384
+	maxUserAgentBytes  = 1024
+	maxNameBytes       = 64 // of a locale or a time zone
+	maxLaunchFlags     = 256
+	maxLaunchFlagBytes = 8192
+	maxExposed         = 64
+	maxExposedBytes    = 300
+	maxMessageBytes    = 1024
+)
+
+func (c Config) checkRequest(request Request) error {
+	if request.MaxWait != nil && *request.MaxWait < 0 {
+		return lease.ErrInvalid.Errorf("max_wait %s is negative", *request.MaxWait)
+	}
+	options := request.Options
+	return cmp.Or(
+		checkText("request_id", request.RequestID, maxRequestIDBytes),
+		c.checkTTL(options.TTL),
+		checkLabels(options.Labels),
+		checkViewport(options.Context.Viewport),
+		checkUserAgent(options.Context.UserAgent),
+		checkLocale(options.Context.Locale),
+		checkTimeZone("the time zone", options.Context.TimeZone),
+		checkTimeZone("the worker's time zone", options.WorkerTimeZone),
+		checkList("launch flag", options.LaunchFlags, maxLaunchFlags, maxLaunchFlagBytes),
+		checkList("exposed host", options.Expose, maxExposed, maxExposedBytes),
+	)
+}
+
+// checkText never repeats the text, which may be secret.
+func checkText(what, text string, maxBytes int) error {
+	if len(text) > maxBytes {
+		return lease.ErrInvalid.Errorf("%s has %d bytes; the limit is %d", what, len(text), maxBytes)
+	}
+	if !utf8.ValidString(text) {
+		return lease.ErrInvalid.Errorf("%s is not valid UTF-8", what)
+	}
+	return nil
+}
+
+func checkList(what string, items []string, maxItems, maxBytes int) error {
+	if len(items) > maxItems {
+		return lease.ErrInvalid.Errorf("there are %d %ss; the limit is %d", len(items), what, maxItems)
+	}
+	for _, item := range items {
+		if err := checkText("one "+what, item, maxBytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Config) checkTTL(ttl time.Duration) error {
+	if longest := max(c.MaxTTL, c.TTL); ttl != 0 && (ttl < MinTTL || ttl > longest) {
+		return lease.ErrInvalid.Errorf("the TTL %s is not between %s and %s (--max-lease-ttl)", ttl, MinTTL, longest)
+	}
+	return nil
+}
+
+func checkLabels(labels map[string]string) error {
+	if len(labels) > maxLabels {
+		return lease.ErrInvalid.Errorf("there are %d labels; the limit is %d", len(labels), maxLabels)
+	}
+	for key, value := range labels {
+		if key == "" {
+			return lease.ErrInvalid.Errorf("a label has no name")
+		}
+		if err := checkText("a label's name", key, maxLabelKeyBytes); err != nil {
+			return err
+		}
+		if err := checkText("the label "+strconv.Quote(key), value, maxLabelValueBytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkViewport(v lease.Viewport) error {
+	if v != (lease.Viewport{}) && (min(v.Width, v.Height) < 1 || max(v.Width, v.Height) > maxViewportSide) {
+		return lease.ErrInvalid.Errorf("the viewport %dx%d needs a width and a height from 1 to %d",
+			v.Width, v.Height, maxViewportSide)
+	}
+	return nil
+}
+
+func checkUserAgent(agent string) error {
+	if strings.ContainsFunc(agent, unicode.IsControl) {
+		return lease.ErrInvalid.Errorf("the user agent %.100q has a control character", agent)
+	}
+	return checkText("the user agent", agent, maxUserAgentBytes)
+}
+
+func checkLocale(locale string) error {
+	if err := checkText("the locale", locale, maxNameBytes); err != nil || locale == "" {
+		return err
+	}
+	// The parser forgives "de_CH", but it would go into Accept-Language as it is.
+	if _, err := language.Parse(locale); err != nil || strings.Contains(locale, "_") {
+		return lease.ErrInvalid.Errorf("the locale %q is not a BCP 47 tag such as de-CH", locale)
+	}
+	return nil
+}
+
+func checkTimeZone(what, zone string) error {
+	if err := checkText(what, zone, maxNameBytes); err != nil || zone == "" {
+		return err
+	}
+	// Go also loads "Local" and whatever else lies among the host's zone files, such as "localtime" and "posix/UTC".
+	known := unicode.IsUpper(rune(zone[0])) && zone != "Local" && zone != "Factory" && path.Clean(zone) == zone
+	if _, err := time.LoadLocation(zone); err != nil || !known {
+		return lease.ErrInvalid.Errorf("%s %q is not an IANA name such as Europe/Zurich", what, zone)
+	}
+	return nil
+}
