@@ -3,6 +3,9 @@ package attach
 
 import (
 	"context"
+	"errors"
+	"io"
+	"log/slog"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 )
@@ -32,4 +35,29 @@ type Browser struct {
 	Backend Backend
 	Name    string // the executable or the endpoint that was reached, with tokens masked
 	PID     int    // of a launched browser's first process, which leads its process group; otherwise 0
+}
+
+// ErrHopeless is matched, with errors.Is, by the errors of Open that trying again cannot cure.
+var ErrHopeless = errors.New("trying again cannot help")
+
+// hopeless marks an error as ErrHopeless without changing its text.
+type hopeless struct{ error }
+
+func (h hopeless) Unwrap() []error { return []error{h.error, ErrHopeless} }
+
+func orDiscard(log *slog.Logger) *slog.Logger {
+	if log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return log
+}
+
+// within runs the first exchange on a connection, and interrupts it by closing the connection if ctx ends.
+func within(ctx context.Context, conn io.Closer, exchange func() error) error {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := exchange()
+	if !stop() {
+		return ctx.Err()
+	}
+	return err
 }

@@ -1,0 +1,134 @@
+package attach
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// DefaultFlags make pages render and behave as they do in a browser that Playwright launched. Launcher.With replaces
+// them.
+var DefaultFlags = []string{
+	"--allow-pre-commit-input",
+	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+	"--disable-back-forward-cache",
+	"--disable-background-timer-throttling",
+	"--disable-backgrounding-occluded-windows",
+	"--disable-features=AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
+	"--disable-features=HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding",
+	"--disable-features=SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning",
+	"--disable-field-trial-config",
+	"--disable-hang-monitor",
+	"--disable-infobars",
+	"--disable-ipc-flooding-protection",
+	"--disable-popup-blocking",
+	"--disable-prompt-on-repost",
+	"--disable-renderer-backgrounding",
+	"--enable-features=CDPScreenshotNewSurface",
+	"--enable-unsafe-swiftshader",
+	"--force-color-profile=srgb",
+	"--hide-scrollbars",
+	"--mute-audio",
+}
+
+// baseFlags are given to every launched browser. Pages cannot tell that they are there.
+var baseFlags = []string{
+	"--headless",
+	"--remote-debugging-pipe",
+	"--no-startup-window",
+	"--disable-dev-shm-usage", // A container's /dev/shm is too small.
+	"--disable-features=DestroyProfileOnBrowserClose",
+
+	// Nothing asks for a person or their keyring.
+	"--disable-search-engine-choice-screen",
+	"--no-default-browser-check",
+	"--no-first-run",
+	"--no-service-autorun",
+	"--password-store=basic",
+	"--use-mock-keychain",
+
+	// No traffic or work of the browser's own.
+	"--disable-background-networking",
+	"--disable-breakpad",
+	"--disable-component-update",
+	"--disable-edgeupdater",
+	"--disable-features=AimEnabled,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch",
+	"--disable-features=msEdgeUpdateLaunchServicesPreferredVersion,msForceBrowserSignIn",
+	"--disable-stack-profiler",
+	"--disable-sync",
+	"--disable-updater-scheduler",
+	"--enable-features=SkipListAccountsWithoutGaiaCookies",
+	"--metrics-recording-only",
+	"--optimization-guide-performance-class=8",
+
+	// Full Chromium would build these parts of its interface for every context.
+	"--disable-component-extensions-with-background-pages",
+	"--disable-default-apps",
+	"--disable-extensions",
+	"--disable-features=InitialWebUI,LensOverlay,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+	"--disable-features=WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
+}
+
+// listFlags hold lists, of which Chrome would keep only the last. Each maps to the flag that undoes it, if any.
+var listFlags = map[string]string{
+	"--enable-features":        "--disable-features",
+	"--disable-features":       "--enable-features",
+	"--enable-blink-features":  "--disable-blink-features",
+	"--disable-blink-features": "--enable-blink-features",
+	"--blink-settings":         "",
+}
+
+// checkFlags refuses what would take the browser or its profile out of the broker's hands.
+func checkFlags(flags []string) error {
+	for _, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		switch {
+		case !strings.HasPrefix(name, "--") || name == "--" || strings.ContainsAny(name, " \t"):
+			return fmt.Errorf("browser flag %q is not of the form --name or --name=value", flag)
+		case name == "--user-data-dir":
+			return fmt.Errorf("browser flag %q is not allowed: a launched browser has a temporary profile; "+
+				"to use your own, start the browser yourself and use --attach", flag)
+		case name == "--remote-debugging-pipe":
+			return fmt.Errorf("browser flag %q is not allowed: the broker sets up the pipe itself", flag)
+		}
+	}
+	return nil
+}
+
+// mergeFlags joins each repeated list flag into one. Where flags disagree, the later wins.
+func mergeFlags(flags []string) []string {
+	var merged []string
+	lists := map[string][]string{}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		opposite, isList := listFlags[name]
+		if !isList {
+			if name == "--load-extension" {
+				merged = slices.DeleteFunc(merged, func(f string) bool { return f == "--disable-extensions" })
+			}
+			merged = append(merged, flag)
+			continue
+		}
+		for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
+			same := func(other string) bool { return itemName(other) == itemName(item) }
+			lists[opposite] = slices.DeleteFunc(lists[opposite], same)
+			lists[name] = append(slices.DeleteFunc(lists[name], same), item)
+		}
+	}
+	plain := len(merged)
+	for name, items := range lists {
+		if len(items) > 0 {
+			merged = append(merged, name+"="+strings.Join(items, ","))
+		}
+	}
+	slices.Sort(merged[plain:])
+	return merged
+}
+
+// itemName drops a setting's value, or a feature's trial and parameters.
+func itemName(item string) string {
+	if end := strings.IndexAny(item, "=<:"); end >= 0 {
+		item = item[:end]
+	}
+	return strings.TrimSpace(item)
+}

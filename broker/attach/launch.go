@@ -1,0 +1,203 @@
+package attach
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/attach/procgroup"
+	"github.com/browserbroker/browserbroker/broker/scratch"
+)
+
+// LaunchOptions configure a Launcher.
+type LaunchOptions struct {
+	Path     string   // the executable; empty to look for one
+	StateDir string   // where profiles are kept, which brokers may share; empty for the system's temporary folder
+	Flags    []string // the operator's own, which every browser gets last
+	Log      *slog.Logger
+}
+
+// Launcher is a Source that starts a new browser on each Open. It is safe for concurrent use.
+type Launcher struct {
+	path       string
+	profiles   string
+	flags      []string
+	extraFlags []string
+}
+
+// NewLauncher finds the browser and checks the flags. It starts nothing.
+func NewLauncher(options LaunchOptions) (*Launcher, error) {
+	if runtime.GOOS == "windows" {
+		return nil, errors.New("the broker cannot launch a browser on Windows: " +
+			"start one with --remote-debugging-port=9222 and use --attach 9222")
+	}
+	if err := checkFlags(options.Flags); err != nil {
+		return nil, err
+	}
+	path, err := findExecutable(options.Path, thisMachine())
+	if err != nil {
+		return nil, err
+	}
+	l := &Launcher{path: path, profiles: os.TempDir(), flags: DefaultFlags, extraFlags: slices.Clone(options.Flags)}
+	if options.StateDir != "" {
+		l.profiles = filepath.Join(options.StateDir, "browsers")
+	}
+	if os.Geteuid() == 0 {
+		l.extraFlags = append(l.extraFlags, "--no-sandbox")
+		orDiscard(options.Log).Warn("running as root, so browsers get --no-sandbox; " +
+			"run the broker as another user to keep pages in the sandbox")
+	}
+	return l, nil
+}
+
+// With returns a launcher that has these flags in place of DefaultFlags. The broker's and the operator's own stay.
+func (l *Launcher) With(flags []string) *Launcher {
+	with := *l
+	with.flags = slices.Clone(flags)
+	return &with
+}
+
+// String is the executable's path.
+func (l *Launcher) String() string { return l.path }
+
+// Open starts a browser, and returns when it answers.
+func (l *Launcher) Open(ctx context.Context) (*Browser, error) {
+	if err := checkFlags(l.flags); err != nil {
+		return nil, hopeless{err}
+	}
+	b := &launched{}
+	b.close = sync.OnceValue(b.release)
+	if err := l.start(b); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", l.path, err), b.Close())
+	}
+	if err := within(ctx, b, b.greet); err != nil {
+		_ = b.Close()
+		return nil, l.explain(err, b.group.Output())
+	}
+	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.path, PID: b.group.PID()}, nil
+}
+
+func (l *Launcher) start(b *launched) (err error) {
+	profile, err := b.makeFolder(l.profiles)
+	if err != nil {
+		return err
+	}
+	temp, err := b.makeFolder(shortTempDir())
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(l.path, mergeFlags(slices.Concat(
+		baseFlags, l.flags, l.extraFlags, []string{"--user-data-dir=" + profile}))...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BROKER_") }),
+		"TMPDIR="+temp, "MAC_CHROMIUM_TMPDIR="+temp, "BREAKPAD_DUMP_LOCATION="+filepath.Join(temp, "crashes"))
+	if b.pipe, cmd.ExtraFiles, err = newPipe(); err != nil {
+		return err
+	}
+	b.group, err = procgroup.Start(cmd, profile, temp)
+	closeFiles(cmd.ExtraFiles...)
+	return err
+}
+
+// shortTempDir leaves room for the Unix socket that Chrome binds 80 bytes further down. It aborts if the path is over
+// 104 bytes.
+func shortTempDir() string {
+	if dir := os.TempDir(); len(dir) <= 24 {
+		return dir
+	}
+	return "/tmp"
+}
+
+// explain says why a browser did not start.
+func (l *Launcher) explain(err error, output string) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("it did not answer on --remote-debugging-pipe in time (%w)", err)
+	}
+	advice := ""
+	for _, sign := range []string{"No usable sandbox", "SUID sandbox", "Failed to move to new namespace", "--no-sandbox"} {
+		if strings.Contains(output, sign) {
+			advice = ". Its sandbox cannot start here: allow unprivileged user namespaces (in a container, by its " +
+				"seccomp profile; on Ubuntu, by an AppArmor profile) or install the setuid helper (chromium-sandbox). " +
+				"If you trust every page, pass --browser-flag=--no-sandbox"
+		}
+	}
+	return fmt.Errorf("cannot start %s: %w%s. Its last output:\n%s", l.path, err, advice, cmp.Or(lastLines(output), "(none)"))
+}
+
+// lastLines leaves out stack frames and registers, which would push the cause of a crash out of sight.
+func lastLines(output string) string {
+	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
+		return line == "" || line[0] == '#' || line[0] == ' '
+	})
+	return strings.Join(lines[max(0, len(lines)-12):], "\n")
+}
+
+// launched is the transport to a browser that it owns.
+type launched struct {
+	*pipe
+	group   *procgroup.Group
+	folders []*scratch.Dir
+	close   func() error
+}
+
+func (b *launched) makeFolder(parent string) (string, error) {
+	folder, err := scratch.Open(parent)
+	if err != nil {
+		return "", err
+	}
+	b.folders = append(b.folders, folder)
+	return folder.Path(), nil
+}
+
+func (b *launched) greet() error {
+	if err := b.Write([]byte(`{"id":1,"method":"Browser.getVersion"}`)); err != nil {
+		return err
+	}
+	_, err := b.Read()
+	return err
+}
+
+func (b *launched) Read() ([]byte, error) {
+	message, err := b.pipe.Read()
+	return message, b.lost(err)
+}
+
+func (b *launched) Write(message []byte) error { return b.lost(b.pipe.Write(message)) }
+
+// lost turns a broken pipe into its cause. The browser's output stays out of it: workers are told this error, and
+// the output may hold the console messages of anyone's page.
+func (b *launched) lost(err error) error {
+	if err == nil || errors.Is(err, os.ErrClosed) || errors.Is(err, errNUL) {
+		return err
+	}
+	select {
+	case <-b.group.Done():
+		return fmt.Errorf("the browser exited (%s)", b.group.Status())
+	case <-time.After(3 * time.Second):
+		return fmt.Errorf("the browser closed its pipe: %w", err)
+	}
+}
+
+func (b *launched) Close() error { return b.close() }
+
+func (b *launched) release() (err error) {
+	if b.pipe != nil {
+		_ = b.pipe.Close()
+	}
+	if b.group != nil {
+		b.group.Kill()
+	}
+	for _, folder := range b.folders {
+		err = errors.Join(err, folder.Close())
+	}
+	return err
+}
