@@ -11,7 +11,7 @@ if cmp -s "$requirements" "$dir/requirements.txt"; then exit 0; fi
 echo "Installing Python packages into $dir: $(grep -v '^#' "$requirements" | xargs)"
 rm -rf "$dir"
 if command -v micromamba >/dev/null; then
-  micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge --file "$requirements"
+  micromamba create --yes --prefix "$dir" --override-channels --channel conda-forge --file "$requirements" >/dev/null
 else
   "$here/system-packages.sh" python3
   python3 -m venv "$dir" || {

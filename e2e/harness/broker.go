@@ -1,0 +1,191 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// BrokerOptions says how to start a broker. Every field is optional.
+type BrokerOptions struct {
+	Flags    []string
+	Env      []string
+	Listen   string // --listen
+	StateDir string // --state-dir
+	TempDir  string // TMPDIR
+	Home     string // HOME, which is never the user's own
+}
+
+// Broker is a running broker with ports and folders of its own.
+type Broker struct {
+	*Process
+	Options  BrokerOptions    // with every default filled in
+	Addr     string           // of gRPC
+	HTTPAddr string           // HOST:PORT
+	Conn     *grpc.ClientConn // to Addr
+}
+
+// StartBroker starts a broker and waits until it is ready.
+func StartBroker(t testing.TB, flags ...string) *Broker {
+	t.Helper()
+	return BrokerOptions{Flags: flags}.Start(t)
+}
+
+// Start starts a broker and waits until it is ready.
+func (o BrokerOptions) Start(t testing.TB) *Broker {
+	t.Helper()
+	b := o.Spawn(t)
+	b.AwaitReady()
+	return b
+}
+
+// Spawn starts a broker without waiting. When the test ends, a broker that still runs must stop cleanly on SIGTERM
+// and leave no process and no temporary file.
+func (o BrokerOptions) Spawn(t testing.TB) *Broker {
+	t.Helper()
+	for _, dir := range []*string{&o.StateDir, &o.TempDir, &o.Home} {
+		if *dir == "" {
+			*dir = TempDir(t)
+		}
+	}
+	if o.Listen == "" {
+		o.Listen = Loopback(FreePort(t))
+	}
+	b := &Broker{Options: o, Addr: o.Listen, HTTPAddr: Loopback(FreePort(t))}
+	b.Process = Command{
+		Path: Binary(t, "broker"),
+		Args: append([]string{"--listen", b.Addr, "--http-listen", b.HTTPAddr, "--state-dir", o.StateDir}, o.Flags...),
+		Env: append([]string{
+			"TMPDIR=" + o.TempDir, "HOME=" + o.Home, "XDG_CONFIG_HOME=" + o.Home + "/.config",
+			"BROKER_DRAIN_TIMEOUT=1s", // a test may leave leases running; the flag overrides this
+		}, o.Env...),
+	}.Start(t)
+	var err error
+	b.Conn, err = grpc.NewClient(b.Addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	Check(t, err)
+	t.Cleanup(func() {
+		b.Conn.Close()
+		if !b.Exited() {
+			b.Stop()
+		}
+	})
+	return b
+}
+
+// Stop sends SIGTERM, and checks that the broker exits with code 0 and leaves nothing behind.
+func (b *Broker) Stop() {
+	b.t.Helper()
+	children := b.Descendants()
+	b.Signal(syscall.SIGTERM)
+	Equal(b.t, "the broker's exit code after SIGTERM", b.Wait(), 0)
+	children.AwaitGone(b.t)
+	Equal(b.t, "the broker's temporary files after its exit", Entries(b.Options.TempDir), []string{})
+}
+
+// URL is the address of a path on the HTTP port.
+func (b *Broker) URL(path string) string { return "http://" + b.HTTPAddr + path }
+
+// Ready asks /readyz.
+func (b *Broker) Ready() bool {
+	status, _ := Get(b.URL("/readyz"))
+	return status == http.StatusOK
+}
+
+// AwaitReady waits until the broker has a browser.
+func (b *Broker) AwaitReady() {
+	b.t.Helper()
+	Until(b.t, "the broker to be ready", func() bool {
+		if b.Exited() {
+			b.t.Fatalf("the broker exited with code %d", b.Wait())
+		}
+		return b.Ready()
+	})
+}
+
+// CtlCommand is brokerctl, aimed at this broker.
+func (b *Broker) CtlCommand(args ...string) Command {
+	return Command{Path: Binary(b.t, "brokerctl"), Args: args, Env: []string{"BROKER_ADDR=" + b.Addr}}
+}
+
+// Ctl starts brokerctl.
+func (b *Broker) Ctl(t testing.TB, args ...string) *Process {
+	t.Helper()
+	return b.CtlCommand(args...).Start(t)
+}
+
+// RunNode starts a Node.js script under `brokerctl run`.
+func (b *Broker) RunNode(t testing.TB, script string, args ...string) *Process {
+	t.Helper()
+	return b.Ctl(t, slices.Concat([]string{"run", "--", "node", script}, args)...)
+}
+
+// Admin is the operators' API.
+func (b *Broker) Admin() pb.AdminServiceClient { return pb.NewAdminServiceClient(b.Conn) }
+
+// Status is the answer to GetStatus.
+func (b *Broker) Status(t testing.TB) *pb.GetStatusResponse {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	status, err := b.Admin().GetStatus(ctx, &pb.GetStatusRequest{})
+	Check(t, err)
+	return status
+}
+
+// Leases is the first page of ListLeases.
+func (b *Broker) Leases(t testing.TB) []*pb.Lease {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	list, err := b.Admin().ListLeases(ctx, &pb.ListLeasesRequest{})
+	Check(t, err)
+	return list.GetLeases()
+}
+
+// Listed is the lease with that id, or nil once its disposal is confirmed.
+func (b *Broker) Listed(t testing.TB, id string) *pb.Lease {
+	t.Helper()
+	for _, lease := range b.Leases(t) {
+		if lease.GetId() == id {
+			return lease
+		}
+	}
+	return nil
+}
+
+// AwaitGone waits until a lease is no longer listed.
+func (b *Broker) AwaitGone(t testing.TB, id string) {
+	t.Helper()
+	Until(t, "the disposal of lease "+id, func() bool { return b.Listed(t, id) == nil })
+}
+
+// AwaitLeases waits until exactly n leases are listed.
+func (b *Broker) AwaitLeases(t testing.TB, n int) {
+	t.Helper()
+	UntilEqual(t, "the number of leases", func() int { return len(b.Leases(t)) }, n)
+}
+
+// Metric reads one series from /metrics, named without the common prefix: `leases_ended_total{reason="expired"}`.
+func (b *Broker) Metric(t testing.TB, series string) float64 {
+	t.Helper()
+	_, text := Get(b.URL("/metrics"))
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(line, fmt.Sprintf("browserbroker_%s ", series)); ok {
+			number, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+			Check(t, err)
+			return number
+		}
+	}
+	t.Fatalf("/metrics has no series %s", series)
+	return 0
+}

@@ -1,0 +1,99 @@
+package harness
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Processes is a set of live processes, as they were at one moment.
+type Processes []procInfo
+
+type procInfo struct {
+	pid, parent int
+	started     string // tells a process from a later one with its id
+	name        string
+}
+
+// Descendants lists the live processes below p.
+func (p *Process) Descendants() Processes {
+	all, found := liveProcesses(), Processes{{pid: p.PID()}}
+	for i := 0; i < len(found); i++ {
+		for _, candidate := range all {
+			if candidate.parent == found[i].pid {
+				found = append(found, candidate)
+			}
+		}
+	}
+	return found[1:]
+}
+
+// Kill sends SIGKILL to those that still run.
+func (ps Processes) Kill() {
+	for _, p := range ps.alive() {
+		_ = syscall.Kill(p.pid, syscall.SIGKILL)
+	}
+}
+
+// AwaitGone waits until none of them runs.
+func (ps Processes) AwaitGone(t testing.TB) {
+	t.Helper()
+	defer ps.Kill()
+	Eventually(t, "processes to end", func() error {
+		if left := ps.alive(); len(left) > 0 {
+			return fmt.Errorf("%d are left, such as %d: %.200s", len(left), left[0].pid, left[0].name)
+		}
+		return nil
+	})
+}
+
+func (ps Processes) alive() Processes {
+	return slices.DeleteFunc(slices.Clone(ps), func(p procInfo) bool {
+		now, ok := readProcess(p.pid)
+		return !ok || now.started != p.started
+	})
+}
+
+func liveProcesses() (all Processes) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if p, ok := readProcess(pid); ok {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}
+
+func readProcess(pid int) (procInfo, bool) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return procInfo{}, false
+	}
+	// The fields after the name, which may hold spaces. See proc_pid_stat(5).
+	const state, parent, startTime = 0, 1, 19
+	end := bytes.LastIndexByte(stat, ')') + 1
+	fields := strings.Fields(string(stat[end:]))
+	if len(fields) <= startTime || fields[state] == "Z" {
+		return procInfo{}, false
+	}
+	ppid, _ := strconv.Atoi(fields[parent])
+	return procInfo{pid: pid, parent: ppid, started: fields[startTime], name: string(stat[:end])}, true
+}
+
+// Entries lists the paths of what is directly inside the folders.
+func Entries(dirs ...string) []string {
+	paths := []string{}
+	for _, dir := range dirs {
+		matches, _ := filepath.Glob(filepath.Join(dir, "*"))
+		paths = append(paths, matches...)
+	}
+	return paths
+}
