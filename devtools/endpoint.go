@@ -1,0 +1,99 @@
+// Package devtools serves any CDP connection the way Chrome does: discovery under /json, browser and page
+// WebSockets, and the NUL-separated pipe.
+package devtools
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+)
+
+const (
+	browserPrefix = "/devtools/browser/"
+	pagePrefix    = "/devtools/page/"
+)
+
+// BrowserPath is the path of a browser WebSocket. Clients leave a URL of this form alone, so its secret survives.
+func BrowserPath(secret string) string { return browserPrefix + secret }
+
+// PathSecret returns the secret of a path at or below a BrowserPath, or "".
+func PathSecret(path string) string {
+	rest, ok := strings.CutPrefix(path, browserPrefix)
+	if !ok {
+		return ""
+	}
+	secret, _, _ := strings.Cut(rest, "/")
+	return secret
+}
+
+// Endpoint is the HTTP face of one browser. It keeps no state, so one can be made for each request.
+//
+// An error from Connect or Version is sent as the body of a 503, or of the status that the error's method
+// HTTPStatus() int returns. When a request's context ends, its WebSocket has a moment to deliver what is left, and is
+// then cut, whether or not its client reads.
+type Endpoint struct {
+	// Path is the browser WebSocket's. Discovery and page WebSockets are below it, for those who know it.
+	Path string
+	// Public serves them at the root as well, as Chrome does. That tells Path to anyone who asks.
+	Public bool
+	// Transient says that each connection gets a browser of its own. Discovery then never connects.
+	Transient bool
+	// Connect opens a connection. Its context ends if the client gives up.
+	Connect func(context.Context) (Conn, error)
+	// Version describes the browser.
+	Version func(context.Context) (Version, error)
+}
+
+// ServeHTTP answers discovery, or serves a WebSocket until it ends.
+func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := e.route(w, r); err != nil {
+		status := http.StatusServiceUnavailable
+		var known interface{ HTTPStatus() int }
+		if errors.As(err, &known) {
+			status = known.HTTPStatus()
+		}
+		http.Error(w, err.Error(), status)
+	}
+}
+
+func (e Endpoint) route(w http.ResponseWriter, r *http.Request) error {
+	base, path := "", strings.TrimSuffix(r.URL.Path, "/")
+	if e.below(path) {
+		base, path = e.Path, path[len(e.Path):]
+	} else if !e.Public {
+		return httpError{http.StatusNotFound, "no browser here: give your client the whole ws:// URL, with its path"}
+	}
+	if base != "" && path == "" {
+		return serveWebSocket(w, r, e.Connect)
+	}
+	if id, ok := strings.CutPrefix(path, pagePrefix); ok {
+		return serveWebSocket(w, r, func(ctx context.Context) (Conn, error) { return e.connectPage(ctx, id) })
+	}
+	return discovery{e, w, r, base}.serve(path)
+}
+
+// below compares in constant time, since Path may hold a secret.
+func (e Endpoint) below(path string) bool {
+	n := len(e.Path)
+	return len(path) >= n && subtle.ConstantTimeCompare([]byte(path[:n]), []byte(e.Path)) == 1 &&
+		(len(path) == n || path[n] == '/')
+}
+
+// connectShared opens a connection to pages that other connections can see too.
+func (e Endpoint) connectShared(ctx context.Context) (Conn, error) {
+	if e.Transient {
+		return nil, httpError{http.StatusNotImplemented, "each connection to this URL gets a browser of its own, so " +
+			"pages exist only on the browser WebSocket; `brokerctl lease` gives a URL that also serves single pages"}
+	}
+	return e.Connect(ctx)
+}
+
+type httpError struct {
+	status int
+	text   string
+}
+
+func (e httpError) Error() string   { return e.text }
+func (e httpError) HTTPStatus() int { return e.status }

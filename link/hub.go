@@ -1,0 +1,137 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/devtools"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+const maxConnectionID = 128
+
+// ErrUnknown means that a stream asked to resume a connection that the hub does not have.
+var ErrUnknown = errors.New("the connection cannot be resumed: the broker no longer has it")
+
+var (
+	errAbandoned = errors.New("the connection was not resumed, or not read to its end, within the lease's TTL")
+	errShutdown  = errors.New("the broker is stopping")
+)
+
+// Upstream is what the broker connects a worker to.
+type Upstream struct {
+	// Conn is closed by the hub.
+	Conn devtools.Conn
+	// TTL is how long the connection waits for a new stream.
+	TTL time.Duration
+	// Ended is closed when the lease ends. The worker then has one TTL to read what is left.
+	Ended <-chan struct{}
+	// Ending turns the error of Conn.Recv into the last frame.
+	Ending func(error) *v1.ConnectionEnd
+}
+
+// Hub keeps the broker's ends of connections from one stream to the next. The zero value is ready for use.
+type Hub struct {
+	mu      sync.Mutex
+	relays  map[key]*relay
+	stopped bool
+	running sync.WaitGroup
+}
+
+// key includes the secret, so that the holder can still fetch a connection's end when the lease is gone.
+type key struct{ lease, secret, connection string }
+
+// Serve runs a stream whose first message was open. It calls connect only if the connection is new.
+func (h *Hub) Serve(stream v1.LeaseService_DevtoolsServer, open *v1.DevtoolsOpen, connect func() (Upstream, error)) error {
+	r, isNew, err := h.find(open)
+	if err != nil {
+		return err
+	}
+	if isNew {
+		h.start(r, connect)
+	}
+	<-r.started
+	if r.err != nil {
+		return r.err
+	}
+	return r.serve(stream.Context(), brokerStream{stream}, open.GetReceived())
+}
+
+func (h *Hub) find(open *v1.DevtoolsOpen) (r *relay, isNew bool, err error) {
+	k := key{open.GetLease().GetId(), open.GetLease().GetSecret(), open.GetConnectionId()}
+	if k.connection == "" || len(k.connection) > maxConnectionID {
+		return nil, false, fmt.Errorf("%w: connection_id must have 1 to %d bytes", ErrProtocol, maxConnectionID)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if r := h.relays[k]; r != nil {
+		return r, false, nil
+	}
+	if open.GetReceived() > 0 || h.stopped {
+		return nil, false, ErrUnknown
+	}
+	if h.relays == nil {
+		h.relays = map[key]*relay{}
+	}
+	h.relays[k] = newRelay(k)
+	h.running.Add(1)
+	return h.relays[k], true, nil
+}
+
+func (h *Hub) start(r *relay, connect func() (Upstream, error)) {
+	defer close(r.started)
+	if r.upstream, r.err = connect(); r.err != nil {
+		h.forget(r)
+		return
+	}
+	go func() {
+		defer h.forget(r)
+		r.run()
+	}()
+}
+
+func (h *Hub) forget(r *relay) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.relays, r.key)
+	r.settle()
+	h.running.Done()
+}
+
+// Shutdown waits until every worker has had its connections' ends, or until ctx ends. Then it drops them all.
+func (h *Hub) Shutdown(ctx context.Context) {
+	h.mu.Lock()
+	h.stopped = true
+	relays := make([]*relay, 0, len(h.relays))
+	for _, r := range h.relays {
+		relays = append(relays, r)
+	}
+	h.mu.Unlock()
+	for _, r := range relays {
+		select {
+		case <-r.settled:
+		case <-ctx.Done():
+		}
+		r.drop(errShutdown)
+	}
+	h.running.Wait()
+}
+
+type brokerStream struct {
+	stream v1.LeaseService_DevtoolsServer
+}
+
+func (s brokerStream) Send(frame *v1.Frame) error {
+	return s.stream.Send(&v1.DevtoolsResponse{Frame: frame})
+}
+
+func (s brokerStream) Recv() (*v1.Frame, error) {
+	request, err := s.stream.Recv()
+	if err == nil && request.GetFrame() == nil {
+		err = fmt.Errorf("%w: only the first message of a stream may be other than a frame", ErrProtocol)
+	}
+	return request.GetFrame(), err
+}

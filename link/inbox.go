@@ -1,0 +1,106 @@
+package link
+
+import (
+	"fmt"
+
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// inbox puts frames together and keeps the messages until they are read. While a window of them is unread it holds
+// back its acknowledgement. That stops the sender, yet leaves the stream open for the other direction's
+// acknowledgements. Offsets run told <= ack <= received.
+type inbox struct {
+	limit      int      // the largest message, or 0
+	parts      [][]byte // of a message that has not ended
+	partBytes  int
+	messages   [][]byte
+	unread     int  // bytes in messages
+	discarding bool // nobody will read any more
+
+	received uint64
+	ack      uint64 // what the sender may know
+	told     uint64 // what it has been sent
+}
+
+func (in *inbox) push(frame *v1.Frame) error {
+	data, offset := frame.GetData(), frame.GetOffset()
+	switch {
+	case len(data) == 0:
+		return nil
+	case len(data) > maxFrameBytes:
+		return fmt.Errorf("%w: it has %d bytes, and the limit is %d", ErrProtocol, len(data), maxFrameBytes)
+	case offset > in.received:
+		return fmt.Errorf("%w: its offset is %d, but %d bytes came before", ErrProtocol, offset, in.received)
+	case in.received-offset >= uint64(len(data)):
+		return nil // sent again after a cut
+	}
+	data = data[in.received-offset:]
+	if in.limit > 0 && in.partBytes+len(data) > in.limit {
+		return fmt.Errorf("%w: its message is over the limit of %d bytes", ErrProtocol, in.limit)
+	}
+	in.received += uint64(len(data))
+	if !in.discarding {
+		in.assemble(data, frame.GetMore())
+	}
+	in.advance()
+	return nil
+}
+
+func (in *inbox) assemble(data []byte, more bool) {
+	if more || in.partBytes > 0 {
+		in.addPart(data)
+		if more {
+			return
+		}
+		data = make([]byte, 0, in.partBytes)
+		for _, part := range in.parts {
+			data = append(data, part...)
+		}
+		in.parts, in.partBytes = nil, 0
+	}
+	in.queue(data)
+}
+
+func (in *inbox) queue(message []byte) {
+	in.messages = append(in.messages, message)
+	in.unread += len(message)
+}
+
+// addPart joins small parts, so that a message in one-byte frames costs no more memory than its size.
+func (in *inbox) addPart(data []byte) {
+	if last := len(in.parts) - 1; last >= 0 && len(in.parts[last]) < chunkBytes {
+		in.parts[last] = append(in.parts[last], data...)
+	} else {
+		in.parts = append(in.parts, data[:len(data):len(data)])
+	}
+	in.partBytes += len(data)
+}
+
+// pop returns the oldest message, or nil.
+func (in *inbox) pop() []byte {
+	if len(in.messages) == 0 {
+		return nil
+	}
+	message := in.messages[0]
+	in.messages[0] = nil
+	in.messages = in.messages[1:]
+	in.unread -= len(message)
+	in.advance()
+	return message
+}
+
+func (in *inbox) discard() {
+	in.parts, in.partBytes, in.messages, in.unread, in.discarding = nil, 0, nil, 0, true
+	in.advance()
+}
+
+func (in *inbox) advance() {
+	if in.unread < Window {
+		in.ack = in.received
+	}
+}
+
+func (in *inbox) ackDue() bool { return in.ack-in.told >= ackEvery }
+
+// overrun reports that the sender ignores the window, so that only not reading its stream will stop it.
+func (in *inbox) overrun() bool { return in.received-in.ack > Window+maxFrameBytes }
