@@ -13,7 +13,7 @@ import (
 const positionInterval = 250 * time.Millisecond
 
 // ErrWithdrawn, as the cause of Acquire's context, says that the worker has left for good, and gives up its place.
-var ErrWithdrawn = errors.New("the worker left the queue")
+var ErrWithdrawn = lease.End{Reason: lease.Released, Message: "the worker left before the grant"}
 
 // Request asks for a lease.
 type Request struct {
@@ -46,6 +46,7 @@ type claim struct {
 	// Guarded by the Manager's mu.
 	waiters   int
 	delivered bool            // a waiter has returned the lease
+	withdrawn bool            // nobody wants it any more
 	passOver  <-chan struct{} // no browser had room for it, and none will before this is closed
 	lease     *Lease
 	err       error
@@ -54,7 +55,7 @@ type claim struct {
 // Acquire waits for a lease. If ctx ends first, nothing is left behind: a lease that comes too late is released.
 func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	l, err := m.acquire(ctx, request)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrWithdrawn) {
 		m.metrics.AcquireRefused(err)
 	}
 	return l, err
@@ -170,27 +171,30 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 		}
 		return c.lease, c.err
 	}
-	if c.waiters == 0 && !c.delivered {
+	switch {
+	case errors.Is(gaveUp, ErrWithdrawn):
+		m.withdraw(c) // any other waiter is an earlier try of the same worker
+	case c.waiters == 0 && !c.delivered && !c.withdrawn:
 		m.withdraw(c)
-		cutOff := !errors.Is(gaveUp, ErrWithdrawn) && !errors.Is(gaveUp, lease.ErrWaitLimit)
-		if cutOff && c.key.id != "" {
+		if c.key.id != "" && !errors.Is(gaveUp, lease.ErrWaitLimit) {
 			m.places.put(c.key, c.place)
 		}
 	}
 	return nil, gaveUp
 }
 
-var endUnwanted = lease.End{Reason: lease.Released, Message: "the worker left before the grant"}
-
-// withdraw undoes a claim that nobody waits for, however far it has come.
+// withdraw undoes a claim that nobody wants, however far it has come.
 func (m *Manager) withdraw(c *claim) {
+	c.withdrawn = true
 	m.forget(c)
-	m.queue.remove(c)
+	if m.queue.remove(c) {
+		m.refuse(c, ErrWithdrawn)
+	}
 	if cancel := m.opening[c]; cancel != nil {
 		cancel()
 	}
 	if c.lease != nil {
-		c.lease.stop(endUnwanted)
+		c.lease.stop(ErrWithdrawn)
 	}
 }
 

@@ -77,7 +77,9 @@ func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
 	delete(m.opening, c)
 	unexpected := false
 	switch {
-	case c.waiters == 0 || closed(m.drain):
+	case c.withdrawn:
+		m.refuse(c, ErrWithdrawn)
+	case closed(m.drain):
 		m.refuse(c, errDraining)
 	case errors.Is(err, lease.ErrNoBrowser):
 		c.passOver = roomChanged
@@ -109,8 +111,8 @@ func (m *Manager) grant(c *claim, l *Lease) {
 	c.lease = l
 	close(c.settled)
 	switch {
-	case c.waiters == 0:
-		l.stop(endUnwanted)
+	case c.withdrawn:
+		l.stop(ErrWithdrawn)
 	case m.stopping:
 		l.stop(endShutdown)
 	}

@@ -28,12 +28,16 @@ type Lease struct {
 	stopOnce sync.Once
 	end      lease.End     // set before stopped is closed
 	stopped  chan struct{} // closed when there is cause to end
-	done     chan struct{} // closed when the scope has been told
+
+	life   context.Context // ends when the scope has been told
+	finish context.CancelFunc
 }
 
 func newLease(spec lease.Spec, pinned bool) *Lease {
 	spec.ID = strings.ToLower(rand.Text()[:12])
-	return &Lease{spec: spec, secret: rand.Text(), pinned: pinned, stopped: make(chan struct{}), done: make(chan struct{})}
+	l := &Lease{spec: spec, secret: rand.Text(), pinned: pinned, stopped: make(chan struct{})}
+	l.life, l.finish = context.WithCancel(context.Background())
+	return l
 }
 
 func (l *Lease) open(ctx context.Context, browsers Browsers) (err error) {
@@ -75,7 +79,10 @@ func (l *Lease) Release() {
 }
 
 // Done is closed when the lease has ended and its connections have been stopped. Disposal may still be under way.
-func (l *Lease) Done() <-chan struct{} { return l.done }
+func (l *Lease) Done() <-chan struct{} { return l.life.Done() }
+
+// AfterEnd calls f in a goroutine of its own once Done is closed, unless stop is called first.
+func (l *Lease) AfterEnd(f func()) (stop func() bool) { return context.AfterFunc(l.life, f) }
 
 // End says how the lease ended, or is nil while it runs.
 func (l *Lease) End() *lease.End {
@@ -90,6 +97,9 @@ func (l *Lease) Connect(ctx context.Context) (devtools.Conn, error) {
 	if end := l.End(); end != nil {
 		return nil, *end
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer l.AfterEnd(cancel)()
 	conn, err := l.scope.Connect(ctx)
 	if end := l.End(); err != nil && end != nil {
 		return nil, *end

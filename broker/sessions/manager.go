@@ -137,7 +137,7 @@ func (m *Manager) Revoke(tenant, id, message string) error {
 	switch {
 	case l != nil && l.spec.Tenant == tenant:
 		l.stop(lease.End{Reason: lease.Revoked, Message: cmp.Or(message, "an operator revoked the lease")})
-		<-l.done
+		<-l.Done()
 		return nil
 	case remembered && past.tenant == tenant:
 		return nil

@@ -27,7 +27,7 @@ func (m *Manager) supervise(c *claim, l *Lease) {
 	m.unlock()
 	ended := time.Now()
 	m.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
-	close(l.done)
+	l.finish()
 	m.logEnd(l)
 
 	if !m.dispose(l) {

@@ -1,0 +1,185 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// hold is one Hold stream. Only the handler's goroutine sends on it.
+type hold struct {
+	*Server
+	stream   pb.LeaseService_HoldServer
+	requests chan *pb.HoldRequest
+	broken   chan error // follows the last request, so a release counts even if the worker hangs up right after it
+	finished chan struct{}
+}
+
+func (s leaseService) Hold(stream pb.LeaseService_HoldServer) error {
+	first, err := stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	h := hold{s.Server, stream, make(chan *pb.HoldRequest), make(chan error, 1), make(chan struct{})}
+	defer close(h.finished)
+	go h.read()
+
+	switch message := first.GetMessage().(type) {
+	case *pb.HoldRequest_Acquire:
+		err = h.acquire(message.Acquire)
+	case *pb.HoldRequest_Resume:
+		err = h.resume(message.Resume)
+	default:
+		err = lease.ErrInvalid.Errorf("the first message on Hold must be acquire or resume")
+	}
+	if end, ok := errors.AsType[lease.End](err); ok {
+		return stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_End{End: endToProto(end)}})
+	}
+	return err
+}
+
+// read ends with the stream. Only the handler's return can interrupt it, so the handler cannot wait for it.
+func (h hold) read() {
+	for {
+		request, err := h.stream.Recv()
+		if errors.Is(err, io.EOF) { // a worker that closes its side still hears the rest
+			<-h.stream.Context().Done()
+			err = h.stream.Context().Err()
+		}
+		if err != nil {
+			h.broken <- err
+			return
+		}
+		select {
+		case h.requests <- request:
+		case <-h.finished:
+			return
+		}
+	}
+}
+
+func (h hold) resume(key *pb.LeaseKey) error {
+	l, err := h.leases.Find(key.GetId(), key.GetSecret())
+	if err != nil {
+		return err
+	}
+	if end := l.End(); end != nil {
+		return *end
+	}
+	l.Heard()
+	if err := h.grant(l); err != nil {
+		return err
+	}
+	return h.keep(l)
+}
+
+func (h hold) acquire(acquire *pb.Acquire) error {
+	request := sessions.Request{
+		Tenant:    callerOf(h.stream.Context()).tenant,
+		RequestID: acquire.GetRequestId(),
+		Options:   optionsFromProto(acquire.GetOptions()),
+	}
+	if wait := acquire.GetMaxWait(); wait != nil {
+		request.MaxWait = new(wait.AsDuration())
+	}
+	l, err := h.wait(request)
+	if err == nil {
+		if err = h.grant(l); err == nil {
+			return h.keep(l)
+		}
+	}
+	// The worker never saw this lease. Only one that was cut off and has a request id can come back for it.
+	if l != nil && (request.RequestID == "" || errors.Is(err, sessions.ErrWithdrawn)) {
+		l.Release()
+	}
+	return err
+}
+
+// wait acquires a lease, and talks to the worker meanwhile. If the worker left as the lease came, it returns both
+// the lease and an error.
+func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
+	ctx, leave := context.WithCancelCause(h.stream.Context())
+	defer leave(nil)
+	positions, settled := make(chan int), make(chan struct{})
+	request.OnQueued = func(position int) {
+		select {
+		case positions <- position:
+		case <-ctx.Done():
+		}
+	}
+	var l *sessions.Lease
+	var refusal error
+	go func() {
+		defer close(settled)
+		l, refusal = h.leases.Acquire(ctx, request)
+	}()
+
+	for {
+		var err error
+		select {
+		case <-settled:
+			return l, refusal
+		case position := <-positions:
+			err = h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: &pb.Queued{Position: int32(position)}}})
+		case message := <-h.requests:
+			if err = h.answer(message); message.GetRelease() != nil {
+				err = sessions.ErrWithdrawn
+			}
+		}
+		if err != nil {
+			leave(err)
+			<-settled
+			return l, err
+		}
+	}
+}
+
+func (h hold) grant(l *sessions.Lease) error {
+	placement := l.Placement()
+	return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Grant{Grant: &pb.Grant{
+		Id:           l.ID(),
+		Secret:       l.Secret(),
+		CdpUrl:       h.cdpURL(l),
+		Ttl:          durationpb.New(l.TTL()),
+		Capabilities: capabilitiesToProto(placement.Capabilities),
+		Browser:      versionToProto(placement.Version),
+		Notices:      placement.Notices,
+	}}})
+}
+
+// keep returns the lease's end, or why the stream broke. A broken stream leaves the lease to its TTL.
+func (h hold) keep(l *sessions.Lease) error {
+	for {
+		select {
+		case <-l.Done():
+			return *l.End()
+		case err := <-h.broken:
+			return err
+		case message := <-h.requests:
+			l.Heard()
+			if message.GetRelease() != nil {
+				l.Release()
+			}
+			if err := h.answer(message); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// answer replies to a message after the first.
+func (h hold) answer(message *pb.HoldRequest) error {
+	switch message.GetMessage().(type) {
+	case *pb.HoldRequest_Heartbeat:
+		return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Heartbeat{Heartbeat: &pb.Heartbeat{}}})
+	case *pb.HoldRequest_Acquire, *pb.HoldRequest_Resume:
+		return lease.ErrInvalid.Errorf("a Hold stream serves one lease: only its first message may be acquire or resume")
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/pflag"
+)
+
+// config is every setting. Each feature keeps its own part, and registers its flags from its own file.
+type config struct {
+	network  networkConfig
+	browser  browserConfig
+	leases   leaseConfig
+	stateDir string
+	log      logConfig
+}
+
+func (c *config) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("broker", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.String(configFlag, "", "a YAML `file` whose keys are the names of these flags")
+	c.network.addFlags(flags)
+	c.browser.addFlags(flags)
+	c.leases.addFlags(flags)
+	flags.StringVar(&c.stateDir, "state-dir", "",
+		"a private `folder` for the broker's own files (default: browserbroker in the user's state folder)")
+	c.log.addFlags(flags)
+	return flags
+}
+
+// makeStateDir returns the absolute path of the state folder, which now exists.
+func (c *config) makeStateDir() (string, error) {
+	dir := c.stateDir
+	if dir == "" {
+		base, err := userStateDir()
+		if err != nil {
+			return "", fmt.Errorf("no folder for the broker's state (%w): set --state-dir", err)
+		}
+		dir = filepath.Join(base, "browserbroker")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", fmt.Errorf("cannot make the state folder (--state-dir): %w", err)
+	}
+	return filepath.Abs(dir)
+}
+
+func userStateDir() (string, error) {
+	switch runtime.GOOS {
+	case "darwin":
+		return os.UserConfigDir()
+	case "windows":
+		return os.UserCacheDir() // the local one: the other roams
+	}
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+type logConfig struct{ level, format string }
+
+var logLevels = map[string]slog.Level{
+	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
+}
+
+func (c *logConfig) addFlags(flags *pflag.FlagSet) {
+	flags.Var(oneOf(&c.level, "info", "debug", "warn", "error"), "log-level",
+		"the lowest `level` to log: debug, info, warn or error")
+	flags.Var(oneOf(&c.format, "text", "json"), "log-format", "the `format` of the log on stderr: text or json")
+}
+
+func (c *logConfig) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: logLevels[c.level]}
+	if c.format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}

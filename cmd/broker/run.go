@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserbroker/browserbroker/broker/server"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+const (
+	// disposalGrace is how long a stopping broker waits for the browser to confirm that its leases are gone.
+	disposalGrace = 15 * time.Second
+	// farewellGrace is how long it then waits for workers to read how their leases ended.
+	farewellGrace = 2 * time.Second
+)
+
+// run serves until a signal or a failure, and cleans up after either.
+func run(c *config) error {
+	log := c.log.logger()
+	stops, stopListening := listenForStops()
+	defer stopListening()
+
+	grpcListener, httpListener, err := c.network.listen()
+	if err != nil {
+		return err
+	}
+	defer grpcListener.Close()
+	defer httpListener.Close()
+	stateDir, err := c.makeStateDir()
+	if err != nil {
+		return err
+	}
+
+	registry := prometheus.NewRegistry()
+	m := metrics.New(registry)
+	// The browsers outlive the first signal, so it may cancel their context only while they start.
+	starting, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	started := context.AfterFunc(stops.drain, cancel)
+	browsers, err := c.browser.start(starting, stateDir, m, log)
+	started()
+	if err != nil && starting.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer browsers.Close()
+
+	limits := c.leases.sessions()
+	leases := sessions.New(limits, browsers, m, log)
+	api := server.Start(server.Config{
+		GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise,
+		Leases: leases, Browsers: browsers, Metrics: registry, Log: log,
+	})
+	log.Info("listening", "grpc", addressOf(grpcListener).String(), "http", addressOf(httpListener).String(),
+		"max_leases", limits.MaxLeases, "state_dir", stateDir, "version", version.String())
+
+	select {
+	case err = <-browsers.Failed():
+	case err = <-api.Failed():
+	case <-stops.drain.Done():
+		drain(stops.now, leases, c.leases.drainTimeout, log)
+	}
+	shutDown(leases, api, log)
+	return err
+}
+
+// stops are ended by the first and by the second signal.
+type stops struct{ drain, now context.Context }
+
+func listenForStops() (stops, func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A closed log pipe must not kill the broker and its leases.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	drain, first := context.WithCancel(context.Background())
+	now, second := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		first()
+		<-signals
+		second()
+	}()
+	return stops{drain, now}, func() {
+		signal.Stop(signals)
+		close(signals)
+		<-now.Done()
+	}
+}
+
+func drain(ctx context.Context, leases *sessions.Manager, timeout time.Duration, log *slog.Logger) {
+	drained := leases.Drain()
+	if running := leases.Status().Leases; running > 0 {
+		log.Info("waiting for running leases; signal again to stop at once", "leases", running, "timeout", timeout)
+	}
+	select {
+	case <-drained:
+	case <-ctx.Done():
+	case <-time.After(timeout):
+		log.Warn("the drain timed out", "leases", leases.Status().Leases)
+	}
+}
+
+func shutDown(leases *sessions.Manager, api *server.Server, log *slog.Logger) {
+	log.Info("stopping")
+	ctx, cancel := context.WithTimeout(context.Background(), disposalGrace)
+	defer cancel()
+	if err := leases.Shutdown(ctx); err != nil {
+		log.Warn("stopping without waiting longer", "error", err)
+	}
+	ctx, cancel = context.WithTimeout(context.Background(), farewellGrace)
+	defer cancel()
+	api.Stop(ctx)
+}
