@@ -70,7 +70,7 @@ func (d discovery) version() error {
 		"User-Agent":           version.UserAgent,
 		"V8-Version":           version.JSVersion,
 		"WebKit-Version":       webKit + " (" + version.Revision + ")",
-		"webSocketDebuggerUrl": d.socketURL(d.endpoint.Path),
+		"webSocketDebuggerUrl": cmp.Or(d.endpoint.URL, d.socketURL(d.endpoint.Path)),
 	})
 }
 

@@ -36,6 +36,8 @@ func PathSecret(path string) string {
 type Endpoint struct {
 	// Path is the browser WebSocket's. Discovery and page WebSockets are below it, for those who know it.
 	Path string
+	// URL, if set, is what /json/version advertises in place of Path on the request's host.
+	URL string
 	// Public serves them at the root as well, as Chrome does. That tells Path to anyone who asks.
 	Public bool
 	// Transient says that each connection gets a browser of its own. Discovery then never connects.

@@ -1,0 +1,153 @@
+// Package client is the Go SDK of Browser Broker: it acquires a lease, keeps it alive across network cuts, and
+// connects CDP clients to it.
+//
+//	broker, err := client.Dial("127.0.0.1:7070")
+//	...
+//	lease, err := broker.Acquire(ctx, client.LeaseOptions{})
+//	...
+//	defer lease.Release(ctx)
+//	tab, cancel := lease.Chromedp(ctx)
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/link"
+)
+
+const (
+	// DefaultAddress is where a broker listens unless it is told otherwise.
+	DefaultAddress = "127.0.0.1:7070"
+	// AddressVariable names the environment variable that holds the broker's address.
+	AddressVariable = "BROKER_ADDR"
+
+	connectTimeout = 4 * time.Second
+)
+
+// Client talks to one broker. It is safe for concurrent use, and all its leases share one network connection.
+type Client struct {
+	address string
+	conn    *grpc.ClientConn
+	wire    *wire
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelCauseFunc
+	mu      sync.Mutex // orders running.Go before running.Wait
+	running sync.WaitGroup
+}
+
+// Option changes how Dial connects.
+type Option func(*settings)
+
+type settings struct {
+	transport credentials.TransportCredentials
+	grpc      []grpc.DialOption
+}
+
+// WithGRPCOptions adds gRPC dial options, such as interceptors.
+func WithGRPCOptions(options ...grpc.DialOption) Option {
+	return func(s *settings) { s.grpc = append(s.grpc, options...) }
+}
+
+// Dial returns a client of the broker at address: HOST:PORT or unix:///path. An empty address means BROKER_ADDR, or
+// else DefaultAddress. The first call that needs the network connects.
+func Dial(address string, options ...Option) (*Client, error) {
+	address = cmp.Or(address, os.Getenv(AddressVariable), DefaultAddress)
+	target, err := dialTarget(address)
+	if err != nil {
+		return nil, err
+	}
+	s := settings{transport: insecure.NewCredentials()}
+	for _, option := range options {
+		option(&s)
+	}
+	c := &Client{address: address, wire: &wire{TransportCredentials: s.transport}}
+	c.conn, err = grpc.NewClient(target, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(c.wire),
+		grpc.WithUnaryInterceptor(c.typeErrors),
+		// gRPC's own backoff grows to minutes, and a lease has one TTL to come back.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: firstRetry, Multiplier: 1.6, Jitter: 0.2, MaxDelay: slowestRetry},
+			MinConnectTimeout: connectTimeout,
+		}),
+		// Fixed windows turn off gRPC's bandwidth probes, which add a ping to most CDP round trips.
+		grpc.WithStaticStreamWindowSize(link.Window),
+		grpc.WithStaticConnWindowSize(4 * link.Window),
+	}, s.grpc...)...)
+	if err != nil {
+		return nil, fmt.Errorf("broker address %q: %w", address, err)
+	}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+// dialTarget passes a name through, so that each reconnect resolves it afresh. gRPC's resolver waits 30 s for that.
+func dialTarget(address string) (string, error) {
+	if path, ok := strings.CutPrefix(address, "unix://"); ok && path != "" {
+		return "unix:" + path, nil
+	}
+	_, port, splitErr := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); errors.Join(splitErr, err) != nil || strings.Contains(address, "/") {
+		return "", &Error{ErrInvalid, fmt.Sprintf("the broker's address must be HOST:PORT, such as %s, or unix:///path, "+
+			"but it is %q", DefaultAddress, address)}
+	}
+	return "passthrough:///" + strings.ReplaceAll(address, "%", "%25"), nil
+}
+
+// Address is the broker's address.
+func (c *Client) Address() string { return c.address }
+
+// Admin is the operators' API. Its errors are *Error, as the rest of the package's are.
+func (c *Client) Admin() v1.AdminServiceClient { return v1.NewAdminServiceClient(c.conn) }
+
+// Ready asks the broker's health service whether it takes new leases now. An error means that no broker answered.
+func (c *Client) Ready(ctx context.Context) (bool, error) {
+	request := &healthpb.HealthCheckRequest{Service: v1.LeaseService_ServiceDesc.ServiceName}
+	response, err := healthpb.NewHealthClient(c.conn).Check(ctx, request)
+	return response.GetStatus() == healthpb.HealthCheckResponse_SERVING, err
+}
+
+// Close releases the leases that are still held, and disconnects. It can be called twice.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	first := c.ctx.Err() == nil
+	c.cancel(&Error{ErrClosed, "the broker client is closed"})
+	c.mu.Unlock()
+	c.running.Wait()
+	if !first {
+		return nil
+	}
+	return c.conn.Close()
+}
+
+// spawn runs f on a goroutine that Close waits for.
+func (c *Client) spawn(f func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() == nil {
+		c.running.Go(f)
+	}
+	return context.Cause(c.ctx)
+}
+
+func (c *Client) typeErrors(ctx context.Context, method string, request, response any, conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	return c.typed(invoke(ctx, method, request, response, conn, options...))
+}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// Reason is the stable cause of an error. Match it with errors.Is.
+type Reason string
+
+func (r Reason) Error() string { return string(r) }
+
+// Why the broker refuses a request. These are the reasons in the API's ErrorInfo.
+const (
+	ErrInvalid     Reason = "INVALID_ARGUMENT" // the request makes no sense
+	ErrUnsupported Reason = "UNSUPPORTED"      // no browser of this broker can do it
+	ErrNotAllowed  Reason = "NOT_ALLOWED"      // the operator has not allowed it
+	ErrNotFound    Reason = "LEASE_NOT_FOUND"  // no such lease; as an end, the broker has restarted or forgotten it
+	ErrQueueFull   Reason = "QUEUE_FULL"
+	ErrWaitLimit   Reason = "WAIT_LIMIT"
+	ErrLimit       Reason = "LIMIT_EXCEEDED" // a lease has too many of something; this can also end it
+	ErrDraining    Reason = "DRAINING"
+	ErrNoBrowser   Reason = "NO_BROWSER"
+	ErrConnection  Reason = "CONNECTION_CLOSED" // the broker has dropped one CDP connection, and the lease lives on
+)
+
+// Why a lease ends. These are the API's EndReason values.
+const (
+	ErrReleased    Reason = "RELEASED" // the only clean end
+	ErrExpired     Reason = "EXPIRED"
+	ErrRevoked     Reason = "REVOKED"
+	ErrBrowserLost Reason = "BROWSER_LOST"
+	ErrShutdown    Reason = "SHUTDOWN"
+	ErrBacklog     Reason = "BACKLOG"
+)
+
+// Causes on the worker's side.
+const (
+	ErrUnreachable Reason = "UNREACHABLE" // no broker answered; as an end, for a whole TTL
+	ErrClosed      Reason = "CLIENT_CLOSED"
+)
+
+// Error is a refusal, or the end of a lease.
+type Error struct {
+	Reason  Reason
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Reason }
+
+func endError(end *v1.LeaseEnd) *Error {
+	return ended(Reason(strings.TrimPrefix(end.GetReason().String(), "END_REASON_")), end.GetMessage())
+}
+
+func ended(reason Reason, message string) *Error {
+	return &Error{reason, fmt.Sprintf("lease ended (%s): %s", strings.ToLower(string(reason)), message)}
+}
+
+// refusal returns nil unless the broker itself gave err.
+func refusal(err error) *Error {
+	s := status.Convert(err)
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok {
+			return &Error{Reason(info.GetReason()), s.Message()}
+		}
+	}
+	return nil
+}
+
+var errSilent = errors.New("it did not answer in time")
+
+// isCut reports whether err came from the network, so that a new stream may do better.
+func isCut(err error) bool {
+	if errors.Is(err, io.EOF) || errors.Is(err, errSilent) || errors.Is(err, context.Canceled) {
+		return true
+	}
+	code := status.Code(err)
+	return refusal(err) == nil &&
+		(code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded)
+}
+
+// typed turns an error of gRPC's into one of this package's.
+func (c *Client) typed(err error) error {
+	if known := refusal(err); known != nil {
+		return known
+	}
+	if status.Code(err) == codes.Unavailable || errors.Is(err, errSilent) || errors.Is(err, io.EOF) {
+		return &Error{ErrUnreachable, fmt.Sprintf("cannot reach a broker at %s: %s", c.address, plainCause(err))}
+	}
+	return err
+}
+
+var grpcWrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: Error while dialing: )?(.*)"$`)
+
+func plainCause(err error) string {
+	return grpcWrapping.ReplaceAllString(status.Convert(err).Message(), "$1")
+}

@@ -1,0 +1,64 @@
+package client
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// LeaseOptions says what lease to acquire. The zero value takes the broker's defaults.
+type LeaseOptions struct {
+	// Labels are free text for people, such as "worker" and "job".
+	Labels map[string]string
+	// TTL is how long the lease outlives this process, or a network cut.
+	TTL time.Duration
+	// MaxWait is how long to wait in the broker's queue.
+	MaxWait time.Duration
+	// Borrow opens tabs in the browser's default context, with its owner's logins.
+	Borrow bool
+
+	// Viewport is the size of a page, in CSS pixels.
+	Viewport Viewport
+	// UserAgent is the User-Agent header and navigator.userAgent.
+	UserAgent string
+	// Locale is a BCP 47 tag such as "de-CH".
+	Locale string
+	// TimeZone is an IANA name such as "Europe/Zurich".
+	TimeZone string
+
+	// OnQueued is told each new place in the queue; 1 is next. It must not block.
+	OnQueued func(position int)
+	// OnLink is told why the link to the broker broke, and nil when the lease has been resumed. It must not block.
+	OnLink func(cause error)
+
+	// Companions run beside the lease.
+	Companions []Companion
+}
+
+// Viewport is a size in CSS pixels.
+type Viewport struct{ Width, Height int32 }
+
+func (o LeaseOptions) message() *v1.LeaseOptions {
+	message := &v1.LeaseOptions{
+		Labels:  o.Labels,
+		Ttl:     optionalDuration(o.TTL),
+		Borrow:  o.Borrow,
+		Context: &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
+	}
+	if o.Viewport != (Viewport{}) {
+		message.Context.Viewport = &v1.Viewport{Width: o.Viewport.Width, Height: o.Viewport.Height}
+	}
+	for _, companion := range o.Companions {
+		companion.Ask(message)
+	}
+	return message
+}
+
+func optionalDuration(d time.Duration) *durationpb.Duration {
+	if d == 0 {
+		return nil
+	}
+	return durationpb.New(d)
+}

@@ -1,0 +1,22 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+var passedSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+
+// sentByTerminal reports whether the child has had s already. A terminal sends Ctrl-C to its whole foreground group,
+// and test runners take a second one as an order to skip their clean-up.
+func sentByTerminal(s os.Signal) bool {
+	if s != syscall.SIGINT && s != syscall.SIGQUIT {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
+	return err == nil && foreground == syscall.Getpgrp()
+}

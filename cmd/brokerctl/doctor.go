@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/printable"
+)
+
+const (
+	doctorMaxWait = 10 * time.Second
+	stepTimeout   = 30 * time.Second // a busy browser can stall for over 10 s
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [flags]",
+		Short: "Check each step from this machine to a working page",
+		Long: `Check the address, the broker's health and its browsers, then take a real lease and run a
+script in a page. Exits with 1 at the first step that fails, and says what to try.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	leaser := a.newLeaser(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		leaser.options.MaxWait = cmp.Or(leaser.options.MaxWait, doctorMaxWait)
+		leaser.job = cmp.Or(leaser.job, "brokerctl doctor")
+		return (&doctor{app: a, leaser: leaser}).examine(cmd.Context())
+	}
+	return cmd
+}
+
+// doctor holds what each step leaves for the next.
+type doctor struct {
+	app    *app
+	leaser *leaser
+	broker *client.Client
+	status *v1.GetStatusResponse
+	lease  *client.Lease
+}
+
+func (d *doctor) examine(ctx context.Context) error {
+	defer func() {
+		if d.broker != nil {
+			_ = d.broker.Close()
+		}
+	}()
+	for _, step := range []struct {
+		name  string
+		check func(context.Context) (string, error)
+	}{
+		{"address", d.checkAddress},
+		{"health", d.checkHealth},
+		{"browsers", d.checkBrowsers},
+		{"lease", d.checkLease},
+		{"page", d.checkPage},
+		{"release", d.checkRelease},
+	} {
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout+d.leaser.options.MaxWait)
+		finding, err := step.check(ctx)
+		cancel()
+		if err != nil {
+			d.print("FAIL", step.name, err.Error())
+			d.print("", "", advice(err))
+			return exitCode(1)
+		}
+		d.print("ok", step.name, finding)
+	}
+	return nil
+}
+
+func (d *doctor) print(verdict, step, text string) {
+	if text != "" {
+		_, _ = fmt.Fprintf(d.app.stdout, "%-4s  %-8s  %s\n", verdict, step, printable.Line(text))
+	}
+}
+
+func (d *doctor) checkAddress(context.Context) (finding string, err error) {
+	if d.broker, err = client.Dial(d.app.address); err != nil {
+		return "", err
+	}
+	return d.broker.Address(), nil
+}
+
+func (d *doctor) checkHealth(ctx context.Context) (finding string, err error) {
+	if _, err := d.broker.Ready(ctx); err != nil {
+		return "", err
+	}
+	if d.status, err = d.broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{}); err != nil {
+		return "", err
+	}
+	if d.status.GetDraining() {
+		return "", &client.Error{Reason: client.ErrDraining, Message: "the broker is " + brokerState(d.status)}
+	}
+	return fmt.Sprintf("broker %s answers, with %d of %d leases in use and %d queued",
+		d.status.GetVersion(), d.status.GetLeases(), d.status.GetMaxLeases(), d.status.GetQueued()), nil
+}
+
+func (d *doctor) checkBrowsers(context.Context) (string, error) {
+	browsers, down := d.status.GetBrowsers(), 0
+	for _, browser := range browsers {
+		name := fmt.Sprintf("%s (%s, %s)", browser.GetId(), browser.GetBackend(), browser.GetEndpoint())
+		if browser.GetConnected() {
+			d.print("ok", "browser", name+": "+browser.GetVersion().GetProduct())
+			continue
+		}
+		down++
+		d.print("FAIL", "browser", name+": "+browserState(browser))
+		d.print("", "", browserAdvice(browser))
+	}
+	if down > 0 || len(browsers) == 0 {
+		return "", fmt.Errorf("%d of %d connected", len(browsers)-down, len(browsers))
+	}
+	return "all connected", nil
+}
+
+func (d *doctor) checkLease(ctx context.Context) (finding string, err error) {
+	began := time.Now()
+	if d.lease, err = d.leaser.acquire(ctx, d.broker); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s granted in %s, with: %s", d.lease.ID(), since(began),
+		cmp.Or(capabilityNames(d.lease.Grant().GetCapabilities()), "no capabilities")), nil
+}
+
+func (d *doctor) checkPage(ctx context.Context) (string, error) {
+	began := time.Now()
+	tab, cancel := d.lease.Chromedp(ctx, chromedp.WithErrorf(func(string, ...any) {}))
+	defer cancel()
+	answer, err := chromedp.Run(tab, chromedp.Evaluate[int]("6 * 7"))
+	if err != nil {
+		return "", fmt.Errorf("opening a page and running a script: %w", cmp.Or(d.lease.Err(), err))
+	}
+	if answer != 42 {
+		return "", fmt.Errorf("the page says that 6 * 7 is %d", answer)
+	}
+	return fmt.Sprintf("opened a page and ran a script in %s", since(began)), nil
+}
+
+func (d *doctor) checkRelease(ctx context.Context) (string, error) {
+	return "the broker confirmed it", d.lease.Release(ctx)
+}
+
+func since(t time.Time) time.Duration { return time.Since(t).Round(time.Millisecond) }
+
+func advice(err error) string {
+	switch {
+	case errors.Is(err, client.ErrUnreachable):
+		return "Is a broker running? --addr or " + client.AddressVariable + " must match its --listen, not its --http-listen."
+	case errors.Is(err, client.ErrDraining):
+		return "Wait for it to be restarted, or use another broker."
+	case errors.Is(err, client.ErrWaitLimit), errors.Is(err, client.ErrQueueFull):
+		return "The broker is full. `brokerctl leases` shows who holds its leases, and its --max-leases sets how many it has."
+	case errors.Is(err, client.ErrBrowserLost):
+		return "The broker's log tells why its browser went. Too little memory is the usual cause."
+	}
+	return ""
+}
+
+// browserAdvice adds to the broker's own error, which names the cause.
+func browserAdvice(browser *v1.Browser) string {
+	switch {
+	case browser.GetError() == "":
+		return "The broker is still connecting. If Chrome asks whether to allow remote debugging, accept."
+	case browser.GetLaunched():
+		return "The broker cannot start this browser. Run it by hand on the broker's host, or name another with --browser-path."
+	case browser.GetBackend() == "playwright":
+		return "The Playwright server must be running, and --attach must be the whole ws:// URL that it printed."
+	}
+	return "The broker keeps trying. The browser must be reachable from the broker's host, with remote debugging on " +
+		"(--remote-debugging-port with --user-data-dir, or chrome://inspect/#remote-debugging)."
+}

@@ -1,0 +1,103 @@
+// Command brokerctl gives test commands a leased browser, and shows and manages a broker's leases.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/version"
+)
+
+// callTimeout bounds a question to the broker.
+const callTimeout = 10 * time.Second
+
+func main() {
+	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// app is what all commands share.
+type app struct {
+	address string
+	stdout  io.Writer
+	stderr  io.Writer
+	saying  sync.Mutex
+}
+
+// exitCode ends brokerctl with that code and no further message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func execute(args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	accepted := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
+
+	cmd, err := root.ExecuteC()
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	a.say("%v", err)
+	if !accepted {
+		a.say("see '%s --help'", cmd.CommandPath())
+		return 2
+	}
+	if errors.Is(err, client.ErrUnreachable) {
+		a.say("start a broker, or name one with --addr or %s", client.AddressVariable)
+	}
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:                "brokerctl",
+		Short:              "Lease browsers from a Browser Broker",
+		Version:            version.String(),
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+	}
+	root.SetVersionTemplate("brokerctl {{.Version}}\n")
+	root.PersistentFlags().StringVar(&a.address, "addr", "",
+		"the broker's `address`, HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
+	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
+		a.doctorCommand(), a.versionCommand())
+	return root
+}
+
+// say writes one line to stderr.
+func (a *app) say(format string, args ...any) {
+	a.saying.Lock()
+	defer a.saying.Unlock()
+	_, _ = fmt.Fprintln(a.stderr, "brokerctl:", printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// withBroker runs f with a client, and then releases whatever leases it left.
+func (a *app) withBroker(f func(*client.Client) error) error {
+	broker, err := client.Dial(a.address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = broker.Close() }()
+	return f(broker)
+}
+
+// ask is withBroker for work that should not take long.
+func (a *app) ask(ctx context.Context, f func(context.Context, *client.Client) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return a.withBroker(func(broker *client.Client) error { return f(ctx, broker) })
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/browserbroker/browserbroker/client"
+)
+
+// leaser acquires leases as the lease options say, and keeps the user informed.
+type leaser struct {
+	app         *app
+	options     client.LeaseOptions
+	worker, job string
+	labels      map[string]string
+	noticed     sync.Map // the notices that have been shown
+}
+
+// newLeaser adds the lease options to cmd.
+func (a *app) newLeaser(cmd *cobra.Command) *leaser {
+	l := &leaser{app: a, labels: map[string]string{}}
+	o := &l.options
+	flags := pflag.NewFlagSet("lease", pflag.ContinueOnError)
+	flags.StringVar(&l.worker, "worker", "", "the `name` in the worker label (default: the host name)")
+	flags.StringVar(&l.job, "job", "", "the `name` in the job label (default: from the CI system's variables)")
+	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated", l.addLabel)
+	flags.Func("ttl", "the `duration` for which a lease outlives this process or a network cut (default: the broker's)",
+		positiveDuration(&o.TTL))
+	flags.Func("max-wait", "the longest `duration` to wait in the queue (default: the broker's limit)",
+		positiveDuration(&o.MaxWait))
+	flags.Func("viewport", "the size of pages, as `WIDTHxHEIGHT`", l.setViewport)
+	flags.StringVar(&o.UserAgent, "user-agent", "", "the user agent of pages")
+	flags.StringVar(&o.Locale, "locale", "", "the language of pages, such as de-CH")
+	flags.StringVar(&o.TimeZone, "time-zone", "", "the time zone of pages, such as Europe/Zurich")
+	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
+	cmd.Flags().AddFlagSet(flags)
+	flags.VisitAll(func(flag *pflag.Flag) { _ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) })
+	return l
+}
+
+func (l *leaser) addLabel(text string) error {
+	key, value, ok := strings.Cut(text, "=")
+	if !ok || key == "" {
+		return errors.New("want KEY=VALUE")
+	}
+	l.labels[key] = value
+	return nil
+}
+
+func (l *leaser) setViewport(text string) error {
+	w, h, _ := strings.Cut(strings.ToLower(text), "x")
+	width, widthErr := strconv.ParseInt(w, 10, 32)
+	height, heightErr := strconv.ParseInt(h, 10, 32)
+	if widthErr != nil || heightErr != nil || width < 1 || height < 1 {
+		return errors.New("want WIDTHxHEIGHT in pixels, such as 1280x720")
+	}
+	l.options.Viewport = client.Viewport{Width: int32(width), Height: int32(height)}
+	return nil
+}
+
+func positiveDuration(into *time.Duration) func(string) error {
+	return func(text string) (err error) {
+		if *into, err = time.ParseDuration(text); err != nil || *into <= 0 {
+			return errors.New("want a duration above zero, such as 30s or 5m")
+		}
+		return nil
+	}
+}
+
+func (l *leaser) allLabels() map[string]string {
+	host, _ := os.Hostname()
+	labels := maps.Clone(l.labels)
+	labels["worker"] = cmp.Or(l.worker, labels["worker"], host)
+	if job := cmp.Or(l.job, labels["job"], ciJob()); job != "" {
+		labels["job"] = job
+	}
+	return labels
+}
+
+// ciJobs lists, for each CI system, the variables that hold a job's name and its run's number.
+var ciJobs = [][2]string{
+	{"GITHUB_JOB", "GITHUB_RUN_ID"},
+	{"CI_JOB_NAME", "CI_JOB_ID"}, // GitLab
+	{"BUILDKITE_PIPELINE_SLUG", "BUILDKITE_BUILD_NUMBER"},
+	{"CIRCLE_JOB", "CIRCLE_BUILD_NUM"},
+	{"SYSTEM_JOBDISPLAYNAME", "BUILD_BUILDID"}, // Azure Pipelines
+	{"JOB_NAME", "BUILD_NUMBER"},               // Jenkins
+}
+
+func ciJob() string {
+	for _, variables := range ciJobs {
+		if name, number := os.Getenv(variables[0]), os.Getenv(variables[1]); name != "" && number != "" {
+			return fmt.Sprintf("%.100s #%.20s", name, number) // a default must not break the broker's limit on labels
+		}
+	}
+	return ""
+}
+
+func (l *leaser) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
+	options := l.options
+	options.Labels = l.allLabels()
+	options.OnQueued = func(position int) { l.app.say("waiting for a browser: position %d in the queue", position) }
+	options.OnLink = func(cause error) {
+		if cause != nil {
+			l.app.say("lost the link to the broker (%v); trying to resume the lease", cause)
+		} else {
+			l.app.say("resumed the lease")
+		}
+	}
+	lease, err := broker.Acquire(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range lease.Grant().GetNotices() {
+		if _, shown := l.noticed.LoadOrStore(notice, true); !shown {
+			l.app.say("%s", notice)
+		}
+	}
+	return lease, nil
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+)
+
+const urlVariable = "BROKER_CDP_URL"
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command with leased browsers",
+		Long: `Run a command with ` + urlVariable + ` set to a ws:// URL. Each connection to it gets a
+lease of its own, which is released when the connection closes.
+
+Signals and the exit code are passed on, and stdout is the command's alone.`,
+		Example: "  brokerctl run -- npx playwright test",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("no command to run, as in: brokerctl run -- npm test")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().SetInterspersed(false) // flags after the command are its own
+	leaser := a.newLeaser(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r := &runner{app: a, leaser: leaser}
+		defer r.watchers.Wait() // after withBroker has ended every lease
+		return a.withBroker(func(broker *client.Client) error { return r.run(cmd.Context(), broker, args) })
+	}
+	return cmd
+}
+
+// runner is one `brokerctl run`.
+type runner struct {
+	app      *app
+	leaser   *leaser
+	asked    atomic.Bool
+	watchers sync.WaitGroup
+}
+
+func (r *runner) run(ctx context.Context, broker *client.Client, command []string) error {
+	// Without a broker, one clear error now is better than a failure in every test.
+	checking, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if _, err := broker.Ready(checking); err != nil {
+		return err
+	}
+	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) { return r.acquire(ctx, broker) })
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	code, started := r.app.runChild(command, urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
+	if started && !r.asked.Load() {
+		r.app.say("warning: %s never asked for a browser; it gets one by connecting to $%s", command[0], urlVariable)
+	}
+	_ = broker.Close() // first, so that a client that outlived the command is told of the release
+	return code
+}
+
+// acquire reports to the user too, since few clients show the body of an HTTP error or the reason of a close.
+func (r *runner) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
+	r.asked.Store(true)
+	lease, err := r.leaser.acquire(ctx, broker)
+	if err != nil {
+		if ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
+			r.app.say("no lease: %v", err)
+		}
+		return nil, err
+	}
+	r.watchers.Go(func() {
+		<-lease.Done()
+		if !errors.Is(lease.Err(), client.ErrReleased) {
+			r.app.say("%s: %v", lease.ID(), lease.Err())
+		}
+	})
+	return lease, nil
+}

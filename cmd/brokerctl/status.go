@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "status",
+		Short:             "Show the broker's capacity, queue and browsers",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.ask(cmd.Context(), func(ctx context.Context, broker *client.Client) error {
+			status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{})
+			if err != nil {
+				return err
+			}
+			return output.print(a.stdout, status, func(t *table) { statusRows(t, broker.Address(), status) })
+		})
+	}
+	return cmd
+}
+
+func statusRows(t *table, address string, status *v1.GetStatusResponse) {
+	t.row("Broker:", fmt.Sprintf("%s, version %s, up %s", address, status.GetVersion(),
+		seconds(time.Since(status.GetStartTime().AsTime()))))
+	t.row("State:", brokerState(status))
+	t.row("Leases:", fmt.Sprintf("%d of %d", status.GetLeases(), status.GetMaxLeases()))
+	t.row("Queued:", status.GetQueued())
+	for _, browser := range status.GetBrowsers() {
+		t.row()
+		t.row("Browser:", browser.GetId())
+		t.row("State:", browserState(browser))
+		t.row("Backend:", browser.GetBackend())
+		t.row("Endpoint:", browser.GetEndpoint())
+		t.row("Version:", browser.GetVersion().GetProduct())
+		t.row("Owner:", browserOwner(browser))
+		t.row("Capabilities:", capabilityNames(browser.GetCapabilities()))
+		t.row("Leases:", browser.GetLeases())
+	}
+}
+
+func brokerState(status *v1.GetStatusResponse) string {
+	switch {
+	case status.GetDraining():
+		return "draining: it is stopping, and takes no new leases"
+	case !status.GetReady():
+		return "not ready: it has no browser"
+	}
+	return "ready"
+}
+
+func browserState(browser *v1.Browser) string {
+	switch {
+	case browser.GetConnected():
+		return "connected"
+	case browser.GetError() == "":
+		return "connecting"
+	}
+	return "not connected: " + browser.GetError()
+}
+
+func browserOwner(browser *v1.Browser) string {
+	if browser.GetLaunched() {
+		return "the broker (launched; closed when the broker stops)"
+	}
+	return "someone else (attached; never closed by the broker)"
+}
+
+// capabilityNames reads the message's fields, so that a new capability needs no change here.
+func capabilityNames(capabilities *v1.Capabilities) string {
+	var names []string
+	message := capabilities.ProtoReflect()
+	fields := message.Descriptor().Fields()
+	for i := range fields.Len() {
+		if field := fields.Get(i); message.Has(field) {
+			names = append(names, strings.ReplaceAll(string(field.Name()), "_", "-"))
+		}
+	}
+	return strings.Join(names, ", ")
+}
