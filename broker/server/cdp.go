@@ -49,6 +49,7 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 
 	devtools.Endpoint{
 		Path:    devtools.BrowserPath(key),
+		URL:     s.socketURL(r, devtools.BrowserPath(key)).String(),
 		Connect: func(ctx context.Context) (devtools.Conn, error) { return connect(ctx, l) },
 		Version: func(context.Context) (devtools.Version, error) { return devtools.Version(l.Placement().Version), nil },
 	}.ServeHTTP(w, r.WithContext(ctx))
@@ -65,6 +66,9 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
+	socket := s.socketURL(r, cdpPath)
+	socket.RawQuery = r.URL.RawQuery
+
 	var l *sessions.Lease
 	defer func() {
 		if l != nil {
@@ -72,7 +76,7 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		}
 	}()
 	devtools.Endpoint{
-		Path: cdpPath, Public: true, Transient: true, Version: s.browserVersion,
+		Path: cdpPath, URL: socket.String(), Public: true, Transient: true, Version: s.browserVersion,
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
 			if l, err = s.leases.Acquire(ctx, request); err != nil {
 				return nil, httpError{err}

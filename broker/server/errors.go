@@ -61,7 +61,7 @@ func grpcError(ctx context.Context, err error) error {
 		return status.FromContextError(ctx.Err()).Err()
 	}
 	cause := causeOf(err)
-	plain := status.New(statuses[cause].grpc, err.Error())
+	plain := status.New(statuses[cause].grpc, validText(err.Error()))
 	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Reason: string(cause), Domain: errorDomain})
 	if err != nil {
 		return plain.Err()

@@ -23,10 +23,7 @@ const (
 )
 
 func (s *Server) newGRPC() *grpc.Server {
-	recovered := recovery.WithRecoveryHandler(func(cause any) error {
-		s.log.Error("a call panicked", "panic", cause, "stack", string(debug.Stack()))
-		return errInternal.Errorf("the broker failed; its log has the cause")
-	})
+	recovered := recovery.WithRecoveryHandler(s.panicked)
 	server := grpc.NewServer(
 		grpc.ChainUnaryInterceptor(aroundCall, recovery.UnaryServerInterceptor(recovered)),
 		grpc.ChainStreamInterceptor(aroundStream, recovery.StreamServerInterceptor(recovered)),
@@ -43,6 +40,11 @@ func (s *Server) newGRPC() *grpc.Server {
 	grpc_health_v1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
 	return server
+}
+
+func (s *Server) panicked(cause any) error {
+	s.log.Error("a call panicked", "panic", cause, "stack", string(debug.Stack()))
+	return errInternal.Errorf("the broker failed; its log has the cause")
 }
 
 func aroundCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

@@ -117,6 +117,11 @@ func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
 	var refusal error
 	go func() {
 		defer close(settled)
+		defer func() { // the interceptor guards only the handler's goroutine
+			if cause := recover(); cause != nil {
+				refusal = h.panicked(cause)
+			}
+		}()
 		l, refusal = h.leases.Acquire(ctx, request)
 	}()
 

@@ -22,6 +22,8 @@ type queryOption struct {
 // queryOptions are named after brokerctl's flags.
 var queryOptions = map[string]queryOption{
 	"label":      {repeats: true, set: setLabel},
+	"worker":     {set: func(r *sessions.Request, name string) error { return setLabel(r, "worker="+name) }},
+	"job":        {set: func(r *sessions.Request, name string) error { return setLabel(r, "job="+name) }},
 	"viewport":   {set: setViewport},
 	"user-agent": {set: setText(func(o *lease.Options) *string { return &o.Context.UserAgent })},
 	"locale":     {set: setText(func(o *lease.Options) *string { return &o.Context.Locale })},
