@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -31,30 +32,29 @@ func variableOf(flag string) string {
 // loadSettings fills each flag that the command line left alone from its variable, or else from the file.
 // It reports every mistake at once.
 func loadSettings(flags *pflag.FlagSet) error {
-	sources := viper.New()
-	flags.VisitAll(func(flag *pflag.Flag) { sources.MustBindEnv(flag.Name, variableOf(flag.Name)) })
-	if err := sources.BindPFlag(configFlag, flags.Lookup(configFlag)); err != nil {
-		return err
-	}
-	file := sources.GetString(configFlag)
+	// The sources stay apart, so that a mistake can be traced to its own.
+	variables, stored := viper.New(), viper.New()
+	flags.VisitAll(func(flag *pflag.Flag) { variables.MustBindEnv(flag.Name, variableOf(flag.Name)) })
+	file := cmp.Or(flags.Lookup(configFlag).Value.String(), variables.GetString(configFlag))
 	if file != "" {
-		sources.SetConfigFile(file)
-		sources.SetConfigType("yaml")
-		if err := sources.ReadInConfig(); err != nil {
+		stored.SetConfigFile(file)
+		stored.SetConfigType("yaml")
+		if err := stored.ReadInConfig(); err != nil {
 			return fmt.Errorf("cannot read the configuration file %s: %w", file, err)
 		}
 	}
 
-	mistakes := append(unknownVariables(flags), unknownKeys(flags, sources, file)...)
+	mistakes := append(unknownVariables(flags), unknownKeys(flags, stored)...)
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed || !sources.IsSet(flag.Name) {
+		value, source := stored.Get(flag.Name), fmt.Sprintf("%s in %s", flag.Name, file)
+		if variables.IsSet(flag.Name) {
+			value, source = variables.Get(flag.Name), "the variable "+variableOf(flag.Name)
+		}
+		// viper takes a key with no value for a missing one.
+		if flag.Changed || value == nil && !slices.Contains(stored.AllKeys(), flag.Name) {
 			return
 		}
-		source := fmt.Sprintf("%s in %s", flag.Name, file)
-		if variable := variableOf(flag.Name); os.Getenv(variable) != "" {
-			source = "the variable " + variable
-		}
-		if err := setFlag(flag, sources.Get(flag.Name)); err != nil {
+		if err := setFlag(flag, value); err != nil {
 			mistakes = append(mistakes, fmt.Errorf("bad value for %s: %w", source, err))
 		}
 	})
@@ -63,6 +63,9 @@ func loadSettings(flags *pflag.FlagSet) error {
 
 // setFlag takes a variable's text or a YAML value. A flag that can be repeated takes a list, or one item on each line.
 func setFlag(flag *pflag.Flag, value any) error {
+	if value == nil {
+		return errors.New("it has no value")
+	}
 	_, repeatable := flag.Value.(pflag.SliceValue)
 	items := []any{value}
 	if list, ok := value.([]any); ok && repeatable {
@@ -100,12 +103,12 @@ func unknownVariables(flags *pflag.FlagSet) (mistakes []error) {
 	return mistakes
 }
 
-func unknownKeys(flags *pflag.FlagSet, sources *viper.Viper, file string) (mistakes []error) {
-	for _, key := range slices.Sorted(slices.Values(sources.AllKeys())) {
+func unknownKeys(flags *pflag.FlagSet, stored *viper.Viper) (mistakes []error) {
+	for _, key := range slices.Sorted(slices.Values(stored.AllKeys())) {
 		top, _, _ := strings.Cut(key, ".") // a map under a known key is a bad value
-		if flags.Lookup(top) == nil || top == configFlag && sources.InConfig(top) {
+		if flags.Lookup(top) == nil || top == configFlag {
 			mistakes = append(mistakes, fmt.Errorf("unknown key %q in %s: the keys are the flags of broker --help, "+
-				"such as max-leases", key, file))
+				"such as max-leases", key, stored.ConfigFileUsed()))
 		}
 	}
 	return mistakes

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// inputs is what a user gives the broker. An empty file means no --config.
+type inputs struct {
+	args, env []string
+	file      string
+}
+
+func (in inputs) setUp(t *testing.T) (args []string) {
+	t.Helper()
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, envPrefix) {
+			t.Setenv(name, "")
+			_ = os.Unsetenv(name)
+		}
+	}
+	for _, entry := range in.env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	if in.file != "" {
+		path := filepath.Join(t.TempDir(), "broker.conf")
+		if err := os.WriteFile(path, []byte(in.file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("BROKER_CONFIG", path)
+	}
+	return append([]string{}, in.args...)
+}
+
+func (in inputs) parse(t *testing.T) (parsed *config, err error) {
+	t.Helper()
+	command := newCommand(func(c *config) error { parsed = c; return nil })
+	command.SetArgs(in.setUp(t))
+	err = command.Execute()
+	return parsed, err
+}
+
+func TestFlagThenVariableThenFile(t *testing.T) {
+	c, err := inputs{
+		args: []string{"--max-leases", "1"},
+		env:  []string{"BROKER_MAX_LEASES=2", "BROKER_MAX_QUEUE=2", "BROKER_LEASE_TTL="},
+		file: "\uFEFF# saved on Windows\r\nmax-leases: 3\r\nmax-queue: 3\r\nlease-ttl: 3s\r\nlisten: unix:///tmp/b.sock\r\n",
+	}.parse(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if l := c.leases.sessions(); l.MaxLeases != 1 || l.MaxQueue != 2 || l.TTL != 3*time.Second || l.MaxWait != 10*time.Minute {
+		t.Errorf("got %+v", l)
+	}
+	if c.network.grpc != (address{"unix", "/tmp/b.sock"}) || c.network.http != (address{"tcp", "127.0.0.1:7071"}) {
+		t.Errorf("got %+v", c.network)
+	}
+}
+
+func TestVariablesOfOthersAreLeftAlone(t *testing.T) {
+	_, err := inputs{env: []string{
+		"BROKER_ADDR=x", "BROKER_TOKEN=x", "BROKER_CDP_URL=x",
+		"BROKER_PORT=tcp://10.0.0.1:7070", "BROKER_PORT_7070_TCP_ADDR=x", "BROKER_SERVICE_HOST=x", "BROKER_SERVICE_PORT_GRPC=1",
+		"BROKER_PEERS_PORT=tcp://10.0.0.1:7070", "BROKER_PEERS_PORT_7070_TCP=x", "BROKER_PEERS_SERVICE_HOST=x",
+	}}.parse(t)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMistakesAreNamedWithTheirSource(t *testing.T) {
+	for want, in := range map[string]inputs{
+		`unknown flag: --max-lease `:                     {args: []string{"--max-lease=1"}},
+		`unknown command "start"`:                        {args: []string{"start"}},
+		`--max-leases.*"0" is not a whole number from 1`: {args: []string{"--max-leases=0"}},
+		`--lease-ttl.*5ms is less than 1s`:               {args: []string{"--lease-ttl=5ms"}},
+		`--listen.*not a loopback address`:               {args: []string{"--listen=0.0.0.0:7070"}},
+		`--advertise-url.*scheme "ftp"`:                  {args: []string{"--advertise-url=ftp://host"}},
+		`configuration file missing.yaml`:                {args: []string{"--config=missing.yaml"}},
+		`^unknown variable BROKER_MAXLEASES: [^=]*$`:     {env: []string{"BROKER_MAXLEASES=1"}},
+		`unknown variable BROKER_HTTP_PORT`:              {env: []string{"BROKER_HTTP_PORT=80"}},
+		`variable BROKER_LOG_LEVEL: "loud" is not one`:   {env: []string{"BROKER_LOG_LEVEL=loud"}, file: "log-level: info"},
+		`unknown key "max_leases" in .*broker.conf`:      {file: "max_leases: 1"},
+		`unknown key "log.level"`:                        {file: "log:\n  level: info"},
+		`unknown key "help"`:                             {file: "help: true"},
+		`unknown key "config"`:                           {file: "config: other.yaml"},
+		`lease-ttl in .*broker.conf: "30" is not a dur`:  {file: "lease-ttl: 30"},
+		`max-queue in .*"1.5" is not a whole`:            {file: "max-queue: 1.5"},
+		`max-leases in .*: it has no value`:              {file: "max-leases:"},
+		`listen in .*a list or a map`:                    {file: "listen: [a, b]"},
+		`state-dir in .*a list or a map`:                 {file: "state-dir: {a: b}"},
+		`(?s)broker.conf.*line 2.*already defined`:       {file: "max-queue: 1\nmax-queue: 2"},
+		`(?s)"first".*"second".*max-queue`:               {file: "first: 1\nsecond: 2\nmax-queue: -1"},
+	} {
+		t.Run("", func(t *testing.T) {
+			if _, err := in.parse(t); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		})
+	}
+}
+
+func TestAFeatureOnlyRegistersItsFlags(t *testing.T) {
+	flags := (&config{}).flags()
+	fromFile, fromVariable := flags.StringArray("a", []string{"default"}, ""), flags.StringArray("b-c", nil, "")
+	on := flags.Bool("on", false, "")
+	inputs{env: []string{"BROKER_B_C=--x=1,2\n--y z"}, file: "a: [one, 2]\non: true"}.setUp(t)
+	if err := loadSettings(flags); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(*fromFile, []string{"one", "2"}) || !slices.Equal(*fromVariable, []string{"--x=1,2", "--y z"}) || !*on {
+		t.Errorf("got %q, %q and %v", *fromFile, *fromVariable, *on)
+	}
+}
+
+func TestEveryFlagIsDocumented(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defaults := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\|([^|]*)\\|").FindAllStringSubmatch(string(doc), -1) {
+		defaults[row[1]] = row[2]
+	}
+	(&config{}).flags().VisitAll(func(flag *pflag.Flag) {
+		documented, ok := defaults[flag.Name]
+		hasDefault := !slices.Contains([]string{"", "[]", "0", "0s", "false"}, flag.DefValue)
+		if !ok || hasDefault && !strings.Contains(documented, "`"+flag.DefValue+"`") {
+			t.Errorf("docs/configuration.md needs a row for --%s, with the default `%s`", flag.Name, flag.DefValue)
+		}
+		delete(defaults, flag.Name)
+	})
+	for name := range defaults {
+		t.Errorf("docs/configuration.md has a row for --%s, which does not exist", name)
+	}
+}
+
+func TestDefaultMaxLeases(t *testing.T) {
+	for _, test := range []struct {
+		memory, descriptors uint64
+		want                int
+	}{
+		{2 << 30, 1 << 20, 13}, {64 << 30, 1024, 24}, {64 << 30, 1 << 20, 248}, {256 << 20, 1024, 1}, {1 << 30, 64, 1}, {0, 0, 29},
+	} {
+		if got := defaultMaxLeases(test.memory, test.descriptors); got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
