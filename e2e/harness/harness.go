@@ -58,11 +58,15 @@ func Path(t testing.TB, elem ...string) string {
 	return filepath.Join(testbrowser.Root(t), filepath.Join(elem...))
 }
 
+// RaceFlag is the go command's -race flag as the test was built, so that a build reuses the test's compiled packages.
+func RaceFlag() string {
+	info, _ := debug.ReadBuildInfo()
+	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+}
+
 var build = sync.OnceValue(func() error {
 	programs := []string{module + "/cmd/broker", module + "/cmd/brokerctl"}
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	args := append([]string{"build", fmt.Sprint("-race=", race), "-o", buildDir}, programs...)
+	args := append([]string{"build", RaceFlag(), "-o", buildDir}, programs...)
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("building the programs: %w\n%s", err, out)
 	}

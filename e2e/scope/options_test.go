@@ -1,0 +1,71 @@
+package scope_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	h "github.com/browserbroker/browserbroker/e2e/harness"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+var swiss = &pb.LeaseOptions{Context: &pb.ContextOptions{
+	Viewport: &pb.Viewport{Width: 801, Height: 503}, UserAgent: "Lease/1.0", Locale: "de-CH", TimeZone: "Asia/Tokyo",
+}}
+
+// What site/probe.js reports: the user agent and its header, the language and its header, Intl's locale and time zone.
+const (
+	swissReport = "Lease/1.0 Lease/1.0 de-CH de-CH de-CH Asia/Tokyo"
+	size        = "innerWidth + 'x' + innerHeight"
+)
+
+func testContextOptions(t *testing.T, w *world) {
+	client := w.Lease(t, swiss).Connect()
+	page := client.Open(w.site.URL + "/site/page.html?options")
+	h.Equal(t, "the viewport", page.Eval(size), "801x503")
+	h.Equal(t, "the page's first script", page.Eval("report"), swissReport)
+	for _, kind := range []string{"popup", "noopener", "frame", "dedicated", "shared", "service"} {
+		h.Equal(t, "the first script of a "+kind, page.Eval("start."+kind+"()"), swissReport)
+	}
+	popup := client.Attach(client.AwaitTarget("page", w.site.URL+"/site/page.html?options-popup").ID)
+	h.Equal(t, "a popup's viewport", popup.Eval(size), "801x503")
+	for _, document := range []string{"options", "options-popup", "options-noopener", "options-frame"} {
+		stored, _ := w.requests.Load("/site/page.html?" + document)
+		header, _ := stored.(http.Header)
+		h.Equal(t, "User-Agent of the request for "+document, header.Get("User-Agent"), "Lease/1.0")
+		h.Contains(t, "Accept-Language of the request for "+document, header.Get("Accept-Language"), "de-CH")
+	}
+
+	other := w.site.CrossURL + "/site/page.html"
+	page.Call("Page.navigate", h.P{"url": other})
+	page.AwaitLoad(other)
+	h.Equal(t, "after a cross-site navigation", page.Eval("report"), swissReport)
+	h.Equal(t, "in a second context", client.OpenIn(client.NewContext(), other).Eval("report"), swissReport)
+	h.Omits(t, "a neighbour's page", w.Connect(t).Open(other).Eval("report"), "Lease", "de-CH", "Tokyo")
+}
+
+func testOverrides(t *testing.T, w *world) {
+	lease, url := w.Lease(t, swiss), w.site.URL+"/site/page.html"
+	client := lease.Connect()
+	page := client.Open(url)
+	page.Call("Emulation.setTimezoneOverride", h.P{"timezoneId": "America/Lima"})
+	h.Equal(t, "with one override", page.Eval("probe()"), strings.Replace(swissReport, "Asia/Tokyo", "America/Lima", 1))
+	page.Call("Emulation.setLocaleOverride", h.P{"locale": "fr-CA"})
+	page.Call("Emulation.setUserAgentOverride", h.P{"userAgent": "Client/2.0", "acceptLanguage": "fr-CA"})
+	page.Call("Emulation.setDeviceMetricsOverride",
+		h.P{"width": 640, "height": 480, "deviceScaleFactor": 1, "mobile": false})
+	const own = "Client/2.0 Client/2.0 fr-CA fr-CA fr-CA America/Lima"
+	page.Call("Page.navigate", h.P{"url": url + "?again"})
+	page.AwaitLoad(url + "?again")
+	h.Equal(t, "with the client's overrides", page.Eval("report"), own)
+	h.Equal(t, "the client's viewport", page.Eval(size), "640x480")
+	client.Call("Target.closeTarget", h.P{"targetId": page.TargetID})
+
+	// Playwright pauses each new target and sets its own options there.
+	got := h.Node(t, "testdata/options.js", lease.Grant().GetCdpUrl(), url).Succeeds()
+	h.Equal(t, "Playwright's pages", strings.Split(got, "\n"), []string{
+		"default page " + swissReport, "default popup " + swissReport, "default frame " + swissReport,
+		"default dedicated " + swissReport, "default size 801x503",
+		"own page " + own, "own popup " + own, "own frame " + own, "own size 640x480",
+	})
+}

@@ -1,0 +1,68 @@
+package scope_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	h "github.com/browserbroker/browserbroker/e2e/harness"
+)
+
+const secret = "a secret of the host"
+
+func hostFile(t *testing.T) string {
+	path := filepath.Join(h.TempDir(t), "canary.txt")
+	h.Check(t, os.WriteFile(path, []byte(secret), 0o644))
+	return path
+}
+
+func testURLs(t *testing.T, w *world) {
+	client, path := w.Connect(t), hostFile(t)
+	page := client.Open(w.site.URL)
+	frame := page.Call("Page.getFrameTree", nil).Get("frameTree.frame.id").Str()
+	for _, url := range []string{
+		"file://" + path, "FILE://" + path, " \tfile://" + path, "fi\nle://" + path, "file:" + path,
+		"view-source:file://" + path, "view-source:" + w.site.URL, "filesystem:file:///temporary/",
+		"chrome://version", "about:version", "chrome://inducebrowsercrashforrealz",
+		"devtools://devtools/bundled/inspector.html",
+	} {
+		h.Refused(t, "navigating to "+url, page.Err("Page.navigate", h.P{"url": url}))
+		h.Refused(t, "opening "+url, client.Err("Target.createTarget", h.P{"url": url}))
+		h.Refused(t, "opening from a page "+url, page.Err("Target.createTarget", h.P{"url": url}))
+	}
+	h.Refused(t, "loading a file", page.Err("Network.loadNetworkResource", h.P{
+		"frameId": frame, "url": "file://" + path, "options": h.P{"disableCache": true, "includeCredentials": false},
+	}))
+	h.Refused(t, "a file URL", page.Err("Page.navigate", h.P{"url": "file://" + path}), "--allow-file-urls")
+	h.Equal(t, "the pages after the refusals", client.PageURLs(), []string{w.site.URL + "/"})
+
+	blob := page.Eval(`URL.createObjectURL(new Blob(["<title>blob</title>"], {type: "text/html"}))`)
+	h.Equal(t, "a blob's title", client.Open(blob).Title(), "blob")
+	for _, url := range []string{"data:text/html,data", "about:blank", w.site.CrossURL} {
+		page.Call("Page.navigate", h.P{"url": url})
+		page.AwaitLoad(url)
+	}
+}
+
+// testHostPaths names files on the browser's host. The broker may refuse that or look elsewhere, but not read them.
+func testHostPaths(t *testing.T, w *world) {
+	client, path := w.Connect(t), hostFile(t)
+	page := client.Open(w.site.URL)
+	const readAll = `Promise.all([...file.files, ...globalThis.dropped ?? []].map(f => f.text().catch(String)))`
+
+	input := page.Call("Runtime.evaluate", h.P{"expression": "file"}).Get("result.objectId").Str()
+	for _, name := range []string{path, "../../../../../../../.." + path} {
+		_ = page.Err("DOM.setFileInputFiles", h.P{"objectId": input, "files": []string{name}})
+		h.Omits(t, "an upload of "+name, page.Eval(readAll), secret)
+	}
+
+	page.Eval(`ondragover = event => event.preventDefault();
+		ondrop = event => { event.preventDefault(); globalThis.dropped = [...event.dataTransfer.files] }`)
+	for _, step := range []string{"dragEnter", "dragOver", "drop"} {
+		_ = page.Err("Input.dispatchDragEvent", h.P{
+			"type": step, "x": 300, "y": 20, "data": h.P{"items": []h.P{}, "files": []string{path}, "dragOperationsMask": 1},
+		})
+	}
+	h.Omits(t, "a dropped file", page.Eval(readAll), secret)
+	h.Refused(t, "loading an extension", client.Err("Extensions.loadUnpacked", h.P{"path": filepath.Dir(path)}))
+}
