@@ -48,21 +48,36 @@ func testURLs(t *testing.T, w *world) {
 func testHostPaths(t *testing.T, w *world) {
 	client, path := w.Connect(t), hostFile(t)
 	page := client.Open(w.site.URL)
-	const readAll = `Promise.all([...file.files, ...globalThis.dropped ?? []].map(f => f.text().catch(String)))`
-
-	input := page.Call("Runtime.evaluate", h.P{"expression": "file"}).Get("result.objectId").Str()
-	for _, name := range []string{path, "../../../../../../../.." + path} {
-		_ = page.Err("DOM.setFileInputFiles", h.P{"objectId": input, "files": []string{name}})
-		h.Omits(t, "an upload of "+name, page.Eval(readAll), secret)
+	_, private := w.private(t)
+	for way, give := range map[string]func(h.Page, string) string{"upload": upload, "drop": drop} {
+		h.Contains(t, way+" without the broker", give(private, path), secret)
+		for _, name := range []string{path, "../../../../../../../.." + path} {
+			h.Omits(t, way+" of "+name, give(page, name), secret)
+		}
 	}
-
-	page.Eval(`ondragover = event => event.preventDefault();
-		ondrop = event => { event.preventDefault(); globalThis.dropped = [...event.dataTransfer.files] }`)
-	for _, step := range []string{"dragEnter", "dragOver", "drop"} {
-		_ = page.Err("Input.dispatchDragEvent", h.P{
-			"type": step, "x": 300, "y": 20, "data": h.P{"items": []h.P{}, "files": []string{path}, "dragOperationsMask": 1},
-		})
-	}
-	h.Omits(t, "a dropped file", page.Eval(readAll), secret)
 	h.Refused(t, "loading an extension", client.Err("Extensions.loadUnpacked", h.P{"path": filepath.Dir(path)}))
+}
+
+// upload puts a file into the form, and returns what the page can read of it.
+func upload(page h.Page, path string) string {
+	input := page.Call("Runtime.evaluate", h.P{"expression": "file"}).Get("result.objectId").Str()
+	if err := page.Err("DOM.setFileInputFiles", h.P{"objectId": input, "files": []string{path}}); err != nil {
+		return ""
+	}
+	return page.Eval("file.files[0]?.text().catch(String)")
+}
+
+// drop drags a file onto the page, and returns what the page can read of it.
+func drop(page h.Page, path string) string {
+	page.Eval(`document.body.style.height = "200px";
+		ondragenter = ondragover = event => event.preventDefault();
+		void (globalThis.dropped = new Promise(resolve => {
+			ondrop = event => { event.preventDefault(); resolve(event.dataTransfer.files[0]?.text().catch(String)) } }))`)
+	data := h.P{"items": []h.P{}, "files": []string{path}, "dragOperationsMask": 1}
+	for _, step := range []string{"dragEnter", "dragOver", "drop"} {
+		if err := page.Err("Input.dispatchDragEvent", h.P{"type": step, "x": 100, "y": 100, "data": data}); err != nil {
+			return ""
+		}
+	}
+	return page.Eval("dropped")
 }

@@ -78,21 +78,24 @@ func testAutoAttach(t *testing.T, w *world) {
 	created := first.Call("Target.createTarget", h.P{"url": "about:blank"}).Get("targetId").Str()
 	h.Equal(t, "attach events for a new page, before the reply", len(attachments(first, created)), 1)
 
-	// A popup waits until every connection that asked for that has resumed it.
+	// A popup waits, so that each connection can prepare it.
 	opened := opener.Send("Runtime.evaluate", h.P{"expression": `void open("/paused")`, "userGesture": true})
-	var popup h.Page
+	var popups []h.Page
 	for i, client := range []*h.CDP{first, second} {
 		event := client.AwaitEvent("Target.attachedToTarget", `"openerId":"`+opener.TargetID)
 		h.Equal(t, "the popup waits", event.Params.Get("waitingForDebugger").Bool(), true)
-		popup = h.Page{Session: client.On(event.Params.Get("sessionId").Str())}
+		popup := h.Page{Session: client.On(event.Params.Get("sessionId").Str())}
 		popup.Call("Page.enable", nil)
 		popup.Call("Page.addScriptToEvaluateOnNewDocument", h.P{"source": fmt.Sprintf("globalThis.prepared%d = true", i)})
+		popups = append(popups, popup)
+	}
+	for _, popup := range popups {
 		popup.Send("Runtime.runIfWaitingForDebugger", nil)
 	}
 	_, err := opened()
 	h.Check(t, err)
-	popup.AwaitLoad(w.site.URL + "/paused")
-	h.Equal(t, "both connections prepared the popup", popup.Eval("prepared0 && prepared1"), "true")
+	popups[0].AwaitLoad(w.site.URL + "/paused")
+	h.Equal(t, "both connections prepared the popup", popups[0].Eval("prepared0 && prepared1"), "true")
 	for _, client := range []*h.CDP{first, second} {
 		h.Equal(t, "attach events in all", len(client.Events("Target.attachedToTarget")), 3)
 	}
