@@ -1,7 +1,9 @@
 package link
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -52,10 +54,7 @@ func (in *inbox) assemble(data []byte, more bool) {
 		if more {
 			return
 		}
-		data = make([]byte, 0, in.partBytes)
-		for _, part := range in.parts {
-			data = append(data, part...)
-		}
+		data = bytes.Join(in.parts, nil)
 		in.parts, in.partBytes = nil, 0
 	}
 	in.queue(data)
@@ -71,7 +70,7 @@ func (in *inbox) addPart(data []byte) {
 	if last := len(in.parts) - 1; last >= 0 && len(in.parts[last]) < chunkBytes {
 		in.parts[last] = append(in.parts[last], data...)
 	} else {
-		in.parts = append(in.parts, data[:len(data):len(data)])
+		in.parts = append(in.parts, slices.Clip(data))
 	}
 	in.partBytes += len(data)
 }

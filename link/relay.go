@@ -47,8 +47,9 @@ func (r *relay) serve(ctx context.Context, stream Stream, received uint64) error
 	defer r.changed.raise()
 	defer r.streams.Add(-1)
 	err := r.conn.Run(ctx, stream, received)
-	if errors.Is(err, io.EOF) {
-		return nil // the worker left without an end, and may resume
+	if errors.Is(err, io.EOF) || errors.Is(err, errReplaced) {
+		// A stream that stops with no last frame may be resumed. That matters if a delayed one replaced a live one.
+		return nil
 	}
 	if err == nil {
 		r.settle()

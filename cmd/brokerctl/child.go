@@ -33,8 +33,11 @@ func (a *app) runChild(command []string, variables ...string) (code exitCode, st
 		return cannotRun, false
 	}
 
-	exited := make(chan error)
-	go func() { exited <- child.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = child.Wait() // ProcessState tells more
+	}()
 	for {
 		select {
 		case s := <-signals:
