@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const patience = 60 * time.Second
+const patience = 30 * time.Second
 
 type object = map[string]any
 

@@ -19,6 +19,8 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scratch"
 )
 
+const launchLimit = time.Minute
+
 // LaunchOptions configure a Launcher.
 type LaunchOptions struct {
 	Path     string   // the executable; empty to look for one
@@ -75,6 +77,8 @@ func (l *Launcher) Open(ctx context.Context) (*Browser, error) {
 	if err := checkFlags(l.flags); err != nil {
 		return nil, hopeless{err}
 	}
+	ctx, cancel := context.WithTimeout(ctx, launchLimit)
+	defer cancel()
 	b := &launched{}
 	b.close = sync.OnceValue(b.release)
 	if err := l.start(b); err != nil {
@@ -108,8 +112,8 @@ func (l *Launcher) start(b *launched) (err error) {
 	return err
 }
 
-// shortTempDir leaves room for the Unix socket that Chrome binds 80 bytes further down. It aborts if the path is over
-// 104 bytes.
+// shortTempDir leaves room for the Unix socket that Chrome binds up to 80 bytes further down. Chrome aborts if the
+// path is over 104 bytes.
 func shortTempDir() string {
 	if dir := os.TempDir(); len(dir) <= 24 {
 		return dir

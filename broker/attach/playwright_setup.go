@@ -31,14 +31,13 @@ func openPlaywright(s *socket) (*playwright, error) {
 	}
 	root := c.call(c.browser, "newBrowserCDPSession", fields{}).Session
 	target := c.call(root.GUID, "send", fields{"method": "Target.getTargetInfo"}).Result.TargetInfo.TargetID
-	// The browser's target lasts only as long as a session on it, so the first is kept until there is a second.
 	anchorContext := c.call(c.browser, "newContext", fields{}).Context
 	page := c.call(anchorContext.GUID, "newPage", fields{}).Page
 	anchor := c.call(anchorContext.GUID, "newCDPSession", fields{"page": page}).Session
 	session := c.call(anchor.GUID, "send", fields{
 		"method": "Target.attachToTarget", "params": fields{"targetId": target, "flatten": false},
 	}).Result.SessionID
-	c.call(root.GUID, "detach", fields{})
+	c.call(root.GUID, "detach", fields{}) // Not sooner: it keeps the browser's target alive.
 	if c.err != nil {
 		return nil, c.err
 	}

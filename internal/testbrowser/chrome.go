@@ -1,14 +1,17 @@
 package testbrowser
 
 import (
+	"errors"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
+	"sync"
+	"syscall"
 	"testing"
-
-	"github.com/browserbroker/browserbroker/broker/attach/procgroup"
+	"time"
 )
 
 // Options configure StartChrome.
@@ -22,14 +25,14 @@ type Options struct {
 
 // Server is a running browser or Playwright server that the broker does not own.
 type Server struct {
-	URL   string // of its WebSocket
-	Port  int
-	PID   int // of its first process, which leads its process group
-	group *procgroup.Group
+	URL  string // of its WebSocket
+	Port int
+	PID  int // of its first process, which leads its process group
+	kill func()
 }
 
-// Kill ends it at once, and waits. It can be called twice.
-func (s *Server) Kill() { s.group.Kill() }
+// Kill ends it at once, and waits until its port is free. It can be called twice.
+func (s *Server) Kill() { s.kill() }
 
 var listening = regexp.MustCompile(`(?i)listening on (ws://\S+)\s`)
 
@@ -44,7 +47,24 @@ func serve(t testing.TB, cmd *exec.Cmd) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Server{URL: address, Port: port, PID: group.PID(), group: group}
+	return &Server{URL: address, Port: port, PID: group.PID(), kill: sync.OnceFunc(func() {
+		group.Kill()
+		awaitClosed(parsed.Host)
+	})}
+}
+
+// awaitClosed waits for the system, which may close a dead process's sockets after its output.
+func awaitClosed(address string) {
+	for range 500 {
+		conn, err := net.Dial("tcp", address)
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return
+		}
+		if err == nil {
+			_ = conn.Close()
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // StartChrome starts a browser with a debugging port and one blank tab.

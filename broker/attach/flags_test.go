@@ -1,0 +1,65 @@
+package attach
+
+import (
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/browserbroker/browserbroker/internal/testbrowser"
+)
+
+func TestMergeFlags(t *testing.T) {
+	got := mergeFlags(strings.Fields(`--disable-features=A,B --disable-extensions --enable-features=C,D --x
+		--blink-settings=p=1,q=1 --disable-features=D,A, --enable-features=B:k/v --blink-settings=q=2 --load-extension=e`))
+	want := strings.Fields(`--x --load-extension=e --blink-settings=p=1,q=2 --disable-features=D,A --enable-features=C,B:k/v`)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRefusedFlags(t *testing.T) {
+	for _, flag := range []string{"no-sandbox", "https://x.test", "--", "--lang de", "--user-data-dir=/x", "--remote-debugging-pipe"} {
+		_, err := NewLauncher(LaunchOptions{Flags: []string{flag}})
+		wantError(t, err, flag)
+	}
+}
+
+// A new Playwright that changes its flags fails this test.
+func TestFlagsArePlaywrights(t *testing.T) {
+	cmd := exec.Command("node", "-e", `(async () => {
+		const server = await require('playwright-core').chromium.launchServer({ executablePath: process.argv[1] });
+		console.log(JSON.stringify(server.process().spawnargs.slice(1)));
+		await server.kill();
+	})()`, testbrowser.HeadlessShell(t))
+	cmd.Dir = testbrowser.Root(t)
+	var theirs []string
+	if err := json.Unmarshal(must(cmd.Output()), &theirs); err != nil || len(theirs) == 0 {
+		t.Fatal(theirs, err)
+	}
+	items := func(flags []string) (all []string) {
+		for _, flag := range flags {
+			name, list, _ := strings.Cut(flag, "=")
+			for item := range strings.SplitSeq(list, ",") {
+				all = append(all, name+"="+item)
+			}
+		}
+		return all
+	}
+	unwanted := []string{
+		"--no-sandbox=", "--unsafely-disable-devtools-self-xss-warnings=",
+		"--do-not-de-elevate=", "--edge-skip-compat-layer-relaunch=", "--disable-features=TcpPortRandomizationWin", // Windows
+	}
+	known := append(items(slices.Concat(baseFlags, DefaultFlags)), unwanted...)
+	for _, item := range items(theirs) {
+		if !slices.Contains(known, item) && !strings.HasPrefix(item, "--user-data-dir=") {
+			t.Errorf("Playwright passes %s, and the broker does not", item)
+		}
+	}
+	for _, item := range items(DefaultFlags) {
+		if !slices.Contains(items(theirs), item) {
+			t.Errorf("the broker passes %s, and Playwright does not", item)
+		}
+	}
+}
