@@ -129,7 +129,8 @@ func TestHealthFollowsReadiness(t *testing.T) {
 func TestReflection(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		stream := must(reflectionpb.NewServerReflectionClient(f.conn).ServerReflectionInfo(t.Context()))
-		_ = stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}})
+		list := &reflectionpb.ServerReflectionRequest_ListServices{}
+		_ = stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: list})
 		if got := must(stream.Recv()).String(); !strings.Contains(got, "LeaseService") || !strings.Contains(got, "AdminService") {
 			t.Errorf("listed %s", got)
 		}

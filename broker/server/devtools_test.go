@@ -118,12 +118,13 @@ func TestBadDevtoolsStreams(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		_, grant := f.lease()
 		f.carry(grant, "c", link.NewConn(0))
+		noSecret := &pb.LeaseKey{Id: grant.GetId()}
 		for _, test := range []struct {
 			open         *pb.DevtoolsOpen
 			code         codes.Code
 			reason, text string
 		}{
-			{&pb.DevtoolsOpen{Lease: &pb.LeaseKey{Id: grant.GetId()}, ConnectionId: "c"}, codes.NotFound, "LEASE_NOT_FOUND", "secret"},
+			{&pb.DevtoolsOpen{Lease: noSecret, ConnectionId: "c"}, codes.NotFound, "LEASE_NOT_FOUND", "secret"},
 			{&pb.DevtoolsOpen{Lease: keyOf(grant), ConnectionId: "d", Received: 5}, codes.NotFound, "LEASE_NOT_FOUND", "resumed"},
 			{&pb.DevtoolsOpen{Lease: keyOf(grant)}, codes.InvalidArgument, "INVALID_ARGUMENT", "connection_id"},
 		} {

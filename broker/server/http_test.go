@@ -185,9 +185,10 @@ func TestBadQueriesAreRefusedByName(t *testing.T) {
 func TestEveryRouteRefusesWebPages(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		for _, route := range f.routes(prometheus.NewRegistry()) {
-			path := strings.TrimSuffix(route.pattern[strings.Index(route.pattern, "/"):], "{$}")
+			path := strings.TrimSuffix(strings.TrimPrefix(route.pattern, "GET "), "{$}")
 			for _, header := range [][]string{
-				{"Host", "evil.example:7071"}, {"Origin", "http://evil.example"}, {"Origin", "http://127.0.0.1:3000"}, {"Origin", "null"},
+				{"Host", "evil.example:7071"}, {"Origin", "http://evil.example"},
+				{"Origin", "http://127.0.0.1:3000"}, {"Origin", "null"},
 			} {
 				if status, _ := f.get(path, append(header, upgrade...)...); status != http.StatusForbidden {
 					t.Errorf("%s with %v: %d", path, header, status)

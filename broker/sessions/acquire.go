@@ -12,7 +12,7 @@ import (
 // positionInterval paces news of a worker's place, so that a grant does not cost a message to everyone behind it.
 const positionInterval = 250 * time.Millisecond
 
-// ErrWithdrawn, as the cause of Acquire's context, says that the worker has left for good, and gives up its place.
+// ErrWithdrawn is the cause to cancel Acquire's context with when the worker leaves for good, and gives up its place.
 var ErrWithdrawn = lease.End{Reason: lease.Released, Message: "the worker left before the grant"}
 
 // Request asks for a lease.

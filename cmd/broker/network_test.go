@@ -16,7 +16,8 @@ func TestOnlyLoopbackAndUnixAddresses(t *testing.T) {
 		"127.0.0.2:0": "127.0.0.2:0", "localhost:80": "127.0.0.1:80", "[::1]:80": "[::1]:80",
 		"unix:///run/b.sock": "unix:///run/b.sock", "unix:b.sock": "unix:b.sock",
 		":7070": "", "0.0.0.0:7070": "", "[::]:7070": "", "192.0.2.1:7070": "", "localhost.example:7070": "",
-		"7070": "", "127.0.0.1": "", "127.0.0.1:65536": "", "127.0.0.1:http": "", "http://127.0.0.1:7070": "", "unix://": "", "": "",
+		"7070": "", "127.0.0.1": "", "127.0.0.1:65536": "", "127.0.0.1:http": "",
+		"http://127.0.0.1:7070": "", "unix://": "", "": "",
 	} {
 		if got, err := parseAddress(text); got.String() != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q and %v", text, got, err)

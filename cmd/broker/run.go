@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -70,35 +67,8 @@ func run(c *config) error {
 	case <-stops.drain.Done():
 		drain(stops.now, leases, c.leases.drainTimeout, log)
 	}
-	shutDown(leases, api, log)
+	shutDown(stops.hurry, leases, api, log)
 	return err
-}
-
-// stops are ended by the first and by the second signal.
-type stops struct{ drain, now context.Context }
-
-func listenForStops() (stops, func()) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	// A closed log pipe must not kill the broker and its leases.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	drain, first := context.WithCancel(context.Background())
-	now, second := context.WithCancel(context.Background())
-	go func() {
-		<-signals
-		first()
-		<-signals
-		second()
-	}()
-	return stops{drain, now}, func() {
-		signal.Stop(signals)
-		close(signals)
-		<-now.Done()
-	}
 }
 
 func drain(ctx context.Context, leases *sessions.Manager, timeout time.Duration, log *slog.Logger) {
@@ -114,14 +84,14 @@ func drain(ctx context.Context, leases *sessions.Manager, timeout time.Duration,
 	}
 }
 
-func shutDown(leases *sessions.Manager, api *server.Server, log *slog.Logger) {
+func shutDown(hurry context.Context, leases *sessions.Manager, api *server.Server, log *slog.Logger) {
 	log.Info("stopping")
-	ctx, cancel := context.WithTimeout(context.Background(), disposalGrace)
+	ctx, cancel := context.WithTimeout(hurry, disposalGrace)
 	defer cancel()
 	if err := leases.Shutdown(ctx); err != nil {
 		log.Warn("stopping without waiting longer", "error", err)
 	}
-	ctx, cancel = context.WithTimeout(context.Background(), farewellGrace)
+	ctx, cancel = context.WithTimeout(hurry, farewellGrace)
 	defer cancel()
 	api.Stop(ctx)
 }
