@@ -106,7 +106,7 @@ func (d discovery) create() error {
 }
 
 func (d discovery) act(method, id, done string) error {
-	if err := d.call(method, params{"targetId": id}, &struct{}{}); err != nil {
+	if err := d.call(method, params{"targetId": id}, nil); err != nil {
 		return refusedAs(http.StatusNotFound, err)
 	}
 	_, _ = io.WriteString(d.w, done)

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 const (
@@ -69,13 +71,11 @@ func (o *oversized) endMember() {
 }
 
 func (o *oversized) reply() []byte {
-	const invalidRequest = -32600
-	reply, _ := json.Marshal(struct {
+	return envelope.Marshal(struct {
 		ID        json.RawMessage `json:"id,omitempty"`
-		Error     commandError    `json:"error"`
+		Error     *envelope.Error `json:"error"`
 		SessionID json.RawMessage `json:"sessionId,omitempty"`
-	}{o.members["id"], commandError{invalidRequest, o.Error()}, o.members["sessionId"]})
-	return reply
+	}{o.members["id"], envelope.Errorf(envelope.CodeInvalidRequest, "%v", o), o.members["sessionId"]})
 }
 
 // OversizedReply returns the CDP error that answers a command over MaxCommandBytes.
