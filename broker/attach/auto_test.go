@@ -66,7 +66,7 @@ func TestConsent(t *testing.T) {
 	for name, source := range map[string]Source{
 		"auto": &auto{linuxMachine(home).profiles(), log},
 		"port": must(Parse(gate.port, Options{Log: log})),
-		"ws":   must(Parse("ws://127.0.0.1:"+gate.port+browserPath, Options{Log: log})),
+		"ws":   must(Parse("ws://127.0.0.1:"+gate.port, Options{Log: log})),
 	} {
 		gate.prompts.Store(0)
 		go func() { gate.answers <- strings.Contains(<-lines, "allow remote debugging") }()

@@ -94,7 +94,7 @@ func dialThrough(ctx context.Context, via *url.URL, target string, roots *x509.C
 	}
 	err = within(ctx, conn, func() error {
 		// The buffer can be dropped: the far end says nothing until it is asked.
-		response, err := roundTrip(conn, bufio.NewReader(conn), request)
+		response, err := roundTrip(conn, bufio.NewReader(conn), request) //nolint:bodyclose // The body is the tunnel.
 		if err == nil && response.StatusCode != http.StatusOK {
 			return fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 		}

@@ -23,10 +23,11 @@ var errDenied = hopeless{errors.New("the browser's owner did not allow remote de
 
 // endpoint is the Source for a URL.
 type endpoint struct {
-	url     *url.URL
-	backend Backend // empty to detect it
-	web     web
-	log     *slog.Logger
+	url        *url.URL
+	backend    Backend // empty to detect it
+	web        web
+	hasHeaders bool // of the user's
+	log        *slog.Logger
 }
 
 func (e *endpoint) String() string { return Mask(e.url.String()) }
@@ -48,7 +49,8 @@ func (e *endpoint) Open(ctx context.Context) (*Browser, error) {
 func (e *endpoint) reach(ctx context.Context) (*socket, error) {
 	if strings.HasPrefix(e.url.Scheme, "ws") {
 		s, err := e.openFirst(ctx, strings.HasSuffix(e.url.Path, browserPath), e.url)
-		if statusOf(err) != http.StatusNotFound || strings.Trim(e.url.Path, "/") != "" {
+		wrongPath := statusOf(err) == http.StatusNotFound || isRejection(err)
+		if !wrongPath || strings.Trim(e.url.Path, "/") != "" {
 			return s, err
 		}
 		// This may be Chrome's port, written with the wrong scheme.
@@ -63,7 +65,7 @@ func (e *endpoint) reach(ctx context.Context) (*socket, error) {
 // openFirst goes on to the next URL only if there is no WebSocket at one. If all fail, the first says why.
 func (e *endpoint) openFirst(ctx context.Context, mayPrompt bool, urls ...*url.URL) (*socket, error) {
 	// Chrome offers consent only on its own plain port. Behind TLS or a token, a refusal is a gateway's.
-	mayPrompt = mayPrompt && !isSecure(e.url) && e.url.RawQuery == "" && e.web.header.Get("Authorization") == ""
+	mayPrompt = mayPrompt && !isSecure(e.url) && e.url.RawQuery == "" && !e.hasHeaders
 	if mayPrompt {
 		defer time.AfterFunc(time.Second, func() {
 			e.log.Warn("waiting for the browser's owner to allow remote debugging in its prompt", "endpoint", e.String())
@@ -80,10 +82,10 @@ func (e *endpoint) openFirst(ctx context.Context, mayPrompt bool, urls ...*url.U
 		switch {
 		case err == nil:
 			return s, nil
-		case mayPrompt && status == http.StatusForbidden:
+		case mayPrompt && status == http.StatusForbidden, isRejection(err) && strings.HasPrefix(u.Path, browserPath):
 			return nil, errDenied
 		case mayPrompt && ctx.Err() != nil:
-			return nil, fmt.Errorf("nobody chose Allow in the browser's prompt for remote debugging (%w)", err)
+			return nil, fmt.Errorf("nobody chose Allow in the browser's prompt for remote debugging (%w)", ctx.Err())
 		}
 		first = cmp.Or(first, err)
 		if status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusTooManyRequests {
@@ -91,6 +93,11 @@ func (e *endpoint) openFirst(ctx context.Context, mayPrompt bool, urls ...*url.U
 		}
 	}
 	return nil, first
+}
+
+// isRejection knows the answer of a Chrome that asks for consent, both to a refusal and to a wrong path.
+func isRejection(err error) bool {
+	return statusOf(err) == http.StatusForbidden && strings.Contains(err.Error(), "(Connection rejected)")
 }
 
 // randomPath is the path that launchServer makes up on each start.
@@ -113,8 +120,6 @@ func (e *endpoint) advice(err error) string {
 			"server is running, and listens on an address that this machine can reach"
 	case status == http.StatusNotFound || status == http.StatusBadRequest || status == http.StatusOK:
 		return ". No browser is served there: check the port, and give a Playwright server's whole ws:// URL"
-	case errors.Is(err, context.DeadlineExceeded):
-		return ". It did not answer in time"
 	}
 	return ""
 }

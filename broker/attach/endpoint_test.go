@@ -33,13 +33,16 @@ func reaches(t *testing.T, endpoint string, options Options) {
 	}
 }
 
-func fails(t *testing.T, endpoint string, options Options, parts ...string) error {
+func fails(t *testing.T, endpoint string, options Options, parts ...string) (hopeless bool) {
 	t.Helper()
 	_, err := tryOpen(t, must(Parse(endpoint, options)))
 	if wantError(t, err, parts...); strings.Contains(err.Error(), token) {
 		t.Errorf("the token shows in %q", err)
 	}
-	return err
+	if strings.Contains(err.Error(), "\x1b") {
+		t.Errorf("a control character shows in %q", err)
+	}
+	return errors.Is(err, ErrHopeless)
 }
 
 func TestEndpoints(t *testing.T) {
@@ -54,8 +57,8 @@ func TestEndpoints(t *testing.T) {
 			reaches(t, endpoint, Options{})
 		}
 		reaches(t, chrome.URL, Options{Type: "cdp"})
-		if err := fails(t, chrome.URL, Options{Type: "playwright"}, "speaks CDP"); !errors.Is(err, ErrHopeless) {
-			t.Errorf("the wrong type is worth retrying: %v", err)
+		if hopeless := fails(t, chrome.URL, Options{Type: "playwright"}, "speaks CDP"); !hopeless {
+			t.Error("the wrong type counts as worth retrying")
 		}
 	})
 
@@ -95,11 +98,8 @@ func TestEndpoints(t *testing.T) {
 		reaches(t, "wss://"+hosted+"/moved", withKey)
 		fails(t, "wss://"+hosted+"?key="+token, Options{}, "--attach-ca")
 		fails(t, "wss://"+host, Options{}, "TLS")
-		err := fails(t, "wss://"+hosted+"/"+token+"-1?other="+token+"-2",
+		fails(t, "wss://"+hosted+"/"+token+"-1?other="+token+"-2",
 			Options{CAFile: ca, Header: http.Header{"X-Other": {"Bearer " + token + "-3"}}}, "401", "bad key", "--attach-header")
-		if strings.Contains(err.Error(), "\x1b") {
-			t.Errorf("a control character shows in %q", err)
-		}
 
 		elsewhere := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "wss://"+hosted, http.StatusFound)
@@ -170,9 +170,9 @@ func TestOtherServers(t *testing.T) {
 	const playwrightError = `{"id":1,"error":{"error":{"message":"closed"}}}`
 	for _, name := range []string{"firefox", "webkit"} {
 		created := `{"method":"__create__","params":{"type":"Browser","guid":"b","initializer":{"name":"` + name + `"}}}`
-		err := fails(t, script(playwrightError, created+"\n"+`{"id":2,"result":{}}`), Options{}, name, "needs Chromium")
-		if !errors.Is(err, ErrHopeless) {
-			t.Errorf("%s is worth retrying: %v", name, err)
+		hopeless := fails(t, script(playwrightError, created+"\n"+`{"id":2,"result":{}}`), Options{}, name, "needs Chromium")
+		if !hopeless {
+			t.Errorf("%s counts as worth retrying", name)
 		}
 	}
 	fails(t, script(playwrightError, `{"id":2,"error":{"error":{"message":"Executable doesn't exist\n╔═╗"}}}`), Options{},
@@ -189,8 +189,8 @@ func TestSocketFrames(t *testing.T) {
 	endpoint := serveSocket(t, func(conn net.Conn) {
 		_ = ws.WriteFrame(conn, ws.NewFrame(ws.OpText, false, []byte("frag")))
 		_ = ws.WriteFrame(conn, ws.NewPingFrame([]byte("there?")))
-		if pong, _ := ws.ReadFrame(conn); string(ws.UnmaskFrame(pong).Payload) != "there?" || pong.Header.OpCode != ws.OpPong {
-			t.Errorf("the answer to a ping: %+v", pong)
+		if op, payload := readFrame(conn); op != ws.OpPong || string(payload) != "there?" {
+			t.Errorf("the answer to a ping: %v %q", op, payload)
 		}
 		_ = ws.WriteFrame(conn, ws.NewFrame(ws.OpContinuation, true, []byte("ment")))
 		_ = ws.WriteFrame(conn, ws.NewCloseFrame(ws.NewCloseFrameBody(1008, "no credit for "+token)))

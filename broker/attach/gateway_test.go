@@ -58,6 +58,14 @@ func serveSocket(t *testing.T, talk func(conn net.Conn)) (endpoint string) {
 	})
 }
 
+func readFrame(r io.Reader) (ws.OpCode, []byte) {
+	header := must(ws.ReadHeader(r))
+	payload := make([]byte, header.Length)
+	must(io.ReadFull(r, payload))
+	ws.Cipher(payload, header.Mask, 0)
+	return header.OpCode, payload
+}
+
 func writeFile(t *testing.T, path, text string) {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -134,8 +142,12 @@ type consent struct {
 func serveConsent(t *testing.T, browser string) *consent {
 	c := &consent{answers: make(chan bool, 1)}
 	_, c.port, _ = net.SplitHostPort(serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Upgrade") == "" || !strings.HasPrefix(r.URL.Path, browserPath) {
+		if r.Header.Get("Upgrade") == "" {
 			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		if !strings.HasPrefix(r.URL.Path, browserPath) {
+			http.Error(w, "Connection rejected", http.StatusForbidden)
 			return
 		}
 		c.prompts.Add(1)

@@ -55,10 +55,11 @@ func Parse(text string, options Options) (Source, error) {
 	if password, _ := u.User.Password(); u.User != nil && header.Get("Authorization") == "" {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
 	}
+	hasHeaders := len(header) > 0
 	if backend != BackendCDP && header.Get(playwrightBrowserHeader) == "" {
 		header.Set(playwrightBrowserHeader, "chromium") // run-server needs it, and others ignore it.
 	}
-	return &endpoint{url: u, backend: backend, web: web{header: header, roots: roots}, log: log}, nil
+	return &endpoint{url: u, backend: backend, web: web{header, roots}, hasHeaders: hasHeaders, log: log}, nil
 }
 
 func parseURL(text string) (*url.URL, error) {

@@ -78,7 +78,9 @@ func (c *playwrightCalls) call(guid, method string, params fields) (result playw
 		return result
 	}
 	c.lastID++
-	request, err := json.Marshal(fields{"id": c.lastID, "guid": guid, "method": method, "params": params, "metadata": fields{}})
+	request, err := json.Marshal(fields{
+		"id": c.lastID, "guid": guid, "method": method, "params": params, "metadata": fields{},
+	})
 	if err == nil {
 		err = c.socket.Write(request)
 	}

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gobwas/ws"
-
 	"github.com/browserbroker/browserbroker/internal/testbrowser"
 )
 
@@ -165,7 +163,7 @@ func TestPlaywrightSize(t *testing.T) {
 	if err := p.Write([]byte(message)); err != nil {
 		t.Fatal(err)
 	}
-	payload := ws.UnmaskFrame(must(ws.ReadFrame(&sent))).Payload
+	_, payload := readFrame(&sent)
 	if got := decode(t, payload)["params"].(object)["params"].(object)["message"]; got != message {
 		t.Errorf("it arrives as %q", got)
 	}

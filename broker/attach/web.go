@@ -76,7 +76,7 @@ func (w web) getOnce(ctx context.Context, u *url.URL, extra http.Header) (*answe
 	maps.Copy(request.Header, extra)
 	a := &answer{quoter: newQuoter(u, w.header), conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
 	err = within(ctx, conn, func() error {
-		response, err := roundTrip(conn, a.reader, request)
+		response, err := roundTrip(conn, a.reader, request) //nolint:bodyclose // Closing conn does it, without draining.
 		if err != nil {
 			return fmt.Errorf("it gave no HTTP answer (%s); check the port, and whether it needs TLS", a.quote(err.Error()))
 		}
@@ -86,6 +86,9 @@ func (w web) getOnce(ctx context.Context, u *url.URL, extra http.Header) (*answe
 	})
 	if err != nil || a.status != http.StatusSwitchingProtocols || extra == nil {
 		_ = conn.Close()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("it did not answer in time (%w)", err)
 	}
 	return a, err
 }
