@@ -3,6 +3,7 @@ package cdp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -81,11 +82,9 @@ func (c *Conn) Close(cause error) {
 func (c *Conn) Send(ctx context.Context, command envelope.Command, done Handler) error {
 	command.ID = c.register(command.SessionID, done)
 	data := command.Bytes()
-	if size := c.transport.Size(data); size > devtools.MaxCommandBytes {
+	if err := c.checkSize(data); err != nil {
 		c.take(command.ID)
-		return envelope.Errorf(envelope.CodeInvalidRequest,
-			"the command takes %d bytes on its way to the browser, and the limit is %d MiB",
-			size, devtools.MaxCommandBytes>>20)
+		return err
 	}
 	c.enqueue(data)
 	select {
@@ -93,6 +92,20 @@ func (c *Conn) Send(ctx context.Context, command envelope.Command, done Handler)
 		c.flush()
 	case <-ctx.Done():
 		c.wakeWriter()
+	}
+	return nil
+}
+
+// Fits refuses parameters that would make a command too large. Post does not check.
+func (c *Conn) Fits(method string, params json.RawMessage) error {
+	return c.checkSize(envelope.Command{ID: math.MaxInt32, Method: method, Params: params}.Bytes())
+}
+
+func (c *Conn) checkSize(data []byte) error {
+	if size := c.transport.Size(data); size > devtools.MaxCommandBytes {
+		return envelope.Errorf(envelope.CodeInvalidRequest,
+			"the command takes %d bytes on its way to the browser, and the limit is %d MiB",
+			size, devtools.MaxCommandBytes>>20)
 	}
 	return nil
 }

@@ -109,9 +109,6 @@ func (o *Object) Objects(key string) []*Object {
 
 // Set adds or replaces a member.
 func (o *Object) Set(key string, value any) {
-	if nested, ok := value.(*Object); ok {
-		value = nested.Bytes()
-	}
 	m := member{appendQuoted(nil, key), Marshal(value)}
 	if i := slices.Index(o.keys, key); i >= 0 {
 		o.members[i] = m

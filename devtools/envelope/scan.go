@@ -144,10 +144,14 @@ func appendQuoted(to []byte, text string) []byte {
 	return append(append(append(to, '"'), text...), '"')
 }
 
-// Marshal encodes a value of the program's own making, which cannot fail. A json.RawMessage passes as it is.
+// Marshal encodes a value of the program's own making, which cannot fail. A json.RawMessage or an *Object keeps
+// its bytes.
 func Marshal(value any) json.RawMessage {
-	if raw, ok := value.(json.RawMessage); ok {
-		return raw
+	switch value := value.(type) {
+	case json.RawMessage:
+		return value
+	case *Object:
+		return value.Bytes()
 	}
 	encoded, err := json.Marshal(value)
 	if err != nil {

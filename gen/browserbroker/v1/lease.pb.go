@@ -94,7 +94,7 @@ const (
 	EndReason_END_REASON_SHUTDOWN EndReason = 5
 	// Its client stopped reading, and the backlog passed the limit.
 	EndReason_END_REASON_BACKLOG EndReason = 6
-	// Its pages passed a limit that no command could be refused for, such as by opening popups.
+	// Its pages passed a limit that no command could be refused for, such as by opening popups or by taking memory.
 	EndReason_END_REASON_LIMIT_EXCEEDED EndReason = 7
 )
 

@@ -1,0 +1,52 @@
+package pool
+
+import (
+	"context"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/scope"
+)
+
+// Feature is a capability that lives in a package of its own, and takes part in placing leases. Every field is
+// optional. Features are called in the order of Config.Features.
+type Feature struct {
+	// Prepare may refuse or change a request. It is called before the worker queues, and again to place it.
+	Prepare func(request *Request) error
+	// Connected is called before a browser's first lease, and may add to its capabilities.
+	Connected func(ctx context.Context, browser *Browser) error
+	// Join adds the feature to a lease before that is granted. After any feature's error the scope is disposed,
+	// so its Disposed hook is the place to clean up.
+	Join func(ctx context.Context, l *Lease) error
+}
+
+// Request is what a lease needs of a browser.
+type Request struct {
+	lease.Spec
+	// Flags ask for a browser that was launched with these in place of the default set. Order counts.
+	Flags []string
+	// FlagsOptional lets an attached browser do, where the broker launches none.
+	FlagsOptional bool
+}
+
+// Browser is a connected browser, as features see it.
+type Browser struct {
+	*scope.Browser
+	ID           string
+	Backend      attach.Backend
+	Capabilities lease.Capabilities
+}
+
+// Launched reports whether the broker started the browser.
+func (b *Browser) Launched() bool { return b.Backend == attach.BackendLaunch }
+
+// Lease is a lease that is being placed. Features may change its Placement.
+type Lease struct {
+	Request
+	Scope     *scope.Scope
+	Browser   *Browser
+	Placement lease.Placement
+}
+
+// Notice adds a line for the worker to show once.
+func (l *Lease) Notice(text string) { l.Placement.Notices = append(l.Placement.Notices, text) }

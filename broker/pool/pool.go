@@ -1,0 +1,144 @@
+// Package pool keeps the broker's browsers connected and healthy, and places leases on them.
+package pool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/scope"
+)
+
+// Config describes a pool.
+type Config struct {
+	Attach   []attach.Source
+	Launch   func(flags []string) attach.Source // nil flags are the default set; a nil Launch launches nothing
+	Standing int                                // launched browsers that are kept running
+	Most     int                                // launched browsers in all, not counting retired ones
+
+	IdleTime time.Duration // after which a browser that was launched on demand is closed
+	Timeout  time.Duration // of silence, after which a browser counts as lost
+	Warm     int           // contexts to keep ready on each launched browser
+	Retire   Retirement
+	Memory   MemoryLimits
+
+	AllowBorrow, AllowFileURLs, SharedClipboard bool
+
+	Scope    scope.Config
+	Features []Feature
+	Observer Observer
+	Log      *slog.Logger
+
+	ReadMemory func() hostinfo.Memory
+}
+
+// Observer counts what happens to browsers.
+type Observer interface {
+	BrowserConnected(backend string)
+	BrowserDisconnected(backend string, lost bool)
+	BrowserConnectFailed()
+}
+
+// Pool is the broker's browsers.
+type Pool struct {
+	Config
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+	failed  chan error
+
+	mu       sync.Mutex
+	changed  chan struct{}
+	slots    []*slot
+	members  []*member
+	serial   int
+	squeezed bool // the host is short of memory
+}
+
+var errClosed = errors.New("the broker is stopping")
+
+// Start waits for the standing browsers to launch. Attached ones connect in their own time.
+func Start(ctx context.Context, config Config) (*Pool, error) {
+	p := &Pool{Config: config, changed: make(chan struct{}), failed: make(chan error, 1)}
+	p.ctx, p.stop = context.WithCancelCause(context.Background())
+	p.mu.Lock()
+	var launching []*member
+	for range p.Standing {
+		launching = append(launching, p.addSlot(p.Launch(nil), true))
+	}
+	for _, source := range p.Attach {
+		p.addSlot(source, false)
+	}
+	p.mu.Unlock()
+	for _, m := range launching {
+		if err := m.await(ctx); err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
+	if p.Launch != nil {
+		p.workers.Go(p.guardMemory)
+	}
+	return p, nil
+}
+
+// Close ends the launched browsers and leaves the attached ones. It can be called twice.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop(errClosed)
+	p.mu.Unlock()
+	p.workers.Wait()
+}
+
+// Failed delivers an error when the broker has no browser left that trying again could reach.
+func (p *Pool) Failed() <-chan error { return p.failed }
+
+// Ready reports whether a browser is connected.
+func (p *Pool) Ready() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ready()
+}
+
+func (p *Pool) ready() bool { return slices.ContainsFunc(p.members, (*member).connected) }
+
+// Room reports whether a browser can take a lease now. changed is closed when the answer may differ.
+func (p *Pool) Room() (ok bool, changed <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// With no lease running, waiting would free nothing.
+	busy := slices.ContainsFunc(p.members, func(m *member) bool { return m.leases > 0 })
+	return p.ready() && (!p.squeezed || !busy), p.changed
+}
+
+func (p *Pool) notify() {
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// Status describes the connected browsers, and those that should be.
+func (p *Pool) Status() []lease.BrowserStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var all []lease.BrowserStatus
+	for _, m := range p.members {
+		if m.connected() {
+			all = append(all, lease.BrowserStatus{
+				ID: m.id, Backend: string(m.browser.Backend), Endpoint: m.name, Launched: m.launched, Connected: true,
+				Version: m.browser.Version(), Capabilities: m.browser.Capabilities, Leases: m.leases,
+			})
+		}
+	}
+	for _, s := range p.slots {
+		if !s.current.connected() {
+			all = append(all, s.status())
+		}
+	}
+	return all
+}

@@ -1,0 +1,109 @@
+package scope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// borrowedTabs lists the lease's pages in the owner's context, which must be closed one by one.
+func (s *Scope) borrowedTabs() (tabs []*target) {
+	if !s.options.Borrowed {
+		return nil
+	}
+	for _, t := range s.ownTargets() {
+		if t.recorded != nil {
+			tabs = append(tabs, t)
+		}
+	}
+	return tabs
+}
+
+func (b *Browser) recordTab(t *target) {
+	t.recorded = b.config.Journal.Record(t.ID, ownership.Tab{Source: b.config.Source, Opened: time.Now()})
+}
+
+// replyOnceRecorded gives the client no tab that a crash of the broker would leave behind.
+func (c *Command) replyOnceRecorded(id string, recorded *ownership.Write, reply envelope.Message) {
+	if err := recorded.Wait(); err != nil {
+		c.scope.browser.root.Post("Target.closeTarget", cdp.Params{"targetId": id}, nil)
+		c.fail(err)
+		return
+	}
+	c.reply(reply)
+}
+
+// inBackground keeps a new tab from taking the focus, or changing the window that it opens in.
+func inBackground(params *envelope.Object) {
+	params.Set("background", true)
+	params.Delete("focus")
+	if !params.Bool("newWindow") {
+		params.Delete("newWindow") // false fails while the owner has no window open
+	}
+}
+
+// inOwnersContext reports whether a command acts in the context that a borrowed lease shares with the owner.
+func (c *Command) inOwnersContext() bool {
+	b := c.scope.browser
+	if !c.scope.options.Borrowed {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.contexts[c.ContextID] == nil
+}
+
+// sparesOwner is the rule for a command that would wipe or reconfigure the owner's profile.
+func sparesOwner(c *Command) error {
+	if c.inOwnersContext() {
+		return refusal("%s is refused on a borrowed lease, because it would change the profile of the browser's owner: "+
+			"use a context of your own, or a lease without --borrow", c.Method)
+	}
+	return nil
+}
+
+// bringToFront lets a borrowed tab believe that it has the focus, and leaves the real one with the owner.
+func bringToFront(c *Command) error {
+	if c.inOwnersContext() {
+		c.Method, c.Params = "Emulation.setFocusEmulationEnabled", envelope.ParseObject([]byte(`{"enabled":true}`))
+	}
+	return nil
+}
+
+// withoutEffectOnOwner is the rule for a command that clients send unasked, and that would disturb the owner.
+func withoutEffectOnOwner(c *Command) error {
+	if c.inOwnersContext() {
+		c.Answer(nil)
+	}
+	return nil
+}
+
+// staleAfter is when a recorded tab is given up that was opened through another endpoint, and not seen since.
+const staleAfter = 30 * 24 * time.Hour
+
+// CloseLeftovers closes the tabs that the journal has for this browser. Call it before the first lease.
+func (b *Browser) CloseLeftovers(ctx context.Context) (closed int, err error) {
+	for id, tab := range b.config.Journal.Tabs() {
+		b.mu.Lock()
+		_, open := b.targets[id]
+		b.mu.Unlock()
+		if !open {
+			if tab.Source == b.config.Source || time.Since(tab.Opened) > staleAfter {
+				b.config.Journal.Erase(id)
+			}
+			continue
+		}
+		// The journal drops it when the browser says that it is gone.
+		if failure := b.root.Call(ctx, "Target.closeTarget", cdp.Params{"targetId": id}, nil); failure != nil {
+			err = errors.Join(err, fmt.Errorf("closing the leftover tab %s: %w", id, failure))
+			continue
+		}
+		closed++
+	}
+	return closed, err
+}

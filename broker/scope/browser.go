@@ -1,0 +1,246 @@
+// Package scope is the virtual browser: it shows each lease its own contexts and targets of a shared browser, as if
+// nothing else were there. policy.go has the table of what a lease may ask, and hooks.go what other packages may add.
+//
+// One mutex for each browser guards all state here. Replies and events are handled with it held, in the browser's
+// order, and nothing blocks meanwhile. Unexported methods expect it to be held, unless they take a context.
+package scope
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// Config is what all leases of one browser share.
+type Config struct {
+	Limits  Limits
+	Backlog *backlog.Budget
+	Journal *ownership.Journal // needed for borrowed leases
+	Source  string             // names the browser in the Journal
+	Traffic Traffic
+	Log     *slog.Logger
+}
+
+// Limits bound each lease.
+type Limits struct {
+	Contexts int // with the default one
+	Pages    int
+	Pixels   int64 // of a screenshot, a viewport or a window
+}
+
+// Traffic counts the messages of clients.
+type Traffic interface {
+	CommandSent(bytes int)
+	MessageDelivered(bytes int)
+	CommandRefused()
+}
+
+// Browser shares one browser between scopes.
+type Browser struct {
+	config     Config
+	conn       *cdp.Conn
+	root       cdp.Session
+	version    lease.Version
+	disposal   chan struct{} // paces disposals
+	spareTaken chan struct{}
+	workers    sync.WaitGroup
+
+	mu        sync.Mutex
+	ledger    *ownership.Ledger[*Scope]
+	sessions  *ownership.Sessions[listener]
+	targets   map[string]*target
+	contexts  map[string]*browserContext
+	scopes    map[*Scope]struct{}
+	downloads map[string]*download
+	network   Network // nil leaves the browser's own; fixed before the first context
+	onCrash   func(*Scope)
+	pauser    pauser
+	spares    *Scope // owns the warm contexts
+	served    int    // contexts that leases have had
+}
+
+// listener is whoever has an upstream session.
+type listener interface {
+	event(envelope.Message)
+	detached()
+}
+
+// Attach takes over a transport, which is closed if it fails.
+func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Browser, error) {
+	b := &Browser{
+		config: config, disposal: make(chan struct{}, disposalsAtOnce), ledger: ownership.NewLedger[*Scope](),
+		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
+		downloads: map[string]*download{}, spareTaken: make(chan struct{}, 1),
+	}
+	b.sessions = ownership.NewSessions[listener](rootListener{b})
+	b.mu.Lock()
+	b.conn = cdp.NewConn(transport, &b.mu, b.route)
+	b.root = cdp.Session{Conn: b.conn}
+	b.spares = b.newScope(Options{Capabilities: lease.Capabilities{Contexts: true}, End: func(lease.End) {}})
+	b.mu.Unlock()
+	if err := b.start(ctx); err != nil {
+		b.Close(err)
+		return nil, err
+	}
+	b.workers.Go(b.endScopesOnLoss)
+	return b, nil
+}
+
+func (b *Browser) start(ctx context.Context) error {
+	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
+		return fmt.Errorf("asking for the browser's version: %w", err)
+	}
+	if err := b.startPauser(ctx); err != nil {
+		return fmt.Errorf("opening a browser session: %w", err)
+	}
+	everything := cdp.Params{"discover": true, "filter": []cdp.Params{{}}}
+	if err := b.root.Call(ctx, "Target.setDiscoverTargets", everything, nil); err != nil {
+		return fmt.Errorf("listing the browser's targets: %w", err)
+	}
+	return nil
+}
+
+func (b *Browser) endScopesOnLoss() {
+	<-b.conn.Context().Done()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	end := lease.End{Reason: lease.BrowserLost, Message: "the browser was lost: " + context.Cause(b.Context()).Error()}
+	for s := range b.scopes {
+		s.options.End(end)
+	}
+}
+
+// Version is what the browser said of itself.
+func (b *Browser) Version() lease.Version { return b.version }
+
+// Silence is how long the browser has said nothing.
+func (b *Browser) Silence() time.Duration { return b.conn.Silence() }
+
+// Root is the broker's own session on the browser, which no policy restricts.
+func (b *Browser) Root() cdp.Session { return b.root }
+
+// Context is cancelled, with the cause, when the browser is lost or closed.
+func (b *Browser) Context() context.Context { return b.conn.Context() }
+
+// Close drops the connection. Leases that are left end with the cause.
+func (b *Browser) Close(cause error) {
+	b.conn.Close(cause)
+	_ = b.spares.Dispose(b.Context()) // with the browser gone it cannot fail
+	b.workers.Wait()
+}
+
+// Served counts the contexts that leases have had so far.
+func (b *Browser) Served() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.served
+}
+
+// ForeignPages counts the pages that are not the broker's.
+func (b *Browser) ForeignPages() (count int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range b.targets {
+		if t.scope == nil && t.Type == "page" {
+			count++
+		}
+	}
+	return count
+}
+
+// attachment is the parameters of Target.attachedToTarget and detachedFromTarget, and the result of attaching.
+type attachment struct {
+	SessionID string          `json:"sessionId"`
+	Info      json.RawMessage `json:"targetInfo"`
+	Waiting   bool            `json:"waitingForDebugger"`
+}
+
+// decode reads a payload of the browser's own making. What does not fit is left zero, and so matches nothing.
+func decode[T any](payload json.RawMessage) (value T) {
+	_ = json.Unmarshal(payload, &value)
+	return value
+}
+
+func (b *Browser) route(m envelope.Message) {
+	if holder, ok := b.sessions.Holder(m.SessionID); ok {
+		holder.event(m)
+	}
+	if m.Method == "Target.detachedFromTarget" {
+		b.dropSession(decode[attachment](m.Params).SessionID)
+	}
+}
+
+// dropSession forgets a session that has ended, with those below it.
+func (b *Browser) dropSession(id string) {
+	b.sessions.Remove(id, func(id string, holder listener) {
+		holder.detached()
+		b.conn.Abandon(id)
+	})
+	if id != "" {
+		b.conn.Abandon(id) // nobody listens to the session of a visit or a pause
+	}
+}
+
+// detach ends a session that was attached through parent.
+func (b *Browser) detach(id, parent string) {
+	b.conn.Post(parent, "Target.detachFromTarget", cdp.Params{"sessionId": id}, nil)
+}
+
+// dismiss lets go of a target that was attached to unasked. Detaching alone would leave some kinds paused.
+func (b *Browser) dismiss(a attachment, parent string) {
+	if a.Waiting {
+		b.conn.Post(a.SessionID, resumeMethod, nil, nil)
+	}
+	b.detach(a.SessionID, parent)
+}
+
+const resumeMethod = "Runtime.runIfWaitingForDebugger"
+
+// exchange sends a command, and handles its reply in the browser's order, even if the caller has given up by then.
+// So what the command made is always recorded.
+func (b *Browser) exchange(ctx context.Context, via, method string, params any, handle func(envelope.Message) error) error {
+	handled := make(chan error, 1)
+	b.conn.Post(via, method, params, func(reply envelope.Message) { handled <- handle(reply) })
+	return b.await(ctx, handled)
+}
+
+func (b *Browser) await(ctx context.Context, result <-chan error) error {
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-b.Context().Done():
+		return context.Cause(b.Context())
+	}
+}
+
+// rootListener hears the broker's root session, which alone discovers targets and downloads. If each client's
+// session did, every lease would pay for the targets of all the others.
+type rootListener struct{ *Browser }
+
+func (r rootListener) detached() {}
+
+func (r rootListener) event(m envelope.Message) {
+	switch m.Method {
+	case "Target.targetCreated":
+		r.observe(decode[attachment](m.Params).Info)
+	case "Target.targetInfoChanged":
+		r.targetChanged(decode[attachment](m.Params).Info)
+	case "Target.targetCrashed":
+		r.targetCrashed(m)
+	case "Target.targetDestroyed":
+		r.targetDestroyed(decode[ownership.Info](m.Params).ID)
+	case "Browser.downloadWillBegin", "Browser.downloadProgress":
+		r.downloadEvent(m, nil)
+	}
+}

@@ -1,0 +1,144 @@
+package scope
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"sync/atomic"
+
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+const (
+	maxConnections = 64
+	maxUnanswered  = 100_000 // commands of one connection
+	maxAside       = 64      // commands of one connection that wait for a hook
+)
+
+var errDetached = errors.New("the browser ended the connection's session")
+
+// connection is one CDP client of a lease. It has a browser session of its own upstream, which it sees as its root,
+// so that all it has attached to or granted ends with it.
+type connection struct {
+	scope       *Scope
+	root        *session
+	browserInfo json.RawMessage // the TargetInfo of its root
+	outbox      *backlog.Queue
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	aside       chan struct{}
+	unanswered  atomic.Int32
+
+	sessions map[string]*session // by alias; guarded by browser.mu
+}
+
+// Connect opens one more client connection.
+func (s *Scope) Connect(ctx context.Context) (devtools.Conn, error) {
+	c := &connection{scope: s, aside: make(chan struct{}, maxAside), sessions: map[string]*session{}}
+	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
+	c.outbox = s.account.NewQueue()
+	var self struct{ TargetInfo json.RawMessage }
+	err := s.browser.exchange(ctx, "", "Target.attachToBrowserTarget", nil, c.attached)
+	if err == nil {
+		err = s.browser.conn.Call(ctx, c.root.id, "Target.getTargetInfo", nil, &self)
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.browserInfo = self.TargetInfo
+	return c, nil
+}
+
+func (c *connection) attached(reply envelope.Message) error {
+	s := c.scope
+	var attached attachment
+	if err := reply.Decode(&attached); err != nil {
+		return err
+	}
+	err := context.Cause(c.ctx)
+	if err == nil && len(s.connections) >= maxConnections {
+		err = lease.ErrLimit.Errorf("a lease may have %d connections at once", maxConnections)
+	}
+	if err != nil {
+		s.browser.detach(attached.SessionID, "")
+		return err
+	}
+	c.root = &session{id: attached.SessionID, scope: s, connection: c}
+	c.sessions[""] = c.root
+	s.browser.sessions.Add(c.root.id, "", c.root)
+	s.connections[c] = struct{}{}
+	s.sessions++
+	return nil
+}
+
+// Send rules on a command, and passes it on or answers it. It fails only when the connection has ended.
+func (c *connection) Send(_ context.Context, data []byte) error {
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	c.scope.browser.config.Traffic.CommandSent(len(data))
+	parsed, fault := envelope.ParseCommand(data)
+	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
+	c.unanswered.Add(1)
+	if fault == nil {
+		fault = command.findSession()
+	}
+	if fault != nil {
+		command.fail(fault)
+		return nil
+	}
+	command.run()
+	return nil
+}
+
+func (c *Command) findSession() *envelope.Error {
+	c.scope.browser.mu.Lock()
+	defer c.scope.browser.mu.Unlock()
+	if c.session = c.connection.sessions[c.request.SessionID]; c.session == nil {
+		c.request.SessionID = "" // Chrome gives this error on the root session
+		return cdp.NoSession
+	}
+	if c.connection.unanswered.Load() > maxUnanswered {
+		return refusal("a connection may have %d commands waiting for their replies", maxUnanswered)
+	}
+	c.upstream = c.session.id
+	if t := c.session.target; t != nil {
+		c.TargetID, c.ContextID = t.ID, t.Context
+	}
+	return nil
+}
+
+func (c *connection) deliver(m envelope.Message) { c.push(m.Bytes()) }
+
+func (c *connection) push(data []byte) {
+	c.scope.browser.config.Traffic.MessageDelivered(len(data))
+	c.outbox.Push(data)
+}
+
+// Recv returns the next reply or event, and after the last one why the connection ended.
+func (c *connection) Recv(ctx context.Context) ([]byte, error) { return c.outbox.Pop(ctx) }
+
+// Close ends the client's sessions, and the contexts that it asked to go with them.
+func (c *connection) Close() error {
+	c.cancel(net.ErrClosed)
+	c.outbox.Discard(net.ErrClosed)
+	return c.scope.locked(func() error {
+		// An ended lease keeps its pages as they are for the hooks, until Dispose.
+		if c.root != nil && c.scope.ending == nil {
+			c.detach()
+		}
+		return nil
+	})
+}
+
+func (c *connection) detach() {
+	if !c.root.gone {
+		c.scope.browser.detach(c.root.id, "")
+		c.scope.browser.dropSession(c.root.id)
+	}
+}

@@ -1,0 +1,146 @@
+package scope
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// filter is CDP's TargetFilter: the first entry that matches a type decides.
+type filter []filterEntry
+
+type filterEntry struct {
+	kind    string // empty matches any
+	exclude bool
+}
+
+var defaultFilter = filter{{"browser", true}, {"tab", true}, {}}
+
+func readFilter(params *envelope.Object) filter {
+	if !params.Has("filter") {
+		return defaultFilter
+	}
+	f := filter{}
+	for _, entry := range params.Objects("filter") {
+		f = append(f, filterEntry{entry.String("type"), entry.Bool("exclude")})
+	}
+	return f
+}
+
+func (f filter) allows(kind string) bool {
+	i := slices.IndexFunc(f, func(e filterEntry) bool { return e.kind == "" || e.kind == kind })
+	return i >= 0 && !f[i].exclude
+}
+
+// asSeen is a TargetInfo without the broker's own sessions. chromedp takes an attached popup for an old one.
+func (t *target) asSeen(raw json.RawMessage) json.RawMessage {
+	info := envelope.ParseObject(raw)
+	info.Set("attached", t.clients > 0)
+	return info.Bytes()
+}
+
+func wrapInfo(info json.RawMessage) json.RawMessage {
+	return slices.Concat([]byte(`{"targetInfo":`), info, []byte("}"))
+}
+
+func (s *Scope) publish(t *target, method string, params json.RawMessage) {
+	for d := range s.discoverers {
+		if d.discover.allows(t.Type) {
+			d.emit(method, params)
+		}
+	}
+}
+
+func (s *Scope) announce(t *target) {
+	if len(s.discoverers) > 0 {
+		t.published = t.asSeen(t.raw)
+		s.publish(t, "Target.targetCreated", wrapInfo(t.published))
+	}
+}
+
+// republish tells of a change, if the lease's clients can see one.
+func (t *target) republish() {
+	if t.scope == nil || len(t.scope.discoverers) == 0 {
+		return
+	}
+	if info := t.asSeen(t.raw); !bytes.Equal(info, t.published) {
+		t.published = info
+		t.scope.publish(t, "Target.targetInfoChanged", wrapInfo(info))
+	}
+}
+
+func setDiscoverTargets(c *Command) error {
+	on, wanted := c.Params.Bool("discover"), readFilter(c.Params)
+	if !c.Params.Has("discover") {
+		return missing("discover")
+	}
+	return c.locked(func() error {
+		s, known := c.scope, c.session.discover
+		if !on {
+			delete(s.discoverers, c.session)
+			c.session.discover = nil
+			return c.answer(nil)
+		}
+		s.discoverers[c.session], c.session.discover = struct{}{}, wanted
+		if wanted.allows("browser") && !known.allows("browser") {
+			c.session.emit("Target.targetCreated", wrapInfo(c.session.connection.browserInfo))
+		}
+		for _, t := range s.ownTargets() {
+			if t.published = t.asSeen(t.raw); wanted.allows(t.Type) && !known.allows(t.Type) {
+				c.session.emit("Target.targetCreated", wrapInfo(t.published))
+			}
+		}
+		return c.answer(nil)
+	})
+}
+
+// getTargets asks the browser, because a new title does not always come with an event.
+func getTargets(c *Command) error {
+	if !c.Params.Has("filter") {
+		// As in Chrome, the filter of the session's discovery is the default.
+		c.scope.Locked(func() {
+			if c.session.discover != nil {
+				c.Params.Set("filter", c.session.discover.params())
+			}
+		})
+	}
+	c.viaBrowser()
+	c.OnResult(func(result *envelope.Object) {
+		own := []json.RawMessage{}
+		for _, raw := range decode[[]json.RawMessage](result.Raw("targetInfos")) {
+			if t := c.scope.ownTarget(decode[ownership.Info](raw).ID); t != nil {
+				own = append(own, t.asSeen(raw))
+			}
+		}
+		result.Set("targetInfos", own)
+	})
+	return nil
+}
+
+func (f filter) params() []map[string]any {
+	entries := make([]map[string]any, len(f))
+	for i, e := range f {
+		if entries[i] = map[string]any{"exclude": e.exclude}; e.kind != "" {
+			entries[i]["type"] = e.kind
+		}
+	}
+	return entries
+}
+
+func getTargetInfo(c *Command) error {
+	id := c.Params.String("targetId")
+	if !c.Params.Has("targetId") {
+		return nil // the session's own target
+	}
+	if self := c.session.connection.browserInfo; id == decode[ownership.Info](self).ID {
+		c.Answer(wrapInfo(self))
+		return nil
+	}
+	c.OnResult(func(result *envelope.Object) {
+		result.Set("targetInfo", c.named.asSeen(result.Raw("targetInfo")))
+	})
+	return ownTarget(c)
+}

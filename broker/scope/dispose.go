@@ -1,0 +1,145 @@
+package scope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// disposalsAtOnce is small because Chrome stalls every lease for as long as it has disposals queued.
+const disposalsAtOnce = 2
+
+// Dispose follows End, and removes all that the lease made. nil confirms it; after an error, call it again.
+func (s *Scope) Dispose(ctx context.Context) error {
+	b := s.browser
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(b.Context(), cancel)()
+
+	// A lost browser has taken the contexts with it, and the journal remembers the borrowed tabs.
+	if err := s.removeAll(ctx); err != nil && b.Context().Err() == nil {
+		return err
+	}
+	s.retired.Do(s.retire)
+	return nil
+}
+
+func (s *Scope) removeAll(ctx context.Context) error {
+	b := s.browser
+	s.final.Do(func() {
+		b.mu.Lock()
+		contexts := b.ledger.Contexts(s)
+		b.mu.Unlock()
+		s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
+	})
+	// Disposing does not wait for commands in flight: one that opens a page may only end with its context.
+	// What arrives meanwhile is found by the next round.
+	for {
+		var contexts []string
+		var tabs []*target
+		err := s.until(ctx, func() bool {
+			contexts, tabs = b.ledger.Contexts(s), s.borrowedTabs()
+			return len(contexts)+len(tabs) > 0 || s.work == 0
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for commands in flight: %w", err)
+		}
+		if len(contexts)+len(tabs) == 0 {
+			return nil
+		}
+		for _, id := range contexts {
+			err = errors.Join(err, s.disposeContext(ctx, id))
+		}
+		for _, tab := range tabs {
+			err = errors.Join(err, s.closeTab(ctx, tab))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (b *Browser) paced(ctx context.Context, dispose func() error) error {
+	select {
+	case b.disposal <- struct{}{}:
+		defer func() { <-b.disposal }()
+		return dispose()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s *Scope) disposeContext(ctx context.Context, id string) error {
+	b := s.browser
+	return b.paced(ctx, func() error {
+		err := b.root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": id}, nil)
+		if refusal := (*envelope.Error)(nil); errors.As(err, &refusal) {
+			// The browser's owner, or an earlier attempt, may have disposed it.
+			var listed struct{ BrowserContextIDs []string }
+			if b.root.Call(ctx, "Target.getBrowserContexts", nil, &listed) == nil &&
+				!slices.Contains(listed.BrowserContextIDs, id) {
+				err = nil
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("disposing a context: %w", err)
+		}
+		s.Locked(func() { b.forgetContext(id) })
+		return nil
+	})
+}
+
+// closeTab waits until the tab is gone, since the reply only says that it is closing.
+func (s *Scope) closeTab(ctx context.Context, tab *target) error {
+	return s.browser.paced(ctx, func() error {
+		err := s.browser.root.Call(ctx, "Target.closeTarget", cdp.Params{"targetId": tab.ID}, nil)
+		gone := func() bool { return tab.scope != s }
+		if err == nil {
+			err = s.until(ctx, gone)
+		}
+		return s.locked(func() error {
+			if gone() {
+				return nil
+			}
+			return fmt.Errorf("closing a borrowed tab: %w", err)
+		})
+	})
+}
+
+// retire drops what is left of the scope in the broker.
+func (s *Scope) retire() {
+	b := s.browser
+	b.mu.Lock()
+	for c := range s.connections {
+		c.detach()
+	}
+	for w := range s.watches {
+		if w.Parent == nil {
+			b.detach(w.ID, "")
+			b.dropSession(w.ID)
+		}
+	}
+	if len(s.watchers) > 0 {
+		b.pauser.want(-1)
+	}
+	for _, id := range b.ledger.Contexts(s) {
+		b.forgetContext(id)
+	}
+	for _, t := range s.ownTargets() {
+		t.disown()
+	}
+	for guid := range s.ownDownloads {
+		delete(b.downloads, guid)
+	}
+	delete(b.scopes, s)
+	b.mu.Unlock()
+	for _, h := range slices.Backward(s.hooks) {
+		if h.Disposed != nil {
+			h.Disposed()
+		}
+	}
+}

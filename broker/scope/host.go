@@ -1,0 +1,84 @@
+package scope
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// These rules keep a lease away from the browser's host: its files, its own pages and its clipboard.
+
+var (
+	// Chrome skips more before a URL than this does, so what passes is read alike by both.
+	webURL    = regexp.MustCompile(`^(?i)[ \t\r\n]*(https?:|data:|blob:|about:blank($|[?#]))`)
+	fileURL   = regexp.MustCompile(`^(?i)[ \t\r\n]*file:`)
+	urlScheme = regexp.MustCompile(`^[ \t\r\n]*[a-zA-Z][a-zA-Z0-9+.-]{0,40}:`)
+)
+
+// toWeb is the rule for a command with a url to load.
+func toWeb(c *Command) error {
+	url := c.Params.String("url")
+	switch {
+	case url == "" || webURL.MatchString(url):
+		return nil
+	case fileURL.MatchString(url) && c.scope.options.Capabilities.FileURLs:
+		return nil
+	case fileURL.MatchString(url):
+		return refusal("file: URLs would read the disk of the browser's host, and are refused: " +
+			"serve the file over HTTP, or start the broker with --allow-file-urls")
+	case urlScheme.MatchString(url):
+		return refusal("%s URLs are refused: a lease may open http, https, data, blob and about:blank",
+			strings.TrimSpace(urlScheme.FindString(url)))
+	}
+	return refusal("Cannot navigate to invalid URL")
+}
+
+var errNoFiles = refusal("this lease cannot upload by path, since the browser does not see the worker's disk: " +
+	"connect through brokerctl or the SDK to a browser on the broker's host, or send the file's contents")
+
+func noUpload(c *Command) error {
+	if len(c.Params.Strings("files")) > 0 || len(c.Params.Object("data").Strings("files")) > 0 {
+		return errNoFiles
+	}
+	return nil
+}
+
+var errClipboard = refusal("the clipboard is one for the whole browser, so a lease on a shared one may not read it: " +
+	"take a lease with --exclusive, or start the broker with --shared-clipboard")
+
+func (c *Command) unlessClipboard(reads bool) error {
+	if reads && !c.scope.options.Capabilities.Clipboard {
+		return errClipboard
+	}
+	return nil
+}
+
+func grantPermissions(c *Command) error {
+	return c.unlessClipboard(slices.Contains(c.Params.Strings("permissions"), "clipboardReadWrite"))
+}
+
+func setPermission(c *Command) error {
+	permission := c.Params.Object("permission")
+	name := permission.String("name")
+	reads := name == "clipboard-read" || name == "clipboard-write" && permission.Bool("allowWithoutSanitization")
+	return c.unlessClipboard(reads && c.Params.String("setting") == "granted")
+}
+
+// The modifier bits and Windows key codes of Input.dispatchKeyEvent.
+const (
+	modifierAlt, modifierCtrl, modifierMeta, modifierShift = 1, 2, 4, 8
+	keyInsert, keyV                                        = 45, 86
+)
+
+func noPaste(c *Command) error {
+	pastes := slices.ContainsFunc(c.Params.Strings("commands"), func(command string) bool {
+		return strings.HasPrefix(strings.ToLower(command), "paste")
+	})
+	if c.Params.String("type") != "keyUp" {
+		modifiers, code := int(c.Params.Number("modifiers")), c.Params.Number("windowsVirtualKeyCode")
+		pastes = pastes || c.Params.String("key") == "Paste" ||
+			code == keyV && modifiers&(modifierCtrl|modifierMeta) != 0 && modifiers&modifierAlt == 0 ||
+			code == keyInsert && modifiers&modifierShift != 0
+	}
+	return c.unlessClipboard(pastes)
+}

@@ -1,0 +1,109 @@
+package scope
+
+import (
+	"context"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+var errNoTarget = envelope.Errorf(envelope.CodeInvalidParams, "No target with given id found")
+
+// ownTarget is the rule for a command with a targetId.
+func ownTarget(c *Command) error {
+	id := c.Params.String("targetId")
+	return c.locked(func() error {
+		if c.named = c.scope.ownTarget(id); c.named == nil {
+			return errNoTarget
+		}
+		c.ContextID = c.named.Context
+		return nil
+	})
+}
+
+func createTarget(c *Command) error {
+	if !c.Params.Has("url") {
+		return missing("url")
+	}
+	err := c.pinContext(func(id string) error { return refusal("Failed to find browser context with id %s", id) })
+	if err != nil {
+		return err
+	}
+	borrowed := c.ContextID == ""
+	if borrowed {
+		inBackground(c.Params)
+	} else if c.Params.Has("newWindow") && !c.Params.Bool("newWindow") {
+		c.Params.Delete("newWindow") // a private Chrome would have a window to put the tab in; a new context has none
+	}
+	return c.locked(func() error {
+		s, b := c.scope, c.scope.browser
+		if limit := b.config.Limits.Pages; s.pages()+s.newPages >= limit {
+			return refusal("a lease may have %d pages (--max-pages): close one first", limit)
+		}
+		if err := s.beginWork(); err != nil {
+			return err
+		}
+		c.taken = true
+		s.newPages++
+		if borrowed {
+			b.pauser.borrowing++
+		}
+		if warm := c.takeWarmPage(); warm != nil {
+			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": warm.ID})}, false)
+			return nil
+		}
+		// On the root session, so that the reply comes even if the client has gone, and the page is claimed.
+		b.root.Post(c.Method, c.Params, func(reply envelope.Message) { c.created(reply, borrowed) })
+		return nil
+	})
+}
+
+// created passes the reply on after the events for the new page, which Playwright needs first.
+func (c *Command) created(reply envelope.Message, borrowed bool) {
+	s, id := c.scope, decode[struct{ TargetID string }](reply.Result).TargetID
+	defer s.endWork()
+	s.newPages--
+	s.claim(id)
+	if borrowed {
+		s.browser.pauser.borrowed()
+	}
+	t := s.ownTarget(id)
+	if t == nil {
+		c.replied(reply)
+		return
+	}
+	page := t.page()
+	whenSettled([]*target{t, page}, func() {
+		if page.recorded == nil {
+			c.replied(reply)
+			return
+		}
+		s.spawn(func() { c.replyOnceRecorded(id, page.recorded, reply) })
+	})
+}
+
+func closeTarget(c *Command) error {
+	if err := ownTarget(c); err != nil {
+		return err
+	}
+	c.OnResult(func(*envelope.Object) { c.named.page().closing = true })
+	return c.beforeClosing(c.named)
+}
+
+func closePage(c *Command) error { return c.beforeClosing(c.session.target) }
+
+func (c *Command) beforeClosing(t *target) error {
+	if !c.scope.hasCloseHooks() {
+		return nil
+	}
+	return c.locked(func() error {
+		if page := t.page(); page.IsPage() {
+			closing := Closing{Pages: []string{page.ID}}
+			c.Aside(func(ctx context.Context) error {
+				c.scope.beforeClose(context.WithoutCancel(ctx), closing)
+				return nil
+			})
+		}
+		return nil
+	})
+}

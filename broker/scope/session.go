@@ -1,0 +1,131 @@
+package scope
+
+import (
+	"encoding/json"
+
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// session is one CDP session of a client. Apart from a connection's root, it has the same id as upstream.
+type session struct {
+	id         string
+	alias      string // its id for the client
+	scope      *Scope
+	connection *connection
+	parent     *session
+	target     *target // nil for a browser session
+
+	// Guarded by browser.mu.
+	gone     bool
+	discover filter       // nil while discovery is off
+	auto     *autoAttach  // nil while browser-level auto-attach is off
+	origin   *autoSession // if that made this session
+	onDetach []func()
+}
+
+func (s *session) emit(method string, params json.RawMessage) {
+	if !s.gone {
+		s.connection.deliver(envelope.Message{Method: method, Params: params, SessionID: s.alias})
+	}
+}
+
+func (s *session) event(m envelope.Message) {
+	switch m.Method {
+	case "Target.attachedToTarget":
+		s.childAttached(m)
+	case "Target.detachedFromTarget":
+		if s.connection.sessions[decode[attachment](m.Params).SessionID] != nil {
+			s.emit(m.Method, m.Params)
+		}
+	case "Page.downloadWillBegin", "Page.downloadProgress":
+		s.scope.browser.downloadEvent(m, s)
+	default:
+		s.emit(m.Method, m.Params)
+	}
+}
+
+func (s *session) childAttached(m envelope.Message) {
+	b, attached := s.scope.browser, decode[attachment](m.Params)
+	child := &session{
+		id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s,
+	}
+	if decode[ownership.Info](attached.Info).Type != "browser" {
+		if child.target = s.scope.childTarget(s.target, attached); child.target == nil {
+			b.dismiss(attached, s.id)
+			return
+		}
+		child.target.clients++
+		child.target.republish()
+	}
+	b.sessions.Add(child.id, s.id, child)
+	s.connection.sessions[child.id] = child
+	s.scope.sessions++
+
+	if s.auto != nil && child.target != nil {
+		if asked := s.auto.targets[child.target.ID]; asked != nil && asked.id == "" {
+			asked.id, child.origin = child.id, asked
+			params := envelope.ParseObject(m.Params)
+			params.Set("waitingForDebugger", asked.ready != nil && child.target.page().pause != nil)
+			m.Params = params.Bytes()
+		}
+	}
+	s.emit(m.Method, m.Params)
+}
+
+// childTarget returns a target that one of the lease's sessions was attached to, unless it is foreign. What Chrome
+// attaches below a page is part of that page, apart from the workers that all pages of a context share.
+func (s *Scope) childTarget(parent *target, attached attachment) *target {
+	t := s.browser.observe(attached.Info)
+	if t.scope == nil && parent != nil && parent.scope == s && !t.IsSharedWorker() {
+		s.claim(t.ID)
+	}
+	return s.ownTarget(t.ID)
+}
+
+func (s *session) detached() {
+	s.gone = true
+	s.stopAutoAttach(false)
+	delete(s.scope.discoverers, s)
+	delete(s.scope.downloaders, s)
+	delete(s.connection.sessions, s.alias)
+	s.scope.sessions--
+	if s.target != nil {
+		s.target.clients--
+		s.target.republish()
+		if auto := s.parent.auto; auto != nil && s.origin != nil && auto.targets[s.target.ID] == s.origin {
+			auto.drop(s.target.ID)
+		}
+	}
+	for _, f := range s.onDetach {
+		f()
+	}
+	if s.parent == nil {
+		s.connection.outbox.Close(errDetached)
+		delete(s.scope.connections, s.connection)
+	}
+}
+
+var errNotFlat = envelope.Errorf(envelope.CodeServer, "a leased browser has flat sessions only: pass flatten: true")
+
+// maxSessions is far beyond what clients need, and stops one that attaches in a loop.
+const maxSessions = 4096
+
+func roomForSession(c *Command) error {
+	return c.locked(func() error {
+		if c.scope.sessions >= maxSessions {
+			return refusal("a lease may have %d CDP sessions: detach from some", maxSessions)
+		}
+		return nil
+	})
+}
+
+func attachToTarget(c *Command) error {
+	if err := ownTarget(c); err != nil {
+		return err
+	}
+	if !c.Params.Bool("flatten") {
+		return errNotFlat
+	}
+	return roomForSession(c)
+}

@@ -1,0 +1,170 @@
+package scope
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// target is one target of the browser, a lease's or not.
+type target struct {
+	ownership.Info
+	browser   *Browser
+	raw       json.RawMessage // the whole TargetInfo
+	published json.RawMessage // as the lease's clients last heard it
+	scope     *Scope          // its owner in the ledger
+	closing   bool
+	crashed   bool
+	clients   int     // sessions of the lease's connections
+	window    float64 // its id, once a client has asked
+	scale     float64 // the device scale factor that a client has set
+
+	pause     *attachment // the pauser's session, while that keeps the target from starting
+	waiters   int         // who must be ready before it starts
+	attaching int         // sessions that the broker has asked for
+	onSettled []func()
+	watched   bool
+	recorded  *ownership.Write // of a borrowed tab
+}
+
+// observe records a target, whichever event tells of it first.
+func (b *Browser) observe(raw json.RawMessage) *target {
+	info := decode[ownership.Info](raw)
+	if t := b.targets[info.ID]; t != nil {
+		return t
+	}
+	t := &target{Info: info, browser: b, raw: raw}
+	b.targets[t.ID] = t
+	if s := b.ledger.Observe(info); s != nil {
+		s.claim(t.ID)
+	}
+	return t
+}
+
+// claim makes a target the lease's, and shows it to the lease's clients.
+func (s *Scope) claim(id string) {
+	b := s.browser
+	claimed := b.ledger.Claim(id, s)
+	for _, id := range claimed {
+		t := b.targets[id]
+		t.scope = s
+		if s.options.Borrowed && t.IsPage() && b.contexts[t.Context] == nil {
+			b.recordTab(t)
+		}
+		s.announce(t)
+		s.watchTarget(t)
+	}
+	for _, id := range claimed {
+		for attacher := range s.attachers {
+			attacher.autoAttachTo(b.targets[id], true)
+		}
+	}
+	s.notify()
+	// createTarget has checked the limit for its own pages. A popup cannot be refused.
+	if limit := b.config.Limits.Pages; len(claimed) > 0 && s != b.spares && b.targets[id].IsPage() && s.pages() > limit {
+		s.options.End(lease.End{
+			Reason:  lease.LimitExceeded,
+			Message: fmt.Sprintf("popups took it past the limit of %d pages for each lease (--max-pages)", limit),
+		})
+	}
+}
+
+func (b *Browser) targetChanged(raw json.RawMessage) {
+	info := decode[ownership.Info](raw)
+	if t := b.targets[info.ID]; t != nil {
+		t.Info, t.raw = info, raw
+		t.republish()
+	}
+}
+
+// Blame ends the leases whose targets crash while cause runs. CDP does not tell which process is whose, so this is
+// how a process that was killed leads to its lease. cause's context is cancelled at the first crash.
+func (b *Browser) Blame(ctx context.Context, end lease.End, cause func(context.Context)) {
+	ctx, crashed := context.WithCancel(ctx)
+	defer crashed()
+	b.mu.Lock()
+	b.onCrash = func(s *Scope) {
+		s.options.End(end)
+		crashed()
+	}
+	b.mu.Unlock()
+	cause(ctx)
+	b.mu.Lock()
+	b.onCrash = nil
+	b.mu.Unlock()
+}
+
+func (b *Browser) targetCrashed(m envelope.Message) {
+	if t := b.targets[decode[ownership.Info](m.Params).ID]; t != nil && t.scope != nil {
+		t.crashed = true
+		if b.onCrash != nil {
+			b.onCrash(t.scope)
+		}
+		t.scope.publish(t, m.Method, m.Params)
+	}
+}
+
+func (b *Browser) targetDestroyed(id string) {
+	t := b.targets[id]
+	if t == nil {
+		return
+	}
+	if t.scope != nil {
+		t.scope.publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))
+		t.disown()
+	}
+	if b.config.Journal != nil {
+		b.config.Journal.Erase(id)
+	}
+	b.ledger.Forget(id)
+	delete(b.targets, id)
+}
+
+func (t *target) disown() {
+	s := t.scope
+	t.scope = nil
+	t.browser.ledger.Disown(t.ID)
+	s.notify()
+}
+
+// topLevel reports whether browser-level auto-attach covers the target. The others are reached through their page.
+func (t *target) topLevel() bool { return t.IsPage() || t.Type == "tab" || t.IsSharedWorker() }
+
+// page is the document of a tab, and otherwise the target itself.
+func (t *target) page() *target {
+	if twin := t.browser.targets[t.browser.ledger.Twin(t.ID)]; twin != nil && t.Type == "tab" {
+		return twin
+	}
+	return t
+}
+
+// attach opens a session on the target through another, and counts it until the reply is handled.
+func (t *target) attach(via string, done func(sessionID string)) {
+	t.attaching++
+	params := map[string]any{"targetId": t.ID, "flatten": true}
+	t.browser.conn.Post(via, "Target.attachToTarget", params, func(reply envelope.Message) {
+		done(decode[attachment](reply.Result).SessionID)
+		if t.attaching--; t.attaching == 0 {
+			settled := t.onSettled
+			t.onSettled = nil
+			for _, f := range settled {
+				f()
+			}
+		}
+	})
+}
+
+// whenSettled calls f once the sessions that the broker asked for on these targets are there.
+func whenSettled(targets []*target, f func()) {
+	for i, t := range targets {
+		if t.attaching > 0 {
+			t.onSettled = append(t.onSettled, func() { whenSettled(targets[i+1:], f) })
+			return
+		}
+	}
+	f()
+}

@@ -1,0 +1,143 @@
+package scope
+
+import (
+	"context"
+	"iter"
+	"maps"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// Watch is the broker's own session on a page, frame or worker of a lease. No client sees it, and all features of
+// the lease share it.
+type Watch struct {
+	cdp.Session
+	Target ownership.Info // as it was when the session began
+	Parent *Watch         // of a frame or a dedicated worker
+
+	scope    *Scope
+	handlers []cdp.Handler
+	onEnd    []func()
+}
+
+// OnEvent adds a handler for the session's events. Call it from a watcher or a handler.
+func (w *Watch) OnEvent(handler cdp.Handler) { w.handlers = append(w.handlers, handler) }
+
+// OnEnd adds a function for the session's end. Call it from a watcher or a handler.
+func (w *Watch) OnEnd(f func()) { w.onEnd = append(w.onEnd, f) }
+
+// Watch calls watcher for each page, frame and worker that the lease has or gets. What it posts reaches a new
+// target before that starts. Like a cdp.Handler it runs with the browser's lock held, so it may only post.
+// Watch returns when the targets that exist have been seen. A lease that nobody watches pays nothing.
+func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
+	seen := make(chan error, 1)
+	err := s.locked(func() error {
+		if s.ending != nil {
+			return *s.ending
+		}
+		if s.watchers = append(s.watchers, watcher); len(s.watchers) == 1 {
+			s.browser.pauser.want(+1)
+		}
+		for w := range s.watches {
+			watcher(w)
+		}
+		targets := s.ownTargets()
+		for _, t := range targets {
+			s.watchTarget(t)
+		}
+		whenSettled(targets, func() { seen <- nil })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.browser.await(ctx, seen)
+}
+
+// Locked runs f with the browser's lock held, which also guards what watchers and their handlers share.
+// f may only post.
+func (s *Scope) Locked(f func()) {
+	s.browser.mu.Lock()
+	defer s.browser.mu.Unlock()
+	f()
+}
+
+// Watches lists the sessions that watchers have been given and that have not ended. It needs the browser's lock.
+func (s *Scope) Watches() iter.Seq[*Watch] { return maps.Keys(s.watches) }
+
+func (s *Scope) watchTarget(t *target) {
+	if len(s.watchers) == 0 || t.watched || !t.topLevel() || t.Type == "tab" || s.ending != nil {
+		return
+	}
+	t.watched = true
+	ready := t.wait()
+	t.attach("", func(sessionID string) {
+		defer ready()
+		if sessionID != "" && t.scope != s {
+			s.browser.detach(sessionID, "")
+		} else if sessionID != "" {
+			s.addWatch(sessionID, t, nil)
+		}
+	})
+}
+
+// Shared workers are watched from the top, not through each of their pages.
+var watchChildren = envelope.Marshal(cdp.Params{
+	"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+	"filter": []cdp.Params{{"type": "iframe"}, {"type": "worker"}},
+})
+
+func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
+	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s}
+	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
+	s.watches[w] = struct{}{}
+	for _, watcher := range s.watchers {
+		watcher(w)
+	}
+	w.Post("Target.setAutoAttach", watchChildren, nil)
+	return w
+}
+
+func (w *Watch) sessionID() string {
+	if w == nil {
+		return ""
+	}
+	return w.ID
+}
+
+func (w *Watch) event(m envelope.Message) {
+	if m.Method == "Target.attachedToTarget" {
+		attached := decode[attachment](m.Params)
+		t := w.scope.childTarget(w.scope.browser.targets[w.Target.ID], attached)
+		if t == nil {
+			w.scope.browser.dismiss(attached, w.ID)
+		} else if child := w.scope.addWatch(attached.SessionID, t, w); attached.Waiting {
+			child.Post(resumeMethod, nil, nil)
+		}
+		return
+	}
+	for _, handler := range w.handlers {
+		handler(m)
+	}
+}
+
+func (w *Watch) detached() {
+	delete(w.scope.watches, w)
+	for _, f := range w.onEnd {
+		f()
+	}
+}
+
+// Visit gives f a session of the broker's own on a target, for commands whose events do not matter.
+func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
+	var attached attachment
+	// Attaching is quick, and giving up half way would leave the session open.
+	params := cdp.Params{"targetId": targetID, "flatten": true}
+	if err := b.root.Call(context.WithoutCancel(ctx), "Target.attachToTarget", params, &attached); err != nil {
+		return err
+	}
+	defer b.detach(attached.SessionID, "")
+	return f(cdp.Session{Conn: b.conn, ID: attached.SessionID})
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/emulation"
+	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/internal/localzone"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+type browserConfig struct {
+	endpoints, headers []string
+	attach             attach.Options
+	launch             attach.LaunchOptions
+	pool               pool.Config
+	standing           int // negative until it is given
+	pixels             int
+	backlog, total     int64
+}
+
+func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&c.endpoints, "attach", nil,
+		"use a running browser: a port, an http(s):// or ws(s):// `endpoint`, or auto (repeatable)")
+	flags.Var(oneOf(&c.attach.Type, "auto", "cdp", "playwright"), "attach-type", "what the endpoint speaks: cdp or playwright")
+	flags.StringArrayVar(&c.headers, "attach-header", nil, "a `header` for the endpoint, as \"Name: value\" (repeatable)")
+	flags.StringVar(&c.attach.CAFile, "attach-ca", "", "a PEM `file` of certificates to trust for the endpoint")
+	flags.Var(durationAtLeast(&c.pool.Timeout, "30s", time.Second), "browser-timeout",
+		"how long a browser may be silent before it counts as lost")
+
+	c.standing = -1
+	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: the first found)")
+	flags.StringArrayVar(&c.launch.Flags, "browser-flag", nil, "a `flag` for every launched browser (repeatable)")
+	flags.Var(intAtLeast(&c.standing, "", 0), "browsers", "how many launched browsers to keep running (default: 1, or 0 with --attach)")
+	flags.Var(intAtLeast(&c.pool.Most, "16", 1), "max-browsers", "how many browsers to launch in all, with those started on demand")
+	flags.Var(durationAtLeast(&c.pool.IdleTime, "2m", 0), "browser-idle-time", "how long a browser that was started on demand outlives its last lease")
+	flags.Var(intAtLeast(&c.pool.Warm, "2", 0), "warm-contexts", "how many unused contexts each launched browser keeps ready")
+	flags.Var(durationAtLeast(&c.pool.Retire.Age, "6h", 0), "retire-age", "replace a launched browser at this age (0: never)")
+	flags.Var(intAtLeast(&c.pool.Retire.Contexts, "10000", 0), "retire-contexts", "replace a launched browser after this many contexts (0: never)")
+	flags.Var(byteSize(&c.pool.Retire.Memory, "2GiB"), "retire-memory", "replace a launched browser that takes this much besides its pages (0: never)")
+	flags.Var(byteSize(&c.pool.Memory.Reserve, ""), "memory-reserve", "queue new workers while less memory is available (default: a tenth, from 256MiB to 2GiB)")
+
+	flags.BoolVar(&c.pool.AllowBorrow, "allow-borrow", false, "let leases open tabs with the logins of an attached browser's owner")
+	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let leases open file: URLs, and so read the disk of the browser's host")
+	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let leases read the clipboard, which all leases of a browser share")
+
+	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "32", 1), "max-contexts", "how many contexts a lease may have, with its default one")
+	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "64", 1), "max-pages", "how many pages a lease may have, with popups")
+	flags.Var(intAtLeast(&c.pixels, "64000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
+	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease when one of its pages takes more (0: no limit)")
+	flags.Var(byteSize(&c.backlog, "128MiB"), "max-backlog", "how much may wait for a lease's clients to read it")
+	flags.Var(byteSize(&c.total, "1GiB"), "max-total-backlog", "how much may wait for all clients together")
+}
+
+// browsers is the pool, and what must be closed after it.
+type browsers struct {
+	*pool.Pool
+	journal *ownership.Journal
+	log     *slog.Logger
+}
+
+func (b *browsers) Close() {
+	if b.Pool != nil {
+		b.Pool.Close()
+	}
+	if b.journal != nil {
+		if err := b.journal.Close(); err != nil {
+			b.log.Error("closing the ledger", "error", err)
+		}
+	}
+}
+
+func (c *browserConfig) start(ctx context.Context, stateDir string, m *metrics.Metrics, log *slog.Logger) (*browsers, error) {
+	config, err := c.sources(stateDir, log)
+	if err != nil {
+		return nil, err
+	}
+	b := &browsers{log: log}
+	if config.AllowBorrow {
+		if b.journal, err = ownership.OpenJournal(filepath.Join(stateDir, "ledger.db"), log); err != nil {
+			return nil, err
+		}
+	}
+	config.Observer, config.Log, config.ReadMemory = m, log, hostinfo.ReadMemory
+	config.Scope.Limits.Pixels = int64(c.pixels)
+	config.Scope.Backlog, config.Scope.Journal, config.Scope.Traffic = backlog.NewBudget(c.backlog, c.total), b.journal, m
+	config.Features = []pool.Feature{emulation.Feature(int64(c.pixels), localzone.Name())}
+	if b.Pool, err = pool.Start(ctx, config); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// sources returns the pool's configuration with its ways to reach browsers.
+func (c *browserConfig) sources(stateDir string, log *slog.Logger) (pool.Config, error) {
+	config, options := c.pool, c.attach
+	options.Log, options.Header = log, http.Header{}
+	for i, header := range c.headers {
+		name, value, ok := strings.Cut(header, ":")
+		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return config, fmt.Errorf(`--attach-header number %d is not of the form "Name: value"`, i+1) // it may hold a token
+		}
+		options.Header.Add(name, value)
+	}
+	for _, endpoint := range c.endpoints {
+		source, err := attach.Parse(endpoint, options)
+		if err != nil {
+			return config, fmt.Errorf("--attach: %w", err)
+		}
+		config.Attach = append(config.Attach, source)
+	}
+
+	if config.Standing = max(c.standing, 0); c.standing < 0 && len(c.endpoints) == 0 {
+		config.Standing = 1
+	}
+	switch {
+	case len(c.endpoints) == 0 && (len(c.headers) > 0 || c.attach.CAFile != "" || c.attach.Type != "auto"):
+		return config, errors.New("--attach-type, --attach-header and --attach-ca need --attach")
+	case config.Standing > config.Most:
+		return config, fmt.Errorf("--browsers %d is more than --max-browsers %d", config.Standing, config.Most)
+	case config.Standing == 0 && len(c.endpoints) == 0:
+		return config, errors.New("--browsers 0 leaves the broker without a browser: add --attach")
+	case config.Standing == 0:
+		return config, nil
+	}
+	launch := c.launch
+	launch.StateDir, launch.Log = stateDir, log
+	launcher, err := attach.NewLauncher(launch)
+	config.Launch = func(flags []string) attach.Source {
+		if flags == nil {
+			return launcher
+		}
+		return launcher.With(flags)
+	}
+	return config, err
+}
