@@ -1,17 +1,26 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 )
 
-// Patience bounds every wait. It is long because it only decides how soon a broken test fails.
-const Patience = 60 * time.Second
+// Patience bounds every wait. It is long because it only decides how soon a broken test fails. E2E_PATIENCE, such as
+// "10s", shortens it while you work on a failure.
+var Patience = func() time.Duration {
+	patience, err := time.ParseDuration(cmp.Or(os.Getenv("E2E_PATIENCE"), "60s"))
+	if err != nil {
+		panic(fmt.Errorf("E2E_PATIENCE: %w", err))
+	}
+	return patience
+}()
 
 // Context ends after Patience, or when the test's clean-up reaches it.
 func Context(t testing.TB) context.Context {
