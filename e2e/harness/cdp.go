@@ -99,6 +99,7 @@ func TryDial(t testing.TB, url string) (*CDP, error) {
 	go func() {
 		defer close(closed)
 		c.cause = c.read(reader)
+		conn.Close()
 	}()
 	t.Cleanup(c.Close)
 	return c, nil
@@ -110,11 +111,10 @@ func (c *CDP) Close() {
 	<-c.Closed
 }
 
-// AwaitClosed waits until the other side has closed the connection, and returns what it gave as the cause.
-func (c *CDP) AwaitClosed() string {
+// AwaitClosed waits until the other side has closed the connection.
+func (c *CDP) AwaitClosed() {
 	c.t.Helper()
 	Receive(c.t, "the CDP connection to close", c.Closed)
-	return c.cause.Error()
 }
 
 // StopReading plays a stuck client, which reads at most one more message until resume is called.

@@ -34,6 +34,7 @@ var cases = []struct {
 	{"Overrides", testOverrides},
 	{"Playwright", likePrivate("playwright.js")},
 	{"Puppeteer", likePrivate("puppeteer.js")},
+	{"MisplacedIDs", testMisplacedIDs},
 }
 
 // world is what the cases on one backend share. They run one after another, each with leases of its own.
