@@ -21,6 +21,7 @@ var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlo
 type End struct {
 	Reason  Reason
 	Message string
+	Warning string // what went wrong after the end, such as saving a profile
 }
 
 func (e End) Error() string { return "lease ended (" + string(e.Reason) + "): " + e.Message }

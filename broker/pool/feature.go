@@ -27,6 +27,8 @@ type Request struct {
 	Flags []string
 	// FlagsOptional lets an attached browser do, where the broker launches none.
 	FlagsOptional bool
+	// BrowserID asks for the browser that has something for the lease, if that still takes leases.
+	BrowserID string
 }
 
 // Browser is a connected browser, as features see it.
@@ -35,7 +37,12 @@ type Browser struct {
 	ID           string
 	Backend      attach.Backend
 	Capabilities lease.Capabilities
+
+	pool *Pool
 }
+
+// Wake has the workers tried again that a feature's Join turned away with lease.ErrNoBrowser.
+func (b *Browser) Wake() { b.pool.wake() }
 
 // Launched reports whether the broker started the browser.
 func (b *Browser) Launched() bool { return b.Backend == attach.BackendLaunch }

@@ -107,7 +107,7 @@ func (m *member) connect() (*Browser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
 	}
-	browser := &Browser{Browser: shared, ID: m.id, Backend: opened.Backend}
+	browser := &Browser{Browser: shared, ID: m.id, Backend: opened.Backend, pool: p}
 	if err := m.prepare(ctx, browser); err != nil {
 		shared.Close(err)
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
@@ -191,9 +191,7 @@ func (m *member) serve(browser *Browser) error {
 	case <-m.ctx.Done():
 	}
 	cause := context.Cause(m.ctx)
-	p.mu.Lock()
-	p.notify()
-	p.mu.Unlock()
+	p.wake()
 	browser.Close(cause)
 	tasks.Wait()
 

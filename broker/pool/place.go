@@ -81,7 +81,14 @@ func (p *Pool) reserve(request Request) (*member, error) {
 	defer p.mu.Unlock()
 	var best *member
 	for _, m := range p.members {
-		if m.suits(request) && (best == nil || m.load() < best.load()) {
+		if !m.suits(request) {
+			continue
+		}
+		if m.id == request.BrowserID {
+			best = m
+			break
+		}
+		if best == nil || m.load() < best.load() {
 			best = m
 		}
 	}
@@ -206,7 +213,9 @@ func (m *member) release() {
 	} else if m.retired && m.ctx.Err() == nil {
 		p.workers.Go(m.closeOnceReplaced)
 	}
-	p.notify()
+	if m.slot == nil || p.squeezed {
+		p.notify() // another browser may be launched in its place, or the last lease has gone
+	}
 }
 
 // placed is a scope that counts towards its browser's load.

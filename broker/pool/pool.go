@@ -117,6 +117,12 @@ func (p *Pool) Room() (ok bool, changed <-chan struct{}) {
 	return p.ready() && (!p.squeezed || !busy), p.changed
 }
 
+func (p *Pool) wake() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.notify()
+}
+
 func (p *Pool) notify() {
 	close(p.changed)
 	p.changed = make(chan struct{})

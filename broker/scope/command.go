@@ -61,6 +61,9 @@ func (c *Command) OnResult(change func(result *envelope.Object)) {
 // OnReply calls f, with the browser's lock held, when the browser has replied in any way or the session has ended.
 func (c *Command) OnReply(f func()) { c.onReply = append(c.onReply, f) }
 
+// SendOn sends the command on one of the broker's own sessions. The client still gets the reply.
+func (c *Command) SendOn(w *Watch) { c.upstream = w.ID }
+
 // Client is the session that a command came on. It can be compared, and be a map key.
 type Client struct{ session *session }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -28,14 +29,39 @@ func (s *Scope) Dispose(ctx context.Context) error {
 	return nil
 }
 
+// Settle follows End, and waits for the hooks that the worker should hear of. It returns their warning, if any.
+func (s *Scope) Settle(ctx context.Context) (warning string) {
+	if slices.ContainsFunc(s.hooks, func(h Hooks) bool { return h.Report != nil }) {
+		s.runFinalHooks(ctx)
+	}
+	var warnings []string
+	for _, h := range s.hooks {
+		if h.Report == nil {
+			continue
+		}
+		if err := h.Report(); err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	return strings.Join(warnings, "; ")
+}
+
+func (s *Scope) runFinalHooks(ctx context.Context) {
+	s.final.Do(func() {
+		var contexts []string
+		s.Locked(func() { contexts = s.browser.ledger.Contexts(s) })
+		s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
+		for _, h := range s.hooks {
+			if h.BeforeDisposal != nil {
+				h.BeforeDisposal()
+			}
+		}
+	})
+}
+
 func (s *Scope) removeAll(ctx context.Context) error {
 	b := s.browser
-	s.final.Do(func() {
-		b.mu.Lock()
-		contexts := b.ledger.Contexts(s)
-		b.mu.Unlock()
-		s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
-	})
+	s.runFinalHooks(ctx)
 	// Disposing does not wait for commands in flight: one that opens a page may only end with its context.
 	// What arrives meanwhile is found by the next round.
 	for {
@@ -114,15 +140,7 @@ func (s *Scope) closeTab(ctx context.Context, tab *target) error {
 func (s *Scope) retire() {
 	b := s.browser
 	b.mu.Lock()
-	for c := range s.connections {
-		c.detach()
-	}
-	for w := range s.watches {
-		if w.Parent == nil {
-			b.detach(w.ID, "")
-			b.dropSession(w.ID)
-		}
-	}
+	s.dropSessions()
 	if len(s.watchers) > 0 {
 		b.pauser.want(-1)
 	}
@@ -140,6 +158,19 @@ func (s *Scope) retire() {
 	for _, h := range slices.Backward(s.hooks) {
 		if h.Disposed != nil {
 			h.Disposed()
+		}
+	}
+}
+
+// dropSessions ends the sessions of the lease's clients and watchers.
+func (s *Scope) dropSessions() {
+	for c := range s.connections {
+		c.detach()
+	}
+	for w := range s.watches {
+		if w.Parent == nil {
+			s.browser.detach(w.ID, "")
+			s.browser.dropSession(w.ID)
 		}
 	}
 }

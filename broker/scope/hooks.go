@@ -22,6 +22,11 @@ type Hooks struct {
 	ContextCreated func(ctx context.Context, contextID string) error
 	// BeforeClose runs, for at most CloseDeadline, before the broker closes pages or contexts.
 	BeforeClose func(ctx context.Context, closing Closing)
+	// BeforeDisposal runs once, after the final BeforeClose of every feature.
+	BeforeDisposal func()
+	// Report makes the worker's news of the end wait for the final BeforeClose, and runs after it. Its error is
+	// sent to the worker as a warning.
+	Report func() error
 	// Disposed runs once, when all that the lease made is gone.
 	Disposed func()
 }
@@ -45,7 +50,7 @@ type Network interface {
 
 // Route is one context's way to the network. Its methods must not block.
 type Route interface {
-	// Assign gives a warm context's route to a lease.
+	// Assign gives the route to a lease. A context that is kept for reuse goes to nobody (""), and then to another.
 	Assign(leaseID string)
 	// Close follows the context's disposal.
 	Close()
