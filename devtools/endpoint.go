@@ -31,8 +31,8 @@ func PathSecret(path string) string {
 // Endpoint is the HTTP face of one browser. It keeps no state, so one can be made for each request.
 //
 // An error from Connect or Version is sent as the body of a 503, or of the status that the error's method
-// HTTPStatus() int returns. When a request's context ends, its WebSocket has a moment to deliver what is left, and is
-// then cut, whether or not its client reads.
+// HTTPStatus() int returns. A WebSocket's last message is Inspector.detached, with why its connection ended. When a
+// request's context ends, its WebSocket has a moment to deliver what is left, and is then cut, read or not.
 type Endpoint struct {
 	// Path is the browser WebSocket's. Discovery and page WebSockets are below it, for those who know it.
 	Path string

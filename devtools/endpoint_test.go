@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/gobwas/ws"
-	"github.com/gobwas/ws/wsutil"
 	"go.uber.org/goleak"
 
 	"github.com/browserbroker/browserbroker/devtools"
@@ -151,9 +150,13 @@ func TestPagesOfARealBrowser(t *testing.T) {
 
 	s.expect(200, "Target is closing", "GET", s.base+"/json/close/"+page.ID)
 	messages, err := readAll(socket)
-	if !strings.Contains(strings.Join(messages, ""), "Inspector.detached") || !strings.Contains(err.Error(), "page was closed") {
+	if !strings.HasSuffix(strings.Join(messages, ""), detached("target_closed")) {
 		t.Errorf("the socket ended with %q and %v", messages, err)
 	}
+}
+
+func detached(reason string) string {
+	return `{"method":"Inspector.detached","params":{"reason":"` + reason + `"}}`
 }
 
 func readAll(conn devtools.Conn) (messages []string, err error) {
@@ -207,11 +210,11 @@ func TestTheEndComesAfterEveryMessage(t *testing.T) {
 	for range 100 {
 		_ = echo.Send(t.Context(), make([]byte, 100_000))
 	}
-	echo.End(errors.New("revoked!" + strings.Repeat("é", 100)))
+	echo.End(errors.New("revoked"))
 	socket := testconn.MustDial(t, s.URL())
 	messages, err := readAll(socket)
-	closed, _ := errors.AsType[wsutil.ClosedError](err)
-	if len(messages) != 100 || closed.Reason != "revoked!"+strings.Repeat("é", 57) {
+	// A close frame, which would crash go-rod, does not read as io.EOF.
+	if len(messages) != 101 || messages[100] != detached("revoked") || !errors.Is(err, io.EOF) {
 		t.Errorf("got %d messages and %v", len(messages), err)
 	}
 }

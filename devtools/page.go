@@ -8,13 +8,13 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-var errTargetClosed = errors.New("the page was closed")
+// errTargetClosed reaches the client as the reason of Inspector.detached, so it has Chrome's words.
+var errTargetClosed = errors.New("target_closed")
 
 // pageConn makes one flat session of a browser connection look like a connection to that page.
 type pageConn struct {
 	Conn
-	session  string
-	detached bool
+	session string
 }
 
 func (e Endpoint) connectPage(ctx context.Context, targetID string) (Conn, error) {
@@ -41,7 +41,7 @@ func (p *pageConn) Send(ctx context.Context, data []byte) error {
 }
 
 func (p *pageConn) Recv(ctx context.Context) ([]byte, error) {
-	for !p.detached {
+	for {
 		data, err := p.Conn.Recv(ctx)
 		if err != nil {
 			return nil, err
@@ -52,12 +52,9 @@ func (p *pageConn) Recv(ctx context.Context) ([]byte, error) {
 			return message.Bytes(), nil
 		case message.SessionID != "" || message.Method == "":
 			return data, nil // from a frame or a worker that the client attached to, or a refusal
-		case message.Method == "Target.detachedFromTarget":
-			p.detached = envelope.ParseObject(message.Params).String("sessionId") == p.session
-		}
-		if p.detached {
-			return []byte(`{"method":"Inspector.detached","params":{"reason":"target_closed"}}`), nil
+		case message.Method == "Target.detachedFromTarget" &&
+			envelope.ParseObject(message.Params).String("sessionId") == p.session:
+			return nil, errTargetClosed
 		}
 	}
-	return nil, errTargetClosed
 }

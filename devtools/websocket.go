@@ -14,12 +14,13 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 const (
-	acceptSuffix   = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" // RFC 6455, section 1.3
-	maxCloseReason = 123
-	readBuffer     = 32 << 10
+	acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" // RFC 6455, section 1.3
+	readBuffer   = 32 << 10
 )
 
 // serveWebSocket connects before it upgrades, so that a refusal can be an HTTP error, which clients show.
@@ -143,15 +144,19 @@ func (s *webSocket) send(op ws.OpCode, payload []byte) error {
 }
 
 func (s *webSocket) sendClose(code ws.StatusCode, reason string) {
-	reason = strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], "")
 	_ = s.send(ws.OpClose, ws.NewCloseFrameBody(code, reason))
 }
 
+// finish sends no close frame, and neither does Chrome: go-rod would parse it as JSON and crash its process.
 func (s *webSocket) finish(cause error) {
-	s.sendClose(ws.StatusNormalClosure, cause.Error())
+	_ = s.write(detachedEvent(cause))
 	if socket, ok := s.socket.(interface{ CloseWrite() error }); ok {
 		_ = socket.CloseWrite()
 	}
+}
+
+func detachedEvent(cause error) []byte {
+	return envelope.Message{Method: "Inspector.detached", Params: envelope.Marshal(params{"reason": cause.Error()})}.Bytes()
 }
 
 func (s *webSocket) cut() { _ = s.socket.Close() }

@@ -111,8 +111,8 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 	socket := testconn.MustDial(t, url)
 	socket.Call(t, "{}")
 	_ = p.Process.Signal(syscall.SIGTERM)
-	if _, err := socket.Recv(t.Context()); !strings.Contains(fmt.Sprint(err), "released") {
-		t.Errorf("the client was told %v", err)
+	if last, err := socket.Recv(t.Context()); !strings.Contains(string(last), "released") {
+		t.Errorf("the client was told %s, %v", last, err)
 	}
 	_ = socket.Close()
 	if rest := p.finish(0, "position 3", `a notice\x1b[2J`); rest != "" {
@@ -153,8 +153,8 @@ func TestRunGivesEachConnectionALease(t *testing.T) {
 	_ = closed.Close()
 	broker.Leases()[0].Ended()
 	broker.Leases()[1].End(v1.EndReason_END_REASON_REVOKED, "make room")
-	if _, err := revoked.Recv(t.Context()); !strings.Contains(fmt.Sprint(err), "make room") {
-		t.Errorf("the client was told %v", err)
+	if last, err := revoked.Recv(t.Context()); !strings.Contains(string(last), "make room") {
+		t.Errorf("the client was told %s, %v", last, err)
 	}
 	kept.Call(t, "{}")
 	stdout := p.finish(3, "lease-1: lease ended (revoked): make room")

@@ -68,7 +68,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	return code
 }
 
-// acquire reports to the user too, since few clients show the body of an HTTP error or the reason of a close.
+// acquire reports to the user too, since few clients show the body of an HTTP error or why their connection ended.
 func (r *runner) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
 	r.asked.Store(true)
 	lease, err := r.leaser.acquire(ctx, broker)
