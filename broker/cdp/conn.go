@@ -4,7 +4,6 @@ package cdp
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -14,9 +13,6 @@ import (
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
-
-// ErrClosed is the cause of a connection that its user closed.
-var ErrClosed = errors.New("the connection to the browser was closed")
 
 // Handler receives a reply or an event. Handlers run one at a time, in the browser's order, with the connection's
 // Locker held. They must not block, since every user of the browser waits for them.

@@ -23,6 +23,9 @@ type Options struct {
 	Tunnel         bool
 	Expose         []string
 	Files          bool
+	Profile        string
+	SaveProfile    bool
+	Reuse          string
 }
 
 // ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.
@@ -61,6 +64,7 @@ type Placement struct {
 	BrowserID    string
 	Version      Version
 	Capabilities Capabilities
+	Reused       bool     // its default context is one that an earlier lease used
 	Notices      []string // for the worker to show once
 }
 

@@ -223,8 +223,7 @@ func policyFor(method string) (policy, bool) {
 	if p, ok := policies[method]; ok {
 		return p, true
 	}
-	domain, _, _ := strings.Cut(method, ".")
-	p, ok := policies[domain+".*"]
+	p, ok := policies[method[:strings.IndexByte(method, '.')+1]+"*"]
 	return p, ok
 }
 

@@ -29,6 +29,9 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		Tunnel:         o.GetTunnel() != nil,
 		Expose:         o.GetTunnel().GetExpose(),
 		Files:          o.GetFiles(),
+		Profile:        o.GetProfile(),
+		SaveProfile:    o.GetSaveProfile(),
+		Reuse:          o.GetReuse(),
 	}
 }
 
@@ -36,7 +39,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, Exclusive: o.Exclusive,
-		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files,
+		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
 		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}
@@ -72,7 +75,7 @@ func leaseToProto(info sessions.Info) *pb.Lease {
 
 func endToProto(end lease.End) *pb.LeaseEnd {
 	reason := pb.EndReason_value["END_REASON_"+strings.ToUpper(string(end.Reason))]
-	return &pb.LeaseEnd{Reason: pb.EndReason(reason), Message: validText(end.Message)}
+	return &pb.LeaseEnd{Reason: pb.EndReason(reason), Message: validText(end.Message), Warning: validText(end.Warning)}
 }
 
 func browserToProto(b lease.BrowserStatus) *pb.Browser {

@@ -69,8 +69,8 @@ func (h hold) resume(key *pb.LeaseKey) error {
 	if err != nil {
 		return err
 	}
-	if end := l.End(); end != nil {
-		return *end
+	if l.End() != nil {
+		return h.keep(l)
 	}
 	l.Heard()
 	if err := h.grant(l); err != nil {
@@ -155,6 +155,7 @@ func (h hold) grant(l *sessions.Lease) error {
 		Capabilities: capabilitiesToProto(placement.Capabilities),
 		Browser:      versionToProto(placement.Version),
 		Notices:      placement.Notices,
+		Reused:       placement.Reused,
 	}}})
 }
 

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -59,9 +58,8 @@ func wantEcho(t *testing.T, conn net.Conn, message string) {
 
 func wantClose(t *testing.T, conn net.Conn, text string) {
 	t.Helper()
-	_, err := wsutil.ReadServerText(conn)
-	if closed, _ := errors.AsType[wsutil.ClosedError](err); !strings.Contains(closed.Reason, text) {
-		t.Errorf("got %v, want a close with %q", err, text)
+	if last, err := wsutil.ReadServerText(conn); !strings.Contains(string(last), text) {
+		t.Errorf("got %s and %v, want a last message with %q", last, err, text)
 	}
 	_ = conn.Close()
 }

@@ -30,6 +30,7 @@ var queryOptions = map[string]queryOption{
 	"time-zone":  {set: setText(func(o *lease.Options) *string { return &o.Context.TimeZone })},
 	"borrow":     {set: setSwitch(func(o *lease.Options) *bool { return &o.Borrow })},
 	"exclusive":  {set: setSwitch(func(o *lease.Options) *bool { return &o.Exclusive })},
+	"reuse":      {set: setText(func(o *lease.Options) *string { return &o.Reuse })},
 	"max-wait":   {set: setMaxWait},
 }
 

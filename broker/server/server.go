@@ -19,6 +19,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/link"
 )
 
@@ -43,12 +44,17 @@ type Config struct {
 	Browsers     Browsers
 	Metrics      prometheus.Gatherer
 	Log          *slog.Logger
+
+	Tunnel Companion[pb.TunnelRequest, pb.TunnelResponse]
+	Files  Companion[pb.FilesRequest, pb.FilesResponse]
 }
 
 // Server serves the broker's two ports.
 type Server struct {
 	leases   *sessions.Manager
 	browsers Browsers
+	tunnel   Companion[pb.TunnelRequest, pb.TunnelResponse]
+	files    Companion[pb.FilesRequest, pb.FilesResponse]
 	log      *slog.Logger
 	started  time.Time
 	base     *url.URL // of the HTTP port as workers reach it; nil if they cannot by URL
@@ -69,6 +75,7 @@ func Start(config Config) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
 		leases: config.Leases, browsers: config.Browsers, log: config.Log, started: time.Now(),
+		tunnel: config.Tunnel, files: config.Files,
 		base: config.AdvertiseURL, health: health.NewServer(), cancel: cancel, failed: make(chan error, 2),
 	}
 	if addr := config.HTTP.Addr(); s.base == nil && addr.Network() == "tcp" {

@@ -30,6 +30,8 @@ type Scope interface {
 	// End stops the lease's connections at once: each delivers what it has queued, then returns end.
 	// It does not block.
 	End(end lease.End)
+	// Settle follows End, and returns within seconds what the worker should be warned of, if anything.
+	Settle(ctx context.Context) (warning string)
 	// Dispose follows End and removes all that the lease made. nil confirms it; after an error, call it again.
 	Dispose(ctx context.Context) error
 }

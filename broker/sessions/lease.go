@@ -29,8 +29,9 @@ type Lease struct {
 	end      lease.End     // set before stopped is closed
 	stopped  chan struct{} // closed when there is cause to end
 
-	life   context.Context // ends when the scope has been told
-	finish context.CancelFunc
+	warning string          // set before life ends
+	life    context.Context // ends when the scope has been told and has settled
+	finish  context.CancelFunc
 }
 
 func newLease(spec lease.Spec, pinned bool) *Lease {
@@ -89,7 +90,11 @@ func (l *Lease) End() *lease.End {
 	if !closed(l.stopped) {
 		return nil
 	}
-	return new(l.end)
+	end := l.end
+	if l.life.Err() != nil {
+		end.Warning = l.warning
+	}
+	return &end
 }
 
 // Connect opens one more CDP connection. If the lease has ended, the error is its lease.End.

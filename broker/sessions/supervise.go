@@ -27,6 +27,7 @@ func (m *Manager) supervise(c *claim, l *Lease) {
 	m.unlock()
 	ended := time.Now()
 	m.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
+	l.warning = l.scope.Settle(m.life)
 	l.finish()
 	m.logEnd(l)
 
@@ -37,7 +38,7 @@ func (m *Manager) supervise(c *claim, l *Lease) {
 	m.mu.Lock()
 	m.ending--
 	delete(m.leases, l.ID())
-	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, l.end})
+	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, *l.End()})
 	m.unlock()
 	m.nudge()
 }

@@ -47,6 +47,8 @@ func (c Config) checkRequest(request Request) error {
 		checkLocale(options.Context.Locale),
 		checkTimeZone("the time zone", options.Context.TimeZone),
 		checkTimeZone("the worker's time zone", options.WorkerTimeZone),
+		checkText("the profile's name", options.Profile, maxLabelValueBytes),
+		checkText("the reuse key", options.Reuse, maxLabelValueBytes),
 		checkList("launch flag", options.LaunchFlags, maxLaunchFlags, maxLaunchFlagBytes),
 		checkList("exposed host", options.Expose, maxExposed, maxExposedBytes),
 	)

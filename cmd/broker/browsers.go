@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,12 +14,9 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/backlog"
-	"github.com/browserbroker/browserbroker/broker/emulation"
 	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/broker/pool"
-	"github.com/browserbroker/browserbroker/internal/localzone"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 type browserConfig struct {
@@ -66,44 +62,27 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.Var(byteSize(&c.total, "1GiB"), "max-total-backlog", "how much may wait for all clients together")
 }
 
-// browsers is the pool, and what must be closed after it.
-type browsers struct {
-	*pool.Pool
-	journal *ownership.Journal
-	log     *slog.Logger
-}
-
-func (b *browsers) Close() {
-	if b.Pool != nil {
-		b.Pool.Close()
-	}
-	if b.journal != nil {
-		if err := b.journal.Close(); err != nil {
-			b.log.Error("closing the ledger", "error", err)
-		}
-	}
-}
-
-func (c *browserConfig) start(ctx context.Context, stateDir string, m *metrics.Metrics, log *slog.Logger) (*browsers, error) {
-	config, err := c.sources(stateDir, log)
+func (c *browserConfig) wire(w *wiring) error {
+	config, err := c.sources(w.stateDir, w.log)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b := &browsers{log: log}
 	if config.AllowBorrow {
-		if b.journal, err = ownership.OpenJournal(filepath.Join(stateDir, "ledger.db"), log); err != nil {
-			return nil, err
+		journal, err := ownership.OpenJournal(filepath.Join(w.stateDir, "ledger.db"), w.log)
+		if err != nil {
+			return err
 		}
+		config.Scope.Journal = journal
+		w.onClose(func() {
+			if err := journal.Close(); err != nil {
+				w.log.Error("closing the ledger", "error", err)
+			}
+		})
 	}
-	config.Observer, config.Log, config.ReadMemory = m, log, hostinfo.ReadMemory
-	config.Scope.Limits.Pixels = int64(c.pixels)
-	config.Scope.Backlog, config.Scope.Journal, config.Scope.Traffic = backlog.NewBudget(c.backlog, c.total), b.journal, m
-	config.Features = []pool.Feature{emulation.Feature(int64(c.pixels), localzone.Name())}
-	if b.Pool, err = pool.Start(ctx, config); err != nil {
-		b.Close()
-		return nil, err
-	}
-	return b, nil
+	config.Observer, config.Scope.Traffic, config.Log, config.ReadMemory = w.metrics, w.metrics, w.log, hostinfo.ReadMemory
+	config.Scope.Limits.Pixels, config.Scope.Backlog = int64(c.pixels), backlog.NewBudget(c.backlog, c.total)
+	*w.pool = config
+	return nil
 }
 
 // sources returns the pool's configuration with its ways to reach browsers.

@@ -13,9 +13,10 @@ import (
 // config is every setting. Each feature keeps its own part, and registers its flags from its own file.
 type config struct {
 	network  networkConfig
-	browser  browserConfig
+	features []feature
 	leases   leaseConfig
 	stateDir string
+	dataDir  string
 	log      logConfig
 }
 
@@ -24,10 +25,14 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.SortFlags = false
 	flags.String(configFlag, "", "a YAML `file` whose keys are the names of these flags")
 	c.network.addFlags(flags)
-	c.browser.addFlags(flags)
+	c.features = newFeatures()
+	for _, f := range c.features {
+		f.addFlags(flags)
+	}
 	c.leases.addFlags(flags)
 	flags.StringVar(&c.stateDir, "state-dir", "",
 		"a private `folder` for the broker's own files (default: browserbroker in the user's state folder)")
+	flags.StringVar(&c.dataDir, "data-dir", "", "the `folder` for what users store (default: data in the state folder)")
 	c.log.addFlags(flags)
 	return flags
 }

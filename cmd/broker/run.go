@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/version"
@@ -38,12 +41,26 @@ func run(c *config) error {
 	}
 
 	registry := prometheus.NewRegistry()
-	m := metrics.New(registry)
+	w := &wiring{
+		stateDir: stateDir, dataDir: cmp.Or(c.dataDir, filepath.Join(stateDir, "data")), log: log,
+		metrics: metrics.New(registry), registry: registry, grpc: grpcListener.Addr(), http: httpListener.Addr(),
+		pool: &pool.Config{},
+		server: &server.Config{
+			GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise, Metrics: registry, Log: log,
+		},
+	}
+	defer w.close()
+	for _, f := range c.features {
+		if err := f.wire(w); err != nil {
+			return err
+		}
+	}
+
 	// The browsers outlive the first signal, so it may cancel their context only while they start.
 	starting, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	started := context.AfterFunc(stops.drain, cancel)
-	browsers, err := c.browser.start(starting, stateDir, m, log)
+	browsers, err := pool.Start(starting, *w.pool)
 	started()
 	if err != nil && starting.Err() != nil {
 		return nil
@@ -53,11 +70,9 @@ func run(c *config) error {
 	defer browsers.Close()
 
 	limits := c.leases.sessions()
-	leases := sessions.New(limits, browsers, m, log)
-	api := server.Start(server.Config{
-		GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise,
-		Leases: leases, Browsers: browsers, Metrics: registry, Log: log,
-	})
+	leases := sessions.New(limits, browsers, w.metrics, log)
+	w.server.Leases, w.server.Browsers = leases, browsers
+	api := server.Start(*w.server)
 	log.Info("listening", "grpc", addressOf(grpcListener).String(), "http", addressOf(httpListener).String(),
 		"max_leases", limits.MaxLeases, "state_dir", stateDir, "version", version.String())
 

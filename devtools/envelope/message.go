@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 )
 
 // Message is a browser's reply, or with a Method its event. The payloads share the bytes that were parsed.
@@ -64,15 +65,18 @@ func parseInChromesOrder(data []byte) (m Message, ok bool) {
 		if m.ID, ok = parseID(id); ok {
 			m.Result, ok = bytes.CutPrefix(payload, []byte(`"result":`))
 		}
-		return m, ok
+		return m, ok && plain(m)
 	}
 	if rest, ok = bytes.CutPrefix(rest, []byte(`{"method":"`)); ok {
 		method, payload, _ := bytes.Cut(rest, []byte(`"`))
 		m.Method = string(method)
 		m.Params, ok = bytes.CutPrefix(payload, []byte(`,"params":`))
 	}
-	return m, ok
+	return m, ok && plain(m)
 }
+
+// plain reports whether the names could be taken as they were written.
+func plain(m Message) bool { return !strings.Contains(m.Method, `\`) && !strings.Contains(m.SessionID, `\`) }
 
 func parseID(raw []byte) (int32, bool) {
 	id, err := strconv.ParseInt(string(raw), 10, 32)

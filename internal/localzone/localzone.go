@@ -20,6 +20,7 @@ func Name() string {
 		}
 		_, name, _ = strings.Cut(name, "zoneinfo/")
 	}
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "posix/"), "right/")
 	if _, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" {
 		return strings.Replace(name, "Etc/UTC", "UTC", 1)
 	}

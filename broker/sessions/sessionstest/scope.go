@@ -48,6 +48,9 @@ func (s *Scope) Ended() *lease.End {
 	}
 }
 
+// Settle has nothing to warn of.
+func (s *Scope) Settle(context.Context) string { return "" }
+
 // Dispose implements sessions.Scope.
 func (s *Scope) Dispose(ctx context.Context) error {
 	b := s.browsers

@@ -296,7 +296,13 @@ type LeaseOptions struct {
 	// Set when the worker will open a Tunnel stream.
 	Tunnel *TunnelOptions `protobuf:"bytes,8,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	// Whether the worker will open a Files stream.
-	Files         bool `protobuf:"varint,9,opt,name=files,proto3" json:"files,omitempty"`
+	Files bool `protobuf:"varint,9,opt,name=files,proto3" json:"files,omitempty"`
+	// The name of a stored profile, whose cookies and localStorage each of the lease's contexts starts with.
+	Profile string `protobuf:"bytes,10,opt,name=profile,proto3" json:"profile,omitempty"`
+	// On a clean release, store the state of the last context that the lease used as that profile.
+	SaveProfile bool `protobuf:"varint,11,opt,name=save_profile,json=saveProfile,proto3" json:"save_profile,omitempty"`
+	// Leases with the same key take turns at one live default context, with its pages.
+	Reuse         string `protobuf:"bytes,12,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +398,27 @@ func (x *LeaseOptions) GetFiles() bool {
 		return x.Files
 	}
 	return false
+}
+
+func (x *LeaseOptions) GetProfile() string {
+	if x != nil {
+		return x.Profile
+	}
+	return ""
+}
+
+func (x *LeaseOptions) GetSaveProfile() bool {
+	if x != nil {
+		return x.SaveProfile
+	}
+	return false
+}
+
+func (x *LeaseOptions) GetReuse() string {
+	if x != nil {
+		return x.Reuse
+	}
+	return ""
 }
 
 // Defaults for a lease's pages. A client's own emulation commands override them.
@@ -811,7 +838,9 @@ type LeaseEnd struct {
 	// The stable cause.
 	Reason EndReason `protobuf:"varint,1,opt,name=reason,proto3,enum=browserbroker.v1.EndReason" json:"reason,omitempty"`
 	// The cause in words, for people.
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// What went wrong after the end, such as saving a profile. Tell the user.
+	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -860,6 +889,13 @@ func (x *LeaseEnd) GetMessage() string {
 	return ""
 }
 
+func (x *LeaseEnd) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
@@ -879,7 +915,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05pages\x18\b \x01(\x05R\x05pages\x12 \n" +
 	"\vconnections\x18\t \x01(\x05R\vconnections\x12,\n" +
 	"\x03end\x18\n" +
-	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\"\xc8\x03\n" +
+	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\"\x9b\x04\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -889,7 +925,11 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\flaunch_flags\x18\x06 \x03(\tR\vlaunchFlags\x12(\n" +
 	"\x10worker_time_zone\x18\a \x01(\tR\x0eworkerTimeZone\x127\n" +
 	"\x06tunnel\x18\b \x01(\v2\x1f.browserbroker.v1.TunnelOptionsR\x06tunnel\x12\x14\n" +
-	"\x05files\x18\t \x01(\bR\x05files\x1a9\n" +
+	"\x05files\x18\t \x01(\bR\x05files\x12\x18\n" +
+	"\aprofile\x18\n" +
+	" \x01(\tR\aprofile\x12!\n" +
+	"\fsave_profile\x18\v \x01(\bR\vsaveProfile\x12\x14\n" +
+	"\x05reuse\x18\f \x01(\tR\x05reuse\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x01\n" +
@@ -922,10 +962,11 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"js_version\x18\x05 \x01(\tR\tjsVersion\"2\n" +
 	"\bLeaseKey\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\tR\x06secret\"Y\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"s\n" +
 	"\bLeaseEnd\x123\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1b.browserbroker.v1.EndReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*Y\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning*Y\n" +
 	"\n" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +

@@ -464,7 +464,9 @@ type Grant struct {
 	// The browser that serves it.
 	Browser *BrowserVersion `protobuf:"bytes,6,opt,name=browser,proto3" json:"browser,omitempty"`
 	// Things to tell the user once, such as why there is no tunnel.
-	Notices       []string `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
+	Notices []string `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
+	// Whether the default context is one that an earlier lease with the same reuse key left.
+	Reused        bool `protobuf:"varint,8,opt,name=reused,proto3" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -546,6 +548,13 @@ func (x *Grant) GetNotices() []string {
 		return x.Notices
 	}
 	return nil
+}
+
+func (x *Grant) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
 }
 
 // A worker's message on Devtools.
@@ -908,7 +917,7 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\v2\x1a.browserbroker.v1.LeaseEndH\x00R\x03endB\t\n" +
 	"\amessage\"$\n" +
 	"\x06Queued\x12\x1a\n" +
-	"\bposition\x18\x01 \x01(\x05R\bposition\"\x8f\x02\n" +
+	"\bposition\x18\x01 \x01(\x05R\bposition\"\xa7\x02\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\x12\x17\n" +
@@ -916,7 +925,8 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12B\n" +
 	"\fcapabilities\x18\x05 \x01(\v2\x1e.browserbroker.v1.CapabilitiesR\fcapabilities\x12:\n" +
 	"\abrowser\x18\x06 \x01(\v2 .browserbroker.v1.BrowserVersionR\abrowser\x12\x18\n" +
-	"\anotices\x18\a \x03(\tR\anotices\"\x83\x01\n" +
+	"\anotices\x18\a \x03(\tR\anotices\x12\x16\n" +
+	"\x06reused\x18\b \x01(\bR\x06reused\"\x83\x01\n" +
 	"\x0fDevtoolsRequest\x124\n" +
 	"\x04open\x18\x01 \x01(\v2\x1e.browserbroker.v1.DevtoolsOpenH\x00R\x04open\x12/\n" +
 	"\x05frame\x18\x02 \x01(\v2\x17.browserbroker.v1.FrameH\x00R\x05frameB\t\n" +

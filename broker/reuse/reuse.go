@@ -1,0 +1,180 @@
+// Package reuse hands a lease's default context, alive and with its pages, to the next lease with the same key.
+package reuse
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+)
+
+// Limits end the reuse of a context.
+type Limits struct {
+	IdleTime time.Duration
+	Uses     int
+	Idle     int // contexts that wait for a holder, of all keys together
+}
+
+// Keeper keeps the contexts between their leases.
+type Keeper struct {
+	limits   Limits
+	log      *slog.Logger
+	discards sync.WaitGroup
+
+	mu     sync.Mutex
+	held   map[key]bool
+	idle   []*kept // oldest first
+	closed bool
+}
+
+type key struct{ tenant, name string }
+
+type kept struct {
+	key     key
+	parked  *scope.Parked
+	browser *pool.Browser
+	made    lease.Options // of the lease that made it
+	uses    int
+	expiry  *time.Timer
+}
+
+// New makes a Keeper.
+func New(limits Limits, log *slog.Logger) *Keeper {
+	return &Keeper{limits: limits, log: log, held: map[key]bool{}}
+}
+
+// Feature must come after those that prepare for a context's traffic, since it may give the lease one at once.
+func (k *Keeper) Feature() pool.Feature { return pool.Feature{Prepare: k.prepare, Join: k.join} }
+
+func (k *Keeper) prepare(request *pool.Request) error {
+	options := request.Options
+	if options.Reuse == "" {
+		return nil
+	}
+	if options.Borrow || options.Exclusive {
+		return lease.ErrInvalid.Errorf("--reuse keeps a context on a shared browser, so it cannot go with --borrow or --exclusive")
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if i := k.find(key{request.Tenant, options.Reuse}); i >= 0 {
+		request.BrowserID = k.idle[i].browser.ID
+	}
+	return nil
+}
+
+func (k *Keeper) find(name key) int {
+	return slices.IndexFunc(k.idle, func(c *kept) bool { return c.key == name })
+}
+
+func (k *Keeper) join(_ context.Context, l *pool.Lease) error {
+	if l.Options.Reuse == "" {
+		return nil
+	}
+	c, err := k.take(l)
+	if err != nil {
+		return err
+	}
+	l.Scope.Use(scope.Hooks{
+		BeforeDisposal: func() { k.keep(l, c) },
+		Disposed: func() {
+			k.mu.Lock()
+			delete(k.held, c.key)
+			k.mu.Unlock()
+			l.Browser.Wake()
+		},
+	})
+	if c.parked == nil {
+		return nil
+	}
+	l.Placement.Reused = true
+	return l.Scope.Adopt(c.parked)
+}
+
+// take makes the lease the key's one holder, and returns what was kept for it, which may be nothing.
+func (k *Keeper) take(l *pool.Lease) (*kept, error) {
+	name := key{l.Tenant, l.Options.Reuse}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.held[name] {
+		return nil, lease.ErrNoBrowser.Errorf("another lease holds the reuse key")
+	}
+	k.held[name] = true
+	if i := k.find(name); i >= 0 {
+		c := k.remove(i)
+		if c.browser == l.Browser && c.parked.Fit() && madeAlike(c.made, l.Options) {
+			return c, nil
+		}
+		k.discard(c)
+	}
+	return &kept{key: name, browser: l.Browser, made: l.Options}, nil
+}
+
+// madeAlike compares what is fixed when a context is made.
+func madeAlike(a, b lease.Options) bool {
+	return a.Profile == b.Profile && a.Tunnel == b.Tunnel && slices.Equal(a.Expose, b.Expose) &&
+		slices.Equal(a.LaunchFlags, b.LaunchFlags)
+}
+
+// keep parks the context after a clean release. After any other end, nobody knows what state it is in.
+func (k *Keeper) keep(l *pool.Lease, c *kept) {
+	end, _ := l.Scope.Ending()
+	if c.uses++; end.Reason != lease.Released || c.uses >= k.limits.Uses {
+		return
+	}
+	parked := l.Scope.Park()
+	if parked == nil {
+		return
+	}
+	next := &kept{key: c.key, parked: parked, browser: c.browser, made: c.made, uses: c.uses}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return // its browser has been closed or let go, and the context with it
+	}
+	next.expiry = time.AfterFunc(k.limits.IdleTime, func() { k.expire(next) })
+	if k.idle = append(k.idle, next); len(k.idle) > k.limits.Idle {
+		k.discard(k.remove(0))
+	}
+}
+
+func (k *Keeper) expire(c *kept) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if i := slices.Index(k.idle, c); i >= 0 {
+		k.discard(k.remove(i))
+	}
+}
+
+func (k *Keeper) remove(i int) *kept {
+	c := k.idle[i]
+	c.expiry.Stop()
+	k.idle = slices.Delete(k.idle, i, i+1)
+	return c
+}
+
+const discardRetry = time.Second
+
+// discard tries until the context is gone, which it also is with its browser.
+func (k *Keeper) discard(c *kept) {
+	k.discards.Go(func() {
+		for err := c.parked.Discard(c.browser.Context()); err != nil; err = c.parked.Discard(c.browser.Context()) {
+			k.log.Warn("cannot dispose of a reused context yet", "error", err)
+			time.Sleep(discardRetry)
+		}
+	})
+}
+
+// Close follows the pool's, and lets go of what is kept.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	for k.closed = true; len(k.idle) > 0; {
+		k.discard(k.remove(0))
+	}
+	k.mu.Unlock()
+	k.discards.Wait()
+}

@@ -1,0 +1,267 @@
+package scope
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// These tests look inside a Browser, and inject faults under it. What clients see is tested in e2e/scope.
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func patient(t *testing.T) context.Context {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+type uncounted struct{}
+
+func (uncounted) CommandSent(int)      {}
+func (uncounted) MessageDelivered(int) {}
+func (uncounted) CommandRefused()      {}
+
+// faulty lets a test see or replace the next command with a method.
+type faulty struct {
+	cdp.Transport
+	next sync.Map // of func(*envelope.Command)
+}
+
+func (f *faulty) Write(message []byte) error {
+	command, _ := envelope.ParseCommand(message)
+	if change, ok := f.next.LoadAndDelete(command.Method); ok {
+		change.(func(*envelope.Command))(&command)
+	}
+	return f.Transport.Write(command.Bytes())
+}
+
+func launch(t *testing.T) (*Browser, *faulty) {
+	t.Helper()
+	log := slog.New(slog.DiscardHandler)
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{StateDir: t.TempDir(), Log: log})
+	must(t, err)
+	opened, err := launcher.Open(patient(t))
+	must(t, err)
+	transport := &faulty{Transport: opened.Transport}
+	b, err := Attach(patient(t), transport, Config{
+		Limits: Limits{Contexts: 4, Pages: 8, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24),
+		Traffic: uncounted{}, Log: log,
+	})
+	must(t, err)
+	t.Cleanup(func() { b.Close(errors.New("the test is over")) })
+	return b, transport
+}
+
+func open(t *testing.T, b *Browser) *Scope {
+	t.Helper()
+	s, err := b.Open(Options{ID: t.Name(), Capabilities: lease.Capabilities{Contexts: true}, End: func(lease.End) {}})
+	must(t, err)
+	return s
+}
+
+func finish(t *testing.T, s *Scope) {
+	t.Helper()
+	s.End(lease.End{Reason: lease.Released})
+	must(t, s.Dispose(patient(t)))
+}
+
+type testClient struct {
+	t      *testing.T
+	conn   devtools.Conn
+	lastID int32
+	events []string
+}
+
+func connect(t *testing.T, s *Scope) *testClient {
+	t.Helper()
+	conn, err := s.Connect(patient(t))
+	must(t, err)
+	return &testClient{t: t, conn: conn}
+}
+
+func (c *testClient) post(session, method, params string) {
+	c.lastID++
+	command := envelope.Command{ID: c.lastID, Method: method, SessionID: session, Params: json.RawMessage(params)}
+	must(c.t, c.conn.Send(patient(c.t), command.Bytes()))
+}
+
+func (c *testClient) call(session, method, params string, args ...any) *envelope.Object {
+	c.t.Helper()
+	c.post(session, method, fmt.Sprintf(params, args...))
+	for {
+		data, err := c.conn.Recv(patient(c.t))
+		must(c.t, err)
+		if m, _ := envelope.ParseMessage(data); m.Method != "" {
+			c.events = append(c.events, string(data))
+		} else if m.ID == c.lastID {
+			must(c.t, m.Decode(nil))
+			return envelope.ParseObject(m.Result)
+		}
+	}
+}
+
+func (c *testClient) evaluate(targetID, script string) string {
+	c.t.Helper()
+	session := c.call("", "Target.attachToTarget", `{"targetId":%q,"flatten":true}`, targetID).String("sessionId")
+	return string(c.call(session, "Runtime.evaluate", `{"expression":%q}`, script).Object("result").Raw("value"))
+}
+
+func assertEmpty(t *testing.T, b *Browser) {
+	t.Helper()
+	var listed struct{ BrowserContextIDs []string }
+	must(t, b.root.Call(patient(t), "Target.getBrowserContexts", nil, &listed))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for what, count := range map[string]int{
+		"contexts in the browser": len(listed.BrowserContextIDs), "contexts": len(b.contexts), "scopes": len(b.scopes),
+		"sessions besides the pauser": b.sessions.Len() - 1, "wishes to pause": b.pauser.wanted,
+	} {
+		if count != 0 {
+			t.Errorf("%d %s are left", count, what)
+		}
+	}
+}
+
+const autoAttachOn = `{"autoAttach":true,"waitForDebuggerOnStart":true,"flatten":true}`
+
+func TestDisposalIsConfirmedAndLeavesNothing(t *testing.T) {
+	b, transport := launch(t)
+	s := open(t, b)
+	must(t, s.Watch(patient(t), func(*Watch) {}))
+	c := connect(t, s)
+	c.call("", "Target.setAutoAttach", autoAttachOn)
+	c.call("", "Target.createTarget", `{"url":"about:blank"}`)
+
+	// A context that arrives after the end.
+	transport.next.Store("Target.createBrowserContext", func(*envelope.Command) { s.End(lease.End{Reason: lease.Revoked}) })
+	c.post("", "Target.createBrowserContext", `{}`)
+	<-s.Context().Done()
+
+	transport.next.Store("Target.disposeBrowserContext", func(c *envelope.Command) { c.Method = "Target.broken" })
+	if err := s.Dispose(patient(t)); err == nil {
+		t.Error("a disposal that the browser refused was confirmed")
+	}
+	must(t, s.Dispose(patient(t)))
+	assertEmpty(t, b)
+}
+
+func TestAContextThatTheOwnerDisposedCountsAsGone(t *testing.T) {
+	b, _ := launch(t)
+	s := open(t, b)
+	id, err := s.DefaultContext()
+	must(t, err)
+	must(t, b.root.Call(patient(t), "Target.disposeBrowserContext", cdp.Params{"browserContextId": id}, nil))
+	finish(t, s)
+	assertEmpty(t, b)
+}
+
+func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
+	b, _ := launch(t)
+	for _, url := range []string{blankURL, "data:text/html,other"} {
+		must(t, b.AddSpare(patient(t)))
+		var warm string
+		b.spares.Locked(func() { warm = b.contexts[b.ledger.Contexts(b.spares)[0]].warm.ID })
+
+		s := open(t, b)
+		c := connect(t, s)
+		c.call("", "Target.setDiscoverTargets", `{"discover":true,"filter":[{}]}`)
+		c.call("", "Target.setAutoAttach", autoAttachOn)
+		id := c.call("", "Target.createBrowserContext", `{}`).String("browserContextId")
+		listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos")
+		if heard := strings.Join(c.events, ""); b.Spares() != 0 || len(listed) > 0 || strings.Contains(heard, warm) {
+			t.Errorf("with %d spares left, the client sees %d targets and has heard %s", b.Spares(), len(listed), heard)
+		}
+
+		page := c.call("", "Target.createTarget", `{"url":%q,"browserContextId":%q}`, url, id).String("targetId")
+		if (page == warm) != (url == blankURL) {
+			t.Errorf("for %s, the page is %s and the warm one %s", url, page, warm)
+		}
+		if last := c.events[len(c.events)-1]; !strings.Contains(last, "attachedToTarget") || !strings.Contains(last, page) {
+			t.Errorf("before the reply came %s", last)
+		}
+		if next := c.call("", "Target.createTarget", `{"url":"","browserContextId":%q}`, id).String("targetId"); next == warm {
+			t.Error("the second page is the warm one")
+		}
+		finish(t, s)
+	}
+	assertEmpty(t, b)
+}
+
+func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
+	b, _ := launch(t)
+	first := open(t, b)
+	var parked *Parked
+	first.Use(Hooks{BeforeDisposal: func() { parked = first.Park() }})
+	c := connect(t, first)
+	page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
+	c.evaluate(page, "kept = 42")
+	finish(t, first)
+
+	second := open(t, b)
+	must(t, second.Adopt(parked))
+	c = connect(t, second)
+	if listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos"); len(listed) != 1 || listed[0].Bool("attached") {
+		t.Errorf("the next lease sees %s", envelope.Marshal(listed))
+	}
+	if got := c.evaluate(page, "kept"); got != "42" {
+		t.Errorf("got %s", got)
+	}
+	finish(t, second)
+	assertEmpty(t, b)
+}
+
+func TestHooksSeePagesBeforeTheyClose(t *testing.T) {
+	b, _ := launch(t)
+	s := open(t, b)
+	var seen []string
+	s.Use(Hooks{BeforeClose: func(ctx context.Context, closing Closing) {
+		for _, id := range closing.Pages {
+			var reply struct{ Result struct{ Value string } }
+			err := b.Visit(ctx, id, func(page cdp.Session) error {
+				return page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "name"}, &reply)
+			})
+			s.Locked(func() { seen = append(seen, fmt.Sprint(reply.Result.Value, " ", closing.Final, " ", err)) })
+		}
+	}})
+	c := connect(t, s)
+	page := func(name, context string) string {
+		id := c.call("", "Target.createTarget", `{"url":"about:blank","browserContextId":%q}`, context).String("targetId")
+		c.evaluate(id, "name = '"+name+"'")
+		return id
+	}
+	extra := c.call("", "Target.createBrowserContext", `{}`).String("browserContextId")
+	page("with its context", extra)
+	page("with the lease", "")
+	closed := page("alone", "")
+	c.call("", "Target.closeTarget", `{"targetId":%q}`, closed)
+	must(t, s.until(patient(t), func() bool { return s.ownTarget(closed) == nil }))
+	c.call("", "Target.disposeBrowserContext", `{"browserContextId":%q}`, extra)
+	finish(t, s)
+	if got, want := strings.Join(seen, "; "), "alone false <nil>; with its context false <nil>; with the lease true <nil>"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
