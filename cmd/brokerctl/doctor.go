@@ -107,7 +107,7 @@ func (d *doctor) checkHealth(ctx context.Context) (finding string, err error) {
 func (d *doctor) checkBrowsers(context.Context) (string, error) {
 	browsers, down := d.status.GetBrowsers(), 0
 	for _, browser := range browsers {
-		name := fmt.Sprintf("%s (%s, %s)", browser.GetId(), browser.GetBackend(), browser.GetEndpoint())
+		name := fmt.Sprintf("%s (%s)", browser.GetId(), browser.GetEndpoint())
 		if browser.GetConnected() {
 			d.print("ok", "browser", name+": "+browser.GetVersion().GetProduct())
 			continue
