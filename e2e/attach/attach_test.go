@@ -47,7 +47,7 @@ func TestEndpointForms(t *testing.T) {
 			browser := broker.Status(t).GetBrowsers()[0]
 			h.Equal(t, "backend, launched", fmt.Sprint(browser.GetBackend(), " ", browser.GetLaunched()), "cdp false")
 			if name == "auto" {
-				h.Contains(t, "the log", broker.Stderr(), "chromium", "tabs=2")
+				h.Contains(t, "the log", broker.Stderr(), "chromium", "owner_tabs_left_alone=2")
 			}
 		})
 	}

@@ -23,6 +23,9 @@ type Backend struct {
 type Upstream struct {
 	Flags    []string // that send a broker there
 	OwnerURL string   // the browser's own WebSocket, which bypasses the broker; empty for a launched browser
+	// ResumesEarly says that the browser has another client which resumes new targets. Chrome starts a popup or a shared
+	// or service worker at the first resume, so these may run before the broker or a worker has prepared them.
+	ResumesEarly bool
 	// Started, if set, runs between a broker's start and its readiness.
 	Started func(t testing.TB, b *Broker)
 }
@@ -69,7 +72,9 @@ func preparePlaywright(t testing.TB) Upstream {
 		testbrowser.HeadlessShell(t), port)
 	Check(t, os.WriteFile(wrapper, []byte(script), 0o700))
 	server := testbrowser.StartPlaywrightServer(t, testbrowser.PlaywrightOptions{Binary: wrapper})
-	return Upstream{Flags: []string{"--attach", server.URL}, OwnerURL: Discover(t, "http://"+Loopback(port))}
+	return Upstream{
+		Flags: []string{"--attach", server.URL}, OwnerURL: Discover(t, "http://"+Loopback(port)), ResumesEarly: true,
+	}
 }
 
 // Discover asks a DevTools HTTP endpoint for its WebSocket URL.

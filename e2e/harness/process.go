@@ -69,8 +69,8 @@ func (p *Process) cleanUp() {
 	stderr := p.Stderr()
 	if at := goCrash.FindStringIndex(stderr); at != nil {
 		p.t.Errorf("%v crashed or raced:\n%s", p, stderr[at[0]:])
-	} else if p.t.Failed() && stderr != "" {
-		p.t.Logf("stderr of %v:\n%s", p, tail(stderr))
+	} else if out := p.Stdout() + stderr; p.t.Failed() && out != "" {
+		p.t.Logf("output of %v:\n%s", p, tail(out))
 	}
 }
 
@@ -123,7 +123,7 @@ func (p *Process) Wait() int {
 func (p *Process) Succeeds() string {
 	p.t.Helper()
 	if code := p.Wait(); code != 0 {
-		p.t.Fatalf("%v: exit code %d, stdout:\n%s", p, code, tail(p.Stdout()))
+		p.t.Fatalf("%v: exit code %d", p, code)
 	}
 	return strings.TrimSpace(p.Stdout())
 }

@@ -128,18 +128,25 @@ func testDownloads(t *testing.T, w *world) {
 	want := chrome.Err("Browser.cancelDownload", h.P{"guid": "00000000-0000-4000-8000-000000000000"})
 	h.Equal(t, "cancelling a foreign download", a.Err("Browser.cancelDownload", h.P{"guid": guid}), want)
 	h.Refused(t, "cancelling it from a page", pageA.Err("Browser.cancelDownload", h.P{"guid": guid}))
-	b.Call("Browser.cancelDownload", h.P{"guid": guid})
+	_ = b.Err("Browser.cancelDownload", h.P{"guid": guid}) // the broker may have cancelled it already
 	b.AwaitEvent("Browser.downloadProgress", guid, "canceled")
 
-	pageA.Eval(`location = "/download/quick"`)
-	a.AwaitEvent("Browser.downloadProgress", "completed")
-	h.Omits(t, "the events", a.Transcript(), guid)
-
+	// These leases have no Files stream, so a download may end either way. It must end, and for its own lease alone.
+	awaitEnd := func(domain, path string) {
+		pageA.Eval(`location = "` + path + `"`)
+		guid := a.AwaitEvent(domain+".downloadWillBegin", path).Params.Get("guid").Str()
+		h.Until(t, "the end of "+path, func() bool {
+			return slices.ContainsFunc(a.Events(domain+".downloadProgress"), func(m h.Message) bool {
+				return m.Params.Get("guid").Str() == guid && m.Params.Get("state").Str() != "inProgress"
+			})
+		})
+	}
+	awaitEnd("Browser", "/download/first")
 	pageA.Call("Page.enable", nil)
 	pageA.Call("Page.setDownloadBehavior", h.P{"behavior": "allow", "downloadPath": asked})
-	pageA.Eval(`location = "/download/second"`)
-	second := a.AwaitEvent("Page.downloadWillBegin", "second").Params.Get("guid").Str()
-	a.AwaitEvent("Page.downloadProgress", second, "completed")
+	awaitEnd("Page", "/download/second")
+	h.Omits(t, "the events", a.Transcript(), guid)
+	h.Omits(t, "the neighbour's events", b.Transcript(), "/download/first", "/download/second")
 	h.Equal(t, "files at the path that a worker named on the browser's host", h.Entries(asked), []string{})
 }
 

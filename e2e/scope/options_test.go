@@ -24,16 +24,33 @@ func testContextOptions(t *testing.T, w *world) {
 	page := client.Open(w.site.URL + "/site/page.html?options")
 	h.Equal(t, "the viewport", page.Eval(size), "801x503")
 	h.Equal(t, "the page's first script", page.Eval("report"), swissReport)
-	for _, kind := range []string{"popup", "noopener", "frame", "dedicated", "shared", "service"} {
-		h.Equal(t, "the first script of a "+kind, page.Eval("start."+kind+"()"), swissReport)
-	}
-	popup := client.Attach(client.AwaitTarget("page", w.site.URL+"/site/page.html?options-popup").ID)
-	h.Equal(t, "a popup's viewport", popup.Eval(size), "801x503")
-	for _, document := range []string{"options", "options-popup", "options-noopener", "options-frame"} {
-		stored, _ := w.requests.Load("/site/page.html?" + document)
-		header, _ := stored.(http.Header)
-		h.Equal(t, "User-Agent of the request for "+document, header.Get("User-Agent"), "Lease/1.0")
-		h.Contains(t, "Accept-Language of the request for "+document, header.Get("Accept-Language"), "de-CH")
+	w.requestHadOptions(t, "options")
+	for _, c := range []struct{ kind, target, file string }{
+		{"frame", "", "page.html"}, {"dedicated", "", "probe.js"},
+		{"popup", "page", "page.html"}, {"noopener", "page", "page.html"},
+		{"shared", "shared_worker", "probe.js"}, {"service", "service_worker", "probe.js"},
+	} {
+		compared := func(report string) string {
+			if strings.HasSuffix(c.target, "_worker") { // where CDP cannot change navigator.userAgent
+				return report[max(0, strings.LastIndex(report, "Lease/")):]
+			}
+			return report
+		}
+		first := page.Eval("start." + c.kind + "()")
+		if c.target == "" || !w.ResumesEarly {
+			h.Equal(t, "the first script of a "+c.kind, compared(first), compared(swissReport))
+			if c.file == "page.html" {
+				w.requestHadOptions(t, "options-"+c.kind)
+			}
+		}
+		if c.target != "" {
+			started := client.Attach(client.AwaitTarget(c.target, w.site.URL+"/site/"+c.file+"?options-"+c.kind).ID)
+			h.UntilEqual(t, "a later script of a "+c.kind,
+				func() string { return compared(started.Eval("probe()")) }, compared(swissReport))
+			if c.target == "page" {
+				h.Equal(t, "the viewport of a "+c.kind, started.Eval(size), "801x503")
+			}
+		}
 	}
 
 	other := w.site.CrossURL + "/site/page.html"
@@ -42,6 +59,14 @@ func testContextOptions(t *testing.T, w *world) {
 	h.Equal(t, "after a cross-site navigation", page.Eval("report"), swissReport)
 	h.Equal(t, "in a second context", client.OpenIn(client.NewContext(), other).Eval("report"), swissReport)
 	h.Omits(t, "a neighbour's page", w.Connect(t).Open(other).Eval("report"), "Lease", "de-CH", "Tokyo")
+}
+
+func (w *world) requestHadOptions(t *testing.T, query string) {
+	t.Helper()
+	stored, _ := w.requests.Load("/site/page.html?" + query)
+	header, _ := stored.(http.Header)
+	h.Equal(t, "User-Agent of the request for "+query, header.Get("User-Agent"), "Lease/1.0")
+	h.Contains(t, "Accept-Language of the request for "+query, header.Get("Accept-Language"), "de-CH")
 }
 
 func testOverrides(t *testing.T, w *world) {
@@ -63,9 +88,10 @@ func testOverrides(t *testing.T, w *world) {
 
 	// Playwright pauses each new target and sets its own options there.
 	got := h.Node(t, "testdata/options.js", lease.Grant().GetCdpUrl(), url).Succeeds()
-	h.Equal(t, "Playwright's pages", strings.Split(got, "\n"), []string{
-		"default page " + swissReport, "default popup " + swissReport, "default frame " + swissReport,
-		"default dedicated " + swissReport, "default size 801x503",
-		"own page " + own, "own popup " + own, "own frame " + own, "own size 640x480",
-	})
+	h.Contains(t, "Playwright's pages", got,
+		"default page "+swissReport, "default frame "+swissReport, "default dedicated "+swissReport, "default size 801x503",
+		"own page "+own, "own frame "+own, "own size 640x480")
+	if !w.ResumesEarly {
+		h.Contains(t, "Playwright's popups", got, "default popup "+swissReport, "own popup "+own)
+	}
 }

@@ -40,6 +40,7 @@ var cases = []struct {
 // world is what the cases on one backend share. They run one after another, each with leases of its own.
 type world struct {
 	*h.Broker
+	h.Upstream
 	site       h.Site
 	privateURL string   // a browser of the same kind, without the broker
 	requests   sync.Map // the last request's http.Header for each URI
@@ -51,9 +52,9 @@ func TestScope(t *testing.T) {
 			t.Parallel()
 			w := &world{}
 			w.site = h.NewSite(t, w.routes())
-			upstream := backend.Prepare(t)
-			w.Broker = upstream.Start(t, h.BrokerOptions{})
-			if w.privateURL = upstream.OwnerURL; w.privateURL == "" {
+			w.Upstream = backend.Prepare(t)
+			w.Broker = w.Start(t, h.BrokerOptions{})
+			if w.privateURL = w.OwnerURL; w.privateURL == "" {
 				w.privateURL = h.AttachedShell.Prepare(t).OwnerURL
 			}
 			owner := h.Dial(t, w.privateURL)

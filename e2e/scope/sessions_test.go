@@ -95,7 +95,9 @@ func testAutoAttach(t *testing.T, w *world) {
 	_, err := opened()
 	h.Check(t, err)
 	popups[0].AwaitLoad(w.site.URL + "/paused")
-	h.Equal(t, "both connections prepared the popup", popups[0].Eval("prepared0 && prepared1"), "true")
+	if !w.ResumesEarly {
+		h.Equal(t, "both connections prepared the popup", popups[0].Eval("prepared0 && prepared1"), "true")
+	}
 	for _, client := range []*h.CDP{first, second} {
 		h.Equal(t, "attach events in all", len(client.Events("Target.attachedToTarget")), 3)
 	}

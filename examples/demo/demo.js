@@ -24,9 +24,10 @@ class Program {
   /**
    * @param {string} name
    * @param {string[]} args
+   * @param {Record<string, string>} [variables]
    */
-  constructor(name, args) {
-    this.child = spawn(path.join(bin, name), args, { env, detached: true });
+  constructor(name, args, variables) {
+    this.child = spawn(path.join(bin, name), args, { env: { ...env, ...variables }, detached: true });
     this.child.stderr.on('data', data => { this.log += data; });
     this.lines = readline.createInterface({ input: this.child.stdout })[Symbol.asyncIterator]();
     this.exit = once(this.child, 'close');
@@ -108,8 +109,9 @@ async function main() {
 
   step(`2. Start ${NAMES.length} Playwright workers. Each gets a lease, signs in to the same shop and buys something.`);
   const command = ['--', process.execPath, path.join(__dirname, 'worker.js'), await serveShop()];
+  const variables = { TMPDIR: state }; // a killed worker cannot remove its temporary files
   const workers = new Map(NAMES.map(name =>
-    [name, new Program('brokerctl', ['run', '--worker', name, ...command, name])]));
+    [name, new Program('brokerctl', ['run', '--worker', name, ...command, name], variables)]));
   await shop(workers);
   showCommand('leases');
 
