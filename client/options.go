@@ -1,11 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/localzone"
 )
 
 // LeaseOptions says what lease to acquire. The zero value takes the broker's defaults.
@@ -18,6 +20,12 @@ type LeaseOptions struct {
 	MaxWait time.Duration
 	// Borrow opens tabs in the browser's default context, with its owner's logins.
 	Borrow bool
+	// Exclusive takes a launched browser that no other lease uses, where tracing and the clipboard work.
+	Exclusive bool
+	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
+	LaunchFlags []string
+	// Reuse is a key under which leases take turns at one live default context, with its pages.
+	Reuse string
 
 	// Viewport is the size of a page, in CSS pixels.
 	Viewport Viewport
@@ -27,6 +35,8 @@ type LeaseOptions struct {
 	Locale string
 	// TimeZone is an IANA name such as "Europe/Zurich".
 	TimeZone string
+	// WorkerTimeZone applies where TimeZone is empty and the lease is not borrowed. Empty means this machine's.
+	WorkerTimeZone string
 
 	// OnQueued is told each new place in the queue; 1 is next. It must not block.
 	OnQueued func(position int)
@@ -46,6 +56,11 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		Ttl:     optionalDuration(o.TTL),
 		Borrow:  o.Borrow,
 		Context: &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
+
+		Exclusive:      o.Exclusive,
+		LaunchFlags:    o.LaunchFlags,
+		Reuse:          o.Reuse,
+		WorkerTimeZone: cmp.Or(o.WorkerTimeZone, localzone.Name()),
 	}
 	if o.Viewport != (Viewport{}) {
 		message.Context.Viewport = &v1.Viewport{Width: o.Viewport.Width, Height: o.Viewport.Height}

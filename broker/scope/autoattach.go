@@ -46,6 +46,16 @@ func (p *pauser) want(change int) {
 	}
 }
 
+// dismiss stays on meanwhile, because turning off would end the session before the target has heard.
+func (p *pauser) dismiss(attached attachment) {
+	if !attached.Waiting || p.wanted == 0 {
+		p.browser.dismiss(attached, p.id, nil)
+		return
+	}
+	p.want(+1)
+	p.browser.dismiss(attached, p.id, func() { p.want(-1) })
+}
+
 func (p *pauser) detached() {}
 
 func (p *pauser) event(m envelope.Message) {
@@ -55,7 +65,7 @@ func (p *pauser) event(m envelope.Message) {
 	attached := decode[attachment](m.Params)
 	t := p.browser.observe(attached.Info)
 	if !attached.Waiting || t.pause != nil {
-		p.browser.dismiss(attached, p.id)
+		p.dismiss(attached)
 		return
 	}
 	t.pause = &attached
@@ -88,7 +98,7 @@ func (t *target) wait() (ready func()) {
 
 func (t *target) startIfReady() {
 	if t.pause != nil && t.waiters == 0 {
-		t.browser.dismiss(*t.pause, t.browser.pauser.id)
+		t.browser.pauser.dismiss(*t.pause)
 		t.pause = nil
 	}
 }

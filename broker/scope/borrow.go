@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -72,6 +73,25 @@ func bringToFront(c *Command) error {
 	if c.inOwnersContext() {
 		c.Method, c.Params = "Emulation.setFocusEmulationEnabled", envelope.ParseObject([]byte(`{"enabled":true}`))
 	}
+	return nil
+}
+
+// captureInBackground runs a tiny screencast meanwhile. Without one, a hidden tab may never draw the frame.
+func captureInBackground(c *Command) error {
+	if !c.inOwnersContext() {
+		return nil
+	}
+	b := c.scope.browser
+	c.Aside(func(ctx context.Context) error {
+		return b.Visit(ctx, c.TargetID, func(own cdp.Session) error {
+			own.Post("Page.startScreencast", cdp.Params{"format": "jpeg", "quality": 1, "maxWidth": 16, "maxHeight": 16}, nil)
+			var result json.RawMessage
+			if err := b.conn.Call(ctx, c.upstream, c.Method, c.Params, &result); err != nil {
+				return err
+			}
+			return c.answer(result)
+		})
+	})
 	return nil
 }
 

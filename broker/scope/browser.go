@@ -195,12 +195,20 @@ func (b *Browser) detach(id, parent string) {
 	b.conn.Post(parent, "Target.detachFromTarget", cdp.Params{"sessionId": id}, nil)
 }
 
-// dismiss lets go of a target that was attached to unasked. Detaching alone would leave some kinds paused.
-func (b *Browser) dismiss(a attachment, parent string) {
-	if a.Waiting {
-		b.conn.Post(a.SessionID, resumeMethod, nil, nil)
+// dismiss lets go of a target that was attached to unasked, and then calls done, which may be nil. It waits for the
+// reply to the resume: a shared worker hears nothing until it is up, and stays paused if the session has gone by then.
+func (b *Browser) dismiss(a attachment, parent string, done func()) {
+	leave := func(envelope.Message) {
+		b.detach(a.SessionID, parent)
+		if done != nil {
+			done()
+		}
 	}
-	b.detach(a.SessionID, parent)
+	if a.Waiting {
+		b.conn.Post(a.SessionID, resumeMethod, nil, leave)
+	} else {
+		leave(envelope.Message{})
+	}
 }
 
 const resumeMethod = "Runtime.runIfWaitingForDebugger"

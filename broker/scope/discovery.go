@@ -131,12 +131,10 @@ func (f filter) params() []map[string]any {
 }
 
 func getTargetInfo(c *Command) error {
-	id := c.Params.String("targetId")
 	if !c.Params.Has("targetId") {
 		return nil // the session's own target
 	}
-	if self := c.session.connection.browserInfo; id == decode[ownership.Info](self).ID {
-		c.Answer(wrapInfo(self))
+	if c.namesBrowser() {
 		return nil
 	}
 	c.OnResult(func(result *envelope.Object) {

@@ -149,7 +149,7 @@ var policies = map[string]policy{
 
 	"Page.*":                        local,
 	"Page.bringToFront":             onPage(bringToFront),
-	"Page.captureScreenshot":        onPage(captureScreenshot),
+	"Page.captureScreenshot":        onPage(captureScreenshot, captureInBackground),
 	"Page.close":                    onPage(closePage),
 	"Page.crash":                    profileWide, // a borrowed tab may share its process with the owner's
 	"Page.deleteCookie":             profileWide,

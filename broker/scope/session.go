@@ -52,7 +52,7 @@ func (s *session) childAttached(m envelope.Message) {
 	}
 	if decode[ownership.Info](attached.Info).Type != "browser" {
 		if child.target = s.scope.childTarget(s.target, attached); child.target == nil {
-			b.dismiss(attached, s.id)
+			b.dismiss(attached, s.id, nil)
 			return
 		}
 		child.target.clients++
@@ -120,9 +120,16 @@ func roomForSession(c *Command) error {
 	})
 }
 
+// namesBrowser reports whether a command's targetId is that of the connection's own browser target.
+func (c *Command) namesBrowser() bool {
+	return c.Params.String("targetId") == decode[ownership.Info](c.connection.browserInfo).ID
+}
+
 func attachToTarget(c *Command) error {
-	if err := ownTarget(c); err != nil {
-		return err
+	if !c.namesBrowser() {
+		if err := ownTarget(c); err != nil {
+			return err
+		}
 	}
 	if !c.Params.Bool("flatten") {
 		return errNotFlat

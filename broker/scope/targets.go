@@ -10,7 +10,7 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// target is one target of the browser, a lease's or not.
+// target is one target of the browser, a lease's or not. Its id, type and context may be read without the lock.
 type target struct {
 	ownership.Info
 	browser   *Browser
@@ -76,7 +76,7 @@ func (s *Scope) claim(id string) {
 func (b *Browser) targetChanged(raw json.RawMessage) {
 	info := decode[ownership.Info](raw)
 	if t := b.targets[info.ID]; t != nil {
-		t.Info, t.raw = info, raw
+		t.URL, t.Subtype, t.raw = info.URL, info.Subtype, raw
 		t.republish()
 	}
 }

@@ -112,7 +112,7 @@ func (w *Watch) event(m envelope.Message) {
 		attached := decode[attachment](m.Params)
 		t := w.scope.childTarget(w.scope.browser.targets[w.Target.ID], attached)
 		if t == nil {
-			w.scope.browser.dismiss(attached, w.ID)
+			w.scope.browser.dismiss(attached, w.ID, nil)
 		} else if child := w.scope.addWatch(attached.SessionID, t, w); attached.Waiting {
 			child.Post(resumeMethod, nil, nil)
 		}

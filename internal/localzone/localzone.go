@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	_ "time/tzdata" // a container may set TZ and have no zone files
 )
 
 // Name returns the IANA name that a browser started here would use, or "" if there is none to be found.
