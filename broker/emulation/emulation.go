@@ -20,6 +20,8 @@ func Feature(maxPixels int64, launchedZone string) pool.Feature {
 			options := l.Options.Context
 			if !l.Options.Borrow {
 				options.TimeZone = cmp.Or(options.TimeZone, l.Options.WorkerTimeZone)
+			} else if err := l.Scope.Watch(ctx, seemFocused); err != nil {
+				return err
 			}
 			if l.Browser.Launched() && options.TimeZone == launchedZone {
 				options.TimeZone = "" // watching each page costs time
@@ -31,6 +33,14 @@ func Feature(maxPixels int64, launchedZone string) pool.Feature {
 			l.Scope.Use(scope.Hooks{Commands: e.rules()})
 			return l.Scope.Watch(ctx, e.apply)
 		},
+	}
+}
+
+// seemFocused lets a background tab run as one in front does. Hidden, it gets no animation frames, which clients
+// wait for before a click.
+func seemFocused(w *scope.Watch) {
+	if w.Target.IsPage() {
+		w.Post("Emulation.setFocusEmulationEnabled", cdp.Params{"enabled": true}, nil)
 	}
 }
 

@@ -68,14 +68,6 @@ func sparesOwner(c *Command) error {
 	return nil
 }
 
-// bringToFront lets a borrowed tab believe that it has the focus, and leaves the real one with the owner.
-func bringToFront(c *Command) error {
-	if c.inOwnersContext() {
-		c.Method, c.Params = "Emulation.setFocusEmulationEnabled", envelope.ParseObject([]byte(`{"enabled":true}`))
-	}
-	return nil
-}
-
 // captureInBackground runs a tiny screencast meanwhile. Without one, a hidden tab may never draw the frame.
 func captureInBackground(c *Command) error {
 	if !c.inOwnersContext() {
@@ -95,7 +87,8 @@ func captureInBackground(c *Command) error {
 	return nil
 }
 
-// withoutEffectOnOwner is the rule for a command that clients send unasked, and that would disturb the owner.
+// withoutEffectOnOwner is the rule for a command that clients send unasked, and that would move the owner's focus
+// or window.
 func withoutEffectOnOwner(c *Command) error {
 	if c.inOwnersContext() {
 		c.Answer(nil)

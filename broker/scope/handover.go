@@ -59,7 +59,7 @@ func (s *Scope) handOver(to *Scope) {
 	b.contexts[id].downloads = DownloadSetting{}
 	for _, t := range s.ownTargets() {
 		if t.Context == id && t.scope == s {
-			t.watched, t.scale = false, 0
+			t.watched, t.watch, t.scale = false, nil, 0
 			to.claim(t.ID)
 		}
 	}

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -49,17 +50,28 @@ func createTarget(c *Command) error {
 			b.pauser.borrowing++
 		}
 		if warm := c.takeWarmPage(); warm != nil {
-			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": warm.ID})}, false)
+			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": warm.ID})}, false, "")
 			return nil
 		}
+		url := c.deferNavigation()
 		// On the root session, so that the reply comes even if the client has gone, and the page is claimed.
-		b.root.Post(c.Method, c.Params, func(reply envelope.Message) { c.created(reply, borrowed) })
+		b.root.Post(c.Method, c.Params, func(reply envelope.Message) { c.created(reply, borrowed, url) })
 		return nil
 	})
 }
 
+// deferNavigation has a watched page open blank, and returns the URL to load afterwards. Full Chrome would send
+// the first request before any session can be attached.
+func (c *Command) deferNavigation() (url string) {
+	if url = c.Params.String("url"); len(c.scope.watchers) == 0 || !strings.HasPrefix(url, "http") {
+		return ""
+	}
+	c.Params.Set("url", blankURL)
+	return url
+}
+
 // created passes the reply on after the events for the new page, which Playwright needs first.
-func (c *Command) created(reply envelope.Message, borrowed bool) {
+func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 	s, id := c.scope, decode[struct{ TargetID string }](reply.Result).TargetID
 	defer s.endWork()
 	s.newPages--
@@ -74,6 +86,11 @@ func (c *Command) created(reply envelope.Message, borrowed bool) {
 	}
 	page := t.page()
 	whenSettled([]*target{t, page}, func() {
+		if w := page.watch; url != "" && w != nil {
+			w.Post("Page.navigate", cdp.Params{"url": url}, func(envelope.Message) {
+				w.Post("Page.resetNavigationHistory", nil, nil)
+			})
+		}
 		if page.recorded == nil {
 			c.replied(reply)
 			return

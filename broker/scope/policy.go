@@ -148,7 +148,7 @@ var policies = map[string]policy{
 	"Network.setCookies":               profileWide,
 
 	"Page.*":                        local,
-	"Page.bringToFront":             onPage(bringToFront),
+	"Page.bringToFront":             onPage(withoutEffectOnOwner),
 	"Page.captureScreenshot":        onPage(captureScreenshot, captureInBackground),
 	"Page.close":                    onPage(closePage),
 	"Page.crash":                    profileWide, // a borrowed tab may share its process with the owner's

@@ -28,6 +28,7 @@ type target struct {
 	attaching int         // sessions that the broker has asked for
 	onSettled []func()
 	watched   bool
+	watch     *Watch           // once watched has led to a session
 	recorded  *ownership.Write // of a borrowed tab
 }
 

@@ -78,7 +78,7 @@ func (s *Scope) watchTarget(t *target) {
 		if sessionID != "" && t.scope != s {
 			s.browser.detach(sessionID, "")
 		} else if sessionID != "" {
-			s.addWatch(sessionID, t, nil)
+			t.watch = s.addWatch(sessionID, t, nil)
 		}
 	})
 }
