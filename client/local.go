@@ -41,7 +41,7 @@ func (c *Client) Listen(acquire func(context.Context) (*Lease, error)) (*devtool
 	return devtools.Listen(loopback, devtools.Endpoint{
 		Path:      devtools.BrowserPath(rand.Text()),
 		Transient: true,
-		Version:   c.browserVersion,
+		Version:   c.BrowserVersion,
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
 			lease, err := acquire(ctx)
 			if err != nil {
@@ -73,8 +73,8 @@ func (c *soleConn) Close() error {
 	return c.Conn.Close()
 }
 
-// browserVersion is blank while the broker has no browser.
-func (c *Client) browserVersion(ctx context.Context) (devtools.Version, error) {
+// BrowserVersion describes the broker's browser without a lease. It is blank while the broker has no browser.
+func (c *Client) BrowserVersion(ctx context.Context) (devtools.Version, error) {
 	status, err := c.Admin().GetStatus(ctx, &v1.GetStatusRequest{})
 	for _, browser := range status.GetBrowsers() {
 		if browser.GetVersion().GetProduct() != "" {

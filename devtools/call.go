@@ -10,6 +10,16 @@ import (
 
 type params map[string]any
 
+// Call runs one command on a connection of its own. result may be nil.
+func (e Endpoint) Call(ctx context.Context, method string, parameters map[string]any, result any) error {
+	conn, err := e.connectShared(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	return call(ctx, conn, method, parameters, result)
+}
+
 // call runs one command on a connection that nobody else uses yet. It skips the events before the reply.
 func call(ctx context.Context, conn Conn, method string, p params, result any) error {
 	command := envelope.Command{ID: 1, HasID: true, Method: method, Params: envelope.Marshal(p)}

@@ -134,12 +134,7 @@ func (d discovery) socketURL(path string) string {
 }
 
 func (d discovery) call(method string, p params, result any) error {
-	conn, err := d.endpoint.connectShared(d.r.Context())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	return call(d.r.Context(), conn, method, p, result)
+	return d.endpoint.Call(d.r.Context(), method, p, result)
 }
 
 func (d discovery) reply(body any) error {

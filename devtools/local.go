@@ -29,6 +29,11 @@ func Listen(address string, endpoint Endpoint) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening a port for CDP clients: %w", err)
 	}
+	return Serve(listener, endpoint), nil
+}
+
+// Serve is Listen on a listener of the caller's, which Close closes.
+func Serve(listener net.Listener, endpoint Endpoint) *Server {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s := &Server{
 		url:    (&url.URL{Scheme: "ws", Host: listener.Addr().String(), Path: endpoint.Path}).String(),
@@ -50,7 +55,7 @@ func Listen(address string, endpoint Endpoint) (*Server, error) {
 		defer close(s.served)
 		_ = s.http.Serve(listener)
 	}()
-	return s, nil
+	return s
 }
 
 // URL is the browser WebSocket's.

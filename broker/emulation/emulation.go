@@ -80,7 +80,7 @@ func (e *emulator) override(method string, w *scope.Watch) cdp.Params {
 	case method == setTimeZone && o.TimeZone != "":
 		return cdp.Params{"timezoneId": o.TimeZone}
 	case method == setUserAgent && o.Locale != "":
-		return cdp.Params{"userAgent": cmp.Or(o.UserAgent, e.userAgent), "acceptLanguage": o.Locale}
+		return cdp.Params{"userAgent": cmp.Or(o.UserAgent, e.userAgent), "acceptLanguage": cmp.Or(o.Languages, o.Locale)}
 	case method == setUserAgent && o.UserAgent != "":
 		return cdp.Params{"userAgent": o.UserAgent}
 	}

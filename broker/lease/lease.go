@@ -33,6 +33,7 @@ type ContextOptions struct {
 	Viewport  Viewport
 	UserAgent string
 	Locale    string
+	Languages string // for Accept-Language, where a launch flag lists more than Locale: "de-CH,en"
 	TimeZone  string
 }
 

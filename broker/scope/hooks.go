@@ -18,6 +18,8 @@ type Hooks struct {
 	Downloads Downloads
 	// ContextParams may add to the parameters of a new context, which hold what the client asked for.
 	ContextParams func(params *envelope.Object)
+	// PageParams may add to the parameters of a new page, which hold what the client asked for.
+	PageParams func(params *envelope.Object)
 	// ContextCreated runs before a new context is used. An error fails its creation.
 	ContextCreated func(ctx context.Context, contextID string) error
 	// BeforeClose runs, for at most CloseDeadline, before the broker closes pages or contexts.

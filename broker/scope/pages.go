@@ -30,6 +30,11 @@ func createTarget(c *Command) error {
 	if err != nil {
 		return err
 	}
+	for _, h := range c.scope.hooks {
+		if h.PageParams != nil {
+			h.PageParams(c.Params)
+		}
+	}
 	borrowed := c.ContextID == ""
 	if borrowed {
 		inBackground(c.Params)

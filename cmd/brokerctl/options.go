@@ -110,7 +110,11 @@ func ciJob() string {
 }
 
 func (l *leaser) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
-	options := l.options
+	return l.acquireWith(ctx, broker, l.options)
+}
+
+// acquireWith takes a changed copy of l.options.
+func (l *leaser) acquireWith(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
 	options.Labels = l.allLabels()
 	options.OnQueued = func(position int) { l.app.say("waiting for a browser: position %d in the queue", position) }
 	options.OnLink = func(cause error) {
@@ -125,9 +129,13 @@ func (l *leaser) acquire(ctx context.Context, broker *client.Client) (*client.Le
 		return nil, err
 	}
 	for _, notice := range lease.Grant().GetNotices() {
-		if _, shown := l.noticed.LoadOrStore(notice, true); !shown {
-			l.app.say("%s", notice)
-		}
+		l.sayOnce(notice)
 	}
 	return lease, nil
+}
+
+func (l *leaser) sayOnce(notice string) {
+	if _, shown := l.noticed.LoadOrStore(notice, true); !shown {
+		l.app.say("%s", notice)
+	}
 }
