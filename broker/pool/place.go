@@ -28,7 +28,7 @@ func (p *Pool) request(spec lease.Spec) (Request, error) {
 		}
 	}
 	options := request.Options
-	if request.FlagsOptional && (p.Launch == nil || options.Borrow) {
+	if request.FlagsOptional && (p.Launch == nil || p.Most == p.Standing || options.Borrow) {
 		request.Flags = nil
 	}
 	switch {
@@ -40,6 +40,8 @@ func (p *Pool) request(spec lease.Spec) (Request, error) {
 		return request, lease.ErrInvalid.Errorf("a borrowed lease is in someone else's browser: it cannot be exclusive, or choose launch flags")
 	case p.Launch == nil && options.Exclusive:
 		return request, lease.ErrUnsupported.Errorf("an exclusive lease needs a browser of its own, and %s", onlyAttached)
+	case p.Launch != nil && p.Most == p.Standing && (options.Exclusive || request.Flags != nil):
+		return request, lease.ErrUnsupported.Errorf("the lease needs a browser of its own, and --max-browsers leaves no room for one")
 	case p.Launch == nil && request.Flags != nil:
 		return request, lease.ErrUnsupported.Errorf("the flags %q need a browser that is launched with them, and %s",
 			request.Flags, onlyAttached)
@@ -133,11 +135,22 @@ func (p *Pool) launchFor(request Request) *member {
 		return nil
 	}
 	if !p.roomToLaunch() {
+		p.freeStanding(request)
 		return nil
 	}
 	return p.addMember(&member{
 		source: p.Launch(request.Flags), launched: true, flags: request.Flags, exclusive: request.Options.Exclusive,
 	})
+}
+
+// freeStanding replaces a standing browser that another tenant has used and left, for a request that could use it.
+func (p *Pool) freeStanding(request Request) {
+	for _, s := range p.slots {
+		if m := s.current; s.launched && request.Flags == nil && !request.Options.Exclusive && m.connected() && m.leases == 0 {
+			m.retire("another tenant needs its place")
+			return
+		}
+	}
 }
 
 // roomToLaunch closes the browser that has been idle longest, if that is what it takes.
@@ -213,7 +226,7 @@ func (m *member) release() {
 	} else if m.retired && m.ctx.Err() == nil {
 		p.workers.Go(m.closeOnceReplaced)
 	}
-	if m.slot == nil || p.squeezed {
+	if m.launched || p.squeezed {
 		p.notify() // another browser may be launched in its place, or the last lease has gone
 	}
 }

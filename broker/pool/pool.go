@@ -33,6 +33,7 @@ type Config struct {
 	Scope    scope.Config
 	Features []Feature
 	Observer Observer
+	Health   Health
 	Log      *slog.Logger
 
 	ReadMemory func() hostinfo.Memory
@@ -43,6 +44,12 @@ type Observer interface {
 	BrowserConnected(backend string)
 	BrowserDisconnected(backend string, lost bool)
 	BrowserConnectFailed()
+}
+
+// Health records how the launched browsers are doing.
+type Health interface {
+	AddMemory(bytes int64)
+	BrowserRetired()
 }
 
 // Pool is the broker's browsers.

@@ -21,47 +21,57 @@ const (
 func (m *member) checkAge(browser *Browser) {
 	ticker := time.NewTicker(ageCheckInterval)
 	defer ticker.Stop()
-	for tick := 1; ; tick++ {
+	var all, own int64
+	defer func() { m.pool.Health.AddMemory(-all) }()
+	for tick := 0; ; tick++ {
+		if tick%weighEvery == 0 {
+			before := all
+			all, own = weigh(m.processes(browser))
+			m.pool.Health.AddMemory(all - before)
+		}
+		if cause := m.wornOut(browser.Served(), own); cause != "" {
+			m.pool.mu.Lock()
+			m.retire(cause)
+			m.pool.mu.Unlock()
+		}
 		select {
 		case <-ticker.C:
+			m.closeIfIdle()
 		case <-m.ctx.Done():
 			return
 		}
-		if cause := m.wornOut(browser, tick%weighEvery == 0); cause != "" {
-			m.retire(cause)
-			return
-		}
-		m.closeIfIdle()
 	}
 }
 
-func (m *member) wornOut(browser *Browser, weigh bool) (cause string) {
-	limits, served := m.pool.Retire, browser.Served()
-	switch {
+func weigh(processes []process) (all, withoutRenderers int64) {
+	for _, process := range processes {
+		if all += process.memory; !process.renderer() {
+			withoutRenderers += process.memory
+		}
+	}
+	return all, withoutRenderers
+}
+
+func (m *member) wornOut(served int, memory int64) (cause string) {
+	switch limits := m.pool.Retire; {
 	case limits.Age > 0 && time.Since(m.since) >= limits.Age:
 		return fmt.Sprintf("it is %s old", limits.Age)
 	case limits.Contexts > 0 && served >= limits.Contexts:
 		return fmt.Sprintf("it has served %d contexts", served)
-	case limits.Memory == 0 || served == 0 || !weigh: // a new one would be no smaller than one that was never used
-		return ""
-	}
-	var own int64
-	for _, process := range m.processes(browser) {
-		if !process.renderer() {
-			own += process.memory
-		}
-	}
-	if own >= limits.Memory {
-		return fmt.Sprintf("it takes %d MiB besides its pages", own>>20)
+	case limits.Memory > 0 && memory >= limits.Memory && served > 0: // a new one is no smaller than an unused one
+		return fmt.Sprintf("it takes %d MiB besides its pages", memory>>20)
 	}
 	return ""
 }
 
+// retire needs pool.mu.
 func (m *member) retire(cause string) {
 	p := m.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	if m.retired {
+		return
+	}
 	p.Log.Info("retiring a browser", "browser", m.id, "cause", cause, "leases", m.leases)
+	p.Health.BrowserRetired()
 	m.retired = true
 	close(m.retiring)
 	p.notify()

@@ -17,6 +17,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/metrics"
 )
 
 type browserConfig struct {
@@ -81,6 +82,7 @@ func (c *browserConfig) wire(w *wiring) error {
 	}
 	config.Observer, config.Scope.Traffic, config.Log, config.ReadMemory = w.metrics, w.metrics, w.log, hostinfo.ReadMemory
 	config.Scope.Limits.Pixels, config.Scope.Backlog = int64(c.pixels), backlog.NewBudget(c.backlog, c.total)
+	config.Health = metrics.NewLaunched(w.registry)
 	*w.pool = config
 	return nil
 }

@@ -1,0 +1,214 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/goleak"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+// These tests have real browsers on a host whose memory they make up. The rest is in e2e/pool.
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type fixture struct {
+	*Pool
+	t         *testing.T
+	ctx       context.Context
+	available atomic.Uint64
+}
+
+func start(t *testing.T, change func(*Config)) *fixture {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	f, log, registry := &fixture{t: t, ctx: ctx}, slog.New(slog.DiscardHandler), prometheus.NewRegistry()
+	f.available.Store(8 << 30)
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{StateDir: t.TempDir(), Log: log})
+	must(t, err)
+	counts := metrics.New(registry)
+	config := Config{
+		Launch: func([]string) attach.Source { return launcher }, Standing: 1, Most: 2,
+		IdleTime: time.Hour, Timeout: time.Minute, Observer: counts, Health: metrics.NewLaunched(registry), Log: log,
+		Scope: scope.Config{
+			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Traffic: counts,
+		},
+		ReadMemory: func() hostinfo.Memory { return hostinfo.Memory{Limit: 10 << 30, Available: f.available.Load()} },
+	}
+	change(&config)
+	f.Pool, err = Start(ctx, config)
+	must(t, err)
+	t.Cleanup(f.Close)
+	return f
+}
+
+type held struct {
+	*placed
+	ended chan lease.End
+}
+
+func (f *fixture) open(spec lease.Spec) (held, error) {
+	h := held{ended: make(chan lease.End, 16)}
+	s, err := f.Open(f.ctx, spec, func(end lease.End) { h.ended <- end })
+	if err == nil {
+		h.placed = s.(*placed)
+		f.t.Cleanup(func() { f.release(h) })
+	}
+	return h, err
+}
+
+func (f *fixture) mustOpen(tenant string) held {
+	f.t.Helper()
+	h, err := f.open(lease.Spec{Tenant: tenant})
+	must(f.t, err)
+	return h
+}
+
+func (f *fixture) release(h held) {
+	h.End(lease.End{Reason: lease.Released})
+	must(f.t, h.Dispose(context.WithoutCancel(f.ctx)))
+}
+
+func (f *fixture) run(h held, script string) {
+	f.t.Helper()
+	id, err := h.DefaultContext()
+	must(f.t, err)
+	var page struct{ TargetID string }
+	must(f.t, h.Browser().Root().Call(f.ctx, "Target.createTarget", cdp.Params{"url": "about:blank", "browserContextId": id}, &page))
+	must(f.t, h.Browser().Visit(f.ctx, page.TargetID, func(s cdp.Session) error {
+		return s.Call(f.ctx, "Runtime.evaluate", cdp.Params{"expression": script}, nil)
+	}))
+}
+
+func (f *fixture) awaitRoom(want bool) {
+	f.t.Helper()
+	for ok, changed := f.Room(); ok != want; ok, changed = f.Room() {
+		select {
+		case <-changed:
+		case <-f.ctx.Done():
+			f.t.Fatalf("room did not become %v", want)
+		}
+	}
+}
+
+func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
+	f := start(t, func(*Config) {})
+	a, b := f.mustOpen("a"), f.mustOpen("b")
+	if again := f.mustOpen("a"); a.Browser() == b.Browser() || again.Browser() != a.Browser() {
+		t.Errorf("a is on %s and %s, and b on %s", a.placement.BrowserID, again.placement.BrowserID, b.placement.BrowserID)
+	}
+	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, lease.ErrNoBrowser) {
+		t.Fatalf("past the limit of browsers: %v", err)
+	}
+	_, changed := f.Room()
+	f.release(b)
+	<-changed
+	if c := f.mustOpen("c"); c.Browser() == a.Browser() || c.Browser() == b.Browser() {
+		t.Errorf("c is on the used browser %s", c.placement.BrowserID)
+	}
+	<-b.Browser().Context().Done()
+}
+
+func TestAnIdleStandingBrowserMakesWayForAnotherTenant(t *testing.T) {
+	f := start(t, func(c *Config) { c.Most = 1 })
+	a := f.mustOpen("a")
+	f.release(a)
+	for {
+		_, changed := f.Room()
+		b, err := f.open(lease.Spec{Tenant: "b"})
+		if err == nil && b.Browser() != a.Browser() {
+			return
+		}
+		if !errors.Is(err, lease.ErrNoBrowser) {
+			t.Fatalf("b got a's browser, or %v", err)
+		}
+		select {
+		case <-changed:
+		case <-f.ctx.Done():
+			t.Fatal("b never got a browser")
+		}
+	}
+}
+
+func TestShortMemoryQueuesWorkersAndThenEndsTheLargestPage(t *testing.T) {
+	f := start(t, func(*Config) {})
+	small, large := f.mustOpen(""), f.mustOpen("")
+	f.run(small, "0")
+	f.run(large, "hoard = new Uint8Array(300 << 20).fill(1); 0")
+
+	f.available.Store(900 << 20) // under a tenth
+	f.awaitRoom(false)
+	if len(large.ended) > 0 {
+		t.Fatalf("a lease ended while memory was only short: %v", <-large.ended)
+	}
+	f.available.Store(400 << 20)
+	select {
+	case end := <-large.ended:
+		if end.Reason != lease.LimitExceeded || !strings.Contains(end.Message, "ran out of memory") {
+			t.Errorf("got %v", end)
+		}
+	case <-f.ctx.Done():
+		t.Fatal("the large page lives on")
+	}
+	f.available.Store(8 << 30)
+	f.awaitRoom(true)
+	if f.run(small, "0"); len(small.ended) > 0 {
+		t.Errorf("the neighbour ended: %v", <-small.ended)
+	}
+}
+
+// withoutContexts is a real browser that refuses contexts, as Electron does.
+type withoutContexts struct {
+	attach.Source
+	cdp.Transport
+}
+
+func (w withoutContexts) Open(ctx context.Context) (*attach.Browser, error) {
+	opened, err := w.Source.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &attach.Browser{Transport: withoutContexts{Transport: opened.Transport}, Backend: attach.BackendCDP}, nil
+}
+
+func (w withoutContexts) Write(message []byte) error {
+	command, _ := envelope.ParseCommand(message)
+	command.Method = strings.Replace(command.Method, "createBrowserContext", "unknown", 1)
+	return w.Transport.Write(command.Bytes())
+}
+
+func TestABrowserWithoutContextsSaysToBorrow(t *testing.T) {
+	f := start(t, func(c *Config) {
+		c.Attach = []attach.Source{withoutContexts{Source: c.Launch(nil)}}
+		c.Launch, c.Standing = nil, 0
+	})
+	f.awaitRoom(true)
+	if err := f.Check(lease.Spec{}); !errors.Is(err, lease.ErrUnsupported) || !strings.Contains(err.Error(), "--borrow") {
+		t.Errorf("got %v", err)
+	}
+	if f.Status()[0].Capabilities.Contexts {
+		t.Error("the status says that it has contexts")
+	}
+}

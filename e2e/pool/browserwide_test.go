@@ -1,0 +1,96 @@
+package pool_test
+
+import (
+	"io"
+	"log"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/go-rod/rod"
+
+	h "github.com/browserbroker/browserbroker/e2e/harness"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+var (
+	readClipboard = h.P{"permissions": []string{"clipboardReadWrite", "clipboardSanitizedWrite"}}
+	pasteKeys     = []h.P{
+		{"type": "rawKeyDown", "modifiers": 2, "key": "v", "windowsVirtualKeyCode": 86},
+		{"type": "rawKeyDown", "modifiers": 8, "key": "Insert", "windowsVirtualKeyCode": 45},
+		{"type": "keyDown", "commands": []string{"Paste"}},
+	}
+)
+
+func copyAndRead(client *h.CDP, page h.Page, text string) string {
+	client.Call("Browser.grantPermissions", readClipboard)
+	page.Call("Emulation.setFocusEmulationEnabled", h.P{"enabled": true})
+	return page.Eval("navigator.clipboard.writeText('" + text + "').then(() => navigator.clipboard.readText())")
+}
+
+func TestWhatIsOneForTheBrowserNeedsAnExclusiveLease(t *testing.T) {
+	t.Parallel()
+	broker, site := h.StartBroker(t), h.NewSite(t, nil)
+	shared := broker.Connect(t)
+	page := shared.Open(site.URL)
+	h.Refused(t, "tracing", page.Err("Tracing.start", nil), "--exclusive")
+	h.Refused(t, "the permission", shared.Err("Browser.grantPermissions", readClipboard), "--exclusive")
+	h.Refused(t, "the permission by name", shared.Err("Browser.setPermission",
+		h.P{"permission": h.P{"name": "clipboard-read"}, "setting": "granted"}), "--exclusive")
+	for _, key := range pasteKeys {
+		h.Refused(t, "a paste", page.Err("Input.dispatchKeyEvent", key), "--exclusive")
+	}
+
+	holders := []*h.Holder{broker.CtlLease(t, "--exclusive"), broker.CtlLease(t, "--exclusive")}
+	h.Equal(t, "browsers", len(connected(t, broker)), 3)
+	for _, holder := range holders {
+		client := holder.Connect()
+		page := client.Open(site.URL)
+		page.Call("Tracing.start", h.P{"transferMode": "ReturnAsStream"})
+		h.Equal(t, "the clipboard", copyAndRead(client, page, holder.ID), holder.ID)
+		page.Call("Tracing.end", nil)
+		stream := client.AwaitEvent("Tracing.tracingComplete").Params.Get("stream").Str()
+		h.Contains(t, "the trace", page.Call("IO.read", h.P{"handle": stream, "size": 100}).Get("data").Str(), "traceEvents")
+		client.Call("Browser.close", nil)
+	}
+	h.UntilEqual(t, "browsers afterwards", func() int { return len(connected(t, broker)) }, 1)
+}
+
+func TestAnOperatorMayShareTheClipboard(t *testing.T) {
+	t.Parallel()
+	client := h.StartBroker(t, "--shared-clipboard").Connect(t)
+	page := client.Open(h.NewSite(t, nil).URL)
+	h.Equal(t, "the clipboard", copyAndRead(client, page, "copied"), "copied")
+	page.Eval("text.focus()")
+	page.Call("Input.dispatchKeyEvent", pasteKeys[0])
+	page.AwaitTrue("text.value === 'copied'")
+}
+
+func TestRodsBrowserLevelCommandsStayInItsLease(t *testing.T) {
+	t.Parallel()
+	broker := h.StartBroker(t)
+	site := h.NewSite(t, h.Routes{"/api": h.HTML("real")})
+	untrusted := httptest.NewUnstartedServer(h.HTML(h.Form))
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	t.Cleanup(untrusted.Close)
+	const fetchAPI = "fetch('/api').then(r => r.text())"
+
+	neighbour := broker.Connect(t).Open(site.URL)
+	browser := rod.New().Context(h.Context(t)).ControlURL(broker.Lease(t, &pb.LeaseOptions{}).Grant().GetCdpUrl())
+	h.Check(t, rod.Try(func() {
+		before := browser.MustConnect().MustPage(site.URL).MustWaitLoad()
+		router := browser.MustIgnoreCertErrors(true).HijackRequests()
+		router.MustAdd("*/api", func(request *rod.Hijack) { request.Response.SetHeader("Content-Type", "text/html").SetBody("mocked") })
+		go router.Run()
+
+		h.Equal(t, "a page from before", before.MustEval("() => "+fetchAPI).Str(), "mocked")
+		h.Equal(t, "a new page's first request", browser.MustPage(site.URL+"/api").MustElement("body").MustText(), "mocked")
+		h.Equal(t, "an untrusted site", browser.MustPage(untrusted.URL).MustElement("button").MustText(), "go")
+		h.Equal(t, "the neighbour's request", neighbour.Eval(fetchAPI), "real")
+		h.Contains(t, "the neighbour on the untrusted site",
+			neighbour.Call("Page.navigate", h.P{"url": untrusted.URL}).Get("errorText").Str(), "ERR_CERT")
+
+		router.MustStop()
+		h.Equal(t, "after the router stopped", before.MustEval("() => "+fetchAPI).Str(), "real")
+	}))
+}
