@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -175,17 +174,31 @@ func (b *Broker) AwaitLeases(t testing.TB, n int) {
 	UntilEqual(t, "the number of leases", func() int { return len(b.Leases(t)) }, n)
 }
 
-// Metric reads one series from /metrics, named without the common prefix: `leases_ended_total{reason="expired"}`.
+// Metric sums the series on /metrics that have a name, without the common prefix, and at least the given labels:
+// `leases_ended_total{reason="expired"}`.
 func (b *Broker) Metric(t testing.TB, series string) float64 {
 	t.Helper()
 	_, text := Get(b.URL("/metrics"))
-	for line := range strings.Lines(text) {
-		if value, ok := strings.CutPrefix(line, fmt.Sprintf("browserbroker_%s ", series)); ok {
-			number, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+	return SumMetric(t, text, series)
+}
+
+// SumMetric is Metric for a page that has been fetched.
+func SumMetric(t testing.TB, page, series string) (sum float64) {
+	t.Helper()
+	split := func(text string) []string {
+		return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("{,} \n", r) })
+	}
+	want, found := split("browserbroker_"+series), false
+	for line := range strings.Lines(page) {
+		got := split(line)
+		if len(got) > 1 && got[0] == want[0] && !slices.ContainsFunc(want, func(s string) bool { return !slices.Contains(got, s) }) {
+			number, err := strconv.ParseFloat(got[len(got)-1], 64)
 			Check(t, err)
-			return number
+			sum, found = sum+number, true
 		}
 	}
-	t.Fatalf("/metrics has no series %s", series)
-	return 0
+	if !found {
+		t.Fatalf("/metrics has no series %s", series)
+	}
+	return sum
 }
