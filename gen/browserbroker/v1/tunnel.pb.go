@@ -21,9 +21,82 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A worker's message on Tunnel.
+// Why a socket ended.
+type SocketFailure int32
+
+const (
+	// Any other cause.
+	SocketFailure_SOCKET_FAILURE_UNSPECIFIED SocketFailure = 0
+	// Nothing listens there.
+	SocketFailure_SOCKET_FAILURE_REFUSED SocketFailure = 1
+	// The name does not resolve.
+	SocketFailure_SOCKET_FAILURE_UNKNOWN_HOST SocketFailure = 2
+	// There is no route to the host.
+	SocketFailure_SOCKET_FAILURE_UNREACHABLE SocketFailure = 3
+	// The host did not answer.
+	SocketFailure_SOCKET_FAILURE_TIMED_OUT SocketFailure = 4
+	// The worker has not exposed the host.
+	SocketFailure_SOCKET_FAILURE_NOT_EXPOSED SocketFailure = 5
+	// The stream has as many sockets as it may.
+	SocketFailure_SOCKET_FAILURE_TOO_MANY SocketFailure = 6
+)
+
+// Enum value maps for SocketFailure.
+var (
+	SocketFailure_name = map[int32]string{
+		0: "SOCKET_FAILURE_UNSPECIFIED",
+		1: "SOCKET_FAILURE_REFUSED",
+		2: "SOCKET_FAILURE_UNKNOWN_HOST",
+		3: "SOCKET_FAILURE_UNREACHABLE",
+		4: "SOCKET_FAILURE_TIMED_OUT",
+		5: "SOCKET_FAILURE_NOT_EXPOSED",
+		6: "SOCKET_FAILURE_TOO_MANY",
+	}
+	SocketFailure_value = map[string]int32{
+		"SOCKET_FAILURE_UNSPECIFIED":  0,
+		"SOCKET_FAILURE_REFUSED":      1,
+		"SOCKET_FAILURE_UNKNOWN_HOST": 2,
+		"SOCKET_FAILURE_UNREACHABLE":  3,
+		"SOCKET_FAILURE_TIMED_OUT":    4,
+		"SOCKET_FAILURE_NOT_EXPOSED":  5,
+		"SOCKET_FAILURE_TOO_MANY":     6,
+	}
+)
+
+func (x SocketFailure) Enum() *SocketFailure {
+	p := new(SocketFailure)
+	*p = x
+	return p
+}
+
+func (x SocketFailure) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SocketFailure) Descriptor() protoreflect.EnumDescriptor {
+	return file_browserbroker_v1_tunnel_proto_enumTypes[0].Descriptor()
+}
+
+func (SocketFailure) Type() protoreflect.EnumType {
+	return &file_browserbroker_v1_tunnel_proto_enumTypes[0]
+}
+
+func (x SocketFailure) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SocketFailure.Descriptor instead.
+func (SocketFailure) EnumDescriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{0}
+}
+
+// A worker's message on Tunnel. A new stream replaces the lease's last one. Sockets end with their stream.
 type TunnelRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first message has this alone.
+	Lease *LeaseKey `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Every later message.
+	Frame         *SocketFrame `protobuf:"bytes,2,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,9 +131,25 @@ func (*TunnelRequest) Descriptor() ([]byte, []int) {
 	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *TunnelRequest) GetLease() *LeaseKey {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *TunnelRequest) GetFrame() *SocketFrame {
+	if x != nil {
+		return x.Frame
+	}
+	return nil
+}
+
 // The broker's message on Tunnel.
 type TunnelResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// News of one socket.
+	Frame         *SocketFrame `protobuf:"bytes,1,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,13 +184,409 @@ func (*TunnelResponse) Descriptor() ([]byte, []int) {
 	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *TunnelResponse) GetFrame() *SocketFrame {
+	if x != nil {
+		return x.Frame
+	}
+	return nil
+}
+
+// One step in the life of a TCP connection. A socket is over after an abort, or when both sides have sent finish.
+// Frames for a socket that is over are skipped. A stream has at most 512 sockets at once.
+type SocketFrame struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The broker's number for the socket, never used twice on a stream.
+	Socket uint64 `protobuf:"varint,1,opt,name=socket,proto3" json:"socket,omitempty"`
+	// What happens.
+	//
+	// Types that are valid to be assigned to Step:
+	//
+	//	*SocketFrame_Dial
+	//	*SocketFrame_Connected
+	//	*SocketFrame_Data
+	//	*SocketFrame_Credit
+	//	*SocketFrame_Finish
+	//	*SocketFrame_Abort
+	Step          isSocketFrame_Step `protobuf_oneof:"step"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SocketFrame) Reset() {
+	*x = SocketFrame{}
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SocketFrame) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SocketFrame) ProtoMessage() {}
+
+func (x *SocketFrame) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SocketFrame.ProtoReflect.Descriptor instead.
+func (*SocketFrame) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SocketFrame) GetSocket() uint64 {
+	if x != nil {
+		return x.Socket
+	}
+	return 0
+}
+
+func (x *SocketFrame) GetStep() isSocketFrame_Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *SocketFrame) GetDial() *SocketDial {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Dial); ok {
+			return x.Dial
+		}
+	}
+	return nil
+}
+
+func (x *SocketFrame) GetConnected() *SocketConnected {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Connected); ok {
+			return x.Connected
+		}
+	}
+	return nil
+}
+
+func (x *SocketFrame) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *SocketFrame) GetCredit() uint32 {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Credit); ok {
+			return x.Credit
+		}
+	}
+	return 0
+}
+
+func (x *SocketFrame) GetFinish() *SocketFinish {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Finish); ok {
+			return x.Finish
+		}
+	}
+	return nil
+}
+
+func (x *SocketFrame) GetAbort() *SocketAbort {
+	if x != nil {
+		if x, ok := x.Step.(*SocketFrame_Abort); ok {
+			return x.Abort
+		}
+	}
+	return nil
+}
+
+type isSocketFrame_Step interface {
+	isSocketFrame_Step()
+}
+
+type SocketFrame_Dial struct {
+	// From the broker: connect. The worker answers with connected or abort.
+	Dial *SocketDial `protobuf:"bytes,2,opt,name=dial,proto3,oneof"`
+}
+
+type SocketFrame_Connected struct {
+	// From the worker: the connection is made.
+	Connected *SocketConnected `protobuf:"bytes,3,opt,name=connected,proto3,oneof"`
+}
+
+type SocketFrame_Data struct {
+	// Bytes. Each side may send 256 KiB on a socket, and beyond that only what credit allows.
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3,oneof"`
+}
+
+type SocketFrame_Credit struct {
+	// The sender has passed on this many more bytes, so as many more may be sent.
+	Credit uint32 `protobuf:"varint,5,opt,name=credit,proto3,oneof"`
+}
+
+type SocketFrame_Finish struct {
+	// The sender has no more data, and still reads.
+	Finish *SocketFinish `protobuf:"bytes,6,opt,name=finish,proto3,oneof"`
+}
+
+type SocketFrame_Abort struct {
+	// The connection has failed, or could not be made.
+	Abort *SocketAbort `protobuf:"bytes,7,opt,name=abort,proto3,oneof"`
+}
+
+func (*SocketFrame_Dial) isSocketFrame_Step() {}
+
+func (*SocketFrame_Connected) isSocketFrame_Step() {}
+
+func (*SocketFrame_Data) isSocketFrame_Step() {}
+
+func (*SocketFrame_Credit) isSocketFrame_Step() {}
+
+func (*SocketFrame_Finish) isSocketFrame_Step() {}
+
+func (*SocketFrame_Abort) isSocketFrame_Step() {}
+
+// Where to connect.
+type SocketDial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name, or an IP address without brackets. For localhost and *.localhost, try ::1 and 127.0.0.1.
+	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// The TCP port.
+	Port          uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SocketDial) Reset() {
+	*x = SocketDial{}
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SocketDial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SocketDial) ProtoMessage() {}
+
+func (x *SocketDial) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SocketDial.ProtoReflect.Descriptor instead.
+func (*SocketDial) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SocketDial) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *SocketDial) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+// What the worker has reached. With it, the broker keeps a worker on its own host off its own ports.
+type SocketConnected struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The far end, as IP:PORT.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// Equal for processes that share a loopback: on Linux the boot id and the link /proc/self/ns/net, joined by a
+	// space, and elsewhere the host name.
+	Network       string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SocketConnected) Reset() {
+	*x = SocketConnected{}
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SocketConnected) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SocketConnected) ProtoMessage() {}
+
+func (x *SocketConnected) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SocketConnected.ProtoReflect.Descriptor instead.
+func (*SocketConnected) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SocketConnected) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *SocketConnected) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+// Ends one direction of a socket.
+type SocketFinish struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SocketFinish) Reset() {
+	*x = SocketFinish{}
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SocketFinish) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SocketFinish) ProtoMessage() {}
+
+func (x *SocketFinish) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SocketFinish.ProtoReflect.Descriptor instead.
+func (*SocketFinish) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{5}
+}
+
+// Ends a socket.
+type SocketAbort struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why.
+	Failure       SocketFailure `protobuf:"varint,1,opt,name=failure,proto3,enum=browserbroker.v1.SocketFailure" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SocketAbort) Reset() {
+	*x = SocketAbort{}
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SocketAbort) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SocketAbort) ProtoMessage() {}
+
+func (x *SocketAbort) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_tunnel_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SocketAbort.ProtoReflect.Descriptor instead.
+func (*SocketAbort) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SocketAbort) GetFailure() SocketFailure {
+	if x != nil {
+		return x.Failure
+	}
+	return SocketFailure_SOCKET_FAILURE_UNSPECIFIED
+}
+
 var File_browserbroker_v1_tunnel_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_tunnel_proto_rawDesc = "" +
 	"\n" +
-	"\x1dbrowserbroker/v1/tunnel.proto\x12\x10browserbroker.v1\"\x0f\n" +
-	"\rTunnelRequest\"\x10\n" +
-	"\x0eTunnelResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x1dbrowserbroker/v1/tunnel.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\"v\n" +
+	"\rTunnelRequest\x120\n" +
+	"\x05lease\x18\x01 \x01(\v2\x1a.browserbroker.v1.LeaseKeyR\x05lease\x123\n" +
+	"\x05frame\x18\x02 \x01(\v2\x1d.browserbroker.v1.SocketFrameR\x05frame\"E\n" +
+	"\x0eTunnelResponse\x123\n" +
+	"\x05frame\x18\x01 \x01(\v2\x1d.browserbroker.v1.SocketFrameR\x05frame\"\xc5\x02\n" +
+	"\vSocketFrame\x12\x16\n" +
+	"\x06socket\x18\x01 \x01(\x04R\x06socket\x122\n" +
+	"\x04dial\x18\x02 \x01(\v2\x1c.browserbroker.v1.SocketDialH\x00R\x04dial\x12A\n" +
+	"\tconnected\x18\x03 \x01(\v2!.browserbroker.v1.SocketConnectedH\x00R\tconnected\x12\x14\n" +
+	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x12\x18\n" +
+	"\x06credit\x18\x05 \x01(\rH\x00R\x06credit\x128\n" +
+	"\x06finish\x18\x06 \x01(\v2\x1e.browserbroker.v1.SocketFinishH\x00R\x06finish\x125\n" +
+	"\x05abort\x18\a \x01(\v2\x1d.browserbroker.v1.SocketAbortH\x00R\x05abortB\x06\n" +
+	"\x04step\"4\n" +
+	"\n" +
+	"SocketDial\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\"E\n" +
+	"\x0fSocketConnected\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
+	"\anetwork\x18\x02 \x01(\tR\anetwork\"\x0e\n" +
+	"\fSocketFinish\"H\n" +
+	"\vSocketAbort\x129\n" +
+	"\afailure\x18\x01 \x01(\x0e2\x1f.browserbroker.v1.SocketFailureR\afailure*\xe7\x01\n" +
+	"\rSocketFailure\x12\x1e\n" +
+	"\x1aSOCKET_FAILURE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16SOCKET_FAILURE_REFUSED\x10\x01\x12\x1f\n" +
+	"\x1bSOCKET_FAILURE_UNKNOWN_HOST\x10\x02\x12\x1e\n" +
+	"\x1aSOCKET_FAILURE_UNREACHABLE\x10\x03\x12\x1c\n" +
+	"\x18SOCKET_FAILURE_TIMED_OUT\x10\x04\x12\x1e\n" +
+	"\x1aSOCKET_FAILURE_NOT_EXPOSED\x10\x05\x12\x1b\n" +
+	"\x17SOCKET_FAILURE_TOO_MANY\x10\x06BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_tunnel_proto_rawDescOnce sync.Once
@@ -115,17 +600,33 @@ func file_browserbroker_v1_tunnel_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_tunnel_proto_rawDescData
 }
 
-var file_browserbroker_v1_tunnel_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_browserbroker_v1_tunnel_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_browserbroker_v1_tunnel_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_browserbroker_v1_tunnel_proto_goTypes = []any{
-	(*TunnelRequest)(nil),  // 0: browserbroker.v1.TunnelRequest
-	(*TunnelResponse)(nil), // 1: browserbroker.v1.TunnelResponse
+	(SocketFailure)(0),      // 0: browserbroker.v1.SocketFailure
+	(*TunnelRequest)(nil),   // 1: browserbroker.v1.TunnelRequest
+	(*TunnelResponse)(nil),  // 2: browserbroker.v1.TunnelResponse
+	(*SocketFrame)(nil),     // 3: browserbroker.v1.SocketFrame
+	(*SocketDial)(nil),      // 4: browserbroker.v1.SocketDial
+	(*SocketConnected)(nil), // 5: browserbroker.v1.SocketConnected
+	(*SocketFinish)(nil),    // 6: browserbroker.v1.SocketFinish
+	(*SocketAbort)(nil),     // 7: browserbroker.v1.SocketAbort
+	(*LeaseKey)(nil),        // 8: browserbroker.v1.LeaseKey
 }
 var file_browserbroker_v1_tunnel_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	8, // 0: browserbroker.v1.TunnelRequest.lease:type_name -> browserbroker.v1.LeaseKey
+	3, // 1: browserbroker.v1.TunnelRequest.frame:type_name -> browserbroker.v1.SocketFrame
+	3, // 2: browserbroker.v1.TunnelResponse.frame:type_name -> browserbroker.v1.SocketFrame
+	4, // 3: browserbroker.v1.SocketFrame.dial:type_name -> browserbroker.v1.SocketDial
+	5, // 4: browserbroker.v1.SocketFrame.connected:type_name -> browserbroker.v1.SocketConnected
+	6, // 5: browserbroker.v1.SocketFrame.finish:type_name -> browserbroker.v1.SocketFinish
+	7, // 6: browserbroker.v1.SocketFrame.abort:type_name -> browserbroker.v1.SocketAbort
+	0, // 7: browserbroker.v1.SocketAbort.failure:type_name -> browserbroker.v1.SocketFailure
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_tunnel_proto_init() }
@@ -133,18 +634,28 @@ func file_browserbroker_v1_tunnel_proto_init() {
 	if File_browserbroker_v1_tunnel_proto != nil {
 		return
 	}
+	file_browserbroker_v1_lease_proto_init()
+	file_browserbroker_v1_tunnel_proto_msgTypes[2].OneofWrappers = []any{
+		(*SocketFrame_Dial)(nil),
+		(*SocketFrame_Connected)(nil),
+		(*SocketFrame_Data)(nil),
+		(*SocketFrame_Credit)(nil),
+		(*SocketFrame_Finish)(nil),
+		(*SocketFrame_Abort)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_tunnel_proto_rawDesc), len(file_browserbroker_v1_tunnel_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      1,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_browserbroker_v1_tunnel_proto_goTypes,
 		DependencyIndexes: file_browserbroker_v1_tunnel_proto_depIdxs,
+		EnumInfos:         file_browserbroker_v1_tunnel_proto_enumTypes,
 		MessageInfos:      file_browserbroker_v1_tunnel_proto_msgTypes,
 	}.Build()
 	File_browserbroker_v1_tunnel_proto = out.File

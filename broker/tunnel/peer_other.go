@@ -1,0 +1,7 @@
+//go:build !linux
+
+package tunnel
+
+import "net/netip"
+
+func socketUser(_, _ netip.AddrPort) (user int, found bool) { return 0, false }

@@ -1,0 +1,108 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/internal/proxyrules"
+	"github.com/browserbroker/browserbroker/internal/socketmux"
+)
+
+const (
+	// greetingTimeout is how long a connection may take to say where it goes. Chrome opens some ahead of need.
+	greetingTimeout = 2 * time.Minute
+	// acceptRetry paces a listener that has no descriptors.
+	acceptRetry = 100 * time.Millisecond
+)
+
+// route is one context's listener. It speaks SOCKS, unless a proxy behind it wants HTTP requests, and may ask the
+// browser for credentials.
+type route struct {
+	*network
+	listener *net.TCPListener
+	protocol proxyrules.Protocol
+	clients  *proxyrules.Rules // the proxy that the client set
+	ctx      context.Context
+	cancel   context.CancelFunc
+
+	mu         sync.Mutex
+	leaseID    string
+	tenure     context.Context // of that lease's connections
+	endTenure  context.CancelFunc
+	complained bool
+}
+
+func (n *network) startRoute(listener *net.TCPListener, leaseID string, clients *proxyrules.Rules) *route {
+	r := &route{network: n, listener: listener, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
+	if clients.NeedHTTP() || n.wayOut.NeedHTTP() {
+		r.protocol = proxyrules.HTTP
+	}
+	r.ctx, r.cancel = context.WithCancel(n.ctx)
+	r.tenure, r.endTenure = context.WithCancel(r.ctx)
+	context.AfterFunc(r.ctx, func() { n.hub.ports.release(listener) })
+	n.hub.serving.Go(r.accept)
+	return r
+}
+
+// Assign implements scope.Route. No connection passes from one lease to the next.
+func (r *route) Assign(leaseID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endTenure()
+	r.leaseID = leaseID
+	r.tenure, r.endTenure = context.WithCancel(r.ctx)
+}
+
+// Close implements scope.Route.
+func (r *route) Close() { r.cancel() }
+
+func (r *route) accept() {
+	for {
+		conn, err := r.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			r.complain("a context's proxy cannot accept connections", "error", err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		r.mu.Lock()
+		ctx, leaseID := r.tenure, r.leaseID
+		r.mu.Unlock()
+		r.hub.serving.Go(func() { r.serve(ctx, r.hub.guest(leaseID), conn) })
+	}
+}
+
+func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
+	defer conn.Close()
+	if g == nil {
+		return
+	}
+	if from, open := peerOf(conn); !open {
+		return
+	} else if from != r.browser {
+		r.complain("refused a stranger at a context's proxy", "lease", g.id, "from", from, "browser", r.browser)
+		return
+	}
+	defer context.AfterFunc(ctx, func() { socketmux.Reset(conn) })()
+	_ = conn.SetReadDeadline(time.Now().Add(greetingTimeout)) // a closed connection fails the read too
+	if r.protocol == proxyrules.HTTP {
+		serveHTTP(ctx, conn, dialer{r, g})
+	} else {
+		serveSOCKS(ctx, conn, dialer{r, g})
+	}
+}
+
+// complain logs once for each route.
+func (r *route) complain(message string, details ...any) {
+	r.mu.Lock()
+	again := r.complained
+	r.complained = true
+	r.mu.Unlock()
+	if !again {
+		r.hub.config.Log.Warn(message, details...)
+	}
+}

@@ -1,0 +1,190 @@
+package socketmux
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// Socket is one connection on a stream. It is a Conn without deadlines, for one reader and one writer at a time.
+type Socket struct {
+	mux       *Mux
+	id        uint64
+	ctx       context.Context // ends when the socket is closed or reset
+	cancel    context.CancelCauseFunc
+	connected chan struct{}
+	readable  chan struct{}
+	writable  chan struct{}
+
+	mu          sync.Mutex
+	peer        *pb.SocketConnected
+	inbox       bytes.Buffer
+	owed        int // bytes that were read, and not yet given back as credit
+	credit      int
+	gotFinish   bool
+	sentFinish  bool
+	endIsShared bool // the other end needs no abort
+}
+
+func newSocket(m *Mux, id uint64) *Socket {
+	s := &Socket{
+		mux: m, id: id, credit: Window,
+		connected: make(chan struct{}), readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
+	}
+	s.ctx, s.cancel = context.WithCancelCause(m.ctx)
+	return s
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// receive never waits.
+func (s *Socket) receive(frame *pb.SocketFrame) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch step := frame.GetStep().(type) {
+	case *pb.SocketFrame_Connected:
+		if s.peer != nil {
+			return errors.New("connected twice")
+		}
+		s.peer = step.Connected
+		close(s.connected)
+	case *pb.SocketFrame_Data:
+		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > Window {
+			return errors.New("data beyond its credit or its finish")
+		}
+		s.inbox.Write(step.Data)
+		signal(s.readable)
+	case *pb.SocketFrame_Credit:
+		if int64(s.credit)+int64(step.Credit) > Window {
+			return errors.New("credit for data that was not sent")
+		}
+		s.credit += int(step.Credit)
+		signal(s.writable)
+	case *pb.SocketFrame_Finish:
+		s.gotFinish = true
+		signal(s.readable)
+	case *pb.SocketFrame_Abort:
+		s.endIsShared = true
+		s.cancel(Failure(step.Abort.GetFailure()))
+		if s.mux.dial != nil {
+			s.mux.forget(s.id) // the broker counts its place as free
+		}
+	}
+	return nil
+}
+
+// Peer is what the worker said that it reached.
+func (s *Socket) Peer() *pb.SocketConnected {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.peer
+}
+
+// Read gives what came before a reset, and then the reset.
+func (s *Socket) Read(p []byte) (int, error) {
+	for {
+		ended := context.Cause(s.ctx)
+		n, credit, finished := s.take(p)
+		if credit > 0 && ended == nil {
+			s.mux.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Credit{Credit: uint32(credit)}})
+		}
+		switch {
+		case n > 0 || len(p) == 0:
+			return n, nil
+		case finished:
+			return 0, io.EOF
+		case ended != nil:
+			return 0, errReset // not the cause, which may be the stream's io.EOF
+		}
+		select {
+		case <-s.readable:
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+func (s *Socket) take(p []byte) (n, credit int, finished bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n, _ = s.inbox.Read(p)
+	if s.owed += n; s.owed >= Window/4 {
+		credit, s.owed = s.owed, 0
+	}
+	return n, credit, s.gotFinish
+}
+
+// Write waits for credit.
+func (s *Socket) Write(p []byte) (written int, err error) {
+	for written < len(p) {
+		if s.ctx.Err() != nil {
+			return written, errReset
+		}
+		s.mu.Lock()
+		n := min(len(p)-written, s.credit, maxFrame)
+		s.credit -= n
+		s.mu.Unlock()
+		if n == 0 {
+			select {
+			case <-s.writable:
+			case <-s.ctx.Done():
+			}
+			continue
+		}
+		s.mux.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Data{Data: bytes.Clone(p[written : written+n])}})
+		written += n
+	}
+	return written, nil
+}
+
+// CloseWrite tells the other end that no more data comes.
+func (s *Socket) CloseWrite() error {
+	s.mux.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Finish{Finish: &pb.SocketFinish{}}})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sentFinish = true
+	return nil
+}
+
+// Close resets the connection, unless both directions have finished.
+func (s *Socket) Close() error {
+	s.end(net.ErrClosed)
+	return nil
+}
+
+func (s *Socket) end(cause error) {
+	s.mu.Lock()
+	tell := !s.endIsShared && (!s.gotFinish || !s.sentFinish)
+	s.endIsShared = true
+	s.mu.Unlock()
+	if s.cancel(cause); tell {
+		s.mux.send(abortFrame(s.id, cause))
+	}
+	s.mux.forget(s.id)
+}
+
+// LocalAddr means nothing on a tunnel.
+func (s *Socket) LocalAddr() net.Addr { return &net.TCPAddr{} }
+
+// RemoteAddr means nothing on a tunnel: see Peer.
+func (s *Socket) RemoteAddr() net.Addr { return &net.TCPAddr{} }
+
+// SetDeadline fails: use Close.
+func (s *Socket) SetDeadline(time.Time) error { return os.ErrNoDeadline }
+
+// SetReadDeadline fails: use Close.
+func (s *Socket) SetReadDeadline(time.Time) error { return os.ErrNoDeadline }
+
+// SetWriteDeadline fails: use Close.
+func (s *Socket) SetWriteDeadline(time.Time) error { return os.ErrNoDeadline }
