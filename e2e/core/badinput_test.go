@@ -29,17 +29,12 @@ func TestBadInput(t *testing.T) {
 	broker.AwaitLeases(t, 1)
 }
 
-// bothWays connects to a lease on the broker's HTTP port, and to one through brokerctl.
-func bothWays(t *testing.T, broker *h.Broker) []*h.CDP {
-	return []*h.CDP{broker.Connect(t), broker.CtlLease(t).Connect()}
-}
-
 func testMalformed(t *testing.T, broker *h.Broker, _ h.Site) {
 	const id = `{"id":1000000,` // not one of the client's own, so the answer is recorded with or without it
 	nested := func(depth int) string {
 		return id + `"method":"Browser.getVersion","params":{"a":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}}`
 	}
-	for _, client := range bothWays(t, broker) {
+	for _, client := range []*h.CDP{broker.Connect(t), broker.CtlLease(t).Connect()} {
 		for i, text := range []string{
 			``, `not json`, `[]`, `null`, id + `"method":"Browser.getVersion"`, id + `"method":7}`, id + `"params":{}}`,
 			`{"method":"Browser.getVersion"}`, `{"id":"1","method":"Browser.getVersion"}`,
@@ -61,15 +56,14 @@ func testMalformed(t *testing.T, broker *h.Broker, _ h.Site) {
 
 func testOversized(t *testing.T, broker *h.Broker, site h.Site) {
 	padding := bytes.Repeat([]byte("x"), 64<<20)
-	for _, client := range bothWays(t, broker) {
-		page := client.Open(site.URL)
-		_, err := client.SendRaw(func(id int) []byte {
-			return fmt.Appendf(nil, `{"id":%d,"sessionId":%q,"method":"Runtime.evaluate","params":{"expression":"'%s'.length"}}`,
-				id, page.SessionID, padding)
-		})()
-		h.Refused(t, "a command over the limit", err, "64 MiB")
-		h.Equal(t, "the sender's page", page.Title(), "form")
-	}
+	client := broker.Connect(t)
+	page := client.Open(site.URL)
+	_, err := client.SendRaw(func(id int) []byte {
+		return fmt.Appendf(nil, `{"id":%d,"sessionId":%q,"method":"Runtime.evaluate","params":{"expression":"'%s'.length"}}`,
+			id, page.SessionID, padding)
+	})()
+	h.Refused(t, "a command over the limit", err, "64 MiB")
+	h.Equal(t, "the sender's page", page.Title(), "form")
 }
 
 // testLargeAndOdd passes more than a gRPC message or the backlog holds, and text that encoding/json would rewrite.

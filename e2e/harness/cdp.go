@@ -160,7 +160,10 @@ func (c *CDP) Write(message []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	_ = c.conn.SetWriteDeadline(time.Now().Add(Patience))
-	if err := wsutil.WriteClientText(c.conn, message); err != nil {
+	// A mask of zeros changes nothing, and masking megabytes is slow under the race detector.
+	frame := ws.NewTextFrame(message)
+	frame.Header.Masked = true
+	if err := ws.WriteFrame(c.conn, frame); err != nil {
 		return fmt.Errorf("%w: %w", ErrClosed, err)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -44,13 +45,17 @@ func (c Command) Start(t testing.TB) *Process {
 		[]string{"GORACE=atexit_sleep_ms=0"}, // by default each exit takes a second
 		c.Env)
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.SysProcAttr = childAttributes()
 	p.cmd.WaitDelay = time.Second // an orphan may keep the output open
-	Check(t, p.cmd.Start())
+	started := make(chan error)
 	go func() {
 		defer close(p.done)
+		runtime.LockOSThread() // Linux signals a child when the thread that started it ends
+		defer runtime.UnlockOSThread()
+		started <- p.cmd.Start()
 		_ = p.cmd.Wait() // Wait reports the exit code
 	}()
+	Check(t, <-started)
 	t.Cleanup(p.cleanUp)
 	return p
 }
