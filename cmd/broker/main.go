@@ -7,11 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/browserbroker/browserbroker/internal/pid1"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
 
 func main() {
-	if err := newCommand(run).Execute(); err != nil {
+	err := pid1.Supervise()
+	if err == nil {
+		err = newCommand(run).Execute()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "broker:", err)
 		os.Exit(1)
 	}

@@ -59,7 +59,6 @@ func (g *Group) wait(output *os.File, dismissWatchdog func()) {
 	_ = output.SetReadDeadline(time.Now().Add(outputWait))
 	copying.Wait()
 	_ = output.Close()
-	reapGroup(g.PID())
 }
 
 // PID is the id of the command's process, and of the group.

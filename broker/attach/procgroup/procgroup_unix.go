@@ -3,7 +3,6 @@
 package procgroup
 
 import (
-	"errors"
 	"os/exec"
 	"strconv"
 	"sync"
@@ -47,12 +46,3 @@ func startWatchdog(group int, litter []string) (dismiss func(), err error) {
 }
 
 func killGroup(group int) { _ = syscall.Kill(-group, syscall.SIGKILL) }
-
-// reapGroup collects the group's orphans, which become this process's children when it is a container's first.
-func reapGroup(group int) {
-	for {
-		if _, err := syscall.Wait4(-group, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
-			return
-		}
-	}
-}

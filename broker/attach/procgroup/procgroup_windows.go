@@ -10,5 +10,3 @@ func startLeader(*exec.Cmd) error { return errors.ErrUnsupported }
 func startWatchdog(int, []string) (func(), error) { return nil, errors.ErrUnsupported }
 
 func killGroup(int) {}
-
-func reapGroup(int) {}
