@@ -9,6 +9,7 @@ package browserbrokerv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,9 +22,18 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A worker's message on Files.
+// A worker's message on Files. A worker keeps one stream open to listen for tasks, and opens another for each task.
 type FilesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the worker says.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*FilesRequest_Lease
+	//	*FilesRequest_Listen
+	//	*FilesRequest_TaskId
+	//	*FilesRequest_Part
+	Message       isFilesRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,16 +68,136 @@ func (*FilesRequest) Descriptor() ([]byte, []int) {
 	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *FilesRequest) GetMessage() isFilesRequest_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *FilesRequest) GetLease() *LeaseKey {
+	if x != nil {
+		if x, ok := x.Message.(*FilesRequest_Lease); ok {
+			return x.Lease
+		}
+	}
+	return nil
+}
+
+func (x *FilesRequest) GetListen() *FilesListen {
+	if x != nil {
+		if x, ok := x.Message.(*FilesRequest_Listen); ok {
+			return x.Listen
+		}
+	}
+	return nil
+}
+
+func (x *FilesRequest) GetTaskId() uint64 {
+	if x != nil {
+		if x, ok := x.Message.(*FilesRequest_TaskId); ok {
+			return x.TaskId
+		}
+	}
+	return 0
+}
+
+func (x *FilesRequest) GetPart() *FilePart {
+	if x != nil {
+		if x, ok := x.Message.(*FilesRequest_Part); ok {
+			return x.Part
+		}
+	}
+	return nil
+}
+
+type isFilesRequest_Message interface {
+	isFilesRequest_Message()
+}
+
+type FilesRequest_Lease struct {
+	// The first message of every stream.
+	Lease *LeaseKey `protobuf:"bytes,1,opt,name=lease,proto3,oneof"`
+}
+
+type FilesRequest_Listen struct {
+	// As the second message: the broker sends each unfinished task, and from then on each new one.
+	Listen *FilesListen `protobuf:"bytes,2,opt,name=listen,proto3,oneof"`
+}
+
+type FilesRequest_TaskId struct {
+	// As the second message: this stream carries the task with that id, from its start. It replaces an earlier
+	// stream for the task. If the task is over, the broker ends the stream with OK.
+	TaskId uint64 `protobuf:"varint,3,opt,name=task_id,json=taskId,proto3,oneof"`
+}
+
+type FilesRequest_Part struct {
+	// Every later message of a task's stream.
+	Part *FilePart `protobuf:"bytes,4,opt,name=part,proto3,oneof"`
+}
+
+func (*FilesRequest_Lease) isFilesRequest_Message() {}
+
+func (*FilesRequest_Listen) isFilesRequest_Message() {}
+
+func (*FilesRequest_TaskId) isFilesRequest_Message() {}
+
+func (*FilesRequest_Part) isFilesRequest_Message() {}
+
+// Asks for the lease's tasks.
+type FilesListen struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilesListen) Reset() {
+	*x = FilesListen{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilesListen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilesListen) ProtoMessage() {}
+
+func (x *FilesListen) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilesListen.ProtoReflect.Descriptor instead.
+func (*FilesListen) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{1}
+}
+
 // The broker's message on Files.
 type FilesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the broker says.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*FilesResponse_Task
+	//	*FilesResponse_Part
+	Message       isFilesResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FilesResponse) Reset() {
 	*x = FilesResponse{}
-	mi := &file_browserbroker_v1_files_proto_msgTypes[1]
+	mi := &file_browserbroker_v1_files_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -79,7 +209,7 @@ func (x *FilesResponse) String() string {
 func (*FilesResponse) ProtoMessage() {}
 
 func (x *FilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_files_proto_msgTypes[1]
+	mi := &file_browserbroker_v1_files_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -92,16 +222,491 @@ func (x *FilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilesResponse.ProtoReflect.Descriptor instead.
 func (*FilesResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{1}
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FilesResponse) GetMessage() isFilesResponse_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *FilesResponse) GetTask() *FileTask {
+	if x != nil {
+		if x, ok := x.Message.(*FilesResponse_Task); ok {
+			return x.Task
+		}
+	}
+	return nil
+}
+
+func (x *FilesResponse) GetPart() *FilePart {
+	if x != nil {
+		if x, ok := x.Message.(*FilesResponse_Part); ok {
+			return x.Part
+		}
+	}
+	return nil
+}
+
+type isFilesResponse_Message interface {
+	isFilesResponse_Message()
+}
+
+type FilesResponse_Task struct {
+	// On a stream that listens.
+	Task *FileTask `protobuf:"bytes,1,opt,name=task,proto3,oneof"`
+}
+
+type FilesResponse_Part struct {
+	// On a task's stream.
+	Part *FilePart `protobuf:"bytes,2,opt,name=part,proto3,oneof"`
+}
+
+func (*FilesResponse_Task) isFilesResponse_Message() {}
+
+func (*FilesResponse_Part) isFilesResponse_Message() {}
+
+// Something that the broker needs of the worker. Refuse a path that the worker's own client has not named.
+type FileTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique in the lease.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What to do.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*FileTask_UploadPath
+	//	*FileTask_DownloadFolder
+	//	*FileTask_Warning
+	Kind          isFileTask_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileTask) Reset() {
+	*x = FileTask{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileTask) ProtoMessage() {}
+
+func (x *FileTask) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileTask.ProtoReflect.Descriptor instead.
+func (*FileTask) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FileTask) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *FileTask) GetKind() isFileTask_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *FileTask) GetUploadPath() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_UploadPath); ok {
+			return x.UploadPath
+		}
+	}
+	return ""
+}
+
+func (x *FileTask) GetDownloadFolder() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_DownloadFolder); ok {
+			return x.DownloadFolder
+		}
+	}
+	return ""
+}
+
+func (x *FileTask) GetWarning() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_Warning); ok {
+			return x.Warning
+		}
+	}
+	return ""
+}
+
+type isFileTask_Kind interface {
+	isFileTask_Kind()
+}
+
+type FileTask_UploadPath struct {
+	// Send the file or folder at this path, which is as the client wrote it. For a missing one, send no entry.
+	UploadPath string `protobuf:"bytes,2,opt,name=upload_path,json=uploadPath,proto3,oneof"`
+}
+
+type FileTask_DownloadFolder struct {
+	// Receive one file, and save it directly in this folder, which is as the client wrote it.
+	DownloadFolder string `protobuf:"bytes,3,opt,name=download_folder,json=downloadFolder,proto3,oneof"`
+}
+
+type FileTask_Warning struct {
+	// Show this to the user, and send an end.
+	Warning string `protobuf:"bytes,4,opt,name=warning,proto3,oneof"`
+}
+
+func (*FileTask_UploadPath) isFileTask_Kind() {}
+
+func (*FileTask_DownloadFolder) isFileTask_Kind() {}
+
+func (*FileTask_Warning) isFileTask_Kind() {}
+
+// A piece of a transfer. The sender sends entries, each followed by its data, and then an end. The receiver answers
+// each entry and each data with an ack, and the end with its own once all is in place. Either may end early.
+type FilePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the piece is.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*FilePart_Entry
+	//	*FilePart_Data
+	//	*FilePart_Ack
+	//	*FilePart_End
+	Kind          isFilePart_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilePart) Reset() {
+	*x = FilePart{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilePart) ProtoMessage() {}
+
+func (x *FilePart) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilePart.ProtoReflect.Descriptor instead.
+func (*FilePart) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FilePart) GetKind() isFilePart_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *FilePart) GetEntry() *FileEntry {
+	if x != nil {
+		if x, ok := x.Kind.(*FilePart_Entry); ok {
+			return x.Entry
+		}
+	}
+	return nil
+}
+
+func (x *FilePart) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Kind.(*FilePart_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *FilePart) GetAck() *FileAck {
+	if x != nil {
+		if x, ok := x.Kind.(*FilePart_Ack); ok {
+			return x.Ack
+		}
+	}
+	return nil
+}
+
+func (x *FilePart) GetEnd() *FileEnd {
+	if x != nil {
+		if x, ok := x.Kind.(*FilePart_End); ok {
+			return x.End
+		}
+	}
+	return nil
+}
+
+type isFilePart_Kind interface {
+	isFilePart_Kind()
+}
+
+type FilePart_Entry struct {
+	// Begins a file or a folder. A folder comes before what is in it.
+	Entry *FileEntry `protobuf:"bytes,1,opt,name=entry,proto3,oneof"`
+}
+
+type FilePart_Data struct {
+	// More of the current file, at most 1 MiB.
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3,oneof"`
+}
+
+type FilePart_Ack struct {
+	// One more piece has been taken. Senders pace themselves by it, so that heartbeats do not queue behind data.
+	Ack *FileAck `protobuf:"bytes,3,opt,name=ack,proto3,oneof"`
+}
+
+type FilePart_End struct {
+	// The last piece of a direction.
+	End *FileEnd `protobuf:"bytes,4,opt,name=end,proto3,oneof"`
+}
+
+func (*FilePart_Entry) isFilePart_Kind() {}
+
+func (*FilePart_Data) isFilePart_Kind() {}
+
+func (*FilePart_Ack) isFilePart_Kind() {}
+
+func (*FilePart_End) isFilePart_Kind() {}
+
+// A file or a folder.
+type FileEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the first entry its name, and for the others a path that starts with that name and is joined by "/".
+	Path []byte `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Whether it is a folder.
+	Folder bool `protobuf:"varint,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	// How many bytes the sender expects to send.
+	Size int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// When it was last changed. Unset for a download.
+	ModifyTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=modify_time,json=modifyTime,proto3" json:"modify_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileEntry) Reset() {
+	*x = FileEntry{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileEntry) ProtoMessage() {}
+
+func (x *FileEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileEntry.ProtoReflect.Descriptor instead.
+func (*FileEntry) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FileEntry) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *FileEntry) GetFolder() bool {
+	if x != nil {
+		return x.Folder
+	}
+	return false
+}
+
+func (x *FileEntry) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *FileEntry) GetModifyTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ModifyTime
+	}
+	return nil
+}
+
+// Acknowledges one piece.
+type FileAck struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileAck) Reset() {
+	*x = FileAck{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileAck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileAck) ProtoMessage() {}
+
+func (x *FileAck) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileAck.ProtoReflect.Descriptor instead.
+func (*FileAck) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{6}
+}
+
+// Ends one direction of a transfer.
+type FileEnd struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why the transfer failed. Empty if it did not.
+	Error string `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// From a worker that has saved a download: the file's path.
+	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileEnd) Reset() {
+	*x = FileEnd{}
+	mi := &file_browserbroker_v1_files_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileEnd) ProtoMessage() {}
+
+func (x *FileEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_files_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileEnd.ProtoReflect.Descriptor instead.
+func (*FileEnd) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_files_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FileEnd) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *FileEnd) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
 }
 
 var File_browserbroker_v1_files_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_files_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/files.proto\x12\x10browserbroker.v1\"\x0e\n" +
-	"\fFilesRequest\"\x0f\n" +
-	"\rFilesResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x1cbrowserbroker/v1/files.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\x01\n" +
+	"\fFilesRequest\x122\n" +
+	"\x05lease\x18\x01 \x01(\v2\x1a.browserbroker.v1.LeaseKeyH\x00R\x05lease\x127\n" +
+	"\x06listen\x18\x02 \x01(\v2\x1d.browserbroker.v1.FilesListenH\x00R\x06listen\x12\x19\n" +
+	"\atask_id\x18\x03 \x01(\x04H\x00R\x06taskId\x120\n" +
+	"\x04part\x18\x04 \x01(\v2\x1a.browserbroker.v1.FilePartH\x00R\x04partB\t\n" +
+	"\amessage\"\r\n" +
+	"\vFilesListen\"~\n" +
+	"\rFilesResponse\x120\n" +
+	"\x04task\x18\x01 \x01(\v2\x1a.browserbroker.v1.FileTaskH\x00R\x04task\x120\n" +
+	"\x04part\x18\x02 \x01(\v2\x1a.browserbroker.v1.FilePartH\x00R\x04partB\t\n" +
+	"\amessage\"\x8c\x01\n" +
+	"\bFileTask\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
+	"\vupload_path\x18\x02 \x01(\tH\x00R\n" +
+	"uploadPath\x12)\n" +
+	"\x0fdownload_folder\x18\x03 \x01(\tH\x00R\x0edownloadFolder\x12\x1a\n" +
+	"\awarning\x18\x04 \x01(\tH\x00R\awarningB\x06\n" +
+	"\x04kind\"\xbb\x01\n" +
+	"\bFilePart\x123\n" +
+	"\x05entry\x18\x01 \x01(\v2\x1b.browserbroker.v1.FileEntryH\x00R\x05entry\x12\x14\n" +
+	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12-\n" +
+	"\x03ack\x18\x03 \x01(\v2\x19.browserbroker.v1.FileAckH\x00R\x03ack\x12-\n" +
+	"\x03end\x18\x04 \x01(\v2\x19.browserbroker.v1.FileEndH\x00R\x03endB\x06\n" +
+	"\x04kind\"\x88\x01\n" +
+	"\tFileEntry\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\bR\x06folder\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12;\n" +
+	"\vmodify_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"modifyTime\"\t\n" +
+	"\aFileAck\"3\n" +
+	"\aFileEnd\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04pathBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_files_proto_rawDescOnce sync.Once
@@ -115,17 +720,34 @@ func file_browserbroker_v1_files_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_files_proto_rawDescData
 }
 
-var file_browserbroker_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_browserbroker_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_browserbroker_v1_files_proto_goTypes = []any{
-	(*FilesRequest)(nil),  // 0: browserbroker.v1.FilesRequest
-	(*FilesResponse)(nil), // 1: browserbroker.v1.FilesResponse
+	(*FilesRequest)(nil),          // 0: browserbroker.v1.FilesRequest
+	(*FilesListen)(nil),           // 1: browserbroker.v1.FilesListen
+	(*FilesResponse)(nil),         // 2: browserbroker.v1.FilesResponse
+	(*FileTask)(nil),              // 3: browserbroker.v1.FileTask
+	(*FilePart)(nil),              // 4: browserbroker.v1.FilePart
+	(*FileEntry)(nil),             // 5: browserbroker.v1.FileEntry
+	(*FileAck)(nil),               // 6: browserbroker.v1.FileAck
+	(*FileEnd)(nil),               // 7: browserbroker.v1.FileEnd
+	(*LeaseKey)(nil),              // 8: browserbroker.v1.LeaseKey
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_browserbroker_v1_files_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	8, // 0: browserbroker.v1.FilesRequest.lease:type_name -> browserbroker.v1.LeaseKey
+	1, // 1: browserbroker.v1.FilesRequest.listen:type_name -> browserbroker.v1.FilesListen
+	4, // 2: browserbroker.v1.FilesRequest.part:type_name -> browserbroker.v1.FilePart
+	3, // 3: browserbroker.v1.FilesResponse.task:type_name -> browserbroker.v1.FileTask
+	4, // 4: browserbroker.v1.FilesResponse.part:type_name -> browserbroker.v1.FilePart
+	5, // 5: browserbroker.v1.FilePart.entry:type_name -> browserbroker.v1.FileEntry
+	6, // 6: browserbroker.v1.FilePart.ack:type_name -> browserbroker.v1.FileAck
+	7, // 7: browserbroker.v1.FilePart.end:type_name -> browserbroker.v1.FileEnd
+	9, // 8: browserbroker.v1.FileEntry.modify_time:type_name -> google.protobuf.Timestamp
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_files_proto_init() }
@@ -133,13 +755,35 @@ func file_browserbroker_v1_files_proto_init() {
 	if File_browserbroker_v1_files_proto != nil {
 		return
 	}
+	file_browserbroker_v1_lease_proto_init()
+	file_browserbroker_v1_files_proto_msgTypes[0].OneofWrappers = []any{
+		(*FilesRequest_Lease)(nil),
+		(*FilesRequest_Listen)(nil),
+		(*FilesRequest_TaskId)(nil),
+		(*FilesRequest_Part)(nil),
+	}
+	file_browserbroker_v1_files_proto_msgTypes[2].OneofWrappers = []any{
+		(*FilesResponse_Task)(nil),
+		(*FilesResponse_Part)(nil),
+	}
+	file_browserbroker_v1_files_proto_msgTypes[3].OneofWrappers = []any{
+		(*FileTask_UploadPath)(nil),
+		(*FileTask_DownloadFolder)(nil),
+		(*FileTask_Warning)(nil),
+	}
+	file_browserbroker_v1_files_proto_msgTypes[4].OneofWrappers = []any{
+		(*FilePart_Entry)(nil),
+		(*FilePart_Data)(nil),
+		(*FilePart_Ack)(nil),
+		(*FilePart_End)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_files_proto_rawDesc), len(file_browserbroker_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,58 @@
+// Package filestream carries one transfer of files over a stream, in either direction, with bounded memory.
+// files.proto describes the exchange.
+package filestream
+
+import (
+	"errors"
+	"strings"
+
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// Wire is the stream of one transfer.
+type Wire interface {
+	Send(*pb.FilePart) error
+	Recv() (*pb.FilePart, error)
+}
+
+// BrokenError means that the stream failed, and not the transfer: another stream may do better.
+type BrokenError struct{ Cause error }
+
+func (e *BrokenError) Error() string { return "the stream broke: " + e.Cause.Error() }
+
+// IsBroken reports whether err is a *BrokenError.
+func IsBroken(err error) bool { return errors.As(err, new(*BrokenError)) }
+
+var errOutOfTurn = errors.New("a piece of the transfer came out of turn")
+
+// End sends a direction's last piece. path may be empty, and so may failure.
+func End(wire Wire, path string, failure error) error {
+	end := &pb.FileEnd{Path: strings.ToValidUTF8(path, "\uFFFD")}
+	if failure != nil {
+		end.Error = strings.ToValidUTF8(failure.Error(), "\uFFFD")
+	}
+	return send(wire, &pb.FilePart{Kind: &pb.FilePart_End{End: end}})
+}
+
+// send returns the other side's reason, if that has ended the stream. gRPC gives it only to Recv.
+func send(wire Wire, part *pb.FilePart) (err error) {
+	if wire.Send(part) == nil {
+		return nil
+	}
+	for err == nil {
+		_, err = receive(wire)
+	}
+	return err
+}
+
+// receive turns an end that tells of a failure into an error.
+func receive(wire Wire) (*pb.FilePart, error) {
+	part, err := wire.Recv()
+	if err != nil {
+		return nil, &BrokenError{err}
+	}
+	if failure := part.GetEnd().GetError(); failure != "" {
+		return nil, errors.New(failure)
+	}
+	return part, nil
+}
