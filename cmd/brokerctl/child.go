@@ -16,9 +16,9 @@ const (
 	signalBase exitCode = 128
 )
 
-// runChild runs command with more variables, and passes signals on to it until it exits.
-func (a *app) runChild(command []string, variables ...string) (code exitCode, started bool) {
-	child := exec.Command(command[0], command[1:]...) //nolint:gosec,noctx // the user's own command, which only signals stop
+// runChild runs a program with more variables, and passes signals on to it until it exits.
+func (a *app) runChild(program string, args, variables []string) (code exitCode, started bool) {
+	child := exec.Command(program, args...) //nolint:gosec,noctx // the user's own command, which only signals stop
 	child.Env = append(os.Environ(), variables...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, a.stdout, a.stderr
 
@@ -26,7 +26,7 @@ func (a *app) runChild(command []string, variables ...string) (code exitCode, st
 	signal.Notify(signals, withHangup(passedSignals...)...)
 	defer signal.Stop(signals)
 	if err := child.Start(); err != nil {
-		a.say("cannot run %s: %v", command[0], errors.Unwrap(err))
+		a.say("cannot run %s: %v", program, errors.Unwrap(err))
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			return notFound, false
 		}

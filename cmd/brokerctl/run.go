@@ -17,8 +17,9 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a command with leased browsers",
-		Long: `Run a command with ` + urlVariable + ` set to a ws:// URL. Each connection to it gets a
-lease of its own, which is released when the connection closes.
+		Long: `Run a command so that each Chrome that it launches is a lease. Playwright needs no change,
+and CHROME_BIN, CHROME_PATH, PUPPETEER_EXECUTABLE_PATH and PATH name a stand-in for Chrome.
+Each connection to the ws:// URL in ` + urlVariable + ` gets a lease too.
 
 Signals and the exit code are passed on, and stdout is the command's alone.`,
 		Example: "  brokerctl run -- npx playwright test",
@@ -54,24 +55,33 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	if _, err := broker.Ready(checking); err != nil {
 		return err
 	}
-	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) { return r.acquire(ctx, broker) })
+	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
+		return r.acquire(ctx, broker, r.leaser.options)
+	})
 	if err != nil {
 		return err
 	}
 	defer server.Close()
+	standIns, err := r.startStandIns(broker)
+	if err != nil {
+		return err
+	}
+	defer standIns.close()
 
-	code, started := r.app.runChild(command, urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
-	if started && !r.asked.Load() {
-		r.app.say("warning: %s never asked for a browser; it gets one by connecting to $%s", command[0], urlVariable)
+	variables := append(standIns.Variables(), urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
+	code, started := r.app.runChild(standIns.Resolve(command[0]), command[1:], variables)
+	if started && !r.asked.Load() && !standIns.Asked() {
+		r.app.say("warning: %s never asked for a browser; it gets one by launching $CHROME_BIN or Playwright's own "+
+			"Chromium (not a channel such as 'chrome'), or by connecting to $%s", command[0], urlVariable)
 	}
 	_ = broker.Close() // first, so that a client that outlived the command is told of the release
 	return code
 }
 
 // acquire reports to the user too, since few clients show the body of an HTTP error or why their connection ended.
-func (r *runner) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
+func (r *runner) acquire(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
 	r.asked.Store(true)
-	lease, err := r.leaser.acquire(ctx, broker)
+	lease, err := r.leaser.acquireWith(ctx, broker, options)
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
 			r.app.say("no lease: %v", err)

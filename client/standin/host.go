@@ -1,0 +1,126 @@
+// Package standin lets programs that launch Chrome get a lease instead.
+//
+// A Host makes an executable that passes for Chrome, and the variables by which clients find it. That stand-in is
+// thin: it hands its arguments and its pipes to the Host, prints what it is told, and exits when it is told to. The
+// Host holds the lease, so it can release that at once when a client kills the stand-in.
+package standin
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/devtools"
+)
+
+// Config describes a Host.
+type Config struct {
+	// Dir is an empty folder that only this user can enter. Whoever can, gets leases.
+	Dir string
+	// Acquire takes the lease for one launch. ctx ends if the stand-in does.
+	Acquire func(ctx context.Context, launch Launch) (*client.Lease, error)
+	// Version describes the browser, for --version.
+	Version func(context.Context) (devtools.Version, error)
+	// Notice is told what the user should know, apart from the errors of Acquire and the ends of leases.
+	Notice func(text string)
+}
+
+// Launch is what a lease needs to know of the stand-in that asks for it.
+type Launch struct {
+	Flags    []string // those that the stand-in does not deal with itself
+	Dir      string   // its working folder
+	TimeZone string
+}
+
+// Host serves the stand-ins of one command.
+type Host struct {
+	config     Config
+	bin        string // the folder that is put on PATH
+	listener   *net.UnixListener
+	playwright *playwrightFolder
+	variables  []string
+	asked      atomic.Bool
+
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
+}
+
+const socketName = "stand-in.sock"
+
+// Start fills config.Dir and begins to serve. The stand-in runs this program, whose main function must call Main.
+func Start(config Config) (*Host, error) {
+	h := &Host{config: config, bin: filepath.Join(config.Dir, "bin")}
+	socket := filepath.Join(config.Dir, socketName)
+	if err := os.Mkdir(h.bin, 0o700); err != nil {
+		return nil, err
+	}
+	executable, err := writeExecutable(h.bin, socket)
+	if err != nil {
+		return nil, fmt.Errorf("making the stand-in for Chrome: %w", err)
+	}
+	for _, name := range []string{"CHROME_BIN", "CHROMIUM_BIN", "CHROME_PATH", "PUPPETEER_EXECUTABLE_PATH"} {
+		h.variables = append(h.variables, name+"="+executable)
+	}
+	h.variables = append(h.variables, "PATH="+h.bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	if hasPipes {
+		if h.playwright, err = newPlaywrightFolder(config.Dir, executable); err != nil {
+			return nil, fmt.Errorf("making Playwright's folder of browsers: %w", err)
+		}
+		h.variables = append(h.variables, h.playwright.variables()...)
+	}
+	if h.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	h.cancel = cancel
+	h.serving.Go(func() { h.accept(ctx) })
+	return h, nil
+}
+
+// Variables are for the command's environment, as NAME=value.
+func (h *Host) Variables() []string { return slices.Clone(h.variables) }
+
+// Resolve returns the stand-in if the command's PATH would find it under that name, and otherwise the name.
+func (h *Host) Resolve(name string) string {
+	if path, err := exec.LookPath(filepath.Join(h.bin, name)); err == nil && name == filepath.Base(name) {
+		return path
+	}
+	return name
+}
+
+// Asked reports whether a stand-in has been launched as a browser.
+func (h *Host) Asked() bool { return h.asked.Load() }
+
+// Close releases the leases of the stand-ins that still run, which then exit. It leaves Dir to the caller.
+func (h *Host) Close() {
+	h.cancel()
+	_ = h.listener.Close()
+	h.serving.Wait()
+	if h.playwright == nil {
+		return
+	}
+	if err := h.playwright.keepInstalled(); err != nil {
+		h.config.Notice(fmt.Sprintf("cannot keep a browser that Playwright installed during this run: %v", err))
+	}
+}
+
+func (h *Host) accept(ctx context.Context) {
+	defer h.listener.Close() // so that stand-ins fail rather than hang
+	for {
+		conn, err := h.listener.AcceptUnix()
+		if err != nil {
+			if ctx.Err() == nil {
+				h.config.Notice(fmt.Sprintf("no more browsers can be launched: %v", err))
+			}
+			return
+		}
+		h.serving.Go(func() { h.serve(ctx, conn) })
+	}
+}
