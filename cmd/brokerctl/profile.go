@@ -1,0 +1,204 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/privatefile"
+)
+
+// profileTimeout allows for the largest profile on a slow link.
+const profileTimeout = 5 * time.Minute
+
+func (a *app) profileCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "profile",
+		Short: "Manage stored logins",
+		Long: `A profile holds cookies and localStorage on the broker. A lease starts with one
+by --profile NAME, and stores its own by adding --save-profile.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.profileListCommand(), a.profileImportCommand(), a.profileExportCommand(), a.profileDeleteCommand())
+	return cmd
+}
+
+// withProfiles makes a command of f.
+func (a *app) withProfiles(
+	f func(ctx context.Context, broker *client.Client, args []string) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, cancel := context.WithTimeout(cmd.Context(), profileTimeout)
+		defer cancel()
+		return a.withBroker(func(broker *client.Client) error { return f(ctx, broker, args) })
+	}
+}
+
+func argsAsInUse(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return errors.New("want: " + cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func (a *app) profileListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List profiles, without their contents",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := addOutputFlag(cmd)
+	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, _ []string) error {
+		list, err := broker.Profiles(ctx)
+		if err != nil {
+			return err
+		}
+		return output.print(a.stdout, &v1.ListProfilesResponse{Profiles: list}, func(t *table) { profileRows(t, list...) })
+	})
+	return cmd
+}
+
+func profileRows(t *table, list ...*v1.Profile) {
+	t.row("NAME", "COOKIES", "ORIGINS", "SIZE", "UPDATED", "PROBLEM")
+	for _, p := range list {
+		t.row(p.GetName(), p.GetCookies(), p.GetOrigins(), humanize.IBytes(uint64(p.GetSizeBytes())),
+			p.GetUpdateTime().AsTime().Local().Format(time.DateTime), p.GetError())
+	}
+}
+
+func (a *app) profileImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "import NAME FILE",
+		Short:             "Create or replace a profile from Playwright's storageState JSON",
+		Long:              "Create or replace a profile from Playwright's storageState JSON. A FILE of - is standard input.",
+		Args:              argsAsInUse(2, 2),
+		ValidArgsFunction: a.completeProfileThenFile,
+	}
+	output := addOutputFlag(cmd)
+	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+		source, from := cmd.InOrStdin(), "standard input"
+		if args[1] != "-" {
+			file, err := os.Open(args[1])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			source, from = file, args[1]
+		}
+		response, err := broker.ImportProfile(ctx, args[0], source)
+		if err != nil {
+			return fmt.Errorf("cannot import %s: %w", from, err)
+		}
+		a.sayAll(response.GetNotices())
+		return output.print(a.stdout, response, func(t *table) { profileRows(t, response.GetProfile()) })
+	})
+	return cmd
+}
+
+func (a *app) profileExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export NAME [FILE]",
+		Short: "Write a profile as Playwright's storageState JSON, or as a cookie file for curl",
+		Long: `Write a profile as Playwright's storageState JSON, or as a cookie file for curl.
+Only you can read the FILE. Without one, it goes to standard output.`,
+		Example:           "  brokerctl profile export admin cookies.txt --format curl",
+		Args:              argsAsInUse(1, 2),
+		ValidArgsFunction: a.completeProfileThenFile,
+	}
+	formats := map[string]v1.ProfileFormat{
+		"json": v1.ProfileFormat_PROFILE_FORMAT_STORAGE_STATE, "curl": v1.ProfileFormat_PROFILE_FORMAT_CURL,
+	}
+	format := formats["json"]
+	cmd.Flags().Func("format", "the `kind` of file: json (the default) or curl", func(name string) error {
+		if format = formats[name]; format == v1.ProfileFormat_PROFILE_FORMAT_UNSPECIFIED {
+			return errors.New("want json or curl")
+		}
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions([]string{"json", "curl"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+		data, notices, err := broker.ExportProfile(ctx, args[0], format)
+		if err != nil {
+			return err
+		}
+		a.sayAll(notices)
+		if len(args) == 2 && args[1] != "-" {
+			return writePrivately(args[1], data)
+		}
+		if format == formats["json"] {
+			_, err = io.WriteString(a.stdout, printable.JSON(string(data))) // pages wrote it, and this may be a terminal
+			return err
+		}
+		_, err = a.stdout.Write(data)
+		return err
+	})
+	return cmd
+}
+
+// writePrivately follows a link, and writes into a pipe or a device where it would replace a file.
+func writePrivately(path string, data []byte) error {
+	if stat, err := os.Stat(path); err == nil && !stat.Mode().IsRegular() {
+		return os.WriteFile(path, data, 0o600)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := privatefile.Write(path, data); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}
+
+func (a *app) profileDeleteCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "delete NAME",
+		Short:             "Remove a profile",
+		Args:              argsAsInUse(1, 1),
+		ValidArgsFunction: a.completeProfileThenFile,
+		RunE: a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+			return broker.DeleteProfile(ctx, args[0])
+		}),
+	}
+}
+
+func (a *app) sayAll(notices []string) {
+	for _, notice := range notices {
+		a.say("%s", notice)
+	}
+}
+
+func (a *app) completeProfileThenFile(
+	cmd *cobra.Command, args []string, prefix string,
+) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	_ = a.withBroker(func(broker *client.Client) error { // a prompt has no place for an error
+		list, err := broker.Profiles(ctx)
+		for _, p := range list {
+			if strings.HasPrefix(p.GetName(), prefix) {
+				names = append(names, p.GetName())
+			}
+		}
+		return err
+	})
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
