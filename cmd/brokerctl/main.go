@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/client/standin"
 	"github.com/browserbroker/browserbroker/internal/printable"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
@@ -21,6 +22,7 @@ import (
 const callTimeout = 10 * time.Second
 
 func main() {
+	standin.Main()
 	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
 }
 
