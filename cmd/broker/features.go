@@ -26,6 +26,7 @@ type feature interface {
 func newFeatures() []feature {
 	return []feature{
 		&browserConfig{},
+		&clientFlagsConfig{},
 		pageFeatures{},
 		&reuseConfig{},
 	}
