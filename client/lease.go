@@ -54,7 +54,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 		l.abandon()
 		return nil, context.Cause(ctx)
 	}
-	if err := l.startCompanions(ctx, options.Companions); err != nil {
+	if err := l.startCompanions(ctx, options.companions()); err != nil {
 		l.abandon()
 		return nil, err
 	}

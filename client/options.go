@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -38,6 +39,14 @@ type LeaseOptions struct {
 	// WorkerTimeZone applies where TimeZone is empty and the lease is not borrowed. Empty means this machine's.
 	WorkerTimeZone string
 
+	// Dir is the base of relative upload and download paths. Empty means the working folder.
+	Dir string
+	// NoFiles keeps the lease away from this machine's disk: uploads by path fail, and downloads are cancelled.
+	NoFiles bool
+
+	// OnWarning is told what the user should know and CDP cannot say, such as why a download was cancelled. It is
+	// called concurrently. Nil writes to stderr.
+	OnWarning func(text string)
 	// OnQueued is told each new place in the queue; 1 is next. It must not block.
 	OnQueued func(position int)
 	// OnLink is told why the link to the broker broke, and nil when the lease has been resumed. It must not block.
@@ -49,6 +58,15 @@ type LeaseOptions struct {
 
 // Viewport is a size in CSS pixels.
 type Viewport struct{ Width, Height int32 }
+
+// companions adds those that are on by default.
+func (o LeaseOptions) companions() []Companion {
+	companions := slices.Clone(o.Companions)
+	if !o.NoFiles {
+		companions = append(companions, filesCompanion{o.Dir, o.OnWarning})
+	}
+	return companions
+}
 
 func (o LeaseOptions) message() *v1.LeaseOptions {
 	message := &v1.LeaseOptions{
@@ -65,7 +83,7 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 	if o.Viewport != (Viewport{}) {
 		message.Context.Viewport = &v1.Viewport{Width: o.Viewport.Width, Height: o.Viewport.Height}
 	}
-	for _, companion := range o.Companions {
+	for _, companion := range o.companions() {
 		companion.Ask(message)
 	}
 	return message

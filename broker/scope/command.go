@@ -28,6 +28,7 @@ type Command struct {
 	named      *target // what its targetId names
 	taken      bool    // a rule sees to the reply
 	aside      []func(context.Context) error
+	afterAside []func()
 	onResult   []func(*envelope.Object)
 	onReply    []func()
 	afterSend  func()
@@ -52,6 +53,9 @@ func (c *Command) Answer(result any) {
 // Aside runs a slow step after the rules, while later commands go ahead. Unless it fails or answers, the command
 // is then sent.
 func (c *Command) Aside(step func(ctx context.Context) error) { c.aside = append(c.aside, step) }
+
+// AfterAside calls f when the steps have run and the command has been sent, answered or refused.
+func (c *Command) AfterAside(f func()) { c.afterAside = append(c.afterAside, f) }
 
 // OnResult may change the browser's successful reply. It runs with the browser's lock held.
 func (c *Command) OnResult(change func(result *envelope.Object)) {
@@ -154,7 +158,12 @@ func (c *Command) runAside() {
 	c.scope.browser.mu.Lock()
 	defer c.scope.browser.mu.Unlock()
 	c.scope.spawn(func() {
-		defer func() { <-c.connection.aside }()
+		defer func() {
+			<-c.connection.aside
+			for _, f := range c.afterAside {
+				f()
+			}
+		}()
 		for _, step := range c.aside {
 			if err := step(c.Context()); err != nil {
 				c.fail(err)

@@ -62,7 +62,7 @@ func (s *Scope) createContext(ctx context.Context, params *envelope.Object) (str
 		}
 		b.contexts[created.BrowserContextID] = made
 		s.ownContext(created.BrowserContextID)
-		b.denyDownloads(created.BrowserContextID)
+		b.DenyDownloads(created.BrowserContextID)
 		return nil
 	}
 	if b.network != nil {
@@ -250,7 +250,19 @@ func (s *Scope) closeContext(id string) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx) // Dispose has it, after the final hooks
 	}
-	return s.disposeContext(s.ctx, id)
+	if err := s.disposeContext(s.ctx, id); err != nil {
+		return err
+	}
+	if err := s.awaitDeliveries(s.ctx, id); err != nil {
+		return err
+	}
+	s.Locked(func() { s.forgetDownloads(id) })
+	for _, h := range s.hooks {
+		if h.ContextDisposed != nil {
+			h.ContextDisposed(id)
+		}
+	}
+	return nil
 }
 
 func disposeBrowserContext(c *Command) error {

@@ -31,6 +31,7 @@ func (s *Scope) Dispose(ctx context.Context) error {
 
 // Settle follows End, and waits for the hooks that the worker should hear of. It returns their warning, if any.
 func (s *Scope) Settle(ctx context.Context) (warning string) {
+	_ = s.awaitDeliveries(ctx, "") // they have deliveryGrace, and the worker stops taking them when it hears of the end
 	if slices.ContainsFunc(s.hooks, func(h Hooks) bool { return h.Report != nil }) {
 		s.runFinalHooks(ctx)
 	}
@@ -150,9 +151,7 @@ func (s *Scope) retire() {
 	for _, t := range s.ownTargets() {
 		t.disown()
 	}
-	for guid := range s.ownDownloads {
-		delete(b.downloads, guid)
-	}
+	s.forgetDownloads("")
 	delete(b.scopes, s)
 	b.mu.Unlock()
 	for _, h := range slices.Backward(s.hooks) {

@@ -3,12 +3,10 @@ package scope
 import (
 	"context"
 	"encoding/json"
-
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -17,8 +15,11 @@ import (
 
 // Downloads takes charge of a lease's downloads. Its methods are called without the browser's lock, but for Progress.
 type Downloads interface {
-	// Folder is where on the browser's host the lease's downloads are staged, each named by its GUID.
-	Folder() (string, error)
+	// Folder is where on the browser's host a context's downloads are staged, each named by its GUID. If it is empty,
+	// they are denied.
+	Folder(contextID string) string
+	// Locate returns the context in whose folder a download lies, if any.
+	Locate(guid string) (contextID string)
 	// Progress must not block. An error cancels the download.
 	Progress(d Download) error
 	// Finish is called when a download has ended, and before any client hears so. For a completed one it returns
@@ -30,108 +31,28 @@ type Downloads interface {
 type Download struct {
 	GUID              string
 	SuggestedFilename string
-	ReceivedBytes     float64
-	TotalBytes        float64
-	State             string          // "inProgress", "completed" or "canceled"
-	Setting           DownloadSetting `json:"-"` // of its context when it began
-}
-
-// DownloadSetting is what a client asked for with setDownloadBehavior.
-type DownloadSetting struct {
-	Behavior string // "allow" or "allowAndName"; with any other, nothing is saved
-	Path     string // on the worker's disk
+	ContextID         string
+	Setting           DownloadSetting // of its context when it began
+	Borrowed          bool            // it is in the owner's context, and goes where the owner's downloads go
+	Size              int64           // as far as it is known
+	Completed         bool
+	File              string // where the browser says that it has put it
 }
 
 type download struct {
 	Download
-	scope   *Scope // nil while its frame is looked for, and for the owner's
-	context string
-	held    []heldEvent // while it is looked for or finished
-	holding bool
-	ended   bool   // Finish has been called
-	outcome string // the path that it gave
+	scope   *Scope // nil while it is looked for, and for the owner's
+	heard   bool   // by the root session, whose events say more than those of pages
+	holding bool   // while it is looked for or finished
+	held    []downloadEvent
+	ended   bool               // the browser has done with it
+	abort   context.CancelFunc // set while Finish runs
+	saved   string             // the path that Finish gave
 }
 
-type heldEvent struct {
+type downloadEvent struct {
 	envelope.Message
-	to *session // nil for the browser's own event
-}
-
-func setDownloadBehavior(c *Command) (err error) {
-	s, contextID := c.scope, c.ContextID
-	setting := DownloadSetting{c.Params.String("behavior"), c.Params.String("downloadPath")}
-	saves := setting.Behavior == "allow" || setting.Behavior == "allowAndName"
-	switch {
-	case !saves && setting.Behavior != "deny" && setting.Behavior != "default":
-		return envelope.Errorf(envelope.CodeInvalidParams, "Invalid parameters: unknown behavior")
-	case saves && setting.Path == "":
-		return envelope.Errorf(envelope.CodeInvalidParams, "downloadPath not provided")
-	case c.Method == "Browser.setDownloadBehavior":
-		if contextID, err = c.namedContext(contextNotFound); err != nil {
-			return err
-		}
-		listens := c.Params.Bool("eventsEnabled")
-		err = c.locked(func() error {
-			if delete(s.downloaders, c.session); listens {
-				s.downloaders[c.session] = struct{}{}
-			}
-			return nil
-		})
-	}
-	apply := func(ctx context.Context, id string) error { return s.applyDownloadSetting(ctx, id, setting, saves) }
-	switch c.ContextID = contextID; {
-	case err != nil:
-	case c.inOwnersContext(): // Playwright cannot connect without this command, and the folder is the owner's
-	case contextID == "":
-		err = s.setUpDefault(c.Context(), apply)
-	default:
-		err = apply(c.Context(), contextID)
-	}
-	if err != nil {
-		return err
-	}
-	return c.answer(nil)
-}
-
-func (s *Scope) applyDownloadSetting(ctx context.Context, contextID string, setting DownloadSetting, saves bool) error {
-	params := cdp.Params{"browserContextId": contextID, "behavior": "deny", "eventsEnabled": true}
-	if saves && s.downloader != nil {
-		folder, err := s.downloader.Folder()
-		if err != nil {
-			return err
-		}
-		params["behavior"], params["downloadPath"] = "allowAndName", folder
-	}
-	return s.browser.exchange(ctx, "", "Browser.setDownloadBehavior", params, func(reply envelope.Message) error {
-		if c := s.browser.contexts[contextID]; c != nil && reply.Error == nil {
-			c.downloads = setting
-		}
-		return reply.Decode(nil)
-	})
-}
-
-// denyDownloads keeps a new context's downloads out of the folder of whoever runs the browser.
-func (b *Browser) denyDownloads(contextID string) {
-	params := cdp.Params{"browserContextId": contextID, "behavior": "deny", "eventsEnabled": true}
-	b.root.Post("Browser.setDownloadBehavior", params, nil)
-}
-
-func cancelDownload(c *Command) error {
-	guid := c.Params.String("guid")
-	if _, err := c.namedContext(contextNotFound); err != nil {
-		return err
-	}
-	c.viaBrowser()
-	return c.locked(func() error {
-		d := c.scope.ownDownloads[guid]
-		if d == nil {
-			return envelope.Errorf(envelope.CodeInvalidParams, "No download item found for the given GUID")
-		}
-		if c.Params.Delete("browserContextId"); c.scope.browser.contexts[d.context] != nil {
-			c.Params.Set("browserContextId", d.context)
-		}
-		return nil
-	})
+	to *session // nil for the root session's
 }
 
 // downloadEvent takes an event of the root session, or with to, one that a client's page session got.
@@ -146,59 +67,76 @@ func (b *Browser) downloadEvent(m envelope.Message, to *session) {
 			t = to.target
 		}
 		if t == nil {
-			b.findFrame(d, event.FrameID)
+			b.search(d, event.FrameID)
 		} else {
-			d.assign(t)
+			d.assign(t.scope, t.Context)
 		}
 	}
 	if d != nil {
-		b.passOn(d, heldEvent{m, to})
+		d.heard = d.heard || to == nil
+		b.passOn(d, downloadEvent{m, to})
 	}
 }
 
-func (d *download) assign(t *target) {
-	if d.scope, d.context = t.scope, t.Context; d.scope == nil {
+func (d *download) assign(s *Scope, contextID string) {
+	if s == nil || s.ending != nil || d.scope != nil {
 		return
 	}
-	d.scope.ownDownloads[d.GUID] = d
-	if c := t.browser.contexts[t.Context]; c != nil {
+	d.scope, d.ContextID, s.ownDownloads[d.GUID] = s, contextID, d
+	if c := s.browser.contexts[contextID]; c != nil {
 		d.Setting = c.downloads
+	} else if d.Borrowed = s.options.Borrowed; d.Borrowed {
+		if d.Setting = s.borrowedDownloads; d.Setting.Behavior == "deny" {
+			d.cancel()
+		}
 	}
 }
 
-func (b *Browser) passOn(d *download, e heldEvent) {
+// cancel asks the browser to stop the download.
+func (d *download) cancel() {
+	params := cdp.Params{"guid": d.GUID}
+	if !d.Borrowed {
+		params["browserContextId"] = d.ContextID
+	}
+	d.scope.browser.root.Post("Browser.cancelDownload", params, nil)
+}
+
+func (b *Browser) passOn(d *download, e downloadEvent) {
 	if d.holding {
 		d.held = append(d.held, e)
 		return
 	}
-	progress := decode[Download](e.Params)
-	last := progress.State == "completed" || progress.State == "canceled"
-	s := d.scope
-	if s == nil {
+	progress := decode[struct {
+		State, FilePath           string
+		ReceivedBytes, TotalBytes float64
+	}](e.Params)
+	last, leads := progress.State == "completed" || progress.State == "canceled", e.to == nil || !d.heard
+	if d.scope == nil {
 		if last {
 			delete(b.downloads, d.GUID)
 		}
 		return
 	}
-	if progress.State != "" && !d.ended && s.downloader != nil && b.contexts[d.context] != nil {
-		d.State, d.ReceivedBytes, d.TotalBytes = progress.State, progress.ReceivedBytes, progress.TotalBytes
-		if last {
-			d.held = append(d.held, e)
-			b.finish(d)
-			return
-		}
-		if s.downloader.Progress(d.Download) != nil {
-			b.root.Post("Browser.cancelDownload", cdp.Params{"guid": d.GUID, "browserContextId": d.context}, nil)
-		}
+	if progress.State != "" && leads && !d.ended {
+		d.Size, d.Completed = int64(max(progress.ReceivedBytes, progress.TotalBytes)), progress.State == "completed"
+		d.File = progress.FilePath
 	}
-	if last {
+	switch downloader := d.scope.downloader; {
+	case last && !d.ended:
+		if d.held = append(d.held, e); leads {
+			d.finish()
+		}
+		return
+	case last:
 		e.Params = d.lastEvent(e.Params)
+	case progress.State != "" && leads && downloader != nil && downloader.Progress(d.Download) != nil:
+		d.cancel()
 	}
 	if e.to != nil {
 		e.to.emit(e.Method, e.Params)
 		return
 	}
-	for listener := range s.downloaders {
+	for listener := range d.scope.downloaders {
 		listener.emit(e.Method, e.Params)
 	}
 }
@@ -206,29 +144,48 @@ func (b *Browser) passOn(d *download, e heldEvent) {
 // lastEvent tells how the download ended on the worker's side, and hides where it was staged.
 func (d *download) lastEvent(raw json.RawMessage) json.RawMessage {
 	params := envelope.ParseObject(raw)
-	if d.ended {
-		params.Set("state", d.State)
+	if !d.Completed {
+		params.Set("state", "canceled")
 	}
-	if had := params.Has("filePath"); had && d.outcome != "" {
-		params.Set("filePath", d.outcome)
+	if params.Has("filePath") && d.Completed && d.saved != "" {
+		params.Set("filePath", d.saved)
 	} else {
 		params.Delete("filePath")
 	}
 	return params.Bytes()
 }
 
-func (b *Browser) finish(d *download) {
+func (d *download) finish() {
 	s, ended := d.scope, d.Download
-	d.holding, d.ended = true, true
-	s.spawn(func() {
-		path, err := s.downloader.Finish(s.ctx, ended)
+	if d.ended = true; s.downloader == nil {
+		s.browser.release(d)
+		return
+	}
+	ctx, abort := context.WithCancel(context.Background())
+	d.holding = true
+	started := s.spawn(func() {
+		defer abort()
+		defer context.AfterFunc(s.ctx, func() { time.AfterFunc(s.deliveryGrace(), abort) })()
+		path, err := s.downloader.Finish(ctx, ended)
 		s.Locked(func() {
-			if d.outcome = path; err != nil {
-				d.State, d.outcome = "canceled", ""
-			}
-			b.release(d)
+			d.abort, d.saved, d.Completed = nil, path, d.Completed && err == nil
+			s.browser.release(d)
 		})
 	})
+	if !started {
+		abort()
+		return
+	}
+	d.abort = abort
+}
+
+// deliveryGrace is how long a download may go on to the worker after its lease's end. A local browser would have
+// saved it by then, and a client that hears no events cannot know that this one has not.
+func (s *Scope) deliveryGrace() time.Duration {
+	if end, _ := s.Ending(); end.Reason == lease.Released {
+		return CloseDeadline
+	}
+	return 0
 }
 
 func (b *Browser) release(d *download) {
@@ -239,47 +196,32 @@ func (b *Browser) release(d *download) {
 	}
 }
 
-// frameSearchTime bounds the search, since a page that is busy or shows a dialog does not answer.
-const frameSearchTime = 5 * time.Second
+// in reports whether the download is of a context. The empty id means any.
+func (d *download) in(contextID string) bool { return contextID == "" || d.ContextID == contextID }
 
-// findFrame asks the leases' pages for a frame that is no target. It is needed only when no client has enabled the
-// Page domain there, as that would have told of the download first.
-func (b *Browser) findFrame(d *download, frameID string) {
-	d.holding = true
-	var candidates []*target
-	for s := range b.scopes {
-		candidates = append(candidates, s.ownTargets()...)
+// delivering reports whether a context has downloads that are on their way to the worker.
+func (s *Scope) delivering(contextID string) bool {
+	for _, d := range s.ownDownloads {
+		if d.abort != nil && d.in(contextID) {
+			return true
+		}
 	}
-	candidates = slices.DeleteFunc(candidates, func(t *target) bool { return !t.IsPage() && t.Type != "iframe" })
-	ctx, found := context.WithTimeout(b.Context(), frameSearchTime)
-	var searches sync.WaitGroup
-	for _, t := range candidates {
-		id := t.ID
-		searches.Go(func() {
-			if b.hasFrame(ctx, id, frameID) {
-				b.spares.Locked(func() { d.assign(t) })
-				found()
-			}
-		})
+	return false
+}
+
+func (s *Scope) awaitDeliveries(ctx context.Context, contextID string) error {
+	return s.until(ctx, func() bool { return !s.delivering(contextID) })
+}
+
+func (s *Scope) forgetDownloads(contextID string) {
+	for guid, d := range s.ownDownloads {
+		if !d.in(contextID) {
+			continue
+		}
+		if !d.ended && s.browser.contexts[d.ContextID] != nil {
+			d.cancel() // its context lives on, for reuse
+		}
+		delete(s.ownDownloads, guid)
+		delete(s.browser.downloads, guid)
 	}
-	b.workers.Go(func() {
-		searches.Wait()
-		found()
-		b.spares.Locked(func() { b.release(d) })
-	})
-}
-
-type frameTree struct {
-	Frame       struct{ ID string }
-	ChildFrames []frameTree
-}
-
-func (t frameTree) has(id string) bool {
-	return t.Frame.ID == id || slices.ContainsFunc(t.ChildFrames, func(child frameTree) bool { return child.has(id) })
-}
-
-func (b *Browser) hasFrame(ctx context.Context, targetID, frameID string) bool {
-	var result struct{ FrameTree frameTree }
-	err := b.Visit(ctx, targetID, func(page cdp.Session) error { return page.Call(ctx, "Page.getFrameTree", nil, &result) })
-	return err == nil && result.FrameTree.has(frameID)
 }

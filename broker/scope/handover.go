@@ -24,12 +24,14 @@ func (s *Scope) Park() *Parked {
 	keeper := b.newScope(Options{})
 	keeper.options.End = func(end lease.End) { keeper.cancel(end) } // its pages may open too many popups
 	s.handOver(keeper)
-	b.denyDownloads(keeper.defaultContext)
+	b.DenyDownloads(keeper.defaultContext)
 	return &Parked{keeper}
 }
 
 // Fit reports whether the context can still be handed on: its browser is there and its pages are within limits.
-func (p *Parked) Fit() bool { return p.keeper.ctx.Err() == nil && p.keeper.browser.Context().Err() == nil }
+func (p *Parked) Fit() bool {
+	return p.keeper.ctx.Err() == nil && p.keeper.browser.Context().Err() == nil
+}
 
 // Discard disposes the context, unless it has been adopted.
 func (p *Parked) Discard(ctx context.Context) error {

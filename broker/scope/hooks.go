@@ -22,6 +22,8 @@ type Hooks struct {
 	PageParams func(params *envelope.Object)
 	// ContextCreated runs before a new context is used. An error fails its creation.
 	ContextCreated func(ctx context.Context, contextID string) error
+	// ContextDisposed runs when a client has closed a context. For those that go with the lease, see Disposed.
+	ContextDisposed func(contextID string)
 	// BeforeClose runs, for at most CloseDeadline, before the broker closes pages or contexts.
 	BeforeClose func(ctx context.Context, closing Closing)
 	// BeforeDisposal runs once, after the final BeforeClose of every feature.

@@ -16,8 +16,9 @@ var (
 )
 
 // toWeb is the rule for a command with a url to load.
-func toWeb(c *Command) error {
-	url := c.Params.String("url")
+func toWeb(c *Command) error { return c.checkURL(c.Params.String("url")) }
+
+func (c *Command) checkURL(url string) error {
 	switch {
 	case url == "" || webURL.MatchString(url):
 		return nil

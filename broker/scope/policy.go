@@ -132,7 +132,7 @@ var policies = map[string]policy{
 	"IndexedDB.deleteObjectStoreEntries": profileWide,
 
 	"Input.*":                 local,
-	"Input.dispatchDragEvent": local.orFeature(noUpload),
+	"Input.dispatchDragEvent": onPage(safeDrop).orFeature(noUpload),
 	"Input.dispatchKeyEvent":  onPage(noPaste),
 
 	"Memory.*":              processWide,

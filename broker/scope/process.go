@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"context"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -29,9 +30,18 @@ func neverLeased(c *Command) error {
 }
 
 func release(c *Command) error {
-	c.Answer(nil)
-	c.scope.options.End(lease.End{Reason: lease.Released, Message: "its client closed the browser"})
-	return nil
+	s, delivering := c.scope, false
+	end := func(context.Context) error {
+		_ = s.awaitDeliveries(s.ctx, "") // the client takes the reply to mean that its downloads are on its disk
+		c.Answer(nil)
+		s.options.End(lease.End{Reason: lease.Released, Message: "its client closed the browser"})
+		return nil
+	}
+	if s.Locked(func() { delivering = s.delivering("") }); delivering {
+		c.Aside(end)
+		return nil
+	}
+	return end(s.ctx)
 }
 
 // commandLine tells only whether the browser is headless, which is what go-rod asks it for. The rest names the

@@ -51,6 +51,8 @@ type Scope struct {
 	watchers       []func(*Watch)
 	watches        map[*Watch]struct{}
 	ownDownloads   map[string]*download
+
+	borrowedDownloads DownloadSetting // for its tabs in the owner's context
 }
 
 // Open makes an empty scope. Dispose must follow, whatever happens.

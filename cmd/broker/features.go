@@ -28,6 +28,7 @@ func newFeatures() []feature {
 		&browserConfig{},
 		&clientFlagsConfig{},
 		pageFeatures{},
+		&filesConfig{},
 		&reuseConfig{},
 	}
 }

@@ -117,6 +117,7 @@ func (l *leaser) acquire(ctx context.Context, broker *client.Client) (*client.Le
 func (l *leaser) acquireWith(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
 	options.Labels = l.allLabels()
 	options.OnQueued = func(position int) { l.app.say("waiting for a browser: position %d in the queue", position) }
+	options.OnWarning = func(text string) { l.app.say("%s", text) }
 	options.OnLink = func(cause error) {
 		if cause != nil {
 			l.app.say("lost the link to the broker (%v); trying to resume the lease", cause)
