@@ -36,12 +36,13 @@ const (
 
 // Why a lease ends. These are the API's EndReason values.
 const (
-	ErrReleased    Reason = "RELEASED" // the only clean end
-	ErrExpired     Reason = "EXPIRED"
-	ErrRevoked     Reason = "REVOKED"
-	ErrBrowserLost Reason = "BROWSER_LOST"
-	ErrShutdown    Reason = "SHUTDOWN"
-	ErrBacklog     Reason = "BACKLOG"
+	ErrReleased       Reason = "RELEASED" // the only clean end
+	ErrExpired        Reason = "EXPIRED"
+	ErrRevoked        Reason = "REVOKED"
+	ErrBrowserLost    Reason = "BROWSER_LOST"
+	ErrShutdown       Reason = "SHUTDOWN"
+	ErrBacklog        Reason = "BACKLOG"
+	ErrStoppedByOwner Reason = "STOPPED_BY_OWNER"
 )
 
 // Causes on the worker's side.

@@ -21,6 +21,8 @@ type LeaseOptions struct {
 	MaxWait time.Duration
 	// Borrow opens tabs in the browser's default context, with its owner's logins.
 	Borrow bool
+	// SharedTab, with Borrow, also takes a tab that the owner has shared through the extension.
+	SharedTab bool
 	// Exclusive takes a launched browser that no other lease uses, where tracing and the clipboard work.
 	Exclusive bool
 	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
@@ -70,10 +72,11 @@ func (o LeaseOptions) companions() []Companion {
 
 func (o LeaseOptions) message() *v1.LeaseOptions {
 	message := &v1.LeaseOptions{
-		Labels:  o.Labels,
-		Ttl:     optionalDuration(o.TTL),
-		Borrow:  o.Borrow,
-		Context: &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
+		Labels:    o.Labels,
+		Ttl:       optionalDuration(o.TTL),
+		Borrow:    o.Borrow,
+		SharedTab: o.SharedTab,
+		Context:   &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
 
 		Exclusive:      o.Exclusive,
 		LaunchFlags:    o.LaunchFlags,

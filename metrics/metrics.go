@@ -19,7 +19,7 @@ import (
 const otherRefusal = "internal"
 
 var (
-	backends = []string{"launch", "cdp", "playwright"}
+	backends = []string{"launch", "cdp", "playwright", "extension"}
 	refusals = []lease.Refusal{
 		lease.ErrInvalid, lease.ErrUnsupported, lease.ErrNotAllowed, lease.ErrQueueFull, lease.ErrWaitLimit,
 		lease.ErrLimit, lease.ErrDraining,

@@ -18,6 +18,7 @@ const (
 	BackendLaunch     Backend = "launch"
 	BackendCDP        Backend = "cdp"
 	BackendPlaywright Backend = "playwright"
+	BackendExtension  Backend = "extension"
 )
 
 // Source reaches a browser, afresh on each call.

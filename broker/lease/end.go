@@ -5,17 +5,18 @@ type Reason string
 
 // The reasons for which a lease ends. Only Released is clean.
 const (
-	Released      Reason = "released"
-	Expired       Reason = "expired"
-	Revoked       Reason = "revoked"
-	BrowserLost   Reason = "browser_lost"
-	Shutdown      Reason = "shutdown"
-	Backlog       Reason = "backlog"
-	LimitExceeded Reason = "limit_exceeded"
+	Released       Reason = "released"
+	Expired        Reason = "expired"
+	Revoked        Reason = "revoked"
+	BrowserLost    Reason = "browser_lost"
+	Shutdown       Reason = "shutdown"
+	Backlog        Reason = "backlog"
+	LimitExceeded  Reason = "limit_exceeded"
+	StoppedByOwner Reason = "stopped_by_owner"
 )
 
 // Reasons lists every Reason.
-var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded}
+var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded, StoppedByOwner}
 
 // End is how a lease ended. As an error, it is what the lease's connections return after their last message.
 type End struct {

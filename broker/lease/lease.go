@@ -17,6 +17,7 @@ type Options struct {
 	TTL            time.Duration
 	Context        ContextOptions
 	Borrow         bool
+	SharedTab      bool
 	Exclusive      bool
 	LaunchFlags    []string
 	WorkerTimeZone string
@@ -42,13 +43,15 @@ type Viewport struct{ Width, Height int }
 
 // Capabilities says what a browser or a lease can do. The API's Capabilities documents each field.
 type Capabilities struct {
-	Contexts  bool
-	Borrow    bool
-	Exclusive bool
-	Tunnel    bool
-	Files     bool
-	Clipboard bool
-	FileURLs  bool
+	Contexts    bool
+	Borrow      bool
+	Exclusive   bool
+	Tunnel      bool
+	Files       bool
+	Clipboard   bool
+	FileURLs    bool
+	SharedTabs  bool
+	PageTracing bool
 }
 
 // Version is a browser's answer to Browser.getVersion.

@@ -170,9 +170,12 @@ func (m *member) serve(browser *Browser) error {
 	p, backend := m.pool, string(browser.Backend)
 	log := p.Log.With("browser", m.id)
 	details := []any{"backend", backend, "endpoint", m.name, "version", browser.Version().Product}
-	if m.launched {
+	switch browser.Backend {
+	case attach.BackendLaunch:
 		log.Info("launched a browser", append(details, "pid", m.pid)...)
-	} else {
+	case attach.BackendExtension: // it does not tell of the owner's tabs
+		log.Info("attached to a browser", details...)
+	default:
 		log.Info("attached to a browser", append(details, "owner_tabs_left_alone", ownersTabs(browser))...)
 	}
 	p.Observer.BrowserConnected(backend)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -23,6 +24,27 @@ func (s *Scope) borrowedTabs() (tabs []*target) {
 		}
 	}
 	return tabs
+}
+
+// borrowsFrom reports whether the lease has a tab in that context of the owner's.
+func (s *Scope) borrowsFrom(contextID string) bool {
+	return slices.ContainsFunc(s.ownTargets(), func(t *target) bool {
+		return t.Context == contextID && (t.recorded != nil || t.lent)
+	})
+}
+
+// TakeOver gives a borrowed lease a page that the owner has handed over. The broker neither records nor closes it,
+// and it is the owner's again when the lease is disposed.
+func (s *Scope) TakeOver(targetID string) error {
+	return s.locked(func() error {
+		t := s.browser.targets[targetID]
+		if t == nil || t.scope != nil || !t.IsPage() {
+			return errors.New("the tab has gone, or another lease has it")
+		}
+		t.lent = true
+		s.claim(targetID)
+		return nil
+	})
 }
 
 func (b *Browser) recordTab(t *target) {

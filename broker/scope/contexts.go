@@ -167,7 +167,7 @@ func (c *Command) namedContext(notFound func(id string) error) (id string, err e
 		if id == "" || c.scope.browser.ledger.ContextOwner(id) == c.scope {
 			return nil
 		}
-		if slices.ContainsFunc(c.scope.borrowedTabs(), func(t *target) bool { return t.Context == id }) {
+		if c.scope.borrowsFrom(id) {
 			id = ""
 			return nil
 		}

@@ -72,7 +72,7 @@ var policies = map[string]policy{
 	"ServiceWorker.*":        profileWide,
 	"SmartCardEmulation.*":   local,
 	"Tethering.*":            never,
-	"Tracing.*":              processWide,
+	"Tracing.*":              anywhere(tracing),
 	"WebAudio.*":             local,
 	"WebAuthn.*":             local,
 	"WebMCP.*":               local,

@@ -25,6 +25,14 @@ func pageOrExclusive(c *Command) error {
 	return nil
 }
 
+// tracing records the whole browser, unless the backend confines it to a page's own processes.
+func tracing(c *Command) error {
+	if !c.OnBrowser() && c.scope.options.Capabilities.PageTracing {
+		return nil
+	}
+	return exclusive(c)
+}
+
 func neverLeased(c *Command) error {
 	return refusal("%s reaches beyond a lease, and is refused: it needs a browser that you run yourself", c.Method)
 }

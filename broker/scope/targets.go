@@ -30,6 +30,7 @@ type target struct {
 	watched   bool
 	watch     *Watch           // once watched has led to a session
 	recorded  *ownership.Write // of a borrowed tab
+	lent      bool             // a tab of the owner's, which is never closed
 }
 
 // observe records a target, whichever event tells of it first.
@@ -53,7 +54,7 @@ func (s *Scope) claim(id string) {
 	for _, id := range claimed {
 		t := b.targets[id]
 		t.scope = s
-		if s.options.Borrowed && t.IsPage() && b.contexts[t.Context] == nil {
+		if s.options.Borrowed && t.IsPage() && !t.lent && b.contexts[t.Context] == nil {
 			b.recordTab(t)
 		}
 		s.announce(t)

@@ -23,6 +23,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 			TimeZone:  pages.GetTimeZone(),
 		},
 		Borrow:         o.GetBorrow(),
+		SharedTab:      o.GetSharedTab(),
 		Exclusive:      o.GetExclusive(),
 		LaunchFlags:    o.GetLaunchFlags(),
 		WorkerTimeZone: o.GetWorkerTimeZone(),
@@ -38,7 +39,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 // optionsToProto is for lists, so it has no launch flags.
 func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
-		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, Exclusive: o.Exclusive,
+		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
@@ -99,7 +100,7 @@ func versionToProto(v lease.Version) *pb.BrowserVersion {
 func capabilitiesToProto(c lease.Capabilities) *pb.Capabilities {
 	return &pb.Capabilities{
 		Contexts: c.Contexts, Borrow: c.Borrow, Exclusive: c.Exclusive, Tunnel: c.Tunnel, Files: c.Files,
-		Clipboard: c.Clipboard, FileUrls: c.FileURLs,
+		Clipboard: c.Clipboard, FileUrls: c.FileURLs, SharedTabs: c.SharedTabs, PageTracing: c.PageTracing,
 	}
 }
 

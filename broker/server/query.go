@@ -29,6 +29,7 @@ var queryOptions = map[string]queryOption{
 	"locale":     {set: setText(func(o *lease.Options) *string { return &o.Context.Locale })},
 	"time-zone":  {set: setText(func(o *lease.Options) *string { return &o.Context.TimeZone })},
 	"borrow":     {set: setSwitch(func(o *lease.Options) *bool { return &o.Borrow })},
+	"shared-tab": {set: setSwitch(func(o *lease.Options) *bool { return &o.SharedTab })},
 	"exclusive":  {set: setSwitch(func(o *lease.Options) *bool { return &o.Exclusive })},
 	"reuse":      {set: setText(func(o *lease.Options) *string { return &o.Reuse })},
 	"max-wait":   {set: setMaxWait},

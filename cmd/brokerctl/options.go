@@ -44,6 +44,7 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 	flags.StringVar(&o.Locale, "locale", "", "the language of pages, such as de-CH")
 	flags.StringVar(&o.TimeZone, "time-zone", "", "the time zone of pages, such as Europe/Zurich")
 	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
+	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
 	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own, where tracing and the clipboard work")
 	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")
 	cmd.Flags().AddFlagSet(flags)

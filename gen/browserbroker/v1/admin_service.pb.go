@@ -173,7 +173,7 @@ type Browser struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A short name that is unique in this broker.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// How the broker reaches it: "launch", "cdp" or "playwright".
+	// How the broker reaches it: "launch", "cdp", "playwright" or "extension".
 	Backend string `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
 	// Its executable or its endpoint, with tokens masked.
 	Endpoint string `protobuf:"bytes,3,opt,name=endpoint,proto3" json:"endpoint,omitempty"`

@@ -96,6 +96,8 @@ const (
 	EndReason_END_REASON_BACKLOG EndReason = 6
 	// Its pages passed a limit that no command could be refused for, such as by opening popups or by taking memory.
 	EndReason_END_REASON_LIMIT_EXCEEDED EndReason = 7
+	// The browser's owner stopped it in the extension, or dismissed Chrome's debugging banner.
+	EndReason_END_REASON_STOPPED_BY_OWNER EndReason = 8
 )
 
 // Enum value maps for EndReason.
@@ -109,16 +111,18 @@ var (
 		5: "END_REASON_SHUTDOWN",
 		6: "END_REASON_BACKLOG",
 		7: "END_REASON_LIMIT_EXCEEDED",
+		8: "END_REASON_STOPPED_BY_OWNER",
 	}
 	EndReason_value = map[string]int32{
-		"END_REASON_UNSPECIFIED":    0,
-		"END_REASON_RELEASED":       1,
-		"END_REASON_EXPIRED":        2,
-		"END_REASON_REVOKED":        3,
-		"END_REASON_BROWSER_LOST":   4,
-		"END_REASON_SHUTDOWN":       5,
-		"END_REASON_BACKLOG":        6,
-		"END_REASON_LIMIT_EXCEEDED": 7,
+		"END_REASON_UNSPECIFIED":      0,
+		"END_REASON_RELEASED":         1,
+		"END_REASON_EXPIRED":          2,
+		"END_REASON_REVOKED":          3,
+		"END_REASON_BROWSER_LOST":     4,
+		"END_REASON_SHUTDOWN":         5,
+		"END_REASON_BACKLOG":          6,
+		"END_REASON_LIMIT_EXCEEDED":   7,
+		"END_REASON_STOPPED_BY_OWNER": 8,
 	}
 )
 
@@ -302,7 +306,9 @@ type LeaseOptions struct {
 	// On a clean release, store the state of the last context that the lease used as that profile.
 	SaveProfile bool `protobuf:"varint,11,opt,name=save_profile,json=saveProfile,proto3" json:"save_profile,omitempty"`
 	// Leases with the same key take turns at one live default context, with its pages.
-	Reuse         string `protobuf:"bytes,12,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	Reuse string `protobuf:"bytes,12,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	// With borrow, also take a tab that the owner has shared through the extension. It is never closed.
+	SharedTab     bool `protobuf:"varint,13,opt,name=shared_tab,json=sharedTab,proto3" json:"shared_tab,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,6 +425,13 @@ func (x *LeaseOptions) GetReuse() string {
 		return x.Reuse
 	}
 	return ""
+}
+
+func (x *LeaseOptions) GetSharedTab() bool {
+	if x != nil {
+		return x.SharedTab
+	}
+	return false
 }
 
 // Defaults for a lease's pages. A client's own emulation commands override them.
@@ -611,7 +624,11 @@ type Capabilities struct {
 	// Pages may read the clipboard.
 	Clipboard bool `protobuf:"varint,6,opt,name=clipboard,proto3" json:"clipboard,omitempty"`
 	// Pages may open file: URLs on the browser's host.
-	FileUrls      bool `protobuf:"varint,7,opt,name=file_urls,json=fileUrls,proto3" json:"file_urls,omitempty"`
+	FileUrls bool `protobuf:"varint,7,opt,name=file_urls,json=fileUrls,proto3" json:"file_urls,omitempty"`
+	// The owner can share tabs, for LeaseOptions.shared_tab.
+	SharedTabs bool `protobuf:"varint,8,opt,name=shared_tabs,json=sharedTabs,proto3" json:"shared_tabs,omitempty"`
+	// The Tracing domain works on a page without an exclusive lease, and records only that page's processes.
+	PageTracing   bool `protobuf:"varint,9,opt,name=page_tracing,json=pageTracing,proto3" json:"page_tracing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,6 +708,20 @@ func (x *Capabilities) GetClipboard() bool {
 func (x *Capabilities) GetFileUrls() bool {
 	if x != nil {
 		return x.FileUrls
+	}
+	return false
+}
+
+func (x *Capabilities) GetSharedTabs() bool {
+	if x != nil {
+		return x.SharedTabs
+	}
+	return false
+}
+
+func (x *Capabilities) GetPageTracing() bool {
+	if x != nil {
+		return x.PageTracing
 	}
 	return false
 }
@@ -915,7 +946,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05pages\x18\b \x01(\x05R\x05pages\x12 \n" +
 	"\vconnections\x18\t \x01(\x05R\vconnections\x12,\n" +
 	"\x03end\x18\n" +
-	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\"\x9b\x04\n" +
+	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\"\xba\x04\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -929,7 +960,9 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\aprofile\x18\n" +
 	" \x01(\tR\aprofile\x12!\n" +
 	"\fsave_profile\x18\v \x01(\bR\vsaveProfile\x12\x14\n" +
-	"\x05reuse\x18\f \x01(\tR\x05reuse\x1a9\n" +
+	"\x05reuse\x18\f \x01(\tR\x05reuse\x12\x1d\n" +
+	"\n" +
+	"shared_tab\x18\r \x01(\bR\tsharedTab\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x01\n" +
@@ -943,7 +976,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05width\x18\x01 \x01(\x05R\x05width\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\x05R\x06height\"'\n" +
 	"\rTunnelOptions\x12\x16\n" +
-	"\x06expose\x18\x01 \x03(\tR\x06expose\"\xc9\x01\n" +
+	"\x06expose\x18\x01 \x03(\tR\x06expose\"\x8d\x02\n" +
 	"\fCapabilities\x12\x1a\n" +
 	"\bcontexts\x18\x01 \x01(\bR\bcontexts\x12\x16\n" +
 	"\x06borrow\x18\x02 \x01(\bR\x06borrow\x12\x1c\n" +
@@ -951,7 +984,10 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x06tunnel\x18\x04 \x01(\bR\x06tunnel\x12\x14\n" +
 	"\x05files\x18\x05 \x01(\bR\x05files\x12\x1c\n" +
 	"\tclipboard\x18\x06 \x01(\bR\tclipboard\x12\x1b\n" +
-	"\tfile_urls\x18\a \x01(\bR\bfileUrls\"\xaf\x01\n" +
+	"\tfile_urls\x18\a \x01(\bR\bfileUrls\x12\x1f\n" +
+	"\vshared_tabs\x18\b \x01(\bR\n" +
+	"sharedTabs\x12!\n" +
+	"\fpage_tracing\x18\t \x01(\bR\vpageTracing\"\xaf\x01\n" +
 	"\x0eBrowserVersion\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12)\n" +
 	"\x10protocol_version\x18\x02 \x01(\tR\x0fprotocolVersion\x12\x1a\n" +
@@ -971,7 +1007,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12LEASE_STATE_ACTIVE\x10\x01\x12\x16\n" +
-	"\x12LEASE_STATE_ENDING\x10\x02*\xdd\x01\n" +
+	"\x12LEASE_STATE_ENDING\x10\x02*\xfe\x01\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13END_REASON_RELEASED\x10\x01\x12\x16\n" +
@@ -980,7 +1016,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x17END_REASON_BROWSER_LOST\x10\x04\x12\x17\n" +
 	"\x13END_REASON_SHUTDOWN\x10\x05\x12\x16\n" +
 	"\x12END_REASON_BACKLOG\x10\x06\x12\x1d\n" +
-	"\x19END_REASON_LIMIT_EXCEEDED\x10\aBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x19END_REASON_LIMIT_EXCEEDED\x10\a\x12\x1f\n" +
+	"\x1bEND_REASON_STOPPED_BY_OWNER\x10\bBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_lease_proto_rawDescOnce sync.Once
