@@ -13,10 +13,11 @@ const (
 	Backlog        Reason = "backlog"
 	LimitExceeded  Reason = "limit_exceeded"
 	StoppedByOwner Reason = "stopped_by_owner"
+	MaxAge         Reason = "max_age"
 )
 
 // Reasons lists every Reason.
-var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded, StoppedByOwner}
+var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded, StoppedByOwner, MaxAge}
 
 // End is how a lease ended. As an error, it is what the lease's connections return after their last message.
 type End struct {

@@ -98,6 +98,8 @@ const (
 	EndReason_END_REASON_LIMIT_EXCEEDED EndReason = 7
 	// The browser's owner stopped it in the extension, or dismissed Chrome's debugging banner.
 	EndReason_END_REASON_STOPPED_BY_OWNER EndReason = 8
+	// It was held for longer than the broker allows.
+	EndReason_END_REASON_MAX_AGE EndReason = 9
 )
 
 // Enum value maps for EndReason.
@@ -112,6 +114,7 @@ var (
 		6: "END_REASON_BACKLOG",
 		7: "END_REASON_LIMIT_EXCEEDED",
 		8: "END_REASON_STOPPED_BY_OWNER",
+		9: "END_REASON_MAX_AGE",
 	}
 	EndReason_value = map[string]int32{
 		"END_REASON_UNSPECIFIED":      0,
@@ -123,6 +126,7 @@ var (
 		"END_REASON_BACKLOG":          6,
 		"END_REASON_LIMIT_EXCEEDED":   7,
 		"END_REASON_STOPPED_BY_OWNER": 8,
+		"END_REASON_MAX_AGE":          9,
 	}
 )
 
@@ -175,7 +179,11 @@ type Lease struct {
 	// How many CDP clients are connected to it.
 	Connections int32 `protobuf:"varint,9,opt,name=connections,proto3" json:"connections,omitempty"`
 	// Why it ended. Set in LEASE_STATE_ENDING.
-	End           *LeaseEnd `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	End *LeaseEnd `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	// Whose it is.
+	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The replica that has it, in a fleet.
+	Replica       string `protobuf:"bytes,12,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +286,20 @@ func (x *Lease) GetEnd() *LeaseEnd {
 		return x.End
 	}
 	return nil
+}
+
+func (x *Lease) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Lease) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
 }
 
 // What a worker asks of a lease. Every field is optional.
@@ -931,7 +953,7 @@ var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x03\n" +
+	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x03\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.browserbroker.v1.LeaseStateR\x05state\x128\n" +
@@ -946,7 +968,9 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05pages\x18\b \x01(\x05R\x05pages\x12 \n" +
 	"\vconnections\x18\t \x01(\x05R\vconnections\x12,\n" +
 	"\x03end\x18\n" +
-	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\"\xba\x04\n" +
+	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x16\n" +
+	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x18\n" +
+	"\areplica\x18\f \x01(\tR\areplica\"\xba\x04\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1007,7 +1031,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12LEASE_STATE_ACTIVE\x10\x01\x12\x16\n" +
-	"\x12LEASE_STATE_ENDING\x10\x02*\xfe\x01\n" +
+	"\x12LEASE_STATE_ENDING\x10\x02*\x96\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13END_REASON_RELEASED\x10\x01\x12\x16\n" +
@@ -1017,7 +1041,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x13END_REASON_SHUTDOWN\x10\x05\x12\x16\n" +
 	"\x12END_REASON_BACKLOG\x10\x06\x12\x1d\n" +
 	"\x19END_REASON_LIMIT_EXCEEDED\x10\a\x12\x1f\n" +
-	"\x1bEND_REASON_STOPPED_BY_OWNER\x10\bBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x1bEND_REASON_STOPPED_BY_OWNER\x10\b\x12\x16\n" +
+	"\x12END_REASON_MAX_AGE\x10\tBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_lease_proto_rawDescOnce sync.Once
