@@ -38,8 +38,10 @@ func serveCompanion[Request, Response any](
 	if err != nil {
 		return err
 	}
-	if end := l.End(); end != nil {
-		return lease.ErrNotFound.Errorf("%v", *end)
+	select {
+	case <-l.Done(): // until then a lease that has ended may still be sending its last downloads
+		return lease.ErrNotFound.Errorf("%v", *l.End())
+	default:
+		return companion.Serve(l.ID(), stream)
 	}
-	return companion.Serve(l.ID(), stream)
 }
