@@ -1,0 +1,1 @@
+../helm/browser-broker/files/alerts.yaml
