@@ -45,6 +45,9 @@ const (
 	ErrStoppedByOwner Reason = "STOPPED_BY_OWNER"
 )
 
+// ErrWarning takes the place of ErrReleased if what follows a release has failed, such as saving a profile.
+const ErrWarning Reason = "RELEASED_WITH_WARNING"
+
 // Causes on the worker's side.
 const (
 	ErrUnreachable Reason = "UNREACHABLE" // no broker answered; as an end, for a whole TTL
@@ -61,7 +64,13 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Reason }
 
 func endError(end *v1.LeaseEnd) *Error {
-	return ended(Reason(strings.TrimPrefix(end.GetReason().String(), "END_REASON_")), end.GetMessage())
+	err := ended(Reason(strings.TrimPrefix(end.GetReason().String(), "END_REASON_")), end.GetMessage())
+	if warning := end.GetWarning(); warning != "" {
+		if err.Message += "; " + warning; err.Reason == ErrReleased {
+			err.Reason = ErrWarning
+		}
+	}
+	return err
 }
 
 func ended(reason Reason, message string) *Error {

@@ -44,6 +44,8 @@ type Endpoint struct {
 	Transient bool
 	// Connect opens a connection. Its context ends if the client gives up.
 	Connect func(context.Context) (Conn, error)
+	// Goodbye, if set, is called when the browser WebSocket's client sends a close frame.
+	Goodbye func()
 	// Version describes the browser.
 	Version func(context.Context) (Version, error)
 }
@@ -68,10 +70,10 @@ func (e Endpoint) route(w http.ResponseWriter, r *http.Request) error {
 		return httpError{http.StatusNotFound, "no browser here: give your client the whole ws:// URL, with its path"}
 	}
 	if base != "" && path == "" {
-		return serveWebSocket(w, r, e.Connect)
+		return serveWebSocket(w, r, e.Connect, e.Goodbye)
 	}
 	if id, ok := strings.CutPrefix(path, pagePrefix); ok {
-		return serveWebSocket(w, r, func(ctx context.Context) (Conn, error) { return e.connectPage(ctx, id) })
+		return serveWebSocket(w, r, func(ctx context.Context) (Conn, error) { return e.connectPage(ctx, id) }, nil)
 	}
 	return discovery{e, w, r, base}.serve(path)
 }

@@ -25,7 +25,7 @@ const (
 
 // serveWebSocket connects before it upgrades, so that a refusal can be an HTTP error, which clients show.
 // The handshake is by hand because go-rod's key is not the 24 characters that the library insists on.
-func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context.Context) (Conn, error)) error {
+func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context.Context) (Conn, error), goodbye func()) error {
 	key := r.Header.Get("Sec-WebSocket-Key")
 	if r.Method != http.MethodGet || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") || key == "" {
 		w.Header().Set("Upgrade", "websocket")
@@ -49,13 +49,14 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context
 	// The server's own reader would end the request's context when the client closes.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	in := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), socket), readBuffer)
-	_ = bridge(r.Context(), &webSocket{socket: socket, in: in}, conn)
+	_ = bridge(r.Context(), &webSocket{socket: socket, in: in, goodbye: goodbye}, conn)
 	return nil
 }
 
 // webSocket sends whole text frames only, and never a ping: go-rod and chromedp cannot take anything else.
 type webSocket struct {
-	socket net.Conn
+	socket  net.Conn
+	goodbye func() // may be nil
 
 	in      *bufio.Reader
 	scratch [ws.MaxHeaderSize]byte
@@ -117,6 +118,9 @@ func (s *webSocket) control(header ws.Header) error {
 		return s.send(ws.OpPong, body.data)
 	}
 	if header.OpCode == ws.OpClose {
+		if s.goodbye != nil {
+			s.goodbye()
+		}
 		_ = s.socket.SetWriteDeadline(time.Now().Add(grace)) // it may have stopped reading
 		s.sendClose(ws.StatusNormalClosure, "")
 		return io.EOF

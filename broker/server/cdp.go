@@ -71,12 +71,15 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 
 	var l *sessions.Lease
 	defer func() {
-		if l != nil {
+		if l != nil && request.Options.SaveProfile {
+			l.Drop() // unless it has said goodbye, the worker may have been killed in the middle of a login
+		} else if l != nil {
 			l.Release()
 		}
 	}()
 	devtools.Endpoint{
 		Path: cdpPath, URL: socket.String(), Public: true, Transient: true, Version: s.browserVersion,
+		Goodbye: func() { l.Release() },
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
 			if l, err = s.leases.Acquire(ctx, request); err != nil {
 				return nil, httpError{err}

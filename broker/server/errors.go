@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/profiles"
 )
 
 // errorDomain is the domain of every ErrorInfo.
@@ -27,18 +28,20 @@ var statuses = map[lease.Refusal]struct {
 	grpc codes.Code
 	http int
 }{
-	lease.ErrInvalid:     {codes.InvalidArgument, http.StatusBadRequest},
-	lease.ErrUnsupported: {codes.FailedPrecondition, http.StatusBadRequest},
-	lease.ErrNotAllowed:  {codes.PermissionDenied, http.StatusForbidden},
-	lease.ErrNotFound:    {codes.NotFound, http.StatusNotFound},
-	lease.ErrQueueFull:   {codes.ResourceExhausted, http.StatusTooManyRequests},
-	lease.ErrWaitLimit:   {codes.ResourceExhausted, http.StatusTooManyRequests},
-	lease.ErrLimit:       {codes.ResourceExhausted, http.StatusTooManyRequests},
-	lease.ErrDraining:    {codes.Unavailable, http.StatusServiceUnavailable},
-	lease.ErrNoBrowser:   {codes.Unavailable, http.StatusServiceUnavailable},
-	errLeaseEnded:        {codes.FailedPrecondition, http.StatusGone},
-	errConnectionClosed:  {codes.Aborted, http.StatusGone},
-	errInternal:          {codes.Internal, http.StatusInternalServerError},
+	lease.ErrInvalid:       {codes.InvalidArgument, http.StatusBadRequest},
+	lease.ErrUnsupported:   {codes.FailedPrecondition, http.StatusBadRequest},
+	lease.ErrNotAllowed:    {codes.PermissionDenied, http.StatusForbidden},
+	lease.ErrNotFound:      {codes.NotFound, http.StatusNotFound},
+	lease.ErrQueueFull:     {codes.ResourceExhausted, http.StatusTooManyRequests},
+	lease.ErrWaitLimit:     {codes.ResourceExhausted, http.StatusTooManyRequests},
+	lease.ErrLimit:         {codes.ResourceExhausted, http.StatusTooManyRequests},
+	lease.ErrDraining:      {codes.Unavailable, http.StatusServiceUnavailable},
+	lease.ErrNoBrowser:     {codes.Unavailable, http.StatusServiceUnavailable},
+	profiles.ErrNotFound:   {codes.NotFound, http.StatusNotFound},
+	profiles.ErrUnreadable: {codes.FailedPrecondition, http.StatusConflict},
+	errLeaseEnded:          {codes.FailedPrecondition, http.StatusGone},
+	errConnectionClosed:    {codes.Aborted, http.StatusGone},
+	errInternal:            {codes.Internal, http.StatusInternalServerError},
 }
 
 func causeOf(err error) lease.Refusal {

@@ -21,18 +21,20 @@ type queryOption struct {
 
 // queryOptions are named after brokerctl's flags.
 var queryOptions = map[string]queryOption{
-	"label":      {repeats: true, set: setLabel},
-	"worker":     {set: func(r *sessions.Request, name string) error { return setLabel(r, "worker="+name) }},
-	"job":        {set: func(r *sessions.Request, name string) error { return setLabel(r, "job="+name) }},
-	"viewport":   {set: setViewport},
-	"user-agent": {set: setText(func(o *lease.Options) *string { return &o.Context.UserAgent })},
-	"locale":     {set: setText(func(o *lease.Options) *string { return &o.Context.Locale })},
-	"time-zone":  {set: setText(func(o *lease.Options) *string { return &o.Context.TimeZone })},
-	"borrow":     {set: setSwitch(func(o *lease.Options) *bool { return &o.Borrow })},
-	"shared-tab": {set: setSwitch(func(o *lease.Options) *bool { return &o.SharedTab })},
-	"exclusive":  {set: setSwitch(func(o *lease.Options) *bool { return &o.Exclusive })},
-	"reuse":      {set: setText(func(o *lease.Options) *string { return &o.Reuse })},
-	"max-wait":   {set: setMaxWait},
+	"label":        {repeats: true, set: setLabel},
+	"worker":       {set: func(r *sessions.Request, name string) error { return setLabel(r, "worker="+name) }},
+	"job":          {set: func(r *sessions.Request, name string) error { return setLabel(r, "job="+name) }},
+	"viewport":     {set: setViewport},
+	"user-agent":   {set: setText(func(o *lease.Options) *string { return &o.Context.UserAgent })},
+	"locale":       {set: setText(func(o *lease.Options) *string { return &o.Context.Locale })},
+	"time-zone":    {set: setText(func(o *lease.Options) *string { return &o.Context.TimeZone })},
+	"borrow":       {set: setSwitch(func(o *lease.Options) *bool { return &o.Borrow })},
+	"shared-tab":   {set: setSwitch(func(o *lease.Options) *bool { return &o.SharedTab })},
+	"exclusive":    {set: setSwitch(func(o *lease.Options) *bool { return &o.Exclusive })},
+	"profile":      {set: setText(func(o *lease.Options) *string { return &o.Profile })},
+	"save-profile": {set: setSwitch(func(o *lease.Options) *bool { return &o.SaveProfile })},
+	"reuse":        {set: setText(func(o *lease.Options) *string { return &o.Reuse })},
+	"max-wait":     {set: setMaxWait},
 }
 
 func requestFromQuery(query string) (request sessions.Request, err error) {

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/profiles"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/link"
@@ -47,6 +48,8 @@ type Config struct {
 
 	Tunnel Companion[pb.TunnelRequest, pb.TunnelResponse]
 	Files  Companion[pb.FilesRequest, pb.FilesResponse]
+
+	Profiles *profiles.Store
 }
 
 // Server serves the broker's two ports.
@@ -82,6 +85,7 @@ func Start(config Config) *Server {
 		s.base = &url.URL{Scheme: "ws", Host: addr.String()}
 	}
 	s.grpc, s.http = s.newGRPC(), s.newHTTP(ctx, config.Metrics)
+	pb.RegisterProfileServiceServer(s.grpc, profileService{store: config.Profiles})
 
 	changed := s.publishHealth()
 	s.workers.Go(func() { s.followHealth(ctx, changed) })

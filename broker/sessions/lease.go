@@ -79,6 +79,11 @@ func (l *Lease) Release() {
 	l.stop(lease.End{Reason: lease.Released, Message: "the worker released the lease"})
 }
 
+// Drop ends a pinned lease whose worker has gone without a word, unless it has already ended.
+func (l *Lease) Drop() {
+	l.stop(lease.End{Reason: lease.Expired, Message: "its client's socket ended without a close frame"})
+}
+
 // Done is closed when the lease has ended and its connections have been stopped. Disposal may still be under way.
 func (l *Lease) Done() <-chan struct{} { return l.life.Done() }
 

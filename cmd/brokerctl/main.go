@@ -76,7 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.address, "addr", "",
 		"the broker's `address`, HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
 	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
-		a.doctorCommand(), a.versionCommand())
+		a.profileCommand(), a.doctorCommand(), a.versionCommand())
 	return root
 }
 
