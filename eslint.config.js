@@ -8,6 +8,7 @@ module.exports = [
     languageOptions: { sourceType: 'commonjs', globals: globals.node },
     rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' },
   },
+  { files: ['broker/profiles/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
   { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
   // Test scripts pass functions to pages, and some are served to a browser.
   { files: ['**/testdata/**'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },

@@ -13,10 +13,14 @@ import (
 // farewell bounds the wait for the broker where the caller gave no deadline. The TTL ends the lease anyway.
 const farewell = 2 * time.Second
 
+// saveTime covers the 10 seconds that a broker allows for reading a context, and the writing of its profile.
+const saveTime = 15 * time.Second
+
 // Lease is a claim on a private part of a browser. It is renewed and resumed until it is released or ends.
 type Lease struct {
 	client  *Client
 	service v1.LeaseServiceClient
+	saves   bool
 
 	granted    chan struct{} // closed when grant is set
 	grant      *v1.Grant
@@ -38,6 +42,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	l := &Lease{
 		client:  c,
 		service: v1.NewLeaseServiceClient(c.conn),
+		saves:   options.SaveProfile,
 		granted: make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
@@ -122,9 +127,18 @@ func (l *Lease) Release(ctx context.Context) error {
 	return l.Err()
 }
 
+// SaveTime is how long the broker may spend on saving a profile before it confirms a release. Allow for it in the
+// context of Release.
+func (l *Lease) SaveTime() time.Duration {
+	if l.saves {
+		return saveTime
+	}
+	return 0
+}
+
 // abandon releases a lease that nobody will use.
 func (l *Lease) abandon() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), farewell+l.SaveTime())
 	defer cancel()
 	_ = l.Release(ctx)
 }

@@ -27,6 +27,12 @@ type LeaseOptions struct {
 	Exclusive bool
 	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
 	LaunchFlags []string
+	// Profile names the stored cookies and localStorage that each of the lease's contexts starts with.
+	Profile string
+	// SaveProfile stores the last context that the lease used as Profile, on a clean release.
+	SaveProfile bool
+	// ProfileDraft is a random name. It keeps what is saved from all other leases until Client.FinishProfileDraft.
+	ProfileDraft string
 	// Reuse is a key under which leases take turns at one live default context, with its pages.
 	Reuse string
 
@@ -80,6 +86,9 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 
 		Exclusive:      o.Exclusive,
 		LaunchFlags:    o.LaunchFlags,
+		Profile:        o.Profile,
+		SaveProfile:    o.SaveProfile,
+		ProfileDraft:   o.ProfileDraft,
 		Reuse:          o.Reuse,
 		WorkerTimeZone: cmp.Or(o.WorkerTimeZone, localzone.Name()),
 	}

@@ -26,6 +26,7 @@ type Options struct {
 	Files          bool
 	Profile        string
 	SaveProfile    bool
+	ProfileDraft   string
 	Reuse          string
 }
 

@@ -21,7 +21,7 @@ type pauser struct {
 	id      string
 	wanted  int
 
-	borrowing int                  // createTarget commands in flight for the default context
+	borrowing int                  // createTarget commands in flight for the default context, or for a HiddenPage
 	unclaimed map[*target]struct{} // paused while they may be the result of one
 }
 

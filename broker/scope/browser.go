@@ -150,7 +150,7 @@ func (b *Browser) ForeignPages() (count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, t := range b.targets {
-		if t.scope == nil && t.Type == "page" {
+		if t.scope == nil && !t.hidden && t.Type == "page" {
 			count++
 		}
 	}

@@ -13,7 +13,9 @@ import (
 type browserContext struct {
 	route     Route // may be nil
 	downloads DownloadSetting
-	warm      *target // a blank page that no client has seen, for the first createTarget
+	warm      *target   // a blank page that no client has seen, for the first createTarget
+	hiding    int       // createTarget commands in flight for a HiddenPage
+	withheld  []*target // pages that appeared meanwhile
 }
 
 var errNoContexts = refusal("this browser cannot create contexts: open pages in the default one, with --borrow")

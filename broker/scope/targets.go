@@ -17,6 +17,7 @@ type target struct {
 	raw       json.RawMessage // the whole TargetInfo
 	published json.RawMessage // as the lease's clients last heard it
 	scope     *Scope          // its owner in the ledger
+	hidden    bool            // a HiddenPage, or a frame of one
 	closing   bool
 	crashed   bool
 	clients   int     // sessions of the lease's connections
@@ -41,7 +42,7 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	}
 	t := &target{Info: info, browser: b, raw: raw}
 	b.targets[t.ID] = t
-	if s := b.ledger.Observe(info); s != nil {
+	if s := b.ledger.Observe(info); s != nil && !b.withhold(t) {
 		s.claim(t.ID)
 	}
 	return t

@@ -67,7 +67,7 @@ func (a *app) hold(ctx context.Context, lease *client.Lease) error {
 
 // release works even when ctx has ended.
 func release(ctx context.Context, lease *client.Lease) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout+lease.SaveTime())
 	defer cancel()
 	return lease.Release(ctx)
 }

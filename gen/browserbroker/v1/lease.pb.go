@@ -327,6 +327,9 @@ type LeaseOptions struct {
 	Profile string `protobuf:"bytes,10,opt,name=profile,proto3" json:"profile,omitempty"`
 	// On a clean release, store the state of the last context that the lease used as that profile.
 	SaveProfile bool `protobuf:"varint,11,opt,name=save_profile,json=saveProfile,proto3" json:"save_profile,omitempty"`
+	// A random name, of up to 40 letters, digits and hyphens. Leases with the same one save to a draft of the profile,
+	// and start with that once it exists. FinishProfileDraft ends it. Lists leave it out.
+	ProfileDraft string `protobuf:"bytes,20,opt,name=profile_draft,json=profileDraft,proto3" json:"profile_draft,omitempty"`
 	// Leases with the same key take turns at one live default context, with its pages.
 	Reuse string `protobuf:"bytes,12,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	// With borrow, also take a tab that the owner has shared through the extension. It is never closed.
@@ -440,6 +443,13 @@ func (x *LeaseOptions) GetSaveProfile() bool {
 		return x.SaveProfile
 	}
 	return false
+}
+
+func (x *LeaseOptions) GetProfileDraft() string {
+	if x != nil {
+		return x.ProfileDraft
+	}
+	return ""
 }
 
 func (x *LeaseOptions) GetReuse() string {
@@ -970,7 +980,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x03end\x18\n" +
 	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x16\n" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x18\n" +
-	"\areplica\x18\f \x01(\tR\areplica\"\xba\x04\n" +
+	"\areplica\x18\f \x01(\tR\areplica\"\xdf\x04\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -983,7 +993,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05files\x18\t \x01(\bR\x05files\x12\x18\n" +
 	"\aprofile\x18\n" +
 	" \x01(\tR\aprofile\x12!\n" +
-	"\fsave_profile\x18\v \x01(\bR\vsaveProfile\x12\x14\n" +
+	"\fsave_profile\x18\v \x01(\bR\vsaveProfile\x12#\n" +
+	"\rprofile_draft\x18\x14 \x01(\tR\fprofileDraft\x12\x14\n" +
 	"\x05reuse\x18\f \x01(\tR\x05reuse\x12\x1d\n" +
 	"\n" +
 	"shared_tab\x18\r \x01(\bR\tsharedTab\x1a9\n" +
