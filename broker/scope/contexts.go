@@ -206,17 +206,10 @@ func createBrowserContext(c *Command) error {
 			params.Set(key, c.Params.Raw(key))
 		}
 	}
-	err := c.locked(func() error {
-		if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.newContexts+1 >= limit {
-			return refusal("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
-		}
-		s.newContexts++
-		return nil
-	})
-	if err != nil {
-		return err
-	}
 	c.Aside(func(context.Context) error {
+		if err := c.locked(s.reserveContext); err != nil {
+			return err
+		}
 		id, err := s.newContext(s.ctx, params)
 		return s.locked(func() error {
 			if s.newContexts--; err != nil {
@@ -228,6 +221,14 @@ func createBrowserContext(c *Command) error {
 			return c.answer(cdp.Params{"browserContextId": id})
 		})
 	})
+	return nil
+}
+
+func (s *Scope) reserveContext() error {
+	if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.newContexts+1 >= limit {
+		return refusal("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
+	}
+	s.newContexts++
 	return nil
 }
 

@@ -71,6 +71,13 @@ const (
 	keyInsert, keyV                                        = 45, 86
 )
 
+// pageKeysOnly drops the native key code. With one, full Chrome takes a key for its own shortcuts, which open windows
+// in the owner's profile, switch tabs or quit. Pages never see it.
+func pageKeysOnly(c *Command) error {
+	c.Params.Delete("nativeVirtualKeyCode")
+	return nil
+}
+
 func noPaste(c *Command) error {
 	pastes := slices.ContainsFunc(c.Params.Strings("commands"), func(command string) bool {
 		return strings.HasPrefix(strings.ToLower(command), "paste")

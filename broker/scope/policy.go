@@ -133,7 +133,7 @@ var policies = map[string]policy{
 
 	"Input.*":                 local,
 	"Input.dispatchDragEvent": onPage(safeDrop).orFeature(noUpload),
-	"Input.dispatchKeyEvent":  onPage(noPaste),
+	"Input.dispatchKeyEvent":  onPage(pageKeysOnly, noPaste),
 
 	"Memory.*":              processWide,
 	"Memory.getDOMCounters": local,

@@ -94,3 +94,16 @@ func TestRodsBrowserLevelCommandsStayInItsLease(t *testing.T) {
 		h.Equal(t, "after the router stopped", before.MustEval("() => "+fetchAPI).Str(), "real")
 	}))
 }
+
+func TestKeysDoNotReachTheBrowsersShortcuts(t *testing.T) {
+	t.Parallel()
+	upstream := h.AttachedChromium.Prepare(t)
+	owner, site := h.Dial(t, upstream.OwnerURL), h.NewSite(t, nil)
+	page := upstream.Start(t, h.BrokerOptions{}).Connect(t).Open(site.URL)
+	before := len(owner.Pages())
+	newWindow := h.P{"type": "rawKeyDown", "modifiers": 2, "key": "n", "windowsVirtualKeyCode": 78, "nativeVirtualKeyCode": 78}
+	page.Eval("addEventListener('keydown', event => document.title = event.key)")
+	page.Call("Input.dispatchKeyEvent", newWindow)
+	page.AwaitTrue("document.title === 'n'") // Chrome keeps this shortcut from the page when it takes it
+	h.Equal(t, "pages", len(owner.Pages()), before)
+}
