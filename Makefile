@@ -9,25 +9,53 @@ protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 # Programs that the tests run. scripts/system-packages.txt says which package has each.
 TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg
+DEPLOY_PROGRAMS := cc chromium-headless-shell ip unshare crun prometheus systemd curl shasum
+
+# Tests that `make test` leaves out, and the linters do not.
+TAGS := deploy,soak
 
 # What `make test` runs, as in: make test PACKAGES=./e2e/scope TESTFLAGS='-v -run Popups'
 PACKAGES ?= ./...
 TESTFLAGS ?=
+BENCHFLAGS ?=
+
+# What `make dist` builds, and where it puts it.
+VERSION ?= $(shell scripts/version.sh)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST ?= dist
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test demo lint lint-go lint-proto lint-js lint-python generate check-generated cross clean \
-	node-packages python $(GO_TOOLS)
+.PHONY: build test test-deploy soak bench demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+	breaking dist cross clean node-packages python $(GO_TOOLS)
 
 build:
 	go build -o bin/ ./cmd/broker ./cmd/brokerctl
 
+define race-test
+go build -race -o '$(TOOLS)/race/' ./cmd/broker ./cmd/brokerctl
+E2E_BIN_DIR='$(TOOLS)/race' go test -race -count=1 -timeout 15m $(TESTFLAGS)
+endef
+
 test: node-packages python
 	@scripts/system-packages.sh $(TEST_PROGRAMS)
-	go build -race -o '$(TOOLS)/race/' ./cmd/broker ./cmd/brokerctl
-	E2E_BIN_DIR='$(TOOLS)/race' go test -race -count=1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	$(race-test) $(PACKAGES)
+
+# The chart, the monitoring files and the release archives. It needs root and micromamba.
+test-deploy: node-packages
+	@scripts/system-packages.sh $(DEPLOY_PROGRAMS)
+	@scripts/conda-tools.sh '$(TOOLS)/deploy' scripts/deploy-tools.txt
+	$(race-test) -tags deploy ./e2e/deploy/...
+
+soak: build node-packages
+	@scripts/system-packages.sh any-browser
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -tags soak -count=1 -timeout 60m -v ./e2e/soak
+
+bench: build node-packages
+	@scripts/system-packages.sh any-browser
+	go run ./bench $(BENCHFLAGS)
 
 demo: build node-packages
 	@scripts/system-packages.sh any-browser
@@ -37,8 +65,8 @@ lint: lint-go lint-proto lint-js lint-python
 
 # golangci-lint also checks formatting, with gofmt.
 lint-go: golangci-lint
-	go vet ./...
-	golangci-lint run
+	go vet -tags $(TAGS) ./...
+	golangci-lint run --build-tags $(TAGS)
 
 lint-proto: node-packages
 	buf lint
@@ -65,9 +93,17 @@ check-generated: node-packages protoc-gen-go protoc-gen-go-grpc
 	@diff -ru gen '$(TOOLS)/generated/gen' || { echo 'gen/ is out of date. Run: make generate' >&2; exit 1; }
 	go mod tidy -diff
 
+# AGAINST is a revision. By default it is the last release, or else the main branch.
+breaking: node-packages
+	scripts/proto-breaking.sh $(AGAINST)
+
+dist:
+	@scripts/system-packages.sh shasum $(if $(filter windows/%,$(PLATFORMS)),zip)
+	scripts/dist.sh '$(DIST)' '$(VERSION)' $(PLATFORMS)
+
+# One archive for each other system shows that the code builds there.
 cross:
-	GOOS=darwin GOARCH=arm64 go build ./cmd/...
-	GOOS=windows GOARCH=amd64 go build ./cmd/...
+	@$(MAKE) --no-print-directory dist DIST='$(TOOLS)/cross' PLATFORMS='darwin/arm64 windows/amd64'
 
 clean:
 	rm -rf bin dist .tools node_modules
