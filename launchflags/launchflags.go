@@ -25,6 +25,7 @@ type Launch struct {
 	Languages               string // for Accept-Language, such as "de-CH,en"
 	Proxy, ProxyBypass      string
 	IgnoreCertificateErrors bool
+	MapsHosts               bool // by --host-resolver-rules, which the lease's routes to the network follow
 
 	noProxy bool
 }
@@ -109,9 +110,7 @@ func (p Policy) sort(f flag, into *Launch) error {
 		into.Browser = append(into.Browser, f.String())
 		return nil
 	case toLease:
-		if err := r.apply(into, f.value); !errors.Is(err, errNotAllowed) {
-			return err
-		}
+		return r.apply(into, f.value)
 	case withheld:
 		if allowed.kind == 0 {
 			into.Withheld = append(into.Withheld, describe(f))

@@ -18,6 +18,9 @@ func Split(argument string) (name, value string) {
 	return "--" + name, value
 }
 
+// Join is the usual spelling of what Split returns.
+func Join(name, value string) string { return flag{name, value}.String() }
+
 // items returns the flag, or each item if it is a list.
 func items(name, value string) []flag {
 	if !slices.Contains(lists, name) {

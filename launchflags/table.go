@@ -11,7 +11,7 @@ var table = index(
 	applied("--proxy-server", (*Launch).setProxy),
 	applied("--proxy-bypass-list", (*Launch).setProxyBypass),
 	applied("--no-proxy-server", (*Launch).setNoProxy),
-	applied("--host-resolver-rules", (*Launch).checkResolverRules),
+	applied("--host-resolver-rules", (*Launch).setResolverRules),
 	applied("--ignore-certificate-errors", (*Launch).setIgnoreCertificateErrors),
 
 	// Pages can tell these apart, so they need a browser that was launched with them. Each is in the default set of

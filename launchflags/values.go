@@ -77,11 +77,9 @@ func (l *Launch) setProxyBypass(value string) error {
 
 var noLookups = regexp.MustCompile(`^MAP \* ~NOTFOUND *, *EXCLUDE [^\s,]+$`)
 
-// checkResolverRules accepts the rule that Playwright adds to a SOCKS proxy, so that only the proxy looks up names.
-func (*Launch) checkResolverRules(value string) error {
-	if !noLookups.MatchString(unquote(value)) {
-		return errNotAllowed
-	}
+// setResolverRules passes over the rule that Playwright adds to a SOCKS proxy, which looks names up itself anyway.
+func (l *Launch) setResolverRules(value string) error {
+	l.MapsHosts = value != "" && !noLookups.MatchString(unquote(value))
 	return nil
 }
 

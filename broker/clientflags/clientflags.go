@@ -69,6 +69,10 @@ func (f *feature) join(ctx context.Context, l *pool.Lease) error {
 	if err != nil {
 		return err
 	}
+	if launch.MapsHosts && (l.Options.Borrow || !l.Browser.Capabilities.Tunnel) {
+		return lease.ErrUnsupported.Errorf("--host-resolver-rules needs a browser whose traffic goes through the " +
+			"broker: leave it out, or use a launched browser, without --borrow")
+	}
 	if text := notice(l, launch); text != "" {
 		l.Notice(text)
 	}

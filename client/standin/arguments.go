@@ -47,7 +47,7 @@ func parseArguments(args []string) (a arguments) {
 		case "--version", "--product-version":
 			a.query = name
 		default:
-			a.flags = append(a.flags, arg)
+			a.flags = append(a.flags, launchflags.Join(name, value))
 		}
 	}
 	return a

@@ -29,7 +29,7 @@ func (r *runner) startStandIns(broker *client.Client) (standIns, error) {
 		Notice:  r.leaser.sayOnce,
 		Acquire: func(ctx context.Context, launch standin.Launch) (*client.Lease, error) {
 			options := r.leaser.options
-			options.LaunchFlags, options.WorkerTimeZone = launch.Flags, launch.TimeZone
+			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
 			return r.acquire(ctx, broker, options)
 		},
 	}
