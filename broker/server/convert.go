@@ -32,6 +32,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		Files:          o.GetFiles(),
 		Profile:        o.GetProfile(),
 		SaveProfile:    o.GetSaveProfile(),
+		ProfileDraft:   o.GetProfileDraft(),
 		Reuse:          o.GetReuse(),
 	}
 }
