@@ -92,19 +92,19 @@ func (d dialer) toOperatorsProxy(ctx context.Context, address hostpattern.Target
 
 // direct is the way without a proxy of the client's: to the worker, or out from the broker's host.
 func (d dialer) direct(ctx context.Context, scheme string, target hostpattern.Target) (hop, error) {
-	target, ok := d.guest.mapping.Apply(target)
+	mapped, ok := d.guest.mapping.Apply(target)
 	if !ok {
 		return hop{}, socketmux.ErrUnknownHost
 	}
-	if d.guest.isWorkers(target) {
-		conn, err := d.fromWorker(ctx, target)
+	if d.guest.isWorkers(mapped) {
+		conn, err := d.fromWorker(ctx, mapped)
 		return hop{Conn: conn}, err
 	}
-	proxies := d.route.wayOut.For(scheme, target)
+	proxies := d.route.wayOut.For(scheme, target) // a proxy hears the request's own host, so that is judged
 	if len(proxies) > 0 && d.mustStayHere(ctx, target) {
 		proxies = nil
 	}
-	return d.viaAny(ctx, proxies, target, d.toOperatorsProxy, func() (hop, error) { return d.fromBroker(ctx, target) })
+	return d.viaAny(ctx, proxies, target, d.toOperatorsProxy, func() (hop, error) { return d.fromBroker(ctx, mapped) })
 }
 
 // mustStayHere keeps from the operator's proxy what is the worker's, and what the guard would refuse.
@@ -149,16 +149,19 @@ func (d dialer) fromBroker(ctx context.Context, target hostpattern.Target) (hop,
 	return hop{Conn: conn}, err
 }
 
-// fromWorker does not let a worker on the broker's own host be a page's way to the broker's ports.
+// fromWorker does not let a worker on the broker's own host be a page's way round the guard. That host's loopback is
+// the worker's too.
 func (d dialer) fromWorker(ctx context.Context, target hostpattern.Target) (socketmux.Conn, error) {
 	socket, err := d.guest.dial(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	reached, _ := netip.ParseAddrPort(socket.Peer().GetAddress())
-	if socket.Peer().GetNetwork() == socketmux.ThisNetwork() && d.route.hub.guard.isOwn(reached) {
-		_ = socket.Close()
-		return nil, errOwnPort
+	if peer := socket.Peer(); peer.GetNetwork() == socketmux.ThisNetwork() {
+		reached, _ := netip.ParseAddrPort(peer.GetAddress())
+		if err := d.route.hub.guard.judge(reached); err != nil && !errors.Is(err, errLoopback) {
+			_ = socket.Close()
+			return nil, err
+		}
 	}
 	return socket, nil
 }

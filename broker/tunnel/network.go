@@ -50,8 +50,8 @@ func (h *Hub) launchedNetwork(ctx context.Context) *network {
 // Route implements scope.Network.
 func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, error) {
 	g := n.hub.guest(leaseID)
-	if !n.launched && (g == nil || !g.tunnel) {
-		return nil, nil
+	if !n.launched && (g == nil || !g.tunnel && g.mapping.Empty()) {
+		return nil, nil // the owner's settings stay
 	}
 	clients, err := proxyrules.Parse(params.String("proxyServer"), params.String("proxyBypassList"))
 	if err != nil {

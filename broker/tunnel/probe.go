@@ -17,8 +17,8 @@ import (
 	"github.com/browserbroker/browserbroker/internal/proxyrules"
 )
 
-// probeTimeout bounds a request that a firewall may drop.
-const probeTimeout = 5 * time.Second
+// probeTimeout bounds a request that a firewall may drop. Two of them fit in the default --browser-timeout.
+const probeTimeout = 12 * time.Second
 
 var (
 	errNoContexts = errors.New("the browser cannot create contexts")

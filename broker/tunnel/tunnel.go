@@ -88,6 +88,9 @@ func cannotExpose(why error) error {
 
 func (h *Hub) connected(ctx context.Context, browser *pool.Browser) error {
 	n, err := h.networkOf(ctx, browser)
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // a browser that was slow has not shown that it is out of reach
+	}
 	if err == nil {
 		browser.Capabilities.Tunnel = true
 		browser.UseNetwork(n)

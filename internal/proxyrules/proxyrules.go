@@ -71,7 +71,7 @@ func FromFlags(flags []string) (*Rules, error) {
 	values := map[string]string{}
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
-		values[name] = value
+		values[name] = strings.Trim(value, `"'`) // some clients quote as if for a shell
 	}
 	if _, none := values["--no-proxy-server"]; none {
 		return Parse("direct://", "")
