@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/scope"
 )
 
 // savers knows the leases that will save a profile. A client's close returns before the save is done, and what its
@@ -37,12 +40,16 @@ func (s *savers) add(lease context.Context, id ID) (done func()) {
 	})
 }
 
-// await waits for those of a profile's savers that have ended, which scope.CloseDeadline bounds.
+// await waits for those of a profile's savers that have ended.
 func (s *savers) await(id ID) {
 	s.mu.Lock()
 	ended := slices.DeleteFunc(slices.Clone(s.of[id]), func(other *saver) bool { return other.lease.Err() == nil })
 	s.mu.Unlock()
+	deadline := time.Now().Add(2 * scope.CloseDeadline)
 	for _, other := range ended {
-		<-other.saved
+		select {
+		case <-other.saved:
+		case <-time.After(time.Until(deadline)):
+		}
 	}
 }

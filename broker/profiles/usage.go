@@ -1,0 +1,160 @@
+package profiles
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/storagestate"
+)
+
+// usage follows which context a lease used last, and whose localStorage each may have changed. The browser's lock
+// guards it.
+type usage struct {
+	scope    *scope.Scope
+	contexts map[string]*used
+	last     *used
+}
+
+// used is one context.
+type used struct {
+	id string
+	// matters is set once it has shown a web page or had its storage changed. Clients make blank contexts unasked.
+	matters bool
+	// areas has those that its documents had. The value is a session that was last seen with one, or nil.
+	areas map[storagestate.Area]*scope.Watch
+}
+
+// Commands by which a client uses a context.
+var (
+	driving = []string{
+		"Page.navigate", "Page.reload", "Page.navigateToHistoryEntry", "Runtime.evaluate", "Runtime.callFunctionOn",
+		"Input.dispatchKeyEvent", "Input.dispatchMouseEvent", "Input.dispatchTouchEvent", "Input.insertText",
+	}
+	changing = []string{
+		"Storage.setCookies", "Storage.clearCookies", "Storage.clearDataForOrigin", "Storage.clearDataForStorageKey",
+		"Network.setCookie", "Network.setCookies", "Network.deleteCookies", "Network.clearBrowserCookies",
+		"Page.deleteCookie",
+	}
+)
+
+func (u *usage) rules() map[string]scope.Rule {
+	rules := map[string]scope.Rule{}
+	for _, method := range driving {
+		rules[method] = func(c *scope.Command) error {
+			u.scope.Locked(func() { u.use(u.of(c.ContextID)) })
+			return nil
+		}
+	}
+	for _, method := range changing {
+		rules[method] = u.change
+	}
+	return rules
+}
+
+func (u *usage) change(c *scope.Command) error {
+	area, named := areaOf(c.Params.String("origin") + c.Params.String("storageKey"))
+	u.scope.Locked(func() {
+		in := u.of(c.ContextID)
+		if in.matters = true; named {
+			in.areas[area] = nil
+		}
+		u.use(in)
+	})
+	return nil
+}
+
+func (u *usage) of(contextID string) *used {
+	if u.contexts[contextID] == nil {
+		u.contexts[contextID] = &used{id: contextID, areas: map[storagestate.Area]*scope.Watch{}}
+	}
+	return u.contexts[contextID]
+}
+
+func (u *usage) use(in *used) {
+	if in.matters {
+		u.last = in
+	}
+}
+
+type frameTree struct {
+	Frame struct {
+		ID, ParentID, URL, SecurityOrigin string
+	}
+	ChildFrames []frameTree
+}
+
+// watch follows the documents of a page or a frame.
+func (u *usage) watch(w *scope.Watch) {
+	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+		return
+	}
+	in := u.of(w.Target.Context)
+	w.OnEvent(func(m envelope.Message) {
+		var navigated frameTree
+		if m.Method == "Page.frameNavigated" && json.Unmarshal(m.Params, &navigated) == nil {
+			u.see(in, w, navigated)
+		}
+	})
+	w.Post("Page.enable", nil, nil)
+	w.Post("Page.getFrameTree", nil, func(reply envelope.Message) {
+		var result struct{ FrameTree frameTree }
+		if reply.Decode(&result) == nil {
+			u.see(in, w, result.FrameTree)
+		}
+	})
+}
+
+func (u *usage) see(in *used, w *scope.Watch, tree frameTree) {
+	for _, child := range tree.ChildFrames {
+		u.see(in, w, child)
+	}
+	frame := tree.Frame
+	own, isWeb := areaOf(frame.SecurityOrigin)
+	if !isWeb {
+		return
+	}
+	// Later navigations may be the page's own doing, while the client works elsewhere.
+	if !in.matters {
+		in.matters, u.last = true, in
+	}
+	if frame.ParentID == "" {
+		in.areas[own] = w
+		return
+	}
+	w.Post("Storage.getStorageKeyForFrame", cdp.Params{"frameId": frame.ID}, func(reply envelope.Message) {
+		area, ok := areaOf(envelope.ParseObject(reply.Result).String("storageKey"))
+		if !ok || area.Origin != own.Origin { // the frame has moved on
+			area = own
+		}
+		in.areas[area] = w
+	})
+}
+
+// areaOf reads an origin, or one of Chrome's storage keys: "ORIGIN/", with "^0SITE" after it in a cross-site frame.
+// Other kinds of partition end with their page, or cannot be reached again.
+func areaOf(key string) (area storagestate.Area, ok bool) {
+	origin, partition, partitioned := strings.Cut(key, "^")
+	area.Origin = strings.TrimSuffix(origin, "/")
+	if partitioned {
+		if area.PartitionKey, ok = strings.CutPrefix(partition, "0"); !ok || !isWebOrigin(area.PartitionKey) {
+			return area, false
+		}
+	}
+	return area, isWebOrigin(area.Origin)
+}
+
+func isWebOrigin(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && text == u.Scheme+"://"+u.Host
+}
+
+func storageKey(area storagestate.Area) string {
+	if area.PartitionKey == "" {
+		return area.Origin + "/"
+	}
+	return area.Origin + "/^0" + area.PartitionKey
+}
