@@ -97,10 +97,19 @@ func (t *target) wait() (ready func()) {
 }
 
 func (t *target) startIfReady() {
-	if t.pause != nil && t.waiters == 0 {
-		t.browser.pauser.dismiss(*t.pause)
-		t.pause = nil
+	if t.pause == nil || t.waiters > 0 {
+		return
 	}
+	pause := *t.pause
+	t.pause = nil
+	// A starting worker reads its sessions one after another, the pauser's first. So the resume has to come on the
+	// session that has prepared it.
+	if t.IsSharedWorker() && (t.resumed || t.watch != nil) {
+		if pause.Waiting = false; !t.resumed {
+			t.watch.Post(resumeMethod, nil, nil)
+		}
+	}
+	t.browser.pauser.dismiss(pause)
 }
 
 // autoAttach is what one browser session of a client has asked for.
@@ -209,6 +218,7 @@ func (a *autoAttach) drop(targetID string) {
 func resume(c *Command) error {
 	c.afterSend = func() {
 		if auto := c.session.origin; auto != nil && auto.ready != nil {
+			c.session.target.resumed = true
 			auto.ready()
 		}
 	}

@@ -26,6 +26,7 @@ type target struct {
 
 	pause     *attachment // the pauser's session, while that keeps the target from starting
 	waiters   int         // who must be ready before it starts
+	resumed   bool        // by one of them
 	attaching int         // sessions that the broker has asked for
 	onSettled []func()
 	watched   bool
