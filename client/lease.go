@@ -39,6 +39,10 @@ type Lease struct {
 
 // Acquire waits for a lease. ctx bounds the wait, not the lease, which lasts until Release.
 func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, error) {
+	options, err := options.withTunnel()
+	if err != nil {
+		return nil, err
+	}
 	l := &Lease{
 		client:  c,
 		service: v1.NewLeaseServiceClient(c.conn),

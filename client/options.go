@@ -55,6 +55,11 @@ type LeaseOptions struct {
 	// OnWarning is told what the user should know and CDP cannot say, such as why a download was cancelled. It is
 	// called concurrently. Nil writes to stderr.
 	OnWarning func(text string)
+	// Expose lists hosts that pages reach through this machine, as they do localhost: "db", "*.internal", "api:8080".
+	Expose []string
+	// NoTunnel leaves localhost to the browser's host.
+	NoTunnel bool
+
 	// OnQueued is told each new place in the queue; 1 is next. It must not block.
 	OnQueued func(position int)
 	// OnLink is told why the link to the broker broke, and nil when the lease has been resumed. It must not block.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/browserbroker/browserbroker/internal/hostpattern"
 )
 
 // DefaultFlags make pages render and behave as they do in a browser that Playwright launched. Launcher.With replaces
@@ -102,7 +104,9 @@ func mergeFlags(flags []string) []string {
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
 		opposite, isList := listFlags[name]
-		if !isList {
+		if name == hostpattern.MappingFlag {
+			continue // the broker resolves names and applies it, and Chrome would apply it to the broker's address
+		} else if !isList {
 			if name == "--load-extension" {
 				merged = slices.DeleteFunc(merged, func(f string) bool { return f == "--disable-extensions" })
 			}

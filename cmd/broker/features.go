@@ -24,8 +24,10 @@ type feature interface {
 
 // newFeatures lists the features in the order in which they take part in a lease.
 func newFeatures() []feature {
+	browsers := &browserConfig{}
 	return []feature{
-		&browserConfig{},
+		browsers,
+		&tunnelConfig{browsers: browsers}, // before any that makes a context
 		&clientFlagsConfig{},
 		pageFeatures{},
 		&filesConfig{},

@@ -99,11 +99,12 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 	broker := &fakebroker.Broker{Admit: make(chan struct{})}
 	close(broker.Admit)
 	p, id, url := hold(t, serve(t, broker), "--worker", "w", "--label", "a=b=c,d", "--ttl", "1m", "--max-wait", "90s",
+		"--expose", "db", "--expose", "api:8080",
 		"--viewport", "800x600", "--user-agent", "UA", "--locale", "de-CH", "--time-zone", "Asia/Tokyo", "--borrow")
 	got, want := proto.CloneOf(broker.Leases()[0].Acquire), &v1.Acquire{}
 	err := prototext.Unmarshal([]byte(`max_wait {seconds: 90} options {
 		labels [{key: "worker" value: "w"}, {key: "job" value: "e2e #7"}, {key: "a" value: "b=c,d"}]
-		ttl {seconds: 60} borrow: true files: true
+		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true
 		context {viewport {width: 800 height: 600} user_agent: "UA" locale: "de-CH" time_zone: "Asia/Tokyo"}}`), want)
 	if got.RequestId = ""; err != nil || !proto.Equal(got, want) || id != "lease-0" {
 		t.Errorf("lease %s asked for %v (%v)", id, got, err)

@@ -39,6 +39,9 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 		positiveDuration(&o.TTL))
 	flags.Func("max-wait", "the longest `duration` to wait in the queue (default: the broker's limit)",
 		positiveDuration(&o.MaxWait))
+	flags.StringSliceVar(&o.Expose, "expose", nil,
+		"a host `pattern` that pages reach through this machine, such as db, *.internal or api:8080; may be repeated")
+	flags.BoolVar(&o.NoTunnel, "no-tunnel", false, "leave localhost to the browser's host")
 	flags.Func("viewport", "the size of pages, as `WIDTHxHEIGHT`", l.setViewport)
 	flags.StringVar(&o.UserAgent, "user-agent", "", "the user agent of pages")
 	flags.StringVar(&o.Locale, "locale", "", "the language of pages, such as de-CH")

@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+
+	"github.com/browserbroker/browserbroker/client/tunnel"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// tunnelCompanion gives one lease this machine's localhost.
+type tunnelCompanion struct {
+	expose []string
+	asked  *v1.LeaseOptions // read at the start, when every companion has added to it
+}
+
+func (o LeaseOptions) withTunnel() (LeaseOptions, error) {
+	if !o.NoTunnel {
+		o.Companions = append([]Companion{&tunnelCompanion{expose: o.Expose}}, o.Companions...)
+	} else if len(o.Expose) > 0 {
+		return o, &Error{ErrInvalid, "--expose needs the tunnel that --no-tunnel turns off"}
+	}
+	return o, nil
+}
+
+func (c *tunnelCompanion) Ask(options *v1.LeaseOptions) {
+	options.Tunnel, c.asked = &v1.TunnelOptions{Expose: c.expose}, options
+}
+
+func (c *tunnelCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
+	if !lease.Grant().GetCapabilities().GetTunnel() {
+		return nil, nil
+	}
+	worker, err := tunnel.New(c.asked)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	attendant := &tunnelAttendant{Worker: worker, cancel: cancel, stopped: make(chan struct{})}
+	go func() {
+		defer close(attendant.stopped)
+		_ = lease.KeepStream(ctx, worker.Serve) // the lease says why it ended, and a page why it did not load
+	}()
+	return attendant, nil
+}
+
+type tunnelAttendant struct {
+	*tunnel.Worker
+	cancel  context.CancelFunc
+	stopped chan struct{}
+}
+
+func (a *tunnelAttendant) Stop() {
+	a.cancel()
+	<-a.stopped
+}

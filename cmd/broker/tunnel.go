@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/browserbroker/browserbroker/broker/tunnel"
+	"github.com/browserbroker/browserbroker/internal/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/proxyrules"
+)
+
+type tunnelConfig struct {
+	browsers *browserConfig
+	tunnel.Config
+}
+
+func (c *tunnelConfig) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&c.AllowHostLoopback, "allow-host-loopback", false,
+		"let leases without a tunnel reach this host's loopback, even if the broker listens beyond it")
+	flags.Var(checkedValue(&c.Host, "host", "", parseTunnelHost), "tunnel-host",
+		"the name or IP address by which an attached browser on another host reaches this one")
+}
+
+func parseTunnelHost(text string) (string, error) {
+	_, _, noPort := net.SplitHostPort(text)
+	target, err := hostpattern.ParseTarget(text, 1)
+	if err != nil || noPort == nil || target.IP().IsUnspecified() {
+		return "", fmt.Errorf("%q is not a name or an IP address, without a port, that a browser could dial", text)
+	}
+	return target.Host, nil
+}
+
+func (c *tunnelConfig) wire(w *wiring) (err error) {
+	config := c.Config
+	config.Listeners, config.Log = []net.Addr{w.grpc, w.http}, w.log
+	if w.pool.Launch != nil {
+		flags := c.browsers.launch.Flags
+		config.Mapping = hostpattern.MappingIn(flags)
+		if config.Proxy, err = proxyrules.FromFlags(flags); err != nil {
+			return fmt.Errorf("--browser-flag: %w", err)
+		} else if config.Proxy == nil {
+			if config.Proxy, err = proxyrules.FromEnvironment(os.Getenv); err != nil {
+				return err
+			}
+		}
+	}
+	hub := tunnel.New(config)
+	w.use(hub.Feature())
+	w.server.Tunnel = hub
+	w.onClose(hub.Wait)
+	return nil
+}
