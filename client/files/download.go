@@ -46,5 +46,9 @@ func save(root *os.Root, name string, from *filestream.Receiver) error {
 	if more, err := from.Next(); more != nil || err != nil {
 		return cmp.Or(err, errNotOneFile)
 	}
-	return root.Rename(aside, name)
+	err = root.Rename(aside, name)
+	if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		return failure.Err // the user is told the name anyway
+	}
+	return err
 }

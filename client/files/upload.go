@@ -32,7 +32,7 @@ func (a *Agent) upload(asked string, to *filestream.Sender) error {
 		return err
 	}
 	name := filepath.Base(absolute)
-	if link, err := os.Lstat(path); err == nil && info.IsDir() && !link.IsDir() {
+	if link, err := os.Lstat(absolute); err == nil && info.IsDir() && !link.IsDir() {
 		a.config.Warn(fmt.Sprintf("the upload %s is a link to a folder, in which Chrome finds no files", absolute))
 		return to.Add(entryOf(name, info), nil)
 	}
