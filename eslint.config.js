@@ -10,6 +10,10 @@ module.exports = [
   },
   { files: ['broker/profiles/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
   { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
+  {
+    files: ['broker/attach/extension/unpacked/**'],
+    languageOptions: { sourceType: 'module', globals: { ...globals.browser, ...globals.webextensions } },
+  },
   // Test scripts pass functions to pages, and some are served to a browser.
   { files: ['**/testdata/**'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
 ];

@@ -32,7 +32,7 @@ type browserConfig struct {
 
 func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.endpoints, "attach", nil,
-		"use a running browser: a port, an http(s):// or ws(s):// `endpoint`, or auto (repeatable)")
+		"use a running browser: a port, an http(s):// or ws(s):// `endpoint`, auto or extension (repeatable)")
 	flags.Var(oneOf(&c.attach.Type, "auto", "cdp", "playwright"), "attach-type", "what the endpoint speaks: cdp or playwright")
 	flags.StringArrayVar(&c.headers, "attach-header", nil, "a `header` for the endpoint, as \"Name: value\" (repeatable)")
 	flags.StringVar(&c.attach.CAFile, "attach-ca", "", "a PEM `file` of certificates to trust for the endpoint")
@@ -99,6 +99,9 @@ func (c *browserConfig) sources(stateDir string, log *slog.Logger) (pool.Config,
 		options.Header.Add(name, value)
 	}
 	for _, endpoint := range c.endpoints {
+		if endpoint == extensionEndpoint {
+			continue // extensionConfig adds it
+		}
 		source, err := attach.Parse(endpoint, options)
 		if err != nil {
 			return config, fmt.Errorf("--attach: %w", err)
@@ -110,8 +113,8 @@ func (c *browserConfig) sources(stateDir string, log *slog.Logger) (pool.Config,
 		config.Standing = 1
 	}
 	switch {
-	case len(c.endpoints) == 0 && (len(c.headers) > 0 || c.attach.CAFile != "" || c.attach.Type != "auto"):
-		return config, errors.New("--attach-type, --attach-header and --attach-ca need --attach")
+	case len(config.Attach) == 0 && (len(c.headers) > 0 || c.attach.CAFile != "" || c.attach.Type != "auto"):
+		return config, errors.New("--attach-type, --attach-header and --attach-ca need --attach with an endpoint")
 	case config.Standing > config.Most:
 		return config, fmt.Errorf("--browsers %d is more than --max-browsers %d", config.Standing, config.Most)
 	case config.Standing == 0 && len(c.endpoints) == 0:

@@ -28,9 +28,11 @@ func newFeatures() []feature {
 	return []feature{
 		browsers,
 		&tunnelConfig{browsers: browsers}, // before any that makes a context
+		extensionConfig{browsers},
 		&clientFlagsConfig{},
 		pageFeatures{},
 		&filesConfig{},
+		profileFeature{},
 		&reuseConfig{},
 	}
 }

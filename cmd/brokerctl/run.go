@@ -55,6 +55,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	if _, err := broker.Ready(checking); err != nil {
 		return err
 	}
+	finishDraft := r.leaser.draftProfile()
 	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
 		return r.acquire(ctx, broker, r.leaser.options)
 	})
@@ -75,6 +76,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 			"Chromium (not a channel such as 'chrome'), or by connecting to $%s", command[0], urlVariable)
 	}
 	_ = broker.Close() // first, so that a client that outlived the command is told of the release
+	finishDraft(ctx, code)
 	return code
 }
 

@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) { h.Main(m) }
 
-var backends = []h.Backend{h.AttachedChromium, h.PlaywrightServer}
+var backends = []h.Backend{h.AttachedChromium, h.PlaywrightServer, h.Extension, h.HeadedExtension}
 
 // The cases run in this order. Chrome brings a popup to the front, so those that check the focus come first.
 var cases = []struct {

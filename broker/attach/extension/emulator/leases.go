@@ -1,0 +1,81 @@
+package emulator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// Lease is what the browser's owner sees of a lease.
+type Lease struct {
+	ID   string `json:"id"`
+	Name string `json:"name"` // of its tab group
+	// Stopped is called when the owner stops it, with Chrome's banner or in the popup. It must not block.
+	Stopped func(byBanner bool) `json:"-"`
+}
+
+// Begin shows a lease to the owner. End must follow.
+func (b *Browser) Begin(l Lease) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.leases[l.ID] = l
+	b.link.Post("", "begin", l, nil)
+}
+
+// End returns when the lease has no tab left. A shared one is the owner's again.
+func (b *Browser) End(ctx context.Context, leaseID string) error {
+	b.mu.Lock()
+	delete(b.leases, leaseID)
+	b.mu.Unlock()
+	return b.link.Call(ctx, "", "end", cdp.Params{"id": leaseID}, nil)
+}
+
+// Assign tells the extension whose a page is, which puts its tab in the lease's group. It does not block.
+func (b *Browser) Assign(targetID, leaseID string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if t := b.targets[targetID]; t != nil && t.kind == "page" {
+		t.request("assign", cdp.Params{"id": leaseID}, nil)
+	}
+}
+
+// ErrNoSharedTab is Take's error while the owner shares no tab that is still free.
+var ErrNoSharedTab = errors.New("the browser's owner has not shared a tab")
+
+// Take attaches to the tab that the owner shared first, and returns its page's id once that is announced.
+func (b *Browser) Take(ctx context.Context, leaseID string) (targetID string, err error) {
+	var page *target
+	taken := make(chan error, 1)
+	b.link.Post("", "take", cdp.Params{"id": leaseID}, func(m envelope.Message) {
+		var news tabNews
+		if err := m.Decode(&news); err != nil {
+			taken <- err
+		} else if news.TargetInfo == nil {
+			taken <- ErrNoSharedTab
+		} else {
+			page = b.addTab(news)
+			taken <- nil
+		}
+	})
+	select {
+	case err := <-taken:
+		if err != nil {
+			return "", err
+		}
+		return page.id, nil
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case <-b.Done():
+		return "", context.Cause(b.link.Context())
+	}
+}
+
+func (b *Browser) stopped(params json.RawMessage) {
+	stop := decode[struct{ ID, By string }](params)
+	if l, ok := b.leases[stop.ID]; ok {
+		l.Stopped(stop.By == "banner")
+	}
+}
