@@ -1,0 +1,107 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	h "github.com/browserbroker/browserbroker/e2e/harness"
+)
+
+const (
+	isolatedVariable = "E2E_DEPLOY_ISOLATED"
+	nodeIP           = "192.0.2.1"
+
+	// makeNetwork gives the tests a bridge for pods, and no way out. It takes a command.
+	makeNetwork = `set -e
+ip link set lo up
+ip link add pods up type bridge
+ip address add ` + nodeIP + `/24 dev pods
+exec "$@"`
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(isolatedVariable) != "" {
+		h.Main(m)
+		return
+	}
+	if os.Geteuid() != 0 {
+		log.Fatal("these tests need root, to start pods as another user")
+	}
+	unshare, err := exec.LookPath("unshare")
+	if err == nil {
+		err = syscall.Exec(unshare, append([]string{"unshare", "--net", "sh", "-c", makeNetwork, "sh"}, os.Args...),
+			append(os.Environ(), isolatedVariable+"=1"))
+	}
+	log.Fatal(err)
+}
+
+// object is JSON to be written.
+type object = map[string]any
+
+func encode(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	h.Check(t, err)
+	return string(text)
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	h.Check(t, err)
+	return string(text)
+}
+
+// write puts files into a new folder.
+func write(t *testing.T, files map[string]string) (dir string) {
+	t.Helper()
+	dir = h.TempDir(t)
+	for name, text := range files {
+		h.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	return dir
+}
+
+func start(t *testing.T, path string, args ...string) *h.Process {
+	t.Helper()
+	return h.Command{Path: path, Args: args}.Start(t)
+}
+
+// certificate makes the files of a TLS Secret. The certificate is its own issuer.
+func certificate(t *testing.T, name string, addresses ...string) map[string]string {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	h.Check(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	}
+	for _, address := range addresses {
+		template.IPAddresses = append(template.IPAddresses, net.ParseIP(address))
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	h.Check(t, err)
+	private, err := x509.MarshalECPrivateKey(key)
+	h.Check(t, err)
+	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
+	return map[string]string{
+		"ca.crt": text, "tls.crt": text,
+		"tls.key": string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private})),
+	}
+}
