@@ -1,0 +1,194 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/client"
+)
+
+const (
+	starts     = 30
+	roundTrips = 3000
+	// rest lets a browser finish with one start before the next is timed.
+	rest = 300 * time.Millisecond
+)
+
+// timed does something once, and says how many milliseconds the part that counts took.
+type timed func() (float64, error)
+
+func since(began time.Time) float64 { return time.Since(began).Seconds() * 1000 }
+
+// compare runs two things in turn, and prints and returns the ratio of their medians.
+func compare(what, against string, times int, pause time.Duration, ours, theirs timed) (float64, error) {
+	progress("timing %s", what)
+	var samples [2][]float64
+	for range times {
+		for i, run := range []timed{ours, theirs} {
+			time.Sleep(pause)
+			took, err := run()
+			if err != nil {
+				return 0, fmt.Errorf("%s: %w", what, err)
+			}
+			samples[i] = append(samples[i], took)
+		}
+	}
+	a, b := median(samples[0]), median(samples[1])
+	fmt.Printf("| %s | %.3g ms | %.3g ms, %s |\n", what, a, b, against)
+	return a / b, nil
+}
+
+func (b *bench) latency() error {
+	broker, err := b.startBroker()
+	if err != nil {
+		return err
+	}
+	defer broker.stop()
+	fmt.Print("\n| Median time | Broker | Compared with |\n|---|--:|---|\n")
+	return errors.Join(b.playwrightStart(broker), b.sdkStart(broker), b.roundTrip(broker))
+}
+
+func firstScript(crew *child) timed {
+	return func() (float64, error) {
+		took, err := crew.ask("start")
+		return number(took), err
+	}
+}
+
+func (b *bench) playwrightStart(broker *broker) error {
+	server, env, err := b.startServer()
+	if err != nil {
+		return err
+	}
+	defer server.stop()
+	ours, err := b.startCrew(broker.run(), "url", 1)
+	if err != nil {
+		return err
+	}
+	defer ours.stop()
+	theirs, err := b.startCrew(nil, "server", 1, env)
+	if err != nil {
+		return err
+	}
+	defer theirs.stop()
+	ratio, err := compare("Playwright, from connect to a first script result", "`launchServer`", starts, rest,
+		firstScript(ours), firstScript(theirs))
+	b.atMost("Playwright's time to a first script against `launchServer`", ratio, 0.5, "×")
+	return err
+}
+
+// leasePage acquires a lease, and runs a first script in a page of it.
+func (b *bench) leasePage(sdk *client.Client) (release func() error, err error) {
+	lease, err := sdk.Acquire(b.ctx, client.LeaseOptions{})
+	if err != nil {
+		return nil, err
+	}
+	conn, err := lease.Connect(b.ctx)
+	if err != nil {
+		return nil, err
+	}
+	raw := newRaw(leased{conn})
+	p, err := raw.open(b.ctx, false)
+	if err == nil {
+		err = p.expect(b.ctx, "'first'", "first")
+	}
+	return func() error {
+		raw.close()
+		return lease.Release(b.ctx)
+	}, err
+}
+
+func (b *bench) sdkStart(broker *broker) error {
+	sdk, err := client.Dial(broker.address)
+	if err != nil {
+		return err
+	}
+	defer sdk.Close()
+	opened, err := b.launcher.Open(b.ctx)
+	if err != nil {
+		return err
+	}
+	direct := newRaw(opened.Transport)
+	defer direct.close()
+	warm := func() (float64, error) {
+		began := time.Now()
+		release, err := b.leasePage(sdk)
+		if err != nil {
+			return 0, err
+		}
+		return since(began), release()
+	}
+	cold := func() (float64, error) {
+		began := time.Now()
+		p, err := direct.open(b.ctx, true)
+		if err == nil {
+			err = p.expect(b.ctx, "'first'", "first")
+		}
+		return since(began), errors.Join(err, p.close(b.ctx))
+	}
+	ratio, err := compare("Go SDK, from acquire to a first script result", "cold on a direct pipe", starts, rest, warm, cold)
+	b.atMost("The SDK's time to a first script against a direct pipe", ratio, 0.2, "×")
+	return err
+}
+
+func (b *bench) roundTrip(broker *broker) error {
+	direct := []string{b.launcher.String(), "--headless", "--remote-debugging-port=0", "--disable-background-networking",
+		"--user-data-dir=" + b.dir + "/direct"}
+	if os.Geteuid() == 0 {
+		direct = append(direct, "--no-sandbox")
+	}
+	var trips []timed
+	for _, command := range [][]string{append(slices.Clip(broker.ctl), "lease"), direct} {
+		trip, stop, err := b.pinger(command)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		trips = append(trips, trip)
+	}
+	ratio, err := compare("CDP round trip, through `brokerctl` and the broker", "a direct WebSocket", roundTrips, 0, trips[0], trips[1])
+	b.atMost("A CDP round trip against a direct WebSocket", ratio, 2.5, "×")
+	return err
+}
+
+// pinger starts a program that prints a WebSocket URL, and times a script in a page there.
+func (b *bench) pinger(command []string) (trip timed, stop func(), err error) {
+	program, err := b.start(nil, command...)
+	if err != nil {
+		return nil, nil, err
+	}
+	var source attach.Source
+	var opened *attach.Browser
+	url, err := program.await(`(ws://[^\s"]+)`)
+	if err == nil {
+		source, err = attach.Parse(url, attach.Options{Type: "cdp", Log: slog.New(slog.DiscardHandler)})
+	}
+	if err == nil {
+		opened, err = source.Open(b.ctx)
+	}
+	if err != nil {
+		program.stop()
+		return nil, nil, err
+	}
+	raw := newRaw(opened.Transport)
+	stop = func() {
+		_ = raw.Call(b.ctx, "Browser.close", nil, nil) // a signal would miss a browser behind a wrapper script
+		raw.close()
+		program.stop()
+	}
+	p, err := raw.open(b.ctx, false)
+	if err != nil {
+		stop()
+		return nil, nil, err
+	}
+	return func() (float64, error) {
+		began := time.Now()
+		err := p.expect(b.ctx, "'pong'", "pong")
+		return since(began), err
+	}, stop, nil
+}

@@ -1,0 +1,87 @@
+// Command bench compares the broker with the other ways to give a test a browser. It needs Linux, and the programs
+// that `make build` writes. docs/performance.md has the method and the current figures.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+)
+
+// bench is one run.
+type bench struct {
+	ctx         context.Context
+	workers     []int
+	pages       []string
+	only        []string
+	rounds      int
+	brokerFlags []string
+	bin, chart  string
+
+	dir      string // temporary
+	site     string
+	launcher *attach.Launcher
+	targets  []target
+}
+
+func main() {
+	b := &bench{}
+	parts := pflag.StringSlice("parts", []string{"throughput", "latency", "scale", "reuse"}, "what to measure")
+	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16, 64}, "the numbers of workers")
+	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app"}, "the pages to test")
+	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
+	pflag.IntVar(&b.rounds, "rounds", 3, "how often each contender takes its turn")
+	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
+	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
+	pflag.StringVar(&b.chart, "chart", "", "write an SVG chart to this file")
+	pflag.Parse()
+	if err := b.run(*parts); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(parts []string) (err error) {
+	var stop func()
+	b.ctx, stop = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if b.dir, err = os.MkdirTemp("", "bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	if b.launcher, err = attach.NewLauncher(attach.LaunchOptions{StateDir: b.dir, Log: slog.New(slog.DiscardHandler)}); err != nil {
+		return err
+	}
+	site := serveSite()
+	defer site.Close()
+	b.site = site.URL
+
+	all := map[string]func() error{"throughput": b.throughput, "latency": b.latency, "scale": b.scale, "reuse": b.reuse}
+	for _, name := range parts {
+		part, ok := all[name]
+		if !ok {
+			return fmt.Errorf("there is no part %q", name)
+		}
+		if err := part(); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	b.printTargets()
+	return nil
+}
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

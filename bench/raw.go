@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// raw drives a browser with as few CDP commands as will do.
+type raw struct{ cdp.Session }
+
+func newRaw(transport cdp.Transport) raw {
+	return raw{cdp.Session{Conn: cdp.NewConn(transport, new(sync.Mutex), func(envelope.Message) {})}}
+}
+
+func (r raw) close() { r.Conn.Close(io.EOF) }
+
+// leased makes a transport of a lease's connection.
+type leased struct{ devtools.Conn }
+
+func (l leased) Read() ([]byte, error)      { return l.Recv(context.Background()) }
+func (l leased) Write(message []byte) error { return l.Send(context.Background(), message) }
+func (l leased) Size(message []byte) int    { return len(message) }
+
+type page struct {
+	cdp.Session
+	root    raw
+	context string
+}
+
+// open makes a blank page, in a new context or in the default one.
+func (r raw) open(ctx context.Context, inNewContext bool) (page, error) {
+	var ids struct{ BrowserContextID, TargetID, SessionID string }
+	params := cdp.Params{"url": "about:blank"}
+	if inNewContext {
+		if err := r.Call(ctx, "Target.createBrowserContext", nil, &ids); err != nil {
+			return page{}, err
+		}
+		params["browserContextId"] = ids.BrowserContextID
+	}
+	err := r.Call(ctx, "Target.createTarget", params, &ids)
+	if err == nil {
+		err = r.Call(ctx, "Target.attachToTarget", cdp.Params{"targetId": ids.TargetID, "flatten": true}, &ids)
+	}
+	return page{cdp.Session{Conn: r.Conn, ID: ids.SessionID}, r, ids.BrowserContextID}, err
+}
+
+func (p page) close(ctx context.Context) error {
+	if p.context == "" {
+		return nil
+	}
+	return p.root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": p.context}, nil)
+}
+
+// expect runs a script, and checks its result.
+func (p page) expect(ctx context.Context, script, want string) error {
+	var reply struct{ Result struct{ Value string } }
+	err := p.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": script, "awaitPromise": true}, &reply)
+	if err == nil && reply.Result.Value != want {
+		err = fmt.Errorf("%s gave %q, not %q", script, reply.Result.Value, want)
+	}
+	return err
+}
+
+func (p page) load(ctx context.Context, url string) error {
+	if err := p.Call(ctx, "Page.navigate", cdp.Params{"url": url}, nil); err != nil {
+		return err
+	}
+	return p.expect(ctx, `new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', done))
+		.then(() => location.href)`, url)
+}
+
+func (r raw) test(ctx context.Context, url, word string) error {
+	p, err := r.open(ctx, true)
+	if err == nil {
+		err = p.load(ctx, url)
+	}
+	if err == nil {
+		err = p.expect(ctx, fmt.Sprintf("text.value = %q; document.querySelector('button').click(); document.title", word), word)
+	}
+	return errors.Join(err, p.close(ctx))
+}

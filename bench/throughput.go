@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// cell is one contender on one page with some number of workers.
+type cell struct {
+	way, page string
+	workers   int
+}
+
+// figures has a sample for each round.
+type figures struct {
+	perSecond, perCPUSecond, brokerShare []float64
+	megabytes                            float64
+}
+
+type results map[cell]*figures
+
+// Past this many workers, the contenders would not fit in memory together. Each then takes one turn, on its own.
+const mostAtOnce = 16
+
+func (b *bench) throughput() error {
+	chosen := slices.DeleteFunc(slices.Clone(ways), func(w way) bool { return b.only != nil && !slices.Contains(b.only, w.key) })
+	all := results{}
+	for _, workers := range b.workers {
+		together, rounds := len(chosen), b.rounds
+		if workers > mostAtOnce {
+			together, rounds = 1, 1
+		}
+		for group := range slices.Chunk(chosen, together) {
+			if err := b.contest(group, workers, rounds, all); err != nil {
+				return err
+			}
+		}
+	}
+	b.printThroughput(chosen, all)
+	b.judgeThroughput(all)
+	if b.chart == "" {
+		return nil
+	}
+	return b.writeChart(chosen, all)
+}
+
+// contest lets contenders take turns, so that a change in the machine's speed falls on all alike.
+func (b *bench) contest(group []way, workers, rounds int, all results) error {
+	var running []*contender
+	for _, w := range group {
+		progress("starting %s with %d workers", w.key, workers)
+		c, err := w.start(b, workers)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.key, err)
+		}
+		defer c.stop()
+		if err := c.test(b.site+"/form", 1); err != nil {
+			return fmt.Errorf("%s: %w", w.key, err)
+		}
+		running = append(running, c)
+	}
+	for _, page := range b.pages {
+		for turn := range rounds * len(group) {
+			i := (turn + turn/len(group)) % len(group) // each round starts with another
+			at := cell{group[i].key, page, workers}
+			if all[at] == nil {
+				all[at] = &figures{}
+			}
+			if err := b.turn(running[i], at, all[at]); err != nil {
+				return fmt.Errorf("%v: %w", at, err)
+			}
+		}
+	}
+	return nil
+}
+
+// settle gives a browser the time to end the processes of the last tests, whose CPU time counts.
+const settle = 500 * time.Millisecond
+
+func (b *bench) turn(c *contender, at cell, f *figures) error {
+	url, each := b.site+"/"+at.page, max(2, 48/max(at.workers, 4))
+	if f.megabytes == 0 && at.workers == mostAtOnce {
+		if err := c.hold(url); err != nil {
+			return err
+		}
+		time.Sleep(settle)
+		f.megabytes = megabytes("Pss", c.host())
+		if err := c.test(url, 0); err != nil {
+			return err
+		}
+		time.Sleep(settle)
+	}
+	cpu, brokers, began := cpuSeconds(c.host()), ownCPUSeconds(c.broker), time.Now()
+	if err := c.test(url, each); err != nil {
+		return err
+	}
+	took, tests := time.Since(began).Seconds(), float64(each*at.workers)
+	time.Sleep(settle)
+	cpu, brokers = cpuSeconds(c.host())-cpu, ownCPUSeconds(c.broker)-brokers
+	f.perSecond, f.perCPUSecond = append(f.perSecond, tests/took), append(f.perCPUSecond, tests/cpu)
+	f.brokerShare = append(f.brokerShare, 100*brokers/cpu)
+	progress("%v: %.2f tests/s, %.0f ms of CPU each, %.1f ms of it the broker's", at, tests/took, 1000*cpu/tests, 1000*brokers/tests)
+	return nil
+}
+
+func (b *bench) printThroughput(chosen []way, all results) {
+	for _, page := range b.pages {
+		fmt.Printf("\n| Page `%s` | Workers | Tests/s | Tests per host CPU second | Browser-side memory |\n|---|--:|--:|--:|--:|\n", page)
+		for _, workers := range b.workers {
+			for _, w := range chosen {
+				f, memory := all[cell{w.key, page, workers}], ""
+				if f.megabytes > 0 {
+					memory = fmt.Sprintf("%.0f MB", f.megabytes)
+				}
+				fmt.Printf("| %s | %d | %.2f | %.2f | %s |\n", w.name, workers, median(f.perSecond), median(f.perCPUSecond), memory)
+			}
+		}
+	}
+}
+
+func (b *bench) judgeThroughput(all results) {
+	for _, page := range b.pages {
+		broker, server, own := all[cell{"broker", page, 16}], all[cell{"server", page, 16}], all[cell{"own", page, 16}]
+		if broker == nil || server == nil || own == nil {
+			continue
+		}
+		on := fmt.Sprintf(", `%s`", page)
+		b.atLeast("Tests per host CPU second against `launchServer`"+on, median(broker.perCPUSecond)/median(server.perCPUSecond), 1.3, "×")
+		b.atLeast("Tests a second against the best peer"+on,
+			median(broker.perSecond)/max(median(server.perSecond), median(own.perSecond)), 1, "×")
+		b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, 0.5, "×")
+		b.atMost("The broker's share of host CPU"+on, median(broker.brokerShare), 5, "%")
+	}
+}
