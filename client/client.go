@@ -12,19 +12,16 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/tls"
 	"fmt"
-	"net"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -38,6 +35,8 @@ const (
 	AddressVariable = "BROKER_ADDR"
 
 	connectTimeout = 4 * time.Second
+	// callAttempts is enough for a balancer to move on from a replica that has just stopped.
+	callAttempts = 4
 )
 
 // Client talks to one broker. It is safe for concurrent use, and all its leases share one network connection.
@@ -45,6 +44,7 @@ type Client struct {
 	address string
 	conn    *grpc.ClientConn
 	wire    *wire
+	reached atomic.Bool // a broker has answered, so one that does not is worth waiting for
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelCauseFunc
@@ -56,8 +56,9 @@ type Client struct {
 type Option func(*settings)
 
 type settings struct {
-	transport credentials.TransportCredentials
-	grpc      []grpc.DialOption
+	token string
+	tls   *tls.Config
+	grpc  []grpc.DialOption
 }
 
 // WithGRPCOptions adds gRPC dial options, such as interceptors.
@@ -65,20 +66,25 @@ func WithGRPCOptions(options ...grpc.DialOption) Option {
 	return func(s *settings) { s.grpc = append(s.grpc, options...) }
 }
 
-// Dial returns a client of the broker at address: HOST:PORT or unix:///path. An empty address means BROKER_ADDR, or
-// else DefaultAddress. The first call that needs the network connects.
+// Dial returns a client of the broker at address: HOST:PORT, grpcs://HOST:PORT for TLS, grpc://HOST:PORT for clear
+// text, or unix:///path. An empty address means BROKER_ADDR, or else DefaultAddress. With a plain HOST:PORT, TLS is used
+// if it is configured, or if a token would leave this host. The first call that needs the network connects.
 func Dial(address string, options ...Option) (*Client, error) {
 	address = cmp.Or(address, os.Getenv(AddressVariable), DefaultAddress)
-	target, err := dialTarget(address)
+	at, err := parseAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	s := settings{transport: insecure.NewCredentials()}
+	s := settings{token: os.Getenv(TokenVariable)}
 	for _, option := range options {
 		option(&s)
 	}
-	c := &Client{address: address, wire: &wire{TransportCredentials: s.transport}}
-	c.conn, err = grpc.NewClient(target, append([]grpc.DialOption{
+	transport, err := s.secure(at)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{address: address, wire: &wire{TransportCredentials: transport}}
+	c.conn, err = grpc.NewClient(at.target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(c.wire),
 		grpc.WithUnaryInterceptor(c.typeErrors),
 		// gRPC's own backoff grows to minutes, and a lease has one TTL to come back.
@@ -95,19 +101,6 @@ func Dial(address string, options ...Option) (*Client, error) {
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c, nil
-}
-
-// dialTarget passes a name through, so that each reconnect resolves it afresh. gRPC's resolver waits 30 s for that.
-func dialTarget(address string) (string, error) {
-	if path, ok := strings.CutPrefix(address, "unix://"); ok && path != "" {
-		return "unix:" + path, nil
-	}
-	_, port, splitErr := net.SplitHostPort(address)
-	if _, err := strconv.ParseUint(port, 10, 16); errors.Join(splitErr, err) != nil || strings.Contains(address, "/") {
-		return "", &Error{ErrInvalid, fmt.Sprintf("the broker's address must be HOST:PORT, such as %s, or unix:///path, "+
-			"but it is %q", DefaultAddress, address)}
-	}
-	return "passthrough:///" + strings.ReplaceAll(address, "%", "%25"), nil
 }
 
 // Address is the broker's address.
@@ -149,5 +142,15 @@ func (c *Client) spawn(f func()) error {
 func (c *Client) typeErrors(ctx context.Context, method string, request, response any, conn *grpc.ClientConn,
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
-	return c.typed(invoke(ctx, method, request, response, conn, options...))
+	repeatable := strings.HasPrefix(method, "/"+v1.AdminService_ServiceDesc.ServiceName+"/") ||
+		method == healthpb.Health_Check_FullMethodName
+	for pace, attempt := newPace(), 1; ; attempt++ {
+		err := invoke(ctx, method, request, response, conn, options...)
+		if err == nil {
+			c.reached.Store(true)
+		}
+		if !repeatable || !isCut(err) || attempt == callAttempts || !pace.wait(ctx) {
+			return c.typed(err)
+		}
+	}
 }

@@ -22,16 +22,18 @@ func (r Reason) Error() string { return string(r) }
 
 // Why the broker refuses a request. These are the reasons in the API's ErrorInfo.
 const (
-	ErrInvalid     Reason = "INVALID_ARGUMENT" // the request makes no sense
-	ErrUnsupported Reason = "UNSUPPORTED"      // no browser of this broker can do it
-	ErrNotAllowed  Reason = "NOT_ALLOWED"      // the operator has not allowed it
-	ErrNotFound    Reason = "LEASE_NOT_FOUND"  // no such lease; as an end, the broker has restarted or forgotten it
-	ErrQueueFull   Reason = "QUEUE_FULL"
-	ErrWaitLimit   Reason = "WAIT_LIMIT"
-	ErrLimit       Reason = "LIMIT_EXCEEDED" // a lease has too many of something; this can also end it
-	ErrDraining    Reason = "DRAINING"
-	ErrNoBrowser   Reason = "NO_BROWSER"
-	ErrConnection  Reason = "CONNECTION_CLOSED" // the broker has dropped one CDP connection, and the lease lives on
+	ErrInvalid         Reason = "INVALID_ARGUMENT" // the request makes no sense
+	ErrUnsupported     Reason = "UNSUPPORTED"      // no browser of this broker can do it
+	ErrNotAllowed      Reason = "NOT_ALLOWED"      // the operator has not allowed it
+	ErrNotFound        Reason = "LEASE_NOT_FOUND"  // no such lease; as an end, the broker has restarted or forgotten it
+	ErrQueueFull       Reason = "QUEUE_FULL"
+	ErrWaitLimit       Reason = "WAIT_LIMIT"
+	ErrLimit           Reason = "LIMIT_EXCEEDED" // a lease has too many of something; this can also end it
+	ErrDraining        Reason = "DRAINING"
+	ErrNoBrowser       Reason = "NO_BROWSER"
+	ErrUnauthenticated Reason = "UNAUTHENTICATED"     // no token or client certificate, or an unknown one
+	ErrReplica         Reason = "REPLICA_UNREACHABLE" // the fleet cannot reach the lease's replica just now
+	ErrConnection      Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and the lease lives on
 )
 
 // Why a lease ends. These are the API's EndReason values.
@@ -41,6 +43,7 @@ const (
 	ErrRevoked        Reason = "REVOKED"
 	ErrBrowserLost    Reason = "BROWSER_LOST"
 	ErrShutdown       Reason = "SHUTDOWN"
+	ErrMaxAge         Reason = "MAX_AGE"
 	ErrBacklog        Reason = "BACKLOG"
 	ErrStoppedByOwner Reason = "STOPPED_BY_OWNER"
 )
@@ -95,10 +98,15 @@ func isCut(err error) bool {
 	if errors.Is(err, io.EOF) || errors.Is(err, errSilent) || errors.Is(err, context.Canceled) {
 		return true
 	}
+	if known := refusal(err); known != nil {
+		return known.Reason == ErrReplica
+	}
 	code := status.Code(err)
-	return refusal(err) == nil &&
-		(code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded)
+	return code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded
 }
+
+// Explain turns the error of a stream of Admin's into an *Error, where it has a stable cause.
+func (c *Client) Explain(err error) error { return c.typed(err) }
 
 // typed turns an error of gRPC's into one of this package's.
 func (c *Client) typed(err error) error {
@@ -106,12 +114,13 @@ func (c *Client) typed(err error) error {
 		return known
 	}
 	if status.Code(err) == codes.Unavailable || errors.Is(err, errSilent) || errors.Is(err, io.EOF) {
-		return &Error{ErrUnreachable, fmt.Sprintf("cannot reach a broker at %s: %s", c.address, plainCause(err))}
+		cause := plainCause(err)
+		return &Error{ErrUnreachable, fmt.Sprintf("cannot reach a broker at %s: %s%s", c.address, cause, c.tlsAdvice(cause))}
 	}
 	return err
 }
 
-var grpcWrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: Error while dialing: )?(.*)"$`)
+var grpcWrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: (?:Error while dialing|authentication handshake failed): )?(.*)"$`)
 
 func plainCause(err error) string {
 	return grpcWrapping.ReplaceAllString(status.Convert(err).Message(), "$1")

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,12 +29,16 @@ type holder struct {
 	reached  bool // a stream has been open, so the broker may know of us
 	cut      bool // the lease is waiting to be resumed
 	position int32
+	// turnedAway is when DRAINING first came, unless the worker has been in a queue since.
+	turnedAway time.Time
 }
 
 func newHolder(l *Lease, options LeaseOptions) *holder {
 	now := time.Now()
 	acquire := &v1.Acquire{RequestId: rand.Text(), Options: options.message(), MaxWait: optionalDuration(options.MaxWait)}
-	return &holder{lease: l, options: options, acquire: acquire, began: now, ttl: queueTTL, renewed: now}
+	return &holder{
+		lease: l, options: options, acquire: acquire, began: now, ttl: queueTTL, renewed: now, reached: l.client.reached.Load(),
+	}
 }
 
 // run returns why the lease ended, or was never granted.
@@ -44,7 +49,7 @@ func (h *holder) run() error {
 		switch {
 		case l.ctx.Err() != nil:
 			return l.Err()
-		case !isCut(err) || !h.reached:
+		case !h.mayTryElsewhere(err) && !isCut(err) || !h.reached:
 			return h.explain(l.client.typed(err))
 		case l.grant == nil && l.releasing.Err() != nil:
 			return ended(ErrReleased, "the worker left the queue")
@@ -59,6 +64,16 @@ func (h *holder) run() error {
 	}
 }
 
+// mayTryElsewhere reports whether err is a draining broker's, and it is worth asking again: the address may lead to
+// another replica, or to this one's successor.
+func (h *holder) mayTryElsewhere(err error) bool {
+	if known := refusal(err); known == nil || known.Reason != ErrDraining {
+		return false
+	}
+	h.turnedAway = cmp.Or(h.turnedAway, time.Now())
+	return time.Since(h.turnedAway) < queueTTL && (h.options.MaxWait == 0 || time.Since(h.began) < h.options.MaxWait)
+}
+
 func (h *holder) explain(err error) error {
 	switch {
 	case h.lease.grant == nil || !errors.Is(err, ErrNotFound):
@@ -66,7 +81,7 @@ func (h *holder) explain(err error) error {
 	case time.Since(h.renewed) >= h.ttl:
 		return ended(ErrExpired, fmt.Sprintf("this worker was out of touch for more than the TTL of %s", h.ttl))
 	}
-	return ended(ErrNotFound, "the broker no longer knows the lease; it may have restarted")
+	return ended(ErrNotFound, err.Error())
 }
 
 // report tells the user when a granted lease loses its link, and when it is back.
@@ -187,6 +202,10 @@ func (h *holder) hear(s *holdStream, response *v1.HoldResponse) {
 	if !s.asked.IsZero() {
 		s.watchdog.Stop()
 		h.renewed, s.asked = s.asked, time.Time{}
+	}
+	h.lease.client.reached.Store(true)
+	if response.GetQueued() != nil {
+		h.turnedAway = time.Time{}
 	}
 	if position := response.GetQueued().GetPosition(); position > 0 && position != h.position {
 		if h.position = position; h.options.OnQueued != nil {

@@ -204,9 +204,9 @@ func TestWaitingInTheQueue(t *testing.T) {
 
 func TestRefusalsAndAnAbsentBrokerFailAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n, began := connect(t, &fakebroker.Broker{Refuse: "DRAINING"}), time.Now()
+		n, began := connect(t, &fakebroker.Broker{Refuse: "QUEUE_FULL"}), time.Now()
 		_, err := n.Acquire(t.Context(), client.LeaseOptions{})
-		expect(t, err, client.ErrDraining, "refused for")
+		expect(t, err, client.ErrQueueFull, "refused for")
 		_, err = n.Admin().RevokeLease(t.Context(), &v1.RevokeLeaseRequest{Id: "none"})
 		expect(t, err, client.ErrNotFound, "refused for")
 

@@ -70,7 +70,7 @@ func (d discovery) version() error {
 		"User-Agent":           version.UserAgent,
 		"V8-Version":           version.JSVersion,
 		"WebKit-Version":       webKit + " (" + version.Revision + ")",
-		"webSocketDebuggerUrl": cmp.Or(d.endpoint.URL, d.socketURL(d.endpoint.Path)),
+		"webSocketDebuggerUrl": d.socketURL(d.endpoint.Path),
 	})
 }
 
@@ -126,6 +126,9 @@ func (d discovery) describe(target targetInfo) map[string]string {
 
 // socketURL uses the host by which the client got here, which is the one that is sure to work for it.
 func (d discovery) socketURL(path string) string {
+	if d.endpoint.Base != nil {
+		return d.endpoint.Base.JoinPath(path).String()
+	}
 	u := url.URL{Scheme: "ws", Host: d.r.Host, Path: path}
 	if d.r.TLS != nil {
 		u.Scheme = "wss"

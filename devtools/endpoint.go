@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -33,11 +34,12 @@ func PathSecret(path string) string {
 // An error from Connect or Version is sent as the body of a 503, or of the status that the error's method
 // HTTPStatus() int returns. A WebSocket's last message is Inspector.detached, with why its connection ended. When a
 // request's context ends, its WebSocket has a moment to deliver what is left, and is then cut, read or not.
+// An error that is an http.Handler takes over the request.
 type Endpoint struct {
 	// Path is the browser WebSocket's. Discovery and page WebSockets are below it, for those who know it.
 	Path string
-	// URL, if set, is what /json/version advertises in place of Path on the request's host.
-	URL string
+	// Base, if set, is what the URLs in discovery start with, in place of the request's host. They keep its query.
+	Base *url.URL
 	// Public serves them at the root as well, as Chrome does. That tells Path to anyone who asks.
 	Public bool
 	// Transient says that each connection gets a browser of its own. Discovery then never connects.
@@ -53,6 +55,11 @@ type Endpoint struct {
 // ServeHTTP answers discovery, or serves a WebSocket until it ends.
 func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := e.route(w, r); err != nil {
+		var other http.Handler
+		if errors.As(err, &other) {
+			other.ServeHTTP(w, r)
+			return
+		}
 		status := http.StatusServiceUnavailable
 		var known interface{ HTTPStatus() int }
 		if errors.As(err, &known) {

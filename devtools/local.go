@@ -41,7 +41,7 @@ func Serve(listener net.Listener, endpoint Endpoint) *Server {
 		served: make(chan struct{}),
 	}
 	s.http = &http.Server{
-		Handler: Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Handler: Guard{}.Before(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.requests.RLock()
 			defer s.requests.RUnlock()
 			if ctx.Err() == nil {

@@ -35,6 +35,10 @@ type Upstream struct {
 
 // Hub keeps the broker's ends of connections from one stream to the next. The zero value is ready for use.
 type Hub struct {
+	// Panicked, if set, turns a panic of an Upstream into the error that ends its connection. No handler's recovery
+	// reaches the goroutines that call it.
+	Panicked func(cause any) error
+
 	mu      sync.Mutex
 	relays  map[key]*relay
 	stopped bool
@@ -83,14 +87,29 @@ func (h *Hub) find(open *v1.DevtoolsOpen) (r *relay, isNew bool, err error) {
 
 func (h *Hub) start(r *relay, connect func() (Upstream, error)) {
 	defer close(r.started)
-	if r.upstream, r.err = connect(); r.err != nil {
+	r.err = h.guard(func() (err error) {
+		r.upstream, err = connect()
+		return err
+	})
+	if r.err != nil {
 		h.forget(r)
 		return
 	}
 	go func() {
 		defer h.forget(r)
-		r.run()
+		r.run(h.guard)
 	}()
+}
+
+func (h *Hub) guard(f func() error) (err error) {
+	if h.Panicked != nil {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = h.Panicked(cause)
+			}
+		}()
+	}
+	return f()
 }
 
 func (h *Hub) forget(r *relay) {

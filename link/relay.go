@@ -57,10 +57,16 @@ func (r *relay) serve(ctx context.Context, stream Stream, received uint64) error
 	return err
 }
 
-func (r *relay) run() {
+func (r *relay) run(guard func(func() error) error) {
 	var pumps sync.WaitGroup
-	pumps.Go(r.pumpCommands)
-	pumps.Go(r.pumpReplies)
+	for _, pump := range []func(){r.pumpCommands, r.pumpReplies} {
+		pumps.Go(func() {
+			if err := guard(func() error { pump(); return nil }); err != nil {
+				r.conn.End(r.upstream.Ending(err)) // before closing gives the other pump another cause
+				_ = guard(r.upstream.Conn.Close)
+			}
+		})
+	}
 	r.drop(r.keep())
 	r.conn.Abort(context.Cause(r.ctx))
 	pumps.Wait()
@@ -91,10 +97,10 @@ func (r *relay) keep() error {
 }
 
 func (r *relay) pumpCommands() {
-	defer func() { _ = r.upstream.Conn.Close() }()
 	for {
 		command, err := r.conn.Recv(r.ctx)
 		if err != nil {
+			_ = r.upstream.Conn.Close()
 			return
 		}
 		// A failed Send means that upstream is ending. It stays open until pumpReplies has read it out.

@@ -2,38 +2,30 @@
 package metrics
 
 import (
-	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
 
-// otherRefusal is the label of a request that failed for a cause outside refusals.
-const otherRefusal = "internal"
-
 var (
-	backends = []string{"launch", "cdp", "playwright", "extension"}
-	refusals = []lease.Refusal{
-		lease.ErrInvalid, lease.ErrUnsupported, lease.ErrNotAllowed, lease.ErrQueueFull, lease.ErrWaitLimit,
-		lease.ErrLimit, lease.ErrDraining,
-	}
+	backends       = []string{"launch", "cdp", "playwright", "extension"}
 	secondsBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 900, 3600}
 )
 
 // Metrics records what the broker does. Its methods are safe for concurrent use.
 type Metrics struct {
-	capacity, queued, draining prometheus.Gauge
-	opening, active, ending    prometheus.Gauge
-	granted, disposalFailures  prometheus.Counter
-	refused, ended             *prometheus.CounterVec
-	wait, held, disposal       prometheus.Histogram
+	capacity, draining prometheus.Gauge
+	disposalFailures   prometheus.Counter
+	disposal           prometheus.Histogram
+	tenants            tenantVectors
+
+	denied, forwarded   *prometheus.CounterVec
+	reloadFailed, peers *prometheus.GaugeVec
+	expiry, relayed     prometheus.Gauge
 
 	browsers         *prometheus.GaugeVec
 	connects, losses *prometheus.CounterVec
@@ -49,7 +41,8 @@ func New(registry prometheus.Registerer) *Metrics {
 	f := factory{promauto.With(registry)}
 	f.gauges("build_info", "Always 1; the label is the broker's version.", "version", version.String()).
 		WithLabelValues(version.String()).Set(1)
-	m := &Metrics{}
+	m := &Metrics{tenants: newTenantVectors(f)}
+	m.registerNetwork(f)
 	m.registerLeases(f)
 	m.registerBrowsers(f)
 	m.registerTraffic(f)
@@ -58,26 +51,8 @@ func New(registry prometheus.Registerer) *Metrics {
 
 func (m *Metrics) registerLeases(f factory) {
 	m.capacity = f.gauge("max_leases", "How many leases the broker serves at once.")
-	m.queued = f.gauge("queued_workers", "Workers that wait for a lease.")
 	m.draining = f.gauge("draining", "1 while the broker takes no new leases and waits for running ones.")
-	leases := f.gauges("leases", "Leases that hold capacity.", "state")
-	m.opening = leases.WithLabelValues("opening")
-	m.active = leases.WithLabelValues("active")
-	m.ending = leases.WithLabelValues("ending")
-
-	m.granted = f.counter("leases_granted_total", "Leases granted.")
-	m.refused = f.counters("acquires_refused_total", "Requests for a lease that got none.", "reason", otherRefusal)
-	for _, refusal := range refusals {
-		m.refused.WithLabelValues(refusalLabel(refusal))
-	}
-	m.ended = f.counters("leases_ended_total", "Leases ended.", "reason")
-	for _, reason := range lease.Reasons {
-		m.ended.WithLabelValues(string(reason))
-	}
 	m.disposalFailures = f.counter("lease_disposal_failures_total", "Attempts to dispose of a lease that failed.")
-
-	m.wait = f.seconds("lease_wait_seconds", "Time from a request to its grant.")
-	m.held = f.seconds("lease_duration_seconds", "Time from a lease's grant to its end.")
 	m.disposal = f.seconds("lease_disposal_seconds", "Time from a lease's end until all that it made is gone.")
 }
 
@@ -96,43 +71,11 @@ func (m *Metrics) registerTraffic(f factory) {
 	m.refusedCommands = f.counter("cdp_commands_refused_total", "CDP commands that the broker refused.")
 }
 
-// SetLoad records how full the broker is.
-func (m *Metrics) SetLoad(load Load) {
-	m.capacity.Set(float64(load.MaxLeases))
-	m.opening.Set(float64(load.Opening))
-	m.active.Set(float64(load.Active))
-	m.ending.Set(float64(load.Ending))
-	m.queued.Set(float64(load.Queued))
-}
-
-// Load counts leases by state, and waiting workers.
-type Load struct{ MaxLeases, Opening, Active, Ending, Queued int }
+// SetCapacity records how many leases the broker serves at once.
+func (m *Metrics) SetCapacity(leases int) { m.capacity.Set(float64(leases)) }
 
 // DrainStarted records that the broker takes no more leases.
 func (m *Metrics) DrainStarted() { m.draining.Set(1) }
-
-// LeaseGranted counts a grant, and how long its worker waited.
-func (m *Metrics) LeaseGranted(waited time.Duration) {
-	m.granted.Inc()
-	m.wait.Observe(waited.Seconds())
-}
-
-// AcquireRefused counts a request that got err and no lease.
-func (m *Metrics) AcquireRefused(err error) {
-	label := otherRefusal
-	if refusal, _ := errors.AsType[lease.Refusal](err); slices.Contains(refusals, refusal) {
-		label = refusalLabel(refusal)
-	}
-	m.refused.WithLabelValues(label).Inc()
-}
-
-func refusalLabel(refusal lease.Refusal) string { return strings.ToLower(string(refusal)) }
-
-// LeaseEnded counts an end, and how long the lease was held.
-func (m *Metrics) LeaseEnded(reason lease.Reason, held time.Duration) {
-	m.ended.WithLabelValues(string(reason)).Inc()
-	m.held.Observe(held.Seconds())
-}
 
 // LeaseDisposed records how long it took to remove what a lease made.
 func (m *Metrics) LeaseDisposed(took time.Duration) { m.disposal.Observe(took.Seconds()) }

@@ -25,7 +25,9 @@ func series(t *testing.T, registry prometheus.Gatherer) map[string]float64 {
 		for _, m := range family.GetMetric() {
 			name, ours := strings.CutPrefix(family.GetName(), prefix)
 			for _, label := range m.GetLabel() {
-				name += "{" + label.GetValue() + "}"
+				if label.GetName() != tenantLabel {
+					name += "{" + label.GetValue() + "}"
+				}
 			}
 			if ours && !strings.HasPrefix(name, "build_info") {
 				found[name] = m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetHistogram().GetSampleSum()
@@ -38,16 +40,18 @@ func series(t *testing.T, registry prometheus.Gatherer) map[string]float64 {
 func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	m := New(registry)
+	web := m.Tenant("web")
 	before := series(t, registry)
 
-	m.SetLoad(Load{MaxLeases: 9, Opening: 1, Active: 2, Ending: 3, Queued: 4})
+	m.SetCapacity(9)
+	web.SetLoad(Load{Quota: 5, Opening: 1, Active: 2, Ending: 3, Queued: 4})
 	m.DrainStarted()
-	m.LeaseGranted(2 * time.Second)
-	m.LeaseEnded(lease.Backlog, 3*time.Second)
+	web.LeaseGranted(2 * time.Second)
+	web.LeaseEnded(lease.Backlog, 3*time.Second)
 	m.LeaseDisposed(4 * time.Second)
 	m.DisposalFailed()
-	m.AcquireRefused(lease.ErrQueueFull.Errorf("full"))
-	m.AcquireRefused(errors.New("a client's text"))
+	web.AcquireRefused(lease.ErrQueueFull.Errorf("full"))
+	web.AcquireRefused(errors.New("a client's text"))
 	m.BrowserConnected("launch")
 	m.BrowserConnected("cdp")
 	m.BrowserDisconnected("cdp", true)
@@ -58,6 +62,12 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 	m.MessageDelivered(20)
 	m.MessageDelivered(30)
 	m.CommandRefused()
+	m.AccessDenied(lease.ErrNotAllowed)
+	m.Reloaded(TokensFile, errors.New("bad"))
+	m.SetCertificateExpiry(time.Unix(6, 0))
+	m.SetPeers(2, 1)
+	m.Forwarded(ForwardedLease)
+	m.SetRelayed(7)
 
 	want := map[string]float64{
 		"max_leases": 9, "leases{opening}": 1, "leases{active}": 2, "leases{ending}": 3, "queued_workers": 4, "draining": 1,
@@ -68,6 +78,8 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 		"browser_connects_total{launch}": 1, "browser_connects_total{cdp}": 1, "browser_connects_total{playwright}": 1,
 		"cdp_messages_total{to_browser}": 1, "cdp_bytes_total{to_browser}": 10,
 		"cdp_messages_total{to_client}": 2, "cdp_bytes_total{to_client}": 50, "cdp_commands_refused_total": 1,
+		"tenant_quota": 5, "access_denied_total{not_allowed}": 1, "reload_failed{tokens}": 1, "relayed_streams": 7,
+		"tls_certificate_expiry_timestamp_seconds": 6, "peers{reachable}": 2, "peers{unreachable}": 1, "forwarded_total{lease}": 1,
 	}
 	for name, got := range series(t, registry) {
 		if first, existed := before[name]; !existed || first != 0 || got != want[name] {
@@ -82,7 +94,7 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 
 func TestMetricsPassLintAndAreDocumented(t *testing.T) {
 	registry := prometheus.NewRegistry()
-	New(registry)
+	New(registry).Tenant("web")
 	if problems, err := testutil.GatherAndLint(registry); err != nil || len(problems) > 0 {
 		t.Errorf("%v %v", problems, err)
 	}

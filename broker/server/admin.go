@@ -1,73 +1,65 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"strconv"
+	"sync"
+	"time"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/grpc/status"
 
+	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/broker/fleet"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/version"
 )
 
-const (
-	defaultPageSize = 500
-	maxPageSize     = 1000
-	// maxPageBytes keeps a page of leases with long labels under the 4 MiB that gRPC clients accept by default.
-	maxPageBytes = 3 << 20
-)
+// gatherTimeout is how long an answer for the whole fleet waits for one replica.
+const gatherTimeout = 3 * time.Second
 
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
 	*Server
 }
 
-func (s adminService) GetStatus(context.Context, *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
-	load := s.leases.Status()
-	response := &pb.GetStatusResponse{
-		Version:   version.String(),
-		StartTime: timestamppb.New(s.started),
-		Ready:     s.readiness() == nil,
-		Draining:  load.Draining,
-		MaxLeases: int32(load.MaxLeases),
-		Leases:    int32(load.Leases),
-		Queued:    int32(load.Queued),
-	}
-	for _, browser := range s.browsers.Status() {
-		response.Browsers = append(response.Browsers, browserToProto(browser))
-	}
-	return response, nil
-}
-
-func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequest) (*pb.ListLeasesResponse, error) {
-	if request.GetPageSize() < 0 {
-		return nil, lease.ErrInvalid.Errorf("page_size %d is negative", request.GetPageSize())
-	}
-	size := min(cmp.Or(int(request.GetPageSize()), defaultPageSize), maxPageSize)
-	after, err := strconv.ParseUint(cmp.Or(request.GetPageToken(), "0"), 36, 64)
-	if err != nil {
-		return nil, lease.ErrInvalid.Errorf("page_token is not the next_page_token of an earlier page")
-	}
-
-	response, bytes := &pb.ListLeasesResponse{}, 0
-	for i, info := range s.leases.List(callerOf(ctx).tenant, after, size+1) {
-		if i == size || bytes > maxPageBytes {
-			response.NextPageToken = strconv.FormatUint(after, 36)
-			break
-		}
-		listed := leaseToProto(info)
-		response.Leases = append(response.Leases, listed)
-		after, bytes = info.Serial, bytes+proto.Size(listed)
-	}
-	return response, nil
-}
-
 func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRequest) (*pb.RevokeLeaseResponse, error) {
 	if request.GetId() == "" {
 		return nil, lease.ErrInvalid.Errorf("the id of the lease to revoke is missing")
 	}
-	return &pb.RevokeLeaseResponse{}, s.leases.Revoke(callerOf(ctx).tenant, request.GetId(), request.GetMessage())
+	err := s.leases.Revoke(request.GetId(), request.GetMessage())
+	if caller := auth.From(ctx); err == nil && caller.Name != "" {
+		s.log.Info("an operator revoked a lease", "lease", request.GetId(), "tenant", caller.Tenant, "token", caller.Name)
+	}
+	return &pb.RevokeLeaseResponse{}, err
+}
+
+// gather asks the other replicas at once, in the caller's name, and says which did not answer.
+func gather[T any](
+	ctx context.Context, s *Server, ask func(context.Context, pb.AdminServiceClient) (T, error),
+) (answers []T, missing []*pb.MissingReplica) {
+	if !s.mayForward(ctx) {
+		return nil, nil
+	}
+	asking, cancel := context.WithTimeout(onward(ctx), gatherTimeout)
+	defer cancel()
+	members := s.fleet.Members()
+	all, errs := make([]T, len(members)), make([]error, len(members))
+	var askers sync.WaitGroup
+	for i, member := range members {
+		if errs[i] = member.Err; errs[i] == nil {
+			askers.Go(func() { all[i], errs[i] = ask(asking, pb.NewAdminServiceClient(member.Conn)) })
+		}
+	}
+	askers.Wait()
+	for i, member := range members {
+		if errs[i] == nil {
+			answers = append(answers, all[i])
+		} else {
+			missing = append(missing, missingReplica(member, errs[i]))
+		}
+	}
+	return answers, missing
+}
+
+func missingReplica(member fleet.Member, err error) *pb.MissingReplica {
+	return &pb.MissingReplica{Name: member.ID.Name(), Address: member.Address.String(), Error: validText(status.Convert(err).Message())}
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/browserbroker/browserbroker/broker/auth"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -58,7 +59,7 @@ func TestPagesSurviveChangesAndFitInAMessage(t *testing.T) {
 		}
 		var want []string
 		for range 150 {
-			request := sessions.Request{Tenant: soleTenant, Options: lease.Options{Labels: labels}}
+			request := sessions.Request{Tenant: auth.DefaultTenant, Options: lease.Options{Labels: labels}}
 			want = append(want, must(f.leases.Acquire(t.Context(), request)).ID())
 		}
 		for _, size := range []int32{0, 7} {

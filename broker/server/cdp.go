@@ -3,8 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -14,22 +14,6 @@ import (
 
 // cdpPath is where each WebSocket gets a lease of its own.
 const cdpPath = "/cdp"
-
-// cdpURL is a lease's WebSocket, or empty if the HTTP port has no URL.
-func (s *Server) cdpURL(l *sessions.Lease) string {
-	if s.base == nil {
-		return ""
-	}
-	return s.base.JoinPath(devtools.BrowserPath(l.ID() + "." + l.Secret())).String()
-}
-
-// socketURL is a path's WebSocket by the way that r came, which is the one that is sure to work for its client.
-func (s *Server) socketURL(r *http.Request, path string) *url.URL {
-	if s.base != nil && strings.EqualFold(r.Host, s.base.Host) {
-		return s.base.JoinPath(path)
-	}
-	return &url.URL{Scheme: "ws", Host: r.Host, Path: path}
-}
 
 // serveHeldLease serves a grant's cdp_url. Its traffic does not renew the lease: that is for the Hold stream.
 func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +33,7 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 
 	devtools.Endpoint{
 		Path:    devtools.BrowserPath(key),
-		URL:     s.socketURL(r, devtools.BrowserPath(key)).String(),
+		Base:    s.socketBase(r),
 		Connect: func(ctx context.Context) (devtools.Conn, error) { return connect(ctx, l) },
 		Version: func(context.Context) (devtools.Version, error) { return devtools.Version(l.Placement().Version), nil },
 	}.ServeHTTP(w, r.WithContext(ctx))
@@ -62,12 +46,12 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		refuseHTTP(w, err)
 		return
 	}
-	request.Tenant, request.Pinned = callerOf(r.Context()).tenant, true
+	request.Pinned = true
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
-	socket := s.socketURL(r, cdpPath)
-	socket.RawQuery = r.URL.RawQuery
+	base := *s.socketBase(r)
+	base.RawQuery = r.URL.RawQuery
 
 	var l *sessions.Lease
 	defer func() {
@@ -78,10 +62,13 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		}
 	}()
 	devtools.Endpoint{
-		Path: cdpPath, URL: socket.String(), Public: true, Transient: true, Version: s.browserVersion,
+		Path: cdpPath, Base: &base, Public: true, Transient: true, Version: s.browserVersion,
 		Goodbye: func() { l.Release() },
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
-			if l, err = s.leases.Acquire(ctx, request); err != nil {
+			passed := &socketOffer{server: s, request: r}
+			if l, err = s.acquire(ctx, request, passed.offer); errors.Is(err, sessions.ErrMoved) {
+				return nil, passed
+			} else if err != nil {
 				return nil, httpError{err}
 			}
 			l.AfterEnd(cancel)

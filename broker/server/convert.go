@@ -55,9 +55,11 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	return out
 }
 
-func leaseToProto(info sessions.Info) *pb.Lease {
+func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 	out := &pb.Lease{
 		Id:          info.Spec.ID,
+		Tenant:      info.Spec.Tenant,
+		Replica:     s.replica(),
 		State:       pb.LeaseState_LEASE_STATE_ACTIVE,
 		Options:     optionsToProto(info.Spec.Options),
 		BrowserId:   info.BrowserID,

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/browserbroker/browserbroker/broker/fleet"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/profiles"
 )
@@ -21,7 +22,10 @@ const (
 	errLeaseEnded       lease.Refusal = "LEASE_ENDED"
 	errConnectionClosed lease.Refusal = "CONNECTION_CLOSED"
 	errInternal         lease.Refusal = "INTERNAL"
+	errUnauthenticated  lease.Refusal = "UNAUTHENTICATED"
 )
+
+var errStopping = lease.ErrDraining.Errorf("the broker has stopped")
 
 // statuses is the one mapping of causes to status codes.
 var statuses = map[lease.Refusal]struct {
@@ -39,6 +43,8 @@ var statuses = map[lease.Refusal]struct {
 	lease.ErrNoBrowser:     {codes.Unavailable, http.StatusServiceUnavailable},
 	profiles.ErrNotFound:   {codes.NotFound, http.StatusNotFound},
 	profiles.ErrUnreadable: {codes.FailedPrecondition, http.StatusConflict},
+	fleet.ErrUnreachable:   {codes.Unavailable, http.StatusServiceUnavailable},
+	errUnauthenticated:     {codes.Unauthenticated, http.StatusUnauthorized},
 	errLeaseEnded:          {codes.FailedPrecondition, http.StatusGone},
 	errConnectionClosed:    {codes.Aborted, http.StatusGone},
 	errInternal:            {codes.Internal, http.StatusInternalServerError},
@@ -72,6 +78,23 @@ func grpcError(ctx context.Context, err error) error {
 	return detailed.Err()
 }
 
+// peerError is a peer's refusal as this replica's own. Any other failure means that the peer was not reached.
+func peerError(member fleet.Member, err error) error {
+	if cause, _ := errors.AsType[lease.Refusal](err); err == nil || statuses[cause].http != 0 {
+		return err
+	}
+	s := status.Convert(err)
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok {
+			return lease.Refusal(info.GetReason()).Errorf("%s", s.Message())
+		}
+	}
+	if s.Code() == codes.Unimplemented || s.Code() == codes.ResourceExhausted { // gRPC's own, which no retry helps
+		return err
+	}
+	return fleet.ErrUnreachable.Errorf("the replica %s cannot be reached: %s", member.ID.Name(), s.Message())
+}
+
 // httpError is an error as the HTTP port reports it: in plain text, which CDP clients show when a handshake fails.
 type httpError struct{ err error }
 
@@ -79,5 +102,8 @@ func (e httpError) Error() string   { return string(causeOf(e.err)) + ": " + e.e
 func (e httpError) HTTPStatus() int { return statuses[causeOf(e.err)].http }
 
 func refuseHTTP(w http.ResponseWriter, err error) {
+	if errors.Is(err, errUnauthenticated) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	http.Error(w, httpError{err}.Error(), httpError{err}.HTTPStatus())
 }

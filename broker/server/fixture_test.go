@@ -51,10 +51,11 @@ func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes .
 		f := &fixture{t: t, browser: &sessionstest.Browsers{}, httpPort: bufconn.Listen(1 << 16)}
 		log := slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		registry, grpcPort := prometheus.NewRegistry(), bufconn.Listen(1<<16)
+		recorded := metrics.New(registry)
 		limits := sessions.Config{MaxLeases: maxLeases, MaxQueue: 2, MaxWait: time.Minute, TTL: ttl, MaxTTL: time.Hour}
 		config := Config{
-			GRPC: grpcPort, HTTP: loopback{f.httpPort}, Browsers: f.browser, Metrics: registry, Log: log,
-			Leases: sessions.New(limits, f.browser, metrics.New(registry), log),
+			GRPC: grpcPort, HTTP: loopback{f.httpPort}, Browsers: f.browser, Metrics: recorded, Gatherer: registry,
+			Leases: sessions.New(limits, f.browser, recorded, log), Log: log,
 		}
 		for _, change := range changes {
 			change(&config)

@@ -1,15 +1,21 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -22,21 +28,36 @@ const (
 	connectionWindow = 16 << 20
 )
 
+// Service is a gRPC service that a feature adds. Each of its methods needs a line in rules.
+type Service struct {
+	Desc *grpc.ServiceDesc
+	Impl any
+}
+
 func (s *Server) newGRPC() *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(s.panicked)
-	server := grpc.NewServer(
-		grpc.ChainUnaryInterceptor(aroundCall, recovery.UnaryServerInterceptor(recovered)),
-		grpc.ChainStreamInterceptor(aroundStream, recovery.StreamServerInterceptor(recovered)),
+	options := []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(s.admitCall, recovery.UnaryServerInterceptor(recovered), s.routeCall),
+		grpc.ChainStreamInterceptor(s.admitStream, recovery.StreamServerInterceptor(recovered), s.routeStream),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		// Pings find the dead among waiting workers, who have no TTL yet.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.WaitForHandlers(true),
-	)
+	}
+	if s.secures(s.grpcAddr) {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.certificates.Server("h2"))))
+	}
+	server := grpc.NewServer(options...)
 	pb.RegisterLeaseServiceServer(server, leaseService{Server: s})
 	pb.RegisterAdminServiceServer(server, adminService{Server: s})
+	pb.RegisterFleetServiceServer(server, fleetService{Server: s})
+	for _, service := range s.services {
+		server.RegisterService(service.Desc, service.Impl)
+	}
 	grpc_health_v1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
 	return server
@@ -47,14 +68,51 @@ func (s *Server) panicked(cause any) error {
 	return errInternal.Errorf("the broker failed; its log has the cause")
 }
 
-func aroundCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	response, err := handle(admit(ctx), request)
+func grpcVisit(ctx context.Context) visit {
+	header := func(name string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, name), ",") }
+	v := newVisit(header)
+	v.authority = cmp.Or(v.authority, header(":authority"))
+	if from, ok := peer.FromContext(ctx); ok {
+		v.from = from.Addr.String()
+		if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {
+			v.tls = &info.State
+		}
+	}
+	return v
+}
+
+func (s *Server) admitCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	admitted, leave, err := s.admit(ctx, info.FullMethod, grpcVisit(ctx))
+	if err != nil {
+		return nil, grpcError(ctx, err)
+	}
+	defer leave()
+	response, err := handle(admitted, request)
 	return response, grpcError(ctx, err)
 }
 
-func aroundStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	admitted := &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: admit(stream.Context())}
-	return grpcError(stream.Context(), handle(service, admitted))
+func (s *Server) admitStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	ctx := stream.Context()
+	admitted, leave, err := s.admit(ctx, info.FullMethod, grpcVisit(ctx))
+	if err != nil {
+		return grpcError(ctx, err)
+	}
+	defer leave()
+
+	// Only returning from here interrupts a handler that waits in Recv or Send, so it gets a goroutine of its own.
+	handled := make(chan error, 1)
+	s.workers.Go(func() {
+		handled <- handle(service, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: admitted})
+	})
+	select {
+	case err = <-handled:
+	case <-admitted.Done():
+		err = admitted.Err()
+	}
+	if errors.Is(context.Cause(admitted), errWithdrawn) {
+		err = errWithdrawn
+	}
+	return grpcError(ctx, err)
 }
 
 type leaseService struct {

@@ -81,14 +81,20 @@ func (h hold) resume(key *pb.LeaseKey) error {
 
 func (h hold) acquire(acquire *pb.Acquire) error {
 	request := sessions.Request{
-		Tenant:    callerOf(h.stream.Context()).tenant,
 		RequestID: acquire.GetRequestId(),
 		Options:   optionsFromProto(acquire.GetOptions()),
 	}
 	if wait := acquire.GetMaxWait(); wait != nil {
 		request.MaxWait = new(wait.AsDuration())
 	}
-	l, err := h.wait(request)
+	passed := &holdOffer{hold: h, request: acquire}
+	l, err := h.wait(request, passed)
+	if errors.Is(err, sessions.ErrMoved) {
+		return passed.relay()
+	}
+	if passed.upstream != nil { // the worker left as a peer granted the lease
+		_ = passed.upstream.Send(&pb.HoldRequest{Message: &pb.HoldRequest_Release{Release: &pb.Release{}}})
+	}
 	if err == nil {
 		if err = h.grant(l); err == nil {
 			return h.keep(l)
@@ -103,7 +109,7 @@ func (h hold) acquire(acquire *pb.Acquire) error {
 
 // wait acquires a lease, and talks to the worker meanwhile. If the worker left as the lease came, it returns both
 // the lease and an error.
-func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
+func (h hold) wait(request sessions.Request, passed *holdOffer) (*sessions.Lease, error) {
 	ctx, leave := context.WithCancelCause(h.stream.Context())
 	defer leave(nil)
 	positions, settled := make(chan int), make(chan struct{})
@@ -113,6 +119,7 @@ func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
 		case <-ctx.Done():
 		}
 	}
+	passed.onQueued = request.OnQueued
 	var l *sessions.Lease
 	var refusal error
 	go func() {
@@ -122,7 +129,7 @@ func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
 				refusal = h.panicked(cause)
 			}
 		}()
-		l, refusal = h.leases.Acquire(ctx, request)
+		l, refusal = h.Server.acquire(ctx, request, passed.offer)
 	}()
 
 	for {
@@ -147,10 +154,13 @@ func (h hold) wait(request sessions.Request) (*sessions.Lease, error) {
 
 func (h hold) grant(l *sessions.Lease) error {
 	placement := l.Placement()
+	if h.leases.Policy(l.Tenant()).NoBorrow {
+		placement.Capabilities.Borrow = false
+	}
 	return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Grant{Grant: &pb.Grant{
 		Id:           l.ID(),
 		Secret:       l.Secret(),
-		CdpUrl:       h.cdpURL(l),
+		CdpUrl:       h.cdpURL(h.stream.Context(), l),
 		Ttl:          durationpb.New(l.TTL()),
 		Capabilities: capabilitiesToProto(placement.Capabilities),
 		Browser:      versionToProto(placement.Version),

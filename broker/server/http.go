@@ -1,33 +1,44 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/metrics"
 )
 
-// route is one pattern of the HTTP port.
-type route struct {
-	pattern string
-	serve   http.HandlerFunc
+const (
+	metricsPattern = "GET /metrics"
+	// tokenKey is where a query string has the token, for clients that take only a URL.
+	tokenKey = "token"
+)
+
+// Route is one pattern of the HTTP port. It needs a line in rules. A feature's replaces the server's own of the same
+// pattern.
+type Route struct {
+	Pattern string
+	Serve   http.HandlerFunc
 }
 
-func (s *Server) routes(metrics prometheus.Gatherer) []route {
-	return []route{
+func (s *Server) routes(gatherer prometheus.Gatherer) []Route {
+	return []Route{
 		{"GET /{$}", s.serveIndex},
 		{"GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }},
 		{"GET /readyz", s.serveReadiness},
-		{"GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}).ServeHTTP},
-		{devtools.BrowserPath(""), s.serveHeldLease},
+		{metricsPattern, promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP},
+		{devtools.BrowserPath("{key}"), s.serveHeldLease},
+		{devtools.BrowserPath("{key}/"), s.serveHeldLease},
 		{cdpPath, s.serveOwnLease},
 		{cdpPath + "/", s.serveOwnLease},
 		{"/json", s.serveOwnLease},
@@ -35,28 +46,62 @@ func (s *Server) routes(metrics prometheus.Gatherer) []route {
 	}
 }
 
-func (s *Server) newHTTP(ctx context.Context, metrics prometheus.Gatherer) *http.Server {
-	mux := http.NewServeMux()
-	for _, route := range s.routes(metrics) {
-		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+func (s *Server) newHTTP(routes []Route) *http.Server {
+	mux, byPattern := http.NewServeMux(), map[string]http.HandlerFunc{}
+	for _, route := range routes {
+		byPattern[route.Pattern] = route.Serve
+	}
+	for pattern, serve := range byPattern {
+		if _, ruled := rules[pattern]; !ruled {
+			s.log.Error("a route has no rule, and is refused to all", "route", pattern)
+		}
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			s.requests.RLock()
 			defer s.requests.RUnlock()
 			w.Header().Set("X-Content-Type-Options", "nosniff")
-			route.serve(w, r.WithContext(admit(r.Context())))
+			w.Header().Set("Referrer-Policy", "no-referrer") // URLs hold tokens and secrets
+			if err := s.admitRequest(w, r, serve); err != nil {
+				refuseHTTP(w, err)
+			}
 		})
 	}
-	var hosts []string
-	if s.base != nil {
-		hosts = append(hosts, s.base.Hostname())
+	// A page that points its own name here gains nothing where it would need a token, and there the broker has names
+	// that it cannot know, such as those of a balancer.
+	guard := devtools.Guard{AnyHost: s.tokens != nil}
+	if s.advertised != nil {
+		guard.Public = s.advertised.Host
 	}
 	return &http.Server{
-		Handler:           devtools.Guard(mux, hosts...),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		Handler:           guard.Before(mux),
+		BaseContext:       func(net.Listener) context.Context { return s.life },
 		ReadHeaderTimeout: handshakeTimeout,
 		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    128 << 10,
+		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+}
+
+// admitRequest takes a request through the gate, and then to serve or to another replica.
+func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) error {
+	v := newVisit(r.Header.Get)
+	v.token, v.tls, v.from, v.authority = cmp.Or(v.token, r.URL.Query().Get(tokenKey)), r.TLS, r.RemoteAddr, r.Host
+	ctx, leave, err := s.admit(r.Context(), r.Pattern, v)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	r = r.WithContext(ctx)
+	id, _, _ := strings.Cut(r.PathValue(rules[r.Pattern].lease), ".") // a secret may follow
+	switch member, err := s.home(ctx, id); {
+	case err != nil:
+		return err
+	case member != nil:
+		s.metrics.Forwarded(metrics.ForwardedLease)
+		s.relayHTTP(w, r, *member, member)
+	default:
+		serve(w, r)
+	}
+	return nil
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
@@ -71,5 +116,5 @@ func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) serveIndex(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, _ = fmt.Fprintf(w, "Browser Broker\n\nGive a CDP client %s for a lease of its own.\n"+
-		"This port also has /healthz, /readyz and /metrics.\n", s.socketURL(r, cdpPath))
+		"This port also has /healthz, /readyz and /metrics.\n", s.socketBase(r).JoinPath(cdpPath))
 }

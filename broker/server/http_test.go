@@ -183,7 +183,7 @@ func TestBadQueriesAreRefusedByName(t *testing.T) {
 func TestEveryRouteRefusesWebPages(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		for _, route := range f.routes(prometheus.NewRegistry()) {
-			path := strings.TrimSuffix(strings.TrimPrefix(route.pattern, "GET "), "{$}")
+			path := strings.TrimSuffix(strings.TrimPrefix(route.Pattern, "GET "), "{$}")
 			for _, header := range [][]string{
 				{"Host", "evil.example:7071"}, {"Origin", "http://evil.example"},
 				{"Origin", "http://127.0.0.1:3000"}, {"Origin", "null"},

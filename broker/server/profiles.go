@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/browserbroker/browserbroker/broker/auth"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/profiles"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -23,11 +24,11 @@ type profileService struct {
 }
 
 func ownProfile(ctx context.Context, name string) profiles.ID {
-	return profiles.ID{Tenant: callerOf(ctx).tenant, Name: name}
+	return profiles.ID{Tenant: auth.From(ctx).Tenant, Name: name}
 }
 
 func (s profileService) ListProfiles(ctx context.Context, _ *pb.ListProfilesRequest) (*pb.ListProfilesResponse, error) {
-	list, err := s.store.List(callerOf(ctx).tenant)
+	list, err := s.store.List(auth.From(ctx).Tenant)
 	response := &pb.ListProfilesResponse{}
 	for _, info := range list {
 		response.Profiles = append(response.Profiles, profileToProto(info))

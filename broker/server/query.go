@@ -43,6 +43,7 @@ func requestFromQuery(query string) (request sessions.Request, err error) {
 	if err != nil {
 		return request, lease.ErrInvalid.Errorf("bad query string: %v", err)
 	}
+	values.Del(tokenKey)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		option, known := queryOptions[key]
 		if !known {

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -25,6 +26,10 @@ type Request struct {
 	Pinned bool
 	// OnQueued, if set, hears the worker's place in the queue, from 1, when it changes.
 	OnQueued func(position int)
+	// Elsewhere, if set, is tried before and while the worker waits.
+	Elsewhere Elsewhere
+	// Forwarded requests come from another replica, which reports a refusal if the worker gets one.
+	Forwarded bool
 }
 
 type requestKey struct{ tenant, id string }
@@ -38,6 +43,7 @@ type place struct {
 // claim is a request on its way to a lease. Retries share one. It is in the queue, or opening, or settled.
 type claim struct {
 	key    requestKey
+	tenant *tenant
 	spec   lease.Spec
 	pinned bool
 	place
@@ -54,11 +60,35 @@ type claim struct {
 
 // Acquire waits for a lease. If ctx ends first, nothing is left behind: a lease that comes too late is released.
 func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
+	began := time.Now()
 	l, err := m.acquire(ctx, request)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrWithdrawn) {
-		m.metrics.AcquireRefused(err)
+	if request.Elsewhere != nil && (errors.Is(err, lease.ErrDraining) || errors.Is(err, lease.ErrQueueFull)) {
+		err = cmp.Or(request.Elsewhere.Instead(err, max(0, m.waitLimit(request)-time.Since(began))), ErrMoved)
+	}
+	if err != nil && ctx.Err() == nil && !request.Forwarded && !errors.Is(err, ErrWithdrawn) && !errors.Is(err, ErrMoved) {
+		m.reportRefusal(request, err)
 	}
 	return l, err
+}
+
+func (m *Manager) reportRefusal(request Request, err error) {
+	m.mu.Lock()
+	t := m.tenant(request.Tenant)
+	m.mu.Unlock()
+	t.metrics.AcquireRefused(err)
+	m.config.Events.publish(Refused, func() (info Info) {
+		if info.Spec.Tenant = request.Tenant; checkLabels(request.Options.Labels) == nil {
+			info.Spec.Options.Labels = request.Options.Labels
+		}
+		return info
+	}, err)
+}
+
+func (m *Manager) waitLimit(request Request) time.Duration {
+	if request.MaxWait == nil {
+		return m.config.MaxWait
+	}
+	return min(m.config.MaxWait, *request.MaxWait)
 }
 
 func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) {
@@ -85,6 +115,10 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 	room, changed := m.browsers.Room()
 	m.mu.Lock()
 	defer m.unlock()
+	t := m.tenant(request.Tenant)
+	if err := t.check(spec.Options); err != nil {
+		return nil, err
+	}
 	if c := m.requests[key]; c != nil && (c.lease == nil || !closed(c.lease.stopped)) {
 		if !reflect.DeepEqual(c.spec, spec) {
 			return nil, lease.ErrInvalid.Errorf("this request_id is in use with other options: make a random one for each lease")
@@ -96,18 +130,20 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 		return nil, errDraining
 	}
 
-	c := &claim{key: key, spec: spec, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
+	c := &claim{key: key, tenant: t, spec: spec, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
 	c.settled = make(chan struct{})
 	m.queue.insert(c)
 	if room {
 		m.admit(changed)
 	}
-	if len(m.queue) > m.config.MaxQueue && m.queue.remove(c) {
-		return nil, lease.ErrQueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
-			m.obstacle(), m.config.MaxQueue)
-	}
 	if key.id != "" {
 		m.requests[key] = c
+	}
+	if _, waits := t.line.search(c); waits && m.queue.length > m.config.MaxQueue {
+		surplus := m.queue.surplus(c)
+		m.queue.remove(surplus)
+		m.refuse(surplus, lease.ErrQueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
+			m.obstacle(surplus.tenant), m.config.MaxQueue))
 	}
 	m.nudge() // Room may have changed since it was asked
 	return c, nil
@@ -123,20 +159,20 @@ func (m *Manager) placeFor(key requestKey) place {
 
 // await returns nil once the claim is settled, or else why the caller stopped waiting.
 func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
-	limit := m.config.MaxWait
-	if request.MaxWait != nil {
-		limit = min(limit, *request.MaxWait)
-	}
+	limit := m.waitLimit(request)
 	deadline, told := time.Now().Add(limit), 0
 	for {
 		m.mu.Lock()
-		position := m.queue.position(c)
+		position, ahead := m.queue.position(c)
 		m.mu.Unlock()
 		pause := positionInterval
 		// The limit is on waiting in the queue. A lease that is being opened is waited for.
 		if position > 0 {
+			if request.Elsewhere != nil && request.Elsewhere.Try(ahead) {
+				return ErrMoved
+			}
 			if pause = min(pause, time.Until(deadline)); pause <= 0 {
-				return m.waitedTooLong(limit)
+				return m.waitedTooLong(c, limit)
 			}
 			if position != told && request.OnQueued != nil {
 				request.OnQueued(position)
@@ -153,10 +189,10 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
 	}
 }
 
-func (m *Manager) waitedTooLong(limit time.Duration) error {
+func (m *Manager) waitedTooLong(c *claim, limit time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle())
+	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c.tenant))
 }
 
 // leave takes a waiter off its claim, with the claim's outcome unless it gave up.
@@ -172,7 +208,7 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 		return c.lease, c.err
 	}
 	switch {
-	case errors.Is(gaveUp, ErrWithdrawn):
+	case errors.Is(gaveUp, ErrWithdrawn), errors.Is(gaveUp, ErrMoved):
 		m.withdraw(c) // any other waiter is an earlier try of the same worker
 	case c.waiters == 0 && !c.delivered && !c.withdrawn:
 		m.withdraw(c)

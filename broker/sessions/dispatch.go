@@ -37,20 +37,21 @@ func (m *Manager) nudge() {
 	}
 }
 
-// admit reserves capacity for the claims at the head of the queue, and starts to open them. One that needs a browser
-// which is not to be had keeps its place, but does not hold up those who need another.
+// admit reserves capacity for the claims whose turn it is, and starts to open them.
 func (m *Manager) admit(roomChanged <-chan struct{}) {
-	for i := 0; i < len(m.queue) && m.used() < m.config.MaxLeases; {
-		c := m.queue[i]
-		if c.passOver != nil && !closed(c.passOver) {
-			i++
-			continue
+	for m.used() < m.config.MaxLeases {
+		c := m.queue.next()
+		if c == nil {
+			return
 		}
+		m.serial++
+		c.tenant.served = m.serial
+		c.tenant.opening++
 		m.queue.remove(c)
 		ctx, cancel := context.WithTimeout(m.life, openTimeout)
 		m.opening[c] = cancel
 		m.workers.Go(func() {
-			l := newLease(c.spec, c.pinned)
+			l := newLease(m.config.IDPrefix, c.spec, c.pinned)
 			err := l.open(ctx, m.browsers)
 			cancel()
 			if err != nil {
@@ -58,13 +59,17 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 				return
 			}
 			m.grant(c, l)
+			m.config.Events.publish(Granted, l.info, nil)
 			m.supervise(c, l)
 		})
 	}
 }
 
 // obstacle says why a worker has to wait.
-func (m *Manager) obstacle() string {
+func (m *Manager) obstacle(t *tenant) string {
+	if t.Quota > 0 && t.used() >= t.Quota {
+		return fmt.Sprintf("the tenant %s has all the %d leases of its quota", t.name, t.Quota)
+	}
 	if m.used() >= m.config.MaxLeases {
 		return fmt.Sprintf("every lease is taken (--max-leases %d)", m.config.MaxLeases)
 	}
@@ -75,6 +80,8 @@ func (m *Manager) obstacle() string {
 func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
 	m.mu.Lock()
 	delete(m.opening, c)
+	c.tenant.opening--
+	c.tenant.publish()
 	unexpected := false
 	switch {
 	case c.withdrawn:
@@ -98,15 +105,18 @@ func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
 // grant lists an opened lease. One that is no longer wanted is listed too, and takes the usual way out.
 func (m *Manager) grant(c *claim, l *Lease) {
 	waited := time.Since(c.arrived)
-	m.metrics.LeaseGranted(waited)
-	m.log.Info("lease granted", "lease", l.ID(), "browser", l.placement.BrowserID, "waited", waited.Round(time.Millisecond),
-		"labels", l.spec.Options.Labels)
+	c.tenant.metrics.LeaseGranted(waited)
+	m.log.Info("lease granted", "lease", l.ID(), "tenant", l.spec.Tenant, "browser", l.placement.BrowserID,
+		"waited", waited.Round(time.Millisecond), "labels", l.spec.Options.Labels)
 
 	m.mu.Lock()
 	defer m.unlock()
 	delete(m.opening, c)
-	m.serial++
-	l.serial = m.serial
+	c.tenant.opening--
+	c.tenant.active++
+	c.tenant.publish()
+	m.lastListed = max(m.lastListed+1, time.Now().UnixNano())
+	l.listed = time.Unix(0, m.lastListed)
 	m.leases[l.ID()] = l
 	c.lease = l
 	close(c.settled)

@@ -3,6 +3,7 @@ package sessions
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 )
@@ -19,12 +20,15 @@ func (m *Manager) Drain() <-chan struct{} {
 	defer m.unlock()
 	if !closed(m.drain) {
 		close(m.drain)
+		m.drainBegan = time.Now()
 		m.metrics.DrainStarted()
 	}
-	for _, c := range m.queue {
+	for m.queue.length > 0 {
+		line := m.queue.tenants[0].line
+		c := line[len(line)-1]
+		m.queue.remove(c)
 		m.refuse(c, errDraining)
 	}
-	m.queue = nil
 	return m.drained
 }
 

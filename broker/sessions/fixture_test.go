@@ -134,6 +134,10 @@ func (w *worker) waiting(positions ...int) {
 	}
 }
 
+func (f *fixture) list() []sessions.Info {
+	return f.List(func(string) bool { return true }, sessions.Cursor{}, 999)
+}
+
 func (f *fixture) wantLoad(leases, queued int) {
 	f.t.Helper()
 	synctest.Wait()

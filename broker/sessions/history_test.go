@@ -128,7 +128,7 @@ func (h *history) actOn(l *holding) {
 		l.Release()
 	case 1:
 		l.causes[lease.Revoked] = true
-		if err := h.Revoke("", l.ID(), ""); err != nil {
+		if err := h.Revoke(l.ID(), ""); err != nil {
 			h.t.Errorf("revoke: %v", err)
 		}
 	default:
@@ -171,7 +171,7 @@ func (h *history) checkHeld() {
 
 // checkBooks compares what the Manager says with what the browser has and the workers hold.
 func (h *history) checkBooks() {
-	status, listed, scopes := h.Status(), h.List("", 0, 99), h.browsers.Scopes()
+	status, listed, scopes := h.Status(), h.list(), h.browsers.Scopes()
 	if status.Leases > historyCapacity || len(listed) != len(scopes) || status.Queued > len(h.waiting) {
 		h.t.Fatalf("%+v, with %d listed, %d scopes and %d waiting", status, len(listed), len(scopes), len(h.waiting))
 	}

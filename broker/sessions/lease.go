@@ -18,7 +18,7 @@ type Lease struct {
 	spec      lease.Spec
 	secret    string
 	pinned    bool
-	serial    uint64
+	listed    time.Time // differs for each lease, so that it can order lists
 	created   time.Time
 	scope     Scope
 	placement lease.Placement
@@ -34,8 +34,14 @@ type Lease struct {
 	finish  context.CancelFunc
 }
 
-func newLease(spec lease.Spec, pinned bool) *Lease {
-	spec.ID = strings.ToLower(rand.Text()[:12])
+// idLength is that of the random end of a lease id.
+const idLength = 12
+
+// PrefixOf returns the Config.IDPrefix with which a lease id was made.
+func PrefixOf(id string) string { return id[:max(0, len(id)-idLength)] }
+
+func newLease(idPrefix string, spec lease.Spec, pinned bool) *Lease {
+	spec.ID = idPrefix + strings.ToLower(rand.Text()[:idLength])
 	l := &Lease{spec: spec, secret: rand.Text(), pinned: pinned, stopped: make(chan struct{})}
 	l.life, l.finish = context.WithCancel(context.Background())
 	return l
@@ -59,6 +65,9 @@ func (l *Lease) stop(end lease.End) {
 
 // ID is the lease's public name.
 func (l *Lease) ID() string { return l.spec.ID }
+
+// Tenant is whose the lease is.
+func (l *Lease) Tenant() string { return l.spec.Tenant }
 
 // Secret proves that a caller holds the lease.
 func (l *Lease) Secret() string { return l.secret }
@@ -120,9 +129,8 @@ func (l *Lease) Connect(ctx context.Context) (devtools.Conn, error) {
 // Info describes a lease to anyone who may list it.
 type Info struct {
 	Spec      lease.Spec // without launch flags, which may hold a proxy's password
-	Serial    uint64     // grows with each grant
 	BrowserID string
-	Created   time.Time
+	Created   time.Time // grows with each grant
 	Expires   time.Time // zero if the lease is pinned or has ended
 	Usage     lease.Usage
 	End       *lease.End // nil while it runs
@@ -130,8 +138,7 @@ type Info struct {
 
 func (l *Lease) info() Info {
 	info := Info{
-		Spec: l.spec, Serial: l.serial, BrowserID: l.placement.BrowserID, Created: l.created, Usage: l.scope.Usage(),
-		End: l.End(),
+		Spec: l.spec, BrowserID: l.placement.BrowserID, Created: l.listed, Usage: l.scope.Usage(), End: l.End(),
 	}
 	info.Spec.Options.LaunchFlags = nil
 	if info.End == nil && !l.pinned {

@@ -24,7 +24,7 @@ func TestLeaseExpiresOneTTLAfterItsWorkerWasLastHeard(t *testing.T) {
 			time.Sleep(ttl - time.Millisecond)
 		}
 		f.wantEnd(l, "")
-		if infos := f.List("", 0, 9); !infos[0].Expires.IsZero() || time.Until(infos[1].Expires) != time.Millisecond {
+		if infos := f.list(); !infos[0].Expires.IsZero() || time.Until(infos[1].Expires) != time.Millisecond {
 			t.Errorf("listed as expiring at %v and %v", infos[0].Expires, infos[1].Expires)
 		}
 		time.Sleep(time.Millisecond)
@@ -38,11 +38,11 @@ func TestFirstCauseWins(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		l := f.hold()
 		scope := f.browsers.Scope(l.ID())
-		if err := f.Revoke("other", l.ID(), ""); !errors.Is(err, lease.ErrNotFound) {
-			t.Errorf("another tenant's revoke: %v", err)
+		if err := f.Revoke("other", ""); !errors.Is(err, lease.ErrNotFound) {
+			t.Errorf("an unknown lease's revoke: %v", err)
 		}
 		for _, message := range []string{"stuck job", "again"} {
-			if err := f.Revoke("", l.ID(), message); err != nil {
+			if err := f.Revoke(l.ID(), message); err != nil {
 				t.Fatal(err)
 			}
 			l.Release()
@@ -78,7 +78,7 @@ func TestEndingLeaseHoldsItsCapacityUntilDisposalIsConfirmed(t *testing.T) {
 		f.wantEnd(l, lease.Released)
 		time.Sleep(time.Minute)
 		next.waiting(1)
-		if infos := f.List("", 0, 9); len(infos) != 1 || infos[0].End == nil || f.metric("leases", "ending") != 1 {
+		if infos := f.list(); len(infos) != 1 || infos[0].End == nil || f.metric("leases", "ending") != 1 {
 			t.Errorf("not listed as ending: %+v", infos)
 		}
 		time.Sleep(time.Second)
@@ -121,7 +121,7 @@ func TestListIsForOneTenantAndHasNoLaunchFlags(t *testing.T) {
 	run(t, 2, func(t *testing.T, f *fixture) {
 		f.hold()
 		l := f.start(sessions.Request{Tenant: "a", Options: lease.Options{LaunchFlags: []string{"--x"}}}).granted()
-		infos := f.List("a", 0, 9)
+		infos := f.List(func(tenant string) bool { return tenant == "a" }, sessions.Cursor{}, 9)
 		if len(infos) != 1 || infos[0].Spec.ID != l.ID() || infos[0].Spec.Options.LaunchFlags != nil {
 			t.Errorf("listed %+v", infos)
 		}

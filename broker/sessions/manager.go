@@ -22,6 +22,10 @@ type Config struct {
 	MaxWait   time.Duration // how long one may wait
 	TTL       time.Duration // for a lease that asks for none
 	MaxTTL    time.Duration // the longest that a lease may ask for, unless TTL is longer
+	MaxAge    time.Duration // after which a lease ends, whatever its worker does; 0 sets no limit
+
+	IDPrefix string  // starts each lease id; in a fleet it names the replica
+	Events   *Events // optional
 }
 
 // Manager grants leases and sees each one to its end.
@@ -40,15 +44,18 @@ type Manager struct {
 
 	// mu is never held across a call to Browsers or a Scope.
 	mu       sync.Mutex
-	serial   uint64 // orders claims and leases
+	serial   uint64 // orders claims and turns
+	tenants  map[string]*tenant
 	queue    queue
 	opening  map[*claim]context.CancelFunc
 	leases   map[string]*Lease // active or ending
-	ending   int
 	requests map[requestKey]*claim
 	places   recent[requestKey, place] // of workers that were cut off while they waited
 	ends     recent[string, pastLease]
-	stopping bool
+
+	lastListed int64 // the latest Info.Created, in Unix nanoseconds
+	drainBegan time.Time
+	stopping   bool
 }
 
 // pastLease is what a worker that comes back late can still learn.
@@ -59,9 +66,11 @@ type pastLease struct {
 
 // New returns a running Manager. Stop it with Shutdown.
 func New(config Config, browsers Browsers, m *metrics.Metrics, log *slog.Logger) *Manager {
+	config.Events = cmp.Or(config.Events, &Events{})
 	manager := &Manager{
 		config: config, browsers: browsers, metrics: m, log: log,
 		wake: make(chan struct{}, 1), drain: make(chan struct{}), drained: make(chan struct{}),
+		tenants:  map[string]*tenant{},
 		opening:  map[*claim]context.CancelFunc{},
 		leases:   map[string]*Lease{},
 		requests: map[requestKey]*claim{},
@@ -69,14 +78,13 @@ func New(config Config, browsers Browsers, m *metrics.Metrics, log *slog.Logger)
 		ends:     recent[string, pastLease]{keep: 15 * time.Minute, limit: 10_000},
 	}
 	manager.life, manager.abandon = context.WithCancel(context.Background())
-	m.SetLoad(manager.load())
+	m.SetCapacity(config.MaxLeases)
 	manager.workers.Go(manager.dispatch)
 	return manager
 }
 
-// unlock publishes the effects of a change and lets go of mu.
+// unlock lets go of mu after a change that may have finished the drain.
 func (m *Manager) unlock() {
-	m.metrics.SetLoad(m.load())
 	if closed(m.drain) && m.used() == 0 && !closed(m.drained) {
 		close(m.drained)
 	}
@@ -86,26 +94,23 @@ func (m *Manager) unlock() {
 // used counts what holds capacity. An ending lease does, until its disposal is confirmed.
 func (m *Manager) used() int { return len(m.opening) + len(m.leases) }
 
-func (m *Manager) load() metrics.Load {
-	return metrics.Load{
-		MaxLeases: m.config.MaxLeases, Opening: len(m.opening), Active: len(m.leases) - m.ending, Ending: m.ending,
-		Queued: len(m.queue),
-	}
-}
-
 // Status says how full a Manager is.
 type Status struct {
-	MaxLeases int
-	Leases    int // opening, active or ending
-	Queued    int
-	Draining  bool
+	MaxLeases  int
+	Leases     int // opening, active or ending
+	Queued     int
+	Draining   bool
+	DrainBegan time.Time
 }
 
 // Status reports the load now.
 func (m *Manager) Status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Status{MaxLeases: m.config.MaxLeases, Leases: m.used(), Queued: len(m.queue), Draining: closed(m.drain)}
+	return Status{
+		MaxLeases: m.config.MaxLeases, Leases: m.used(), Queued: m.queue.length,
+		Draining: closed(m.drain), DrainBegan: m.drainBegan,
+	}
 }
 
 // Find returns a lease to its holder. For one that was disposed of not long ago, the error is its lease.End.
@@ -119,43 +124,70 @@ func (m *Manager) Find(id, secret string) (*Lease, error) {
 	if past, ok := m.ends.get(id); ok && sameSecret(past.secret, secret) {
 		return nil, past.end
 	}
-	// The id is not repeated: a caller who mixed the two up would find the secret in its logs.
-	return nil, lease.ErrNotFound.Errorf("no lease has this id and secret: it ended long ago, or the broker has restarted")
+	return nil, ErrNoLease
+}
+
+// ErrNoLease does not repeat the id: a caller who mixed it up with the secret would find that in its logs.
+var ErrNoLease = lease.ErrNotFound.Errorf("there is no such lease: it ended long ago, or the broker has restarted")
+
+// Get returns a lease that is listed, or nil. It is for callers who have been found to see its tenant.
+func (m *Manager) Get(id string) *Lease {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.leases[id]
+}
+
+// Owner returns the tenant of a lease that is listed, or was disposed of not long ago.
+func (m *Manager) Owner(id string) (tenant string, known bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.leases[id]; l != nil {
+		return l.spec.Tenant, true
+	}
+	past, known := m.ends.get(id)
+	return past.tenant, known
 }
 
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-// Revoke ends one of a tenant's leases. Revoking a lease that has already ended changes nothing.
-func (m *Manager) Revoke(tenant, id, message string) error {
+// Revoke ends a lease. Revoking one that has already ended changes nothing.
+func (m *Manager) Revoke(id, message string) error {
 	if err := checkText("the message", message, maxMessageBytes); err != nil {
 		return err
 	}
-	m.mu.Lock()
-	l := m.leases[id]
-	past, remembered := m.ends.get(id)
-	m.mu.Unlock()
-	switch {
-	case l != nil && l.spec.Tenant == tenant:
+	if l := m.Get(id); l != nil {
 		l.stop(lease.End{Reason: lease.Revoked, Message: cmp.Or(message, "an operator revoked the lease")})
 		<-l.Done()
-		return nil
-	case remembered && past.tenant == tenant:
-		return nil
+	} else if _, known := m.Owner(id); !known {
+		return lease.ErrNotFound.Errorf("there is no lease %.100q", id)
 	}
-	return lease.ErrNotFound.Errorf("there is no lease %.64q", id)
+	return nil
 }
 
-// List describes a tenant's leases, oldest first: at most limit of those whose Serial is above after.
-func (m *Manager) List(tenant string, after uint64, limit int) []Info {
+// Cursor is a place in the order of lists. It means the same on every replica.
+type Cursor struct {
+	Created time.Time
+	ID      string
+}
+
+// Compare orders older leases first.
+func (c Cursor) Compare(other Cursor) int {
+	return cmp.Or(c.Created.Compare(other.Created), cmp.Compare(c.ID, other.ID))
+}
+
+func (l *Lease) cursor() Cursor { return Cursor{l.listed, l.ID()} }
+
+// List describes the leases of the tenants that sees accepts, oldest first: at most limit of those after a cursor.
+func (m *Manager) List(sees func(tenant string) bool, after Cursor, limit int) []Info {
 	var found []*Lease
 	m.mu.Lock()
 	for _, l := range m.leases {
-		if l.serial > after && l.spec.Tenant == tenant {
+		if l.cursor().Compare(after) > 0 && sees(l.spec.Tenant) {
 			found = append(found, l)
 		}
 	}
 	m.mu.Unlock()
-	slices.SortFunc(found, func(a, b *Lease) int { return cmp.Compare(a.serial, b.serial) })
+	slices.SortFunc(found, func(a, b *Lease) int { return a.cursor().Compare(b.cursor()) })
 	infos := make([]Info, min(limit, len(found)))
 	for i := range infos {
 		infos[i] = found[i].info()

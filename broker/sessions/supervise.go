@@ -18,33 +18,43 @@ const (
 
 // supervise sees a lease from its grant to its confirmed disposal. Nothing else ends or disposes of a scope.
 func (m *Manager) supervise(c *claim, l *Lease) {
-	l.awaitStop()
+	l.awaitStop(m.config.MaxAge)
 	l.scope.End(l.end)
 
 	m.mu.Lock()
-	m.ending++
+	c.tenant.active--
+	c.tenant.ending++
+	c.tenant.publish()
 	m.forget(c)
 	m.unlock()
 	ended := time.Now()
-	m.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
+	c.tenant.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
 	l.warning = l.scope.Settle(m.life)
 	l.finish()
 	m.logEnd(l)
+	m.config.Events.publish(Ended, l.info, nil)
 
 	if !m.dispose(l) {
 		return
 	}
 	m.metrics.LeaseDisposed(time.Since(ended))
+	m.config.Events.publish(Disposed, l.info, nil)
 	m.mu.Lock()
-	m.ending--
+	c.tenant.ending--
+	c.tenant.publish()
 	delete(m.leases, l.ID())
 	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, *l.End()})
 	m.unlock()
 	m.nudge()
 }
 
-// awaitStop returns when the lease has cause to end, which may be that its worker fell silent.
-func (l *Lease) awaitStop() {
+// awaitStop returns when the lease has cause to end, which may be that its worker fell silent, or its age.
+func (l *Lease) awaitStop(maxAge time.Duration) {
+	if maxAge > 0 {
+		defer time.AfterFunc(maxAge, func() {
+			l.stop(lease.End{Reason: lease.MaxAge, Message: fmt.Sprintf("a lease may last %s (--max-lease-age)", maxAge)})
+		}).Stop()
+	}
 	if l.pinned {
 		<-l.stopped
 		return
@@ -64,8 +74,8 @@ func (m *Manager) logEnd(l *Lease) {
 	if l.end.Reason == lease.Released {
 		level = slog.LevelInfo
 	}
-	m.log.Log(m.life, level, "lease ended", "lease", l.ID(), "reason", l.end.Reason, "detail", l.end.Message,
-		"held", time.Since(l.created).Round(time.Millisecond))
+	m.log.Log(m.life, level, "lease ended", "lease", l.ID(), "tenant", l.spec.Tenant, "reason", l.end.Reason,
+		"detail", l.end.Message, "held", time.Since(l.created).Round(time.Millisecond))
 }
 
 // dispose tries until the browser confirms, and reports false only if Shutdown has stopped waiting.

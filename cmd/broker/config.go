@@ -13,6 +13,8 @@ import (
 // config is every setting. Each feature keeps its own part, and registers its flags from its own file.
 type config struct {
 	network  networkConfig
+	access   accessConfig
+	fleet    fleetConfig
 	features []feature
 	leases   leaseConfig
 	stateDir string
@@ -25,6 +27,8 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.SortFlags = false
 	flags.String(configFlag, "", "a YAML `file` whose keys are the names of these flags")
 	c.network.addFlags(flags)
+	c.access.addFlags(flags)
+	c.fleet.addFlags(flags)
 	c.features = newFeatures()
 	for _, f := range c.features {
 		f.addFlags(flags)

@@ -24,8 +24,9 @@ func (c *leaseConfig) addFlags(flags *pflag.FlagSet) {
 		"how long a lease outlives its worker's last message")
 	flags.Var(durationAtLeast(&c.limits.MaxTTL, "1h", sessions.MinTTL), "max-lease-ttl",
 		"the longest TTL that a worker may ask for")
+	flags.Var(durationAtLeast(&c.limits.MaxAge, "0s", 0), "max-lease-age", "end a lease that is held for this long (0: never)")
 	flags.Var(durationAtLeast(&c.drainTimeout, "5m", 0), "drain-timeout",
-		"how long running leases may go on after SIGTERM")
+		"how long running leases may go on after SIGTERM or brokerctl drain")
 }
 
 func (c *leaseConfig) sessions() sessions.Config {

@@ -23,11 +23,11 @@ type networkConfig struct {
 
 func (c *networkConfig) addFlags(flags *pflag.FlagSet) {
 	flags.Var(checkedValue(&c.grpc, "address", "127.0.0.1:7070", parseAddress), "listen",
-		"where to serve gRPC: a loopback HOST:PORT, or unix:///path")
+		"where to serve gRPC: HOST:PORT, or unix:///path")
 	flags.Var(checkedValue(&c.http, "address", "127.0.0.1:7071", parseAddress), "http-listen",
-		"where to serve CDP, health and metrics: a loopback HOST:PORT, or unix:///path")
+		"where to serve CDP, health and metrics: HOST:PORT, or unix:///path")
 	flags.Var(checkedValue(&c.advertise, "url", "", parseAdvertiseURL), "advertise-url",
-		"how workers reach the HTTP port, if not at --http-listen, such as http://localhost:9000")
+		"how workers reach the HTTP port, if not at --http-listen, such as https://browsers.example.com")
 }
 
 // listen binds both listeners, or neither.
@@ -72,11 +72,16 @@ func parseAddress(text string) (address, error) {
 	if host == "localhost" {
 		host = "127.0.0.1" // whatever the resolver would say
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return address{}, fmt.Errorf("%q is not a loopback address, and whoever reaches the broker can drive its "+
-			"browser: use 127.0.0.1:%s or unix:///path", text, port)
+	if _, err := netip.ParseAddr(host); err != nil && host != "" {
+		return address{}, fmt.Errorf("%q needs an IP address, or none for all of them, as in :%s", text, port)
 	}
 	return address{"tcp", net.JoinHostPort(host, port)}, nil
+}
+
+// exposed reports whether other hosts can reach the address.
+func (a address) exposed() bool {
+	at, err := netip.ParseAddrPort(a.name)
+	return a.network == "tcp" && (err != nil || !at.Addr().IsLoopback())
 }
 
 func (a address) listen(flag string) (net.Listener, error) {

@@ -11,11 +11,11 @@ import (
 	"testing"
 )
 
-func TestOnlyLoopbackAndUnixAddresses(t *testing.T) {
+func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
 		"127.0.0.2:0": "127.0.0.2:0", "localhost:80": "127.0.0.1:80", "[::1]:80": "[::1]:80",
 		"unix:///run/b.sock": "unix:///run/b.sock", "unix:b.sock": "unix:b.sock",
-		":7070": "", "0.0.0.0:7070": "", "[::]:7070": "", "192.0.2.1:7070": "", "localhost.example:7070": "",
+		":7070": ":7070", "[::]:7070": "[::]:7070", "192.0.2.1:7070": "192.0.2.1:7070", "localhost.example:7070": "",
 		"7070": "", "127.0.0.1": "", "127.0.0.1:65536": "", "127.0.0.1:http": "",
 		"http://127.0.0.1:7070": "", "unix://": "", "": "",
 	} {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"time"
@@ -29,6 +30,9 @@ func run(c *config) error {
 	stops, stopListening := listenForStops()
 	defer stopListening()
 
+	if err := errors.Join(c.access.check(c.network), c.fleet.check(c.network, &c.access)); err != nil {
+		return err
+	}
 	grpcListener, httpListener, err := c.network.listen()
 	if err != nil {
 		return err
@@ -41,15 +45,21 @@ func run(c *config) error {
 	}
 
 	registry := prometheus.NewRegistry()
+	recorded := metrics.New(registry)
 	w := &wiring{
 		stateDir: stateDir, dataDir: cmp.Or(c.dataDir, filepath.Join(stateDir, "data")), log: log,
-		metrics: metrics.New(registry), registry: registry, grpc: grpcListener.Addr(), http: httpListener.Addr(),
+		metrics: recorded, registry: registry, grpc: grpcListener.Addr(), http: httpListener.Addr(),
 		pool: &pool.Config{},
 		server: &server.Config{
-			GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise, Metrics: registry, Log: log,
+			GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise, Events: &sessions.Events{},
+			DrainTimeout: c.leases.drainTimeout, Metrics: recorded, Gatherer: registry, Log: log,
 		},
 	}
 	defer w.close()
+	access, err := c.access.load(w, c.fleet.ca)
+	if err != nil {
+		return err
+	}
 	for _, f := range c.features {
 		if err := f.wire(w); err != nil {
 			return err
@@ -70,7 +80,13 @@ func run(c *config) error {
 	defer browsers.Close()
 
 	limits := c.leases.sessions()
+	limits.Events = w.server.Events
+	if peers := c.fleet.start(w, c.access.behindProxy); peers != nil {
+		defer peers.Close()
+		w.server.Fleet, limits.IDPrefix = peers, string(peers.ID())
+	}
 	leases := sessions.New(limits, browsers, w.metrics, log)
+	defer access.follow(leases)()
 	w.server.Leases, w.server.Browsers = leases, browsers
 	api := server.Start(*w.server)
 	log.Info("listening", "grpc", addressOf(grpcListener).String(), "http", addressOf(httpListener).String(),
@@ -80,23 +96,13 @@ func run(c *config) error {
 	case err = <-browsers.Failed():
 	case err = <-api.Failed():
 	case <-stops.drain.Done():
-		drain(stops.now, leases, c.leases.drainTimeout, log)
+		api.AwaitDrain(stops.now)
+	case <-leases.Draining(): // through the API
+		api.AwaitDrain(stops.now)
 	}
+	api.EndDrain()
 	shutDown(stops.hurry, leases, api, log)
 	return err
-}
-
-func drain(ctx context.Context, leases *sessions.Manager, timeout time.Duration, log *slog.Logger) {
-	drained := leases.Drain()
-	if running := leases.Status().Leases; running > 0 {
-		log.Info("waiting for running leases; signal again to stop at once", "leases", running, "timeout", timeout)
-	}
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	case <-time.After(timeout):
-		log.Warn("the drain timed out", "leases", leases.Status().Leases)
-	}
 }
 
 func shutDown(hurry context.Context, leases *sessions.Manager, api *server.Server, log *slog.Logger) {

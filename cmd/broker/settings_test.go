@@ -82,7 +82,7 @@ func TestMistakesAreNamedWithTheirSource(t *testing.T) {
 		`unknown command "start"`:                        {args: []string{"start"}},
 		`--max-leases.*"0" is not a whole number from 1`: {args: []string{"--max-leases=0"}},
 		`--lease-ttl.*5ms is less than 1s`:               {args: []string{"--lease-ttl=5ms"}},
-		`--listen.*not a loopback address`:               {args: []string{"--listen=0.0.0.0:7070"}},
+		`--listen.*needs an IP address`:                  {args: []string{"--listen=broker.example:7070"}},
 		`--advertise-url.*scheme "ftp"`:                  {args: []string{"--advertise-url=ftp://host"}},
 		`configuration file missing.yaml`:                {args: []string{"--config=missing.yaml"}},
 		`^unknown variable BROKER_MAXLEASES: [^=]*$`:     {env: []string{"BROKER_MAXLEASES=1"}},

@@ -100,6 +100,12 @@ func (d *doctor) checkHealth(ctx context.Context) (finding string, err error) {
 	if d.status.GetDraining() {
 		return "", &client.Error{Reason: client.ErrDraining, Message: "the broker is " + brokerState(d.status)}
 	}
+	if caller := d.status.GetCaller(); caller != nil {
+		d.print("ok", "token", callerName(caller))
+	}
+	for _, missing := range d.status.GetMissingReplicas() {
+		d.print("warn", "replica", missingName(missing)+" does not answer: "+missing.GetError())
+	}
 	return fmt.Sprintf("broker %s answers, with %d of %d leases in use and %d queued",
 		d.status.GetVersion(), d.status.GetLeases(), d.status.GetMaxLeases(), d.status.GetQueued()), nil
 }
@@ -107,7 +113,7 @@ func (d *doctor) checkHealth(ctx context.Context) (finding string, err error) {
 func (d *doctor) checkBrowsers(context.Context) (string, error) {
 	browsers, down := d.status.GetBrowsers(), 0
 	for _, browser := range browsers {
-		name := fmt.Sprintf("%s (%s)", browser.GetId(), browser.GetEndpoint())
+		name := fmt.Sprintf("%s (%s)", browserName(browser), cmp.Or(browser.GetEndpoint(), browser.GetBackend()))
 		if browser.GetConnected() {
 			d.print("ok", "browser", name+": "+browser.GetVersion().GetProduct())
 			continue
@@ -155,6 +161,9 @@ func advice(err error) string {
 	switch {
 	case errors.Is(err, client.ErrUnreachable):
 		return "Is a broker running? --addr or " + client.AddressVariable + " must match its --listen, not its --http-listen."
+	case errors.Is(err, client.ErrUnauthenticated):
+		return "Set " + client.TokenVariable + " to a token from the broker's operator. Mutual TLS also takes " +
+			client.CertificateVariable + " and " + client.KeyVariable + "."
 	case errors.Is(err, client.ErrDraining):
 		return "Wait for it to be restarted, or use another broker."
 	case errors.Is(err, client.ErrWaitLimit), errors.Is(err, client.ErrQueueFull):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/browserbroker/browserbroker/broker/auth"
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -22,34 +23,50 @@ func (a *app) leasesCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		leases, err := a.listLeases(cmd.Context())
+		list, err := a.listLeases(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return output.print(a.stdout, &v1.ListLeasesResponse{Leases: leases}, func(t *table) { leaseRows(t, leases) })
+		for _, missing := range list.GetMissingReplicas() {
+			a.say("warning: the list lacks the replica %s, which did not answer: %s", missingName(missing), missing.GetError())
+		}
+		return output.print(a.stdout, list, func(t *table) { leaseRows(t, list.GetLeases()) })
 	}
 	return cmd
 }
 
 // listLeases reads every page.
-func (a *app) listLeases(ctx context.Context) (leases []*v1.Lease, err error) {
-	err = a.ask(ctx, func(ctx context.Context, broker *client.Client) error {
+func (a *app) listLeases(ctx context.Context) (*v1.ListLeasesResponse, error) {
+	all := &v1.ListLeasesResponse{}
+	return all, a.ask(ctx, func(ctx context.Context, broker *client.Client) error {
 		for request := new(v1.ListLeasesRequest); ; {
 			page, err := broker.Admin().ListLeases(ctx, request)
-			leases = append(leases, page.GetLeases()...)
+			all.Leases = append(all.Leases, page.GetLeases()...)
+			for _, missing := range page.GetMissingReplicas() {
+				if !slices.ContainsFunc(all.MissingReplicas, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
+					all.MissingReplicas = append(all.MissingReplicas, missing)
+				}
+			}
 			if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
 				return err
 			}
 		}
 	})
-	return leases, err
 }
 
+// leaseRows has no column for the replica, whose name starts the id.
 func leaseRows(t *table, leases []*v1.Lease) {
-	t.row("ID", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "CONTEXTS", "PAGES", "CLIENTS", "LABELS")
+	tenants := slices.ContainsFunc(leases, func(l *v1.Lease) bool { return l.GetTenant() != "" && l.GetTenant() != auth.DefaultTenant })
+	row := func(cells ...any) {
+		if !tenants {
+			cells = slices.Delete(cells, 1, 2)
+		}
+		t.row(cells...)
+	}
+	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "CONTEXTS", "PAGES", "CLIENTS", "LABELS")
 	for _, lease := range leases {
 		labels := lease.GetOptions().GetLabels()
-		t.row(lease.GetId(), leaseState(lease), labels["worker"], labels["job"],
+		row(lease.GetId(), lease.GetTenant(), leaseState(lease), labels["worker"], labels["job"],
 			seconds(time.Since(lease.GetCreateTime().AsTime())), lease.GetBrowserId(),
 			lease.GetContexts(), lease.GetPages(), lease.GetConnections(), otherLabels(labels))
 	}
@@ -58,7 +75,7 @@ func leaseRows(t *table, leases []*v1.Lease) {
 func leaseState(lease *v1.Lease) string {
 	switch {
 	case lease.GetState() == v1.LeaseState_LEASE_STATE_ENDING:
-		return "ending (" + strings.ToLower(strings.TrimPrefix(lease.GetEnd().GetReason().String(), "END_REASON_")) + ")"
+		return "ending (" + enumWord(lease.GetEnd().GetReason(), "END_REASON_") + ")"
 	case lease.GetOptions().GetBorrow():
 		return "active (borrowed)"
 	}

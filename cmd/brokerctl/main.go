@@ -74,9 +74,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("brokerctl {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.address, "addr", "",
-		"the broker's `address`, HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
+		"the broker's `address`, [grpcs://]HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
 	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
-		a.profileCommand(), a.doctorCommand(), a.versionCommand())
+		a.eventsCommand(), a.drainCommand(), a.tokenCommand(), a.profileCommand(), a.doctorCommand(), a.versionCommand())
 	return root
 }
 

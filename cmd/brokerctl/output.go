@@ -43,20 +43,26 @@ func (f *format) Set(value string) error {
 // print writes response as JSON, or else the rows that fill adds to a table.
 func (f *format) print(w io.Writer, response proto.Message, fill func(*table)) error {
 	if *f == "json" {
-		return printJSON(w, response)
+		return printJSON(w, response, "  ")
 	}
 	t := &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
 	fill(t)
 	return t.w.Flush()
 }
 
-func printJSON(w io.Writer, response proto.Message) error {
+// printJSON writes one line if indent is empty.
+func printJSON(w io.Writer, response proto.Message, indent string) error {
 	compact, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(response)
 	if err != nil {
 		return err
 	}
 	var indented bytes.Buffer // protojson's own spacing varies on purpose
-	if err := json.Indent(&indented, compact, "", "  "); err != nil {
+	if indent == "" {
+		err = json.Compact(&indented, compact)
+	} else {
+		err = json.Indent(&indented, compact, "", indent)
+	}
+	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(w, printable.JSON(indented.String()))
@@ -72,6 +78,10 @@ func (t *table) row(cells ...any) {
 		texts[i] = cmp.Or(printable.Line(fmt.Sprint(cell)), "-")
 	}
 	_, _ = fmt.Fprintln(t.w, strings.Join(texts, "\t")) // Flush reports the error
+}
+
+func enumWord(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.TrimPrefix(value.String(), prefix))
 }
 
 func seconds(d time.Duration) time.Duration { return max(d, 0).Round(time.Second) }

@@ -45,9 +45,9 @@ func (a *app) completeLeaseID(cmd *cobra.Command, args []string, prefix string) 
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	leases, _ := a.listLeases(ctx) // a prompt has no place for an error
+	list, _ := a.listLeases(ctx) // a prompt has no place for an error
 	var ids []cobra.Completion
-	for _, lease := range leases {
+	for _, lease := range list.GetLeases() {
 		if labels := lease.GetOptions().GetLabels(); strings.HasPrefix(lease.GetId(), prefix) {
 			description := printable.Line(labels["worker"] + " " + labels["job"])
 			ids = append(ids, cobra.CompletionWithDesc(lease.GetId(), description))

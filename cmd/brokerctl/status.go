@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,9 +40,14 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	t.row("State:", brokerState(status))
 	t.row("Leases:", fmt.Sprintf("%d of %d", status.GetLeases(), status.GetMaxLeases()))
 	t.row("Queued:", status.GetQueued())
+	if caller := status.GetCaller(); caller != nil {
+		t.row("Token:", callerName(caller))
+	}
+	replicaRows(t, status)
+	tenantRows(t, status.GetTenants())
 	for _, browser := range status.GetBrowsers() {
 		t.row()
-		t.row("Browser:", browser.GetId())
+		t.row("Browser:", browserName(browser))
 		t.row("State:", browserState(browser))
 		t.row("Backend:", browser.GetBackend())
 		t.row("Endpoint:", browser.GetEndpoint())
@@ -51,8 +58,60 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	}
 }
 
+func replicaRows(t *table, status *v1.GetStatusResponse) {
+	if !slices.ContainsFunc(status.GetReplicas(), func(r *v1.Replica) bool { return r.GetName() != "" }) {
+		return
+	}
+	t.row()
+	t.row("REPLICA", "LEASES", "QUEUED", "VERSION", "UP", "STATE")
+	for _, r := range status.GetReplicas() {
+		state := brokerState(&v1.GetStatusResponse{Ready: r.GetReady(), Replicas: []*v1.Replica{r}})
+		t.row(r.GetName(), fmt.Sprintf("%d of %d", r.GetLeases(), r.GetMaxLeases()), r.GetQueued(), r.GetVersion(),
+			seconds(time.Since(r.GetStartTime().AsTime())), state)
+	}
+	for _, missing := range status.GetMissingReplicas() {
+		t.row(missingName(missing), "", "", "", "", "no answer: "+missing.GetError())
+	}
+}
+
+func tenantRows(t *table, tenants []*v1.Tenant) {
+	if len(tenants) == 0 {
+		return
+	}
+	t.row()
+	t.row("TENANT", "LEASES", "QUEUED", "QUOTA")
+	for _, tenant := range tenants {
+		quota := "none"
+		if tenant.GetQuota() > 0 {
+			quota = fmt.Sprint(tenant.GetQuota())
+		}
+		t.row(tenant.GetName(), tenant.GetLeases(), tenant.GetQueued(), quota)
+	}
+}
+
+func callerName(caller *v1.Caller) string {
+	name := fmt.Sprintf("%s, %s of the tenant %s", caller.GetToken(), caller.GetRole(), caller.GetTenant())
+	if caller.GetAllTenants() {
+		return name + " and of all others"
+	}
+	return name
+}
+
+func missingName(missing *v1.MissingReplica) string {
+	return cmp.Or(missing.GetName(), missing.GetAddress())
+}
+
+func browserName(browser *v1.Browser) string {
+	if browser.GetReplica() != "" {
+		return browser.GetId() + " on " + browser.GetReplica()
+	}
+	return browser.GetId()
+}
+
 func brokerState(status *v1.GetStatusResponse) string {
-	switch {
+	switch replicas := status.GetReplicas(); {
+	case len(replicas) == 1 && replicas[0].GetDrain() != nil:
+		return drainState(replicas[0].GetDrain())
 	case status.GetDraining():
 		return "draining: it is stopping, and takes no new leases"
 	case !status.GetReady():

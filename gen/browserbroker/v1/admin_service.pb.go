@@ -22,6 +22,75 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The kinds of event.
+type EventKind int32
+
+const (
+	// Not used.
+	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
+	// From now on the stream has all of this replica's events. It is the first message.
+	EventKind_EVENT_KIND_FOLLOWING EventKind = 1
+	// The stream lacks this replica's events, until it is followed again.
+	EventKind_EVENT_KIND_REPLICA_MISSING EventKind = 2
+	// A request got no lease.
+	EventKind_EVENT_KIND_REFUSED EventKind = 3
+	// A lease was granted.
+	EventKind_EVENT_KIND_GRANTED EventKind = 4
+	// It ended, as Lease.end says.
+	EventKind_EVENT_KIND_ENDED EventKind = 5
+	// All that it made is gone.
+	EventKind_EVENT_KIND_DISPOSED EventKind = 6
+)
+
+// Enum value maps for EventKind.
+var (
+	EventKind_name = map[int32]string{
+		0: "EVENT_KIND_UNSPECIFIED",
+		1: "EVENT_KIND_FOLLOWING",
+		2: "EVENT_KIND_REPLICA_MISSING",
+		3: "EVENT_KIND_REFUSED",
+		4: "EVENT_KIND_GRANTED",
+		5: "EVENT_KIND_ENDED",
+		6: "EVENT_KIND_DISPOSED",
+	}
+	EventKind_value = map[string]int32{
+		"EVENT_KIND_UNSPECIFIED":     0,
+		"EVENT_KIND_FOLLOWING":       1,
+		"EVENT_KIND_REPLICA_MISSING": 2,
+		"EVENT_KIND_REFUSED":         3,
+		"EVENT_KIND_GRANTED":         4,
+		"EVENT_KIND_ENDED":           5,
+		"EVENT_KIND_DISPOSED":        6,
+	}
+)
+
+func (x EventKind) Enum() *EventKind {
+	p := new(EventKind)
+	*p = x
+	return p
+}
+
+func (x EventKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EventKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_browserbroker_v1_admin_service_proto_enumTypes[0].Descriptor()
+}
+
+func (EventKind) Type() protoreflect.EnumType {
+	return &file_browserbroker_v1_admin_service_proto_enumTypes[0]
+}
+
+func (x EventKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EventKind.Descriptor instead.
+func (EventKind) EnumDescriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{0}
+}
+
 // Asks for the broker's status.
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -59,16 +128,16 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{0}
 }
 
-// The broker's status.
+// The broker's status. In a fleet, the counts are sums over the replicas that answered.
 type GetStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The broker's own version.
+	// The version of the replica that was asked.
 	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	// When it started.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	// Whether it has a browser and takes new leases.
+	// Whether a replica has a browser and takes new leases.
 	Ready bool `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
-	// Whether it is stopping, and only waits for running leases.
+	// Whether every replica is stopping, and only waits for running leases.
 	Draining bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	// How many leases it serves at once.
 	MaxLeases int32 `protobuf:"varint,5,opt,name=max_leases,json=maxLeases,proto3" json:"max_leases,omitempty"`
@@ -77,7 +146,15 @@ type GetStatusResponse struct {
 	// How many workers are waiting.
 	Queued int32 `protobuf:"varint,7,opt,name=queued,proto3" json:"queued,omitempty"`
 	// Its browsers, connected or not.
-	Browsers      []*Browser `protobuf:"bytes,8,rep,name=browsers,proto3" json:"browsers,omitempty"`
+	Browsers []*Browser `protobuf:"bytes,8,rep,name=browsers,proto3" json:"browsers,omitempty"`
+	// The replicas that answered, by name. A broker on its own lists itself, without a name.
+	Replicas []*Replica `protobuf:"bytes,9,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// Those that did not.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,10,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	// The tenants that the caller may see, by name. Empty for a broker without tokens.
+	Tenants []*Tenant `protobuf:"bytes,11,rep,name=tenants,proto3" json:"tenants,omitempty"`
+	// Whose token asked. Unset for a broker without tokens.
+	Caller        *Caller `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +245,353 @@ func (x *GetStatusResponse) GetBrowsers() []*Browser {
 	return nil
 }
 
+func (x *GetStatusResponse) GetReplicas() []*Replica {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetTenants() []*Tenant {
+	if x != nil {
+		return x.Tenants
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+// One broker process.
+type Replica struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in the fleet, with which its lease ids start.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its version.
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// When it started.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Whether it has a browser and takes new leases.
+	Ready bool `protobuf:"varint,4,opt,name=ready,proto3" json:"ready,omitempty"`
+	// How many leases it serves at once.
+	MaxLeases int32 `protobuf:"varint,5,opt,name=max_leases,json=maxLeases,proto3" json:"max_leases,omitempty"`
+	// How many leases hold capacity now.
+	Leases int32 `protobuf:"varint,6,opt,name=leases,proto3" json:"leases,omitempty"`
+	// How many workers are waiting.
+	Queued int32 `protobuf:"varint,7,opt,name=queued,proto3" json:"queued,omitempty"`
+	// Set while it drains.
+	Drain         *DrainProgress `protobuf:"bytes,8,opt,name=drain,proto3" json:"drain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replica) Reset() {
+	*x = Replica{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replica) ProtoMessage() {}
+
+func (x *Replica) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replica.ProtoReflect.Descriptor instead.
+func (*Replica) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Replica) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Replica) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Replica) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Replica) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Replica) GetMaxLeases() int32 {
+	if x != nil {
+		return x.MaxLeases
+	}
+	return 0
+}
+
+func (x *Replica) GetLeases() int32 {
+	if x != nil {
+		return x.Leases
+	}
+	return 0
+}
+
+func (x *Replica) GetQueued() int32 {
+	if x != nil {
+		return x.Queued
+	}
+	return 0
+}
+
+func (x *Replica) GetDrain() *DrainProgress {
+	if x != nil {
+		return x.Drain
+	}
+	return nil
+}
+
+// A peer that did not answer.
+type MissingReplica struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, if it has ever answered.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where it was asked.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// What happened.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MissingReplica) Reset() {
+	*x = MissingReplica{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MissingReplica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MissingReplica) ProtoMessage() {}
+
+func (x *MissingReplica) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MissingReplica.ProtoReflect.Descriptor instead.
+func (*MissingReplica) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MissingReplica) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MissingReplica) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *MissingReplica) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// One tenant's load.
+type Tenant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in the tokens file.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many leases it may have on each replica, or 0 for no limit.
+	Quota int32 `protobuf:"varint,2,opt,name=quota,proto3" json:"quota,omitempty"`
+	// How many of its leases hold capacity now.
+	Leases int32 `protobuf:"varint,3,opt,name=leases,proto3" json:"leases,omitempty"`
+	// How many of its workers are waiting.
+	Queued        int32 `protobuf:"varint,4,opt,name=queued,proto3" json:"queued,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tenant) Reset() {
+	*x = Tenant{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tenant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tenant) ProtoMessage() {}
+
+func (x *Tenant) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
+func (*Tenant) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Tenant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tenant) GetQuota() int32 {
+	if x != nil {
+		return x.Quota
+	}
+	return 0
+}
+
+func (x *Tenant) GetLeases() int32 {
+	if x != nil {
+		return x.Leases
+	}
+	return 0
+}
+
+func (x *Tenant) GetQueued() int32 {
+	if x != nil {
+		return x.Queued
+	}
+	return 0
+}
+
+// The identity behind a token.
+type Caller struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its tenant.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The token's name.
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// "worker" or "operator".
+	Role string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	// Whether it sees every tenant, and may drain.
+	AllTenants    bool `protobuf:"varint,4,opt,name=all_tenants,json=allTenants,proto3" json:"all_tenants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Caller) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Caller) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Caller) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Caller) GetAllTenants() bool {
+	if x != nil {
+		return x.AllTenants
+	}
+	return false
+}
+
 // A browser behind the broker.
 type Browser struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -175,7 +599,7 @@ type Browser struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// How the broker reaches it: "launch", "cdp", "playwright" or "extension".
 	Backend string `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
-	// Its executable or its endpoint, with tokens masked.
+	// Its executable or its endpoint, with tokens masked. Only an operator of all tenants sees it.
 	Endpoint string `protobuf:"bytes,3,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	// Whether the broker launched it. Otherwise it is someone else's, and is never closed.
 	Launched bool `protobuf:"varint,4,opt,name=launched,proto3" json:"launched,omitempty"`
@@ -188,14 +612,16 @@ type Browser struct {
 	// What leases on it can do.
 	Capabilities *Capabilities `protobuf:"bytes,8,opt,name=capabilities,proto3" json:"capabilities,omitempty"`
 	// How many leases it serves now.
-	Leases        int32 `protobuf:"varint,9,opt,name=leases,proto3" json:"leases,omitempty"`
+	Leases int32 `protobuf:"varint,9,opt,name=leases,proto3" json:"leases,omitempty"`
+	// The replica that has it, in a fleet.
+	Replica       string `protobuf:"bytes,10,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Browser) Reset() {
 	*x = Browser{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -207,7 +633,7 @@ func (x *Browser) String() string {
 func (*Browser) ProtoMessage() {}
 
 func (x *Browser) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,7 +646,7 @@ func (x *Browser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Browser.ProtoReflect.Descriptor instead.
 func (*Browser) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Browser) GetId() string {
@@ -286,6 +712,13 @@ func (x *Browser) GetLeases() int32 {
 	return 0
 }
 
+func (x *Browser) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
 // Asks for a page of leases.
 type ListLeasesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -299,7 +732,7 @@ type ListLeasesRequest struct {
 
 func (x *ListLeasesRequest) Reset() {
 	*x = ListLeasesRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +744,7 @@ func (x *ListLeasesRequest) String() string {
 func (*ListLeasesRequest) ProtoMessage() {}
 
 func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +757,7 @@ func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesRequest.ProtoReflect.Descriptor instead.
 func (*ListLeasesRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListLeasesRequest) GetPageSize() int32 {
@@ -348,13 +781,15 @@ type ListLeasesResponse struct {
 	Leases []*Lease `protobuf:"bytes,1,rep,name=leases,proto3" json:"leases,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The replicas whose leases this page lacks.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,3,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListLeasesResponse) Reset() {
 	*x = ListLeasesResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +801,7 @@ func (x *ListLeasesResponse) String() string {
 func (*ListLeasesResponse) ProtoMessage() {}
 
 func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +814,7 @@ func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesResponse.ProtoReflect.Descriptor instead.
 func (*ListLeasesResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListLeasesResponse) GetLeases() []*Lease {
@@ -396,6 +831,13 @@ func (x *ListLeasesResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListLeasesResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
+}
+
 // Asks to end a lease.
 type RevokeLeaseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -409,7 +851,7 @@ type RevokeLeaseRequest struct {
 
 func (x *RevokeLeaseRequest) Reset() {
 	*x = RevokeLeaseRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +863,7 @@ func (x *RevokeLeaseRequest) String() string {
 func (*RevokeLeaseRequest) ProtoMessage() {}
 
 func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +876,7 @@ func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RevokeLeaseRequest) GetId() string {
@@ -460,7 +902,7 @@ type RevokeLeaseResponse struct {
 
 func (x *RevokeLeaseResponse) Reset() {
 	*x = RevokeLeaseResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +914,7 @@ func (x *RevokeLeaseResponse) String() string {
 func (*RevokeLeaseResponse) ProtoMessage() {}
 
 func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +927,300 @@ func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
+}
+
+// Asks for the events of every lease that the caller may see.
+type WatchEventsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsRequest) Reset() {
+	*x = WatchEventsRequest{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsRequest) ProtoMessage() {}
+
+func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
+func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
+}
+
+// One event.
+type WatchEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What happened.
+	Kind EventKind `protobuf:"varint,1,opt,name=kind,proto3,enum=browserbroker.v1.EventKind" json:"kind,omitempty"`
+	// When.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// On which replica, in a fleet.
+	Replica string `protobuf:"bytes,3,opt,name=replica,proto3" json:"replica,omitempty"`
+	// The lease. For a refusal it has only the tenant and the labels.
+	Lease *Lease `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	// A refusal's reason, as in ErrorInfo, or why a replica is missing.
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsResponse) Reset() {
+	*x = WatchEventsResponse{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsResponse) ProtoMessage() {}
+
+func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
+func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *WatchEventsResponse) GetKind() EventKind {
+	if x != nil {
+		return x.Kind
+	}
+	return EventKind_EVENT_KIND_UNSPECIFIED
+}
+
+func (x *WatchEventsResponse) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *WatchEventsResponse) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *WatchEventsResponse) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *WatchEventsResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Asks for a drain.
+type DrainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Replica.name. A fleet needs it, and a broker on its own has none.
+	Replica       string `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DrainRequest) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+// News of a drain, sent at each change.
+type DrainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The replica that drains.
+	Replica string `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	// What it waits for.
+	Progress *DrainProgress `protobuf:"bytes,2,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set on the last message. The replica ends whatever progress still counts, and exits.
+	Done          bool `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainResponse) Reset() {
+	*x = DrainResponse{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainResponse) ProtoMessage() {}
+
+func (x *DrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
+func (*DrainResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DrainResponse) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *DrainResponse) GetProgress() *DrainProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *DrainResponse) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+// What a draining replica waits for.
+type DrainProgress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its own leases.
+	Leases int32 `protobuf:"varint,1,opt,name=leases,proto3" json:"leases,omitempty"`
+	// What it relays for other replicas' leases and cannot hand over: WebSockets, and Tunnel and Files streams.
+	Relays int32 `protobuf:"varint,2,opt,name=relays,proto3" json:"relays,omitempty"`
+	// When it stops waiting.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainProgress) Reset() {
+	*x = DrainProgress{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainProgress) ProtoMessage() {}
+
+func (x *DrainProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainProgress.ProtoReflect.Descriptor instead.
+func (*DrainProgress) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DrainProgress) GetLeases() int32 {
+	if x != nil {
+		return x.Leases
+	}
+	return 0
+}
+
+func (x *DrainProgress) GetRelays() int32 {
+	if x != nil {
+		return x.Relays
+	}
+	return 0
+}
+
+func (x *DrainProgress) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
 }
 
 var File_browserbroker_v1_admin_service_proto protoreflect.FileDescriptor
@@ -493,7 +1228,7 @@ var File_browserbroker_v1_admin_service_proto protoreflect.FileDescriptor
 const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xa0\x02\n" +
+	"\x10GetStatusRequest\"\x8a\x04\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -504,7 +1239,38 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"max_leases\x18\x05 \x01(\x05R\tmaxLeases\x12\x16\n" +
 	"\x06leases\x18\x06 \x01(\x05R\x06leases\x12\x16\n" +
 	"\x06queued\x18\a \x01(\x05R\x06queued\x125\n" +
-	"\bbrowsers\x18\b \x03(\v2\x19.browserbroker.v1.BrowserR\bbrowsers\"\xb7\x02\n" +
+	"\bbrowsers\x18\b \x03(\v2\x19.browserbroker.v1.BrowserR\bbrowsers\x125\n" +
+	"\breplicas\x18\t \x03(\v2\x19.browserbroker.v1.ReplicaR\breplicas\x12K\n" +
+	"\x10missing_replicas\x18\n" +
+	" \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\x122\n" +
+	"\atenants\x18\v \x03(\v2\x18.browserbroker.v1.TenantR\atenants\x120\n" +
+	"\x06caller\x18\f \x01(\v2\x18.browserbroker.v1.CallerR\x06caller\"\x8e\x02\n" +
+	"\aReplica\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x129\n" +
+	"\n" +
+	"start_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x14\n" +
+	"\x05ready\x18\x04 \x01(\bR\x05ready\x12\x1d\n" +
+	"\n" +
+	"max_leases\x18\x05 \x01(\x05R\tmaxLeases\x12\x16\n" +
+	"\x06leases\x18\x06 \x01(\x05R\x06leases\x12\x16\n" +
+	"\x06queued\x18\a \x01(\x05R\x06queued\x125\n" +
+	"\x05drain\x18\b \x01(\v2\x1f.browserbroker.v1.DrainProgressR\x05drain\"T\n" +
+	"\x0eMissingReplica\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"b\n" +
+	"\x06Tenant\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05quota\x18\x02 \x01(\x05R\x05quota\x12\x16\n" +
+	"\x06leases\x18\x03 \x01(\x05R\x06leases\x12\x16\n" +
+	"\x06queued\x18\x04 \x01(\x05R\x06queued\"k\n" +
+	"\x06Caller\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
+	"\x04role\x18\x03 \x01(\tR\x04role\x12\x1f\n" +
+	"\vall_tenants\x18\x04 \x01(\bR\n" +
+	"allTenants\"\xd1\x02\n" +
 	"\aBrowser\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x1a\n" +
@@ -514,23 +1280,53 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12:\n" +
 	"\aversion\x18\a \x01(\v2 .browserbroker.v1.BrowserVersionR\aversion\x12B\n" +
 	"\fcapabilities\x18\b \x01(\v2\x1e.browserbroker.v1.CapabilitiesR\fcapabilities\x12\x16\n" +
-	"\x06leases\x18\t \x01(\x05R\x06leases\"O\n" +
+	"\x06leases\x18\t \x01(\x05R\x06leases\x12\x18\n" +
+	"\areplica\x18\n" +
+	" \x01(\tR\areplica\"O\n" +
 	"\x11ListLeasesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"m\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"\xba\x01\n" +
 	"\x12ListLeasesResponse\x12/\n" +
 	"\x06leases\x18\x01 \x03(\v2\x17.browserbroker.v1.LeaseR\x06leases\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\">\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\">\n" +
 	"\x12RevokeLeaseRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\x15\n" +
-	"\x13RevokeLeaseResponse2\x99\x02\n" +
+	"\x13RevokeLeaseResponse\"\x14\n" +
+	"\x12WatchEventsRequest\"\xd9\x01\n" +
+	"\x13WatchEventsResponse\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.browserbroker.v1.EventKindR\x04kind\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x18\n" +
+	"\areplica\x18\x03 \x01(\tR\areplica\x12-\n" +
+	"\x05lease\x18\x04 \x01(\v2\x17.browserbroker.v1.LeaseR\x05lease\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"(\n" +
+	"\fDrainRequest\x12\x18\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\"z\n" +
+	"\rDrainResponse\x12\x18\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\x12;\n" +
+	"\bprogress\x18\x02 \x01(\v2\x1f.browserbroker.v1.DrainProgressR\bprogress\x12\x12\n" +
+	"\x04done\x18\x03 \x01(\bR\x04done\"w\n" +
+	"\rDrainProgress\x12\x16\n" +
+	"\x06leases\x18\x01 \x01(\x05R\x06leases\x12\x16\n" +
+	"\x06relays\x18\x02 \x01(\x05R\x06relays\x126\n" +
+	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline*\xc0\x01\n" +
+	"\tEventKind\x12\x1a\n" +
+	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14EVENT_KIND_FOLLOWING\x10\x01\x12\x1e\n" +
+	"\x1aEVENT_KIND_REPLICA_MISSING\x10\x02\x12\x16\n" +
+	"\x12EVENT_KIND_REFUSED\x10\x03\x12\x16\n" +
+	"\x12EVENT_KIND_GRANTED\x10\x04\x12\x14\n" +
+	"\x10EVENT_KIND_ENDED\x10\x05\x12\x17\n" +
+	"\x13EVENT_KIND_DISPOSED\x10\x062\xc3\x03\n" +
 	"\fAdminService\x12T\n" +
 	"\tGetStatus\x12\".browserbroker.v1.GetStatusRequest\x1a#.browserbroker.v1.GetStatusResponse\x12W\n" +
 	"\n" +
 	"ListLeases\x12#.browserbroker.v1.ListLeasesRequest\x1a$.browserbroker.v1.ListLeasesResponse\x12Z\n" +
-	"\vRevokeLease\x12$.browserbroker.v1.RevokeLeaseRequest\x1a%.browserbroker.v1.RevokeLeaseResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\vRevokeLease\x12$.browserbroker.v1.RevokeLeaseRequest\x1a%.browserbroker.v1.RevokeLeaseResponse\x12\\\n" +
+	"\vWatchEvents\x12$.browserbroker.v1.WatchEventsRequest\x1a%.browserbroker.v1.WatchEventsResponse0\x01\x12J\n" +
+	"\x05Drain\x12\x1e.browserbroker.v1.DrainRequest\x1a\x1f.browserbroker.v1.DrainResponse0\x01BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_admin_service_proto_rawDescOnce sync.Once
@@ -544,37 +1340,64 @@ func file_browserbroker_v1_admin_service_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_admin_service_proto_rawDescData
 }
 
-var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_browserbroker_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_browserbroker_v1_admin_service_proto_goTypes = []any{
-	(*GetStatusRequest)(nil),      // 0: browserbroker.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 1: browserbroker.v1.GetStatusResponse
-	(*Browser)(nil),               // 2: browserbroker.v1.Browser
-	(*ListLeasesRequest)(nil),     // 3: browserbroker.v1.ListLeasesRequest
-	(*ListLeasesResponse)(nil),    // 4: browserbroker.v1.ListLeasesResponse
-	(*RevokeLeaseRequest)(nil),    // 5: browserbroker.v1.RevokeLeaseRequest
-	(*RevokeLeaseResponse)(nil),   // 6: browserbroker.v1.RevokeLeaseResponse
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*BrowserVersion)(nil),        // 8: browserbroker.v1.BrowserVersion
-	(*Capabilities)(nil),          // 9: browserbroker.v1.Capabilities
-	(*Lease)(nil),                 // 10: browserbroker.v1.Lease
+	(EventKind)(0),                // 0: browserbroker.v1.EventKind
+	(*GetStatusRequest)(nil),      // 1: browserbroker.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),     // 2: browserbroker.v1.GetStatusResponse
+	(*Replica)(nil),               // 3: browserbroker.v1.Replica
+	(*MissingReplica)(nil),        // 4: browserbroker.v1.MissingReplica
+	(*Tenant)(nil),                // 5: browserbroker.v1.Tenant
+	(*Caller)(nil),                // 6: browserbroker.v1.Caller
+	(*Browser)(nil),               // 7: browserbroker.v1.Browser
+	(*ListLeasesRequest)(nil),     // 8: browserbroker.v1.ListLeasesRequest
+	(*ListLeasesResponse)(nil),    // 9: browserbroker.v1.ListLeasesResponse
+	(*RevokeLeaseRequest)(nil),    // 10: browserbroker.v1.RevokeLeaseRequest
+	(*RevokeLeaseResponse)(nil),   // 11: browserbroker.v1.RevokeLeaseResponse
+	(*WatchEventsRequest)(nil),    // 12: browserbroker.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),   // 13: browserbroker.v1.WatchEventsResponse
+	(*DrainRequest)(nil),          // 14: browserbroker.v1.DrainRequest
+	(*DrainResponse)(nil),         // 15: browserbroker.v1.DrainResponse
+	(*DrainProgress)(nil),         // 16: browserbroker.v1.DrainProgress
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*BrowserVersion)(nil),        // 18: browserbroker.v1.BrowserVersion
+	(*Capabilities)(nil),          // 19: browserbroker.v1.Capabilities
+	(*Lease)(nil),                 // 20: browserbroker.v1.Lease
 }
 var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
-	7,  // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
-	2,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
-	8,  // 2: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
-	9,  // 3: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
-	10, // 4: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
-	0,  // 5: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
-	3,  // 6: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
-	5,  // 7: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
-	1,  // 8: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
-	4,  // 9: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
-	6,  // 10: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
-	8,  // [8:11] is the sub-list for method output_type
-	5,  // [5:8] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	17, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
+	7,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
+	3,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
+	4,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	5,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
+	6,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
+	17, // 6: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
+	16, // 7: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
+	18, // 8: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
+	19, // 9: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
+	20, // 10: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
+	4,  // 11: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 12: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
+	17, // 13: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
+	20, // 14: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
+	16, // 15: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
+	17, // 16: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 17: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
+	8,  // 18: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
+	10, // 19: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
+	12, // 20: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
+	14, // 21: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
+	2,  // 22: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
+	9,  // 23: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
+	11, // 24: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
+	13, // 25: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
+	15, // 26: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
+	22, // [22:27] is the sub-list for method output_type
+	17, // [17:22] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_admin_service_proto_init() }
@@ -588,13 +1411,14 @@ func file_browserbroker_v1_admin_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_admin_service_proto_rawDesc), len(file_browserbroker_v1_admin_service_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_browserbroker_v1_admin_service_proto_goTypes,
 		DependencyIndexes: file_browserbroker_v1_admin_service_proto_depIdxs,
+		EnumInfos:         file_browserbroker_v1_admin_service_proto_enumTypes,
 		MessageInfos:      file_browserbroker_v1_admin_service_proto_msgTypes,
 	}.Build()
 	File_browserbroker_v1_admin_service_proto = out.File

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+const (
+	drainPoll        = 100 * time.Millisecond
+	drainLogInterval = 10 * time.Second
+)
+
+// relays counts the streams and WebSockets that pass through to other replicas.
+type relays struct {
+	metrics *metrics.Metrics
+
+	mu           sync.Mutex
+	all, fragile int // the fragile ones cannot resume
+}
+
+func (r *relays) begin(rule rule) (end func()) {
+	add := func(n int) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.all += n; !rule.resumes {
+			r.fragile += n
+		}
+		r.metrics.SetRelayed(r.all)
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// drainProgress is nil unless the broker drains.
+func (s *Server) drainProgress() *pb.DrainProgress {
+	load := s.leases.Status()
+	if !load.Draining {
+		return nil
+	}
+	s.relays.mu.Lock()
+	defer s.relays.mu.Unlock()
+	return &pb.DrainProgress{
+		Leases: int32(load.Leases), Relays: int32(s.relays.fragile), Deadline: timestamppb.New(load.DrainBegan.Add(s.drainTimeout)),
+	}
+}
+
+// AwaitDrain starts the drain, unless it has begun. It returns when no lease is left and nothing is relayed that
+// cannot resume, or at the deadline, or when ctx ends.
+func (s *Server) AwaitDrain(ctx context.Context) {
+	s.leases.Drain()
+	// A worker that has just been sent away from the queue may be about to be relayed.
+	for logged, idle := (time.Time{}), s.fleet == nil; ctx.Err() == nil; {
+		progress := s.drainProgress()
+		left, wasIdle := time.Until(progress.GetDeadline().AsTime()), idle
+		switch idle = progress.GetLeases()+progress.GetRelays() == 0; {
+		case idle && wasIdle:
+			return
+		case !idle && left <= 0:
+			s.log.Warn("the drain timed out", "leases", progress.GetLeases(), "relays", progress.GetRelays())
+			return
+		case !idle && time.Since(logged) >= drainLogInterval:
+			logged = time.Now()
+			s.log.Info("waiting for running leases; signal again to stop at once", "leases", progress.GetLeases(),
+				"relays", progress.GetRelays(), "time_left", left.Round(time.Second))
+		}
+		select {
+		case <-time.After(drainPoll):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// EndDrain tells those who follow the drain what was left when the broker stopped waiting.
+func (s *Server) EndDrain() {
+	s.leases.Drain()
+	s.drainOutcome.CompareAndSwap(nil, s.drainProgress())
+}
+
+func (s adminService) Drain(request *pb.DrainRequest, stream pb.AdminService_DrainServer) error {
+	ctx := stream.Context()
+	if request.GetReplica() == "" && s.fleet != nil {
+		return lease.ErrInvalid.Errorf("this broker is one replica of a fleet: name the one to drain, such as %s", s.replica())
+	}
+	caller := auth.From(ctx)
+	s.log.Info("an operator asked for a drain", "tenant", caller.Tenant, "token", caller.Name)
+	s.leases.Drain()
+	for sent := (*pb.DrainResponse)(nil); ; {
+		stopped := s.life.Err() != nil
+		now := &pb.DrainResponse{Replica: s.replica(), Progress: s.drainProgress()}
+		if outcome := s.drainOutcome.Load(); outcome != nil {
+			now.Progress, now.Done = outcome, true
+		}
+		if !proto.Equal(now, sent) {
+			if err := stream.Send(now); err != nil || now.GetDone() {
+				return err
+			}
+		}
+		if sent = now; stopped {
+			return errStopping
+		}
+		select {
+		case <-time.After(drainPoll):
+		case <-s.life.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+const (
+	// maxOffers is how many peers are asked in one go, so that a request costs no more in a large fleet.
+	maxOffers = 3
+	// movers is how many of a tenant's waiting workers look for room elsewhere, which keeps them nearly in order.
+	movers = 4
+	// offerPause follows an offer that no peer took.
+	offerPause = time.Second
+)
+
+// offer asks one peer for the lease, with leave to queue for so long. It returns nil once the peer has granted it.
+type offer func(ctx context.Context, member fleet.Member, wait time.Duration) error
+
+// acquire gets a request's caller a lease here, or returns sessions.ErrMoved after an offer has succeeded.
+func (s *Server) acquire(ctx context.Context, request sessions.Request, offer offer) (*sessions.Lease, error) {
+	v := visitOf(ctx)
+	request.Tenant = auth.From(ctx).Tenant
+	if s.mayForward(ctx) {
+		request.Elsewhere = &elsewhere{server: s, ctx: ctx, offer: offer}
+	} else if s.fleet != nil && v.maxWait != nil {
+		request.Forwarded, request.MaxWait = true, v.maxWait
+	}
+	l, err := s.leases.Acquire(ctx, request)
+	if errors.Is(err, sessions.ErrMoved) {
+		s.metrics.Forwarded(metrics.ForwardedAcquire)
+	}
+	return l, err
+}
+
+// elsewhere chooses the peers to which one request is offered.
+type elsewhere struct {
+	server *Server
+	ctx    context.Context
+	offer  offer
+
+	arrived bool // Try has been called
+	offered time.Time
+}
+
+func (e *elsewhere) Try(ahead int) bool {
+	arriving := !e.arrived
+	if e.arrived = true; !arriving && ahead >= movers || time.Since(e.offered) < offerPause {
+		return false
+	}
+	peers := e.ready()
+	if !arriving || ahead > 0 { // the first in line also asks those that were full a moment ago
+		peers = slices.DeleteFunc(peers, func(m fleet.Member) bool { return !m.Room })
+	}
+	return e.placeNow(peers)
+}
+
+func (e *elsewhere) Instead(refusal error, wait time.Duration) error {
+	deadline := time.Now().Add(wait)
+	if len(e.ready()) == 0 && errors.Is(refusal, lease.ErrDraining) {
+		_ = e.server.fleet.Refresh(e.ctx) // in a rolling restart, the last one may just be back
+	}
+	if e.placeNow(e.ready()) {
+		return nil
+	}
+	peers := e.ready()
+	for _, member := range peers[:min(len(peers), maxOffers)] {
+		err := e.ask(member, max(0, time.Until(deadline)))
+		if !errors.Is(err, lease.ErrDraining) && !errors.Is(err, lease.ErrQueueFull) && !errors.Is(err, fleet.ErrUnreachable) {
+			return err
+		}
+	}
+	return refusal
+}
+
+// ready lists the peers that take leases: first those with room, and at random, so that replicas do not all pick one.
+func (e *elsewhere) ready() (peers []fleet.Member) {
+	members := e.server.fleet.Members()
+	for _, i := range rand.Perm(len(members)) {
+		if m := members[i]; m.Ready && m.Room {
+			peers = slices.Insert(peers, 0, m)
+		} else if m.Ready {
+			peers = append(peers, m)
+		}
+	}
+	return peers
+}
+
+func (e *elsewhere) placeNow(peers []fleet.Member) bool {
+	for _, member := range peers[:min(len(peers), maxOffers)] {
+		if e.ask(member, 0) == nil {
+			return true
+		}
+		e.offered = time.Now()
+	}
+	return false
+}
+
+// ask gives up on a peer that falls silent. If that one has granted the lease after all, the TTL ends it.
+func (e *elsewhere) ask(member fleet.Member, wait time.Duration) error {
+	if e.ctx.Err() != nil {
+		return context.Cause(e.ctx)
+	}
+	ctx, cancel := context.WithCancel(e.ctx)
+	defer cancel()
+	defer context.AfterFunc(member.Answering, cancel)()
+	return peerError(member, e.offer(ctx, member, wait))
+}

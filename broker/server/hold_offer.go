@@ -1,0 +1,63 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/browserbroker/browserbroker/broker/fleet"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// holdOffer takes an acquire to other replicas. Until one grants it, this replica answers the worker's heartbeats.
+type holdOffer struct {
+	hold
+	request  *pb.Acquire
+	onQueued func(position int)
+
+	// Set at the grant.
+	member   fleet.Member
+	upstream pb.LeaseService_HoldClient
+	granted  *pb.HoldResponse
+}
+
+func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) (err error) {
+	lasting, cancel := o.onwardStream(o.stream.Context())
+	defer context.AfterFunc(ctx, cancel)()
+	upstream, err := pb.NewLeaseServiceClient(member.Conn).Hold(metadata.AppendToOutgoingContext(lasting, waitHeader, wait.String()))
+	if err != nil {
+		return err
+	}
+	_ = upstream.Send(&pb.HoldRequest{Message: &pb.HoldRequest_Acquire{Acquire: o.request}}) // Recv has the cause
+	for {
+		response, err := upstream.Recv()
+		if err != nil {
+			return err
+		}
+		if queued := response.GetQueued(); queued != nil {
+			o.onQueued(int(queued.GetPosition()))
+		} else if response.GetGrant() != nil {
+			o.member, o.upstream, o.granted = member, upstream, response
+			return nil
+		}
+	}
+}
+
+// relay joins the worker to the replica that has granted its lease.
+func (o *holdOffer) relay() error {
+	defer o.relays.begin(rules[pb.LeaseService_Hold_FullMethodName])()
+	if err := o.stream.Send(o.granted); err != nil {
+		return err
+	}
+	return o.relayStream(o.member, o.upstream, o.stream, func() (any, error) {
+		select {
+		case request := <-o.requests:
+			return request, nil
+		case err := <-o.broken:
+			return nil, err
+		case <-o.finished:
+			return nil, context.Canceled
+		}
+	})
+}

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"slices"
+
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	reflectionalphapb "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"github.com/browserbroker/browserbroker/broker/auth"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// rules has every RPC and every pattern of the HTTP port. What has no line here is refused.
+var rules = map[string]rule{
+	pb.LeaseService_Hold_FullMethodName:     {who: workers, lease: "resume.id", resumes: true},
+	pb.LeaseService_Devtools_FullMethodName: {who: workers, lease: "open.lease.id", resumes: true},
+	pb.LeaseService_Tunnel_FullMethodName:   {who: workers, lease: "lease.id"},
+	pb.LeaseService_Files_FullMethodName:    {who: workers, lease: "lease.id"},
+
+	pb.AdminService_GetStatus_FullMethodName:   {who: workers},
+	pb.AdminService_ListLeases_FullMethodName:  {who: operators},
+	pb.AdminService_RevokeLease_FullMethodName: {who: operators, lease: "id"},
+	pb.AdminService_WatchEvents_FullMethodName: {who: operators},
+	pb.AdminService_Drain_FullMethodName:       {who: brokerOperators, replica: "replica", resumes: true},
+
+	pb.ProfileService_ListProfiles_FullMethodName:       {who: workers},
+	pb.ProfileService_ImportProfile_FullMethodName:      {who: workers},
+	pb.ProfileService_ExportProfile_FullMethodName:      {who: workers},
+	pb.ProfileService_DeleteProfile_FullMethodName:      {who: workers},
+	pb.ProfileService_FinishProfileDraft_FullMethodName: {who: workers},
+
+	pb.FleetService_DescribeReplica_FullMethodName:                         {who: anyone},
+	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {who: workers},
+	reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {who: workers},
+	healthpb.Health_Check_FullMethodName:                                   {who: probes},
+	healthpb.Health_List_FullMethodName:                                    {who: probes},
+	healthpb.Health_Watch_FullMethodName:                                   {who: probes},
+
+	"GET /{$}":     {who: anyone},
+	"GET /healthz": {who: probes},
+	"GET /readyz":  {who: probes},
+	"GET /metrics": {who: monitors},
+	"/cdp":         {who: workers},
+	"/cdp/":        {who: workers},
+	"/json":        {who: workers},
+	"/json/":       {who: workers},
+	// A grant's cdp_url holds the lease's secret, which stands in for a token.
+	"/devtools/browser/{key}":  {who: anyone, lease: "key"},
+	"/devtools/browser/{key}/": {who: anyone, lease: "key"},
+}
+
+// rule says who may make a request, and which replica serves it.
+type rule struct {
+	who audience
+	// lease says where a request has the id of the lease that it is about: a path of fields in an RPC's first message,
+	// or a wildcard of an HTTP pattern. The gate then hides other tenants' leases, and forwards to the lease's replica.
+	lease string
+	// replica is the field in which an RPC names the replica that is to serve it.
+	replica string
+	// resumes says that a client loses nothing if the stream is cut. A draining replica does not wait for such a
+	// stream that it only relays.
+	resumes bool
+}
+
+// audience is a set of callers.
+type audience struct {
+	name          string // for refusals
+	roles         []auth.Role
+	allTenants    bool // an operator needs it
+	noToken       bool
+	noCertificate bool // even under mutual TLS
+}
+
+var (
+	probes          = audience{noToken: true, noCertificate: true}
+	anyone          = audience{noToken: true}
+	workers         = audience{name: "the role worker or operator", roles: []auth.Role{auth.Worker, auth.Operator}}
+	operators       = audience{name: "the role operator", roles: []auth.Role{auth.Operator}}
+	brokerOperators = audience{name: "the role operator with all-tenants", roles: operators.roles, allTenants: true}
+	monitors        = audience{
+		name: "the role metrics, or operator with all-tenants", roles: []auth.Role{auth.Metrics, auth.Operator}, allTenants: true,
+	}
+)
+
+func (a audience) has(caller auth.Caller) bool {
+	return slices.Contains(a.roles, caller.Role) && (caller.AllTenants || !a.allTenants || caller.Role != auth.Operator)
+}
+
+// Ruled lists the RPCs, by full name, and the HTTP patterns that anyone may be allowed. Tests check that they try each.
+func Ruled() (names []string) {
+	for name := range rules {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,100 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/browserbroker/browserbroker/broker/auth"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/version"
+)
+
+func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
+	status := s.ownStatus(auth.From(ctx))
+	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
+		return peer.GetStatus(ctx, request)
+	})
+	status.MissingReplicas = missing
+	for _, other := range others {
+		addStatus(status, other)
+	}
+	slices.SortFunc(status.Replicas, func(a, b *pb.Replica) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	slices.SortStableFunc(status.Browsers, func(a, b *pb.Browser) int { return cmp.Compare(a.GetReplica(), b.GetReplica()) })
+	return status, nil
+}
+
+func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
+	load := s.leases.Status()
+	status := &pb.GetStatusResponse{
+		Version:   version.String(),
+		StartTime: timestamppb.New(s.started),
+		Ready:     s.readiness() == nil,
+		Draining:  load.Draining,
+		MaxLeases: int32(load.MaxLeases),
+		Leases:    int32(load.Leases),
+		Queued:    int32(load.Queued),
+	}
+	status.Replicas = []*pb.Replica{{
+		Name: s.replica(), Version: status.Version, StartTime: status.StartTime, Ready: status.Ready,
+		MaxLeases: status.MaxLeases, Leases: status.Leases, Queued: status.Queued, Drain: s.drainProgress(),
+	}}
+	for _, browser := range s.browsers.Status() {
+		if !caller.AllTenants { // both may hold paths and addresses of the operator's
+			if browser.Endpoint = ""; browser.Error != "" {
+				browser.Error = "an operator of the broker can see why"
+			}
+		}
+		described := browserToProto(browser)
+		described.Replica = s.replica()
+		status.Browsers = append(status.Browsers, described)
+	}
+	if s.tokens == nil {
+		return status
+	}
+	status.Caller = &pb.Caller{Tenant: caller.Tenant, Token: caller.Name, Role: string(caller.Role), AllTenants: caller.AllTenants}
+	for _, t := range s.leases.Tenants() {
+		if caller.Sees(t.Name) {
+			status.Tenants = append(status.Tenants,
+				&pb.Tenant{Name: t.Name, Quota: int32(t.Quota), Leases: int32(t.Leases), Queued: int32(t.Queued)})
+		}
+	}
+	return status
+}
+
+func addStatus(sum, other *pb.GetStatusResponse) {
+	sum.Ready, sum.Draining = sum.Ready || other.GetReady(), sum.Draining && other.GetDraining()
+	sum.MaxLeases += other.GetMaxLeases()
+	sum.Leases += other.GetLeases()
+	sum.Queued += other.GetQueued()
+	sum.Replicas = append(sum.Replicas, other.GetReplicas()...)
+	sum.Browsers = append(sum.Browsers, other.GetBrowsers()...)
+	for _, t := range other.GetTenants() {
+		i, found := slices.BinarySearchFunc(sum.Tenants, t, func(a, b *pb.Tenant) int { return cmp.Compare(a.GetName(), b.GetName()) })
+		if !found {
+			sum.Tenants = slices.Insert(sum.Tenants, i, t)
+			continue
+		}
+		sum.Tenants[i].Leases += t.GetLeases()
+		sum.Tenants[i].Queued += t.GetQueued()
+	}
+}
+
+type fleetService struct {
+	pb.UnimplementedFleetServiceServer
+	*Server
+}
+
+func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaRequest) (*pb.DescribeReplicaResponse, error) {
+	response := &pb.DescribeReplicaResponse{}
+	if addr, ok := s.httpAddr.(*net.TCPAddr); ok && s.fleet != nil {
+		load := s.leases.Status()
+		room, _ := s.browsers.Room()
+		response.Id, response.HttpPort, response.Ready = string(s.fleet.ID()), int32(addr.Port), s.readiness() == nil
+		response.Room = response.Ready && room && load.Leases < load.MaxLeases
+	}
+	return response, nil
+}

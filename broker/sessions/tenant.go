@@ -1,0 +1,98 @@
+package sessions
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+// Policy is what a tenant may do.
+type Policy struct {
+	Quota    int // how many leases may hold capacity at once; 0 sets no limit
+	NoBorrow bool
+}
+
+// tenant is one tenant's share of the Manager, whose mu guards it.
+type tenant struct {
+	Policy
+	name    string
+	metrics *metrics.Tenant
+
+	line                    line
+	opening, active, ending int
+	served                  uint64 // the Manager's serial when it was last admitted
+}
+
+func (t *tenant) used() int { return t.opening + t.active + t.ending }
+
+// servable is how many of its waiting claims its quota allows now.
+func (t *tenant) servable() int {
+	if t.Quota == 0 {
+		return len(t.line)
+	}
+	return min(len(t.line), max(0, t.Quota-t.used()))
+}
+
+func (t *tenant) publish() {
+	t.metrics.SetLoad(metrics.Load{Quota: t.Quota, Opening: t.opening, Active: t.active, Ending: t.ending, Queued: len(t.line)})
+}
+
+// tenant never forgets one. Names come from the operator's file, not from callers.
+func (m *Manager) tenant(name string) *tenant {
+	if m.tenants[name] == nil {
+		m.tenants[name] = &tenant{name: name, metrics: m.metrics.Tenant(name)}
+	}
+	return m.tenants[name]
+}
+
+// SetPolicies says what the named tenants may do from now on. It ends no lease. A tenant that was never named has no
+// limits.
+func (m *Manager) SetPolicies(policies map[string]Policy) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, policy := range policies {
+		t := m.tenant(name)
+		t.Policy = policy
+		for _, c := range slices.Clone(t.line) {
+			if err := t.check(c.spec.Options); err != nil {
+				m.queue.remove(c)
+				m.refuse(c, err)
+			}
+		}
+		t.publish()
+	}
+	m.nudge()
+}
+
+// Policy is what a tenant may do now.
+func (m *Manager) Policy(tenant string) Policy {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tenant(tenant).Policy
+}
+
+func (t *tenant) check(options lease.Options) error {
+	if options.Borrow && t.NoBorrow {
+		return lease.ErrNotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the broker's tokens file", t.name)
+	}
+	return nil
+}
+
+// TenantStatus is one tenant's load.
+type TenantStatus struct {
+	Name                  string
+	Quota, Leases, Queued int
+}
+
+// Tenants reports each tenant's load now, by name.
+func (m *Manager) Tenants() (all []TenantStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tenants {
+		all = append(all, TenantStatus{t.name, t.Quota, t.used(), len(t.line)})
+	}
+	slices.SortFunc(all, func(a, b TenantStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/printable"
+)
+
+func (a *app) drainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drain [--replica NAME]",
+		Short: "Stop a broker once its running leases have ended",
+		Long: `Have a broker take no new leases, send its waiting workers elsewhere, and exit when its running
+leases have ended or its --drain-timeout has passed. Progress is shown until then. Leaving
+early does not undo the drain. Exits with 1 if the broker had to cut anything off.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	request := &v1.DrainRequest{}
+	cmd.Flags().StringVar(&request.Replica, "replica", "", "in a fleet, the `name` of the replica, as brokerctl status shows it")
+	wait := cmd.Flags().Bool("wait", true, "follow the drain to its end")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withBroker(func(broker *client.Client) error {
+			return broker.Explain(a.followDrain(cmd.Context(), broker, request, *wait))
+		})
+	}
+	return cmd
+}
+
+// followDrain never asks twice: a second request could reach the replica's successor, and drain that too.
+func (a *app) followDrain(ctx context.Context, broker *client.Client, request *v1.DrainRequest, wait bool) error {
+	stream, err := broker.Admin().Drain(ctx, request)
+	for began := false; err == nil; began = true {
+		var news *v1.DrainResponse
+		if news, err = stream.Recv(); err != nil && began {
+			return fmt.Errorf("the drain goes on, and `brokerctl status` shows it, but this view of it is lost: %v", //nolint:errorlint // no advice applies
+				broker.Explain(err))
+		} else if err != nil {
+			break
+		}
+		name, left := printable.Line(cmp.Or(news.GetReplica(), broker.Address())), news.GetProgress()
+		switch {
+		case !news.GetDone():
+			_, err = fmt.Fprintf(a.stdout, "%s: %s\n", name, drainState(left))
+		case left.GetLeases()+left.GetRelays() > 0:
+			return errors.New(name + " stopped waiting, and cut off " + drainLoad(left))
+		default:
+			_, err = fmt.Fprintf(a.stdout, "%s: drained\n", name)
+		}
+		if news.GetDone() || !wait {
+			break
+		}
+	}
+	return err
+}
+
+func drainState(progress *v1.DrainProgress) string {
+	return fmt.Sprintf("draining, %s to go, for at most %s", drainLoad(progress), seconds(time.Until(progress.GetDeadline().AsTime())))
+}
+
+func drainLoad(progress *v1.DrainProgress) string {
+	if progress.GetRelays() == 0 {
+		return count(progress.GetLeases(), "lease")
+	}
+	return count(progress.GetLeases(), "lease") + " and " + count(progress.GetRelays(), "relayed connection")
+}
+
+func count(n int32, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/browserbroker/browserbroker/broker/auth"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	var tenant, file string
+	var entry auth.Entry
+	create := &cobra.Command{
+		Use:   "new --tenant NAME [flags]",
+		Short: "Make a token and its entry for the broker's tokens file",
+		Long: `Print a new token on stdout. It is shown this once: the tokens file has only its hash.
+The entry is added to --file, or else shown on stderr. No broker is asked.`,
+		Example:           "  brokerctl token new --tenant web --name ci --file tokens.yaml",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags := create.Flags()
+	flags.StringVar(&tenant, "tenant", "", "the `tenant` whose token it is")
+	flags.StringVar(&entry.Name, "name", "", "the token's `name` in the file and in logs (default: the role, and the start of its hash)")
+	flags.StringVar((*string)(&entry.Role), "role", string(auth.Worker), "the `role`: worker, operator or metrics")
+	flags.BoolVar(&entry.AllTenants, "all-tenants", false, "let an operator see every tenant's leases, and drain")
+	flags.StringVar(&file, "file", "", "the tokens `file` to add the entry to; it is made if it is missing")
+	_ = create.MarkFlagRequired("tenant")
+	create.RunE = func(*cobra.Command, []string) error {
+		token := auth.NewToken()
+		entry.SHA256 = auth.Hash(token)
+		entry.Name = cmp.Or(entry.Name, string(entry.Role)+"-"+entry.SHA256[:6])
+		if err := a.storeEntry(file, tenant, entry); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(a.stdout, token)
+		return err
+	}
+	cmd := &cobra.Command{Use: "token", Short: "Make tokens", Args: cobra.NoArgs}
+	cmd.AddCommand(create)
+	return cmd
+}
+
+func (a *app) storeEntry(file, tenant string, entry auth.Entry) error {
+	alone, err := auth.AddEntry(nil, tenant, entry)
+	if err != nil {
+		return err
+	}
+	if file == "" {
+		_, err = fmt.Fprintf(a.stderr, "# Merge this into the broker's --tokens-file.\n%s", alone)
+		return err
+	}
+	if err := editFile(file, func(old []byte) ([]byte, error) { return auth.AddEntry(old, tenant, entry) }); err != nil {
+		return fmt.Errorf("%s is unchanged: %w", file, err)
+	}
+	a.say("added the token %s of the tenant %s to %s", entry.Name, tenant, file)
+	return nil
+}
+
+// editFile replaces a file in one step. The draft is also a lock, so that two edits at once cannot lose one.
+func editFile(path string, edit func([]byte) ([]byte, error)) (err error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) // hashes are no secrets
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("another edit is under way; if none is, remove %s.lock", path)
+	} else if err != nil {
+		return err
+	}
+	defer func() {
+		if _ = draft.Close(); err != nil {
+			_ = os.Remove(draft.Name())
+		}
+	}()
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if data, err = edit(data); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil {
+		if err := errors.Join(copyOwner(draft, info), draft.Chmod(info.Mode().Perm())); err != nil {
+			return err
+		}
+	}
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

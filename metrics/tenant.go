@@ -1,0 +1,112 @@
+package metrics
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+)
+
+const (
+	tenantLabel = "tenant"
+	// otherRefusal is the label of a request that failed for a cause outside refusals.
+	otherRefusal = "internal"
+)
+
+var refusals = []lease.Refusal{
+	lease.ErrInvalid, lease.ErrUnsupported, lease.ErrNotAllowed, lease.ErrQueueFull, lease.ErrWaitLimit,
+	lease.ErrLimit, lease.ErrDraining,
+}
+
+type tenantVectors struct {
+	quota, queued, leases   *prometheus.GaugeVec
+	granted, refused, ended *prometheus.CounterVec
+	wait, held              *prometheus.HistogramVec
+}
+
+func newTenantVectors(f factory) tenantVectors {
+	byReason := func(name, help string) *prometheus.CounterVec {
+		return f.auto.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{tenantLabel, "reason"})
+	}
+	seconds := func(name, help string) *prometheus.HistogramVec {
+		options := prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: secondsBuckets}
+		return f.auto.NewHistogramVec(options, []string{tenantLabel})
+	}
+	return tenantVectors{
+		quota:  f.gauges("tenant_quota", "How many leases a tenant may have at once, or 0 for no limit.", tenantLabel),
+		queued: f.gauges("queued_workers", "Workers that wait for a lease.", tenantLabel),
+		leases: f.auto.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "leases", Help: "Leases that hold capacity."},
+			[]string{tenantLabel, "state"}),
+		granted: f.counters("leases_granted_total", "Leases granted.", tenantLabel),
+		refused: byReason("acquires_refused_total", "Requests for a lease that got none."),
+		ended:   byReason("leases_ended_total", "Leases ended."),
+		wait:    seconds("lease_wait_seconds", "Time from a request to its grant."),
+		held:    seconds("lease_duration_seconds", "Time from a lease's grant to its end."),
+	}
+}
+
+// Tenant records one tenant's leases.
+type Tenant struct {
+	quota, queued, opening, active, ending prometheus.Gauge
+	granted                                prometheus.Counter
+	refused, ended                         *prometheus.CounterVec
+	wait, held                             prometheus.Observer
+}
+
+// Tenant starts a tenant's series at zero. The name must be the operator's, not a client's.
+func (m *Metrics) Tenant(name string) *Tenant {
+	v, labels := m.tenants, prometheus.Labels{tenantLabel: name}
+	t := &Tenant{
+		quota: v.quota.With(labels), queued: v.queued.With(labels), opening: v.leases.WithLabelValues(name, "opening"),
+		active: v.leases.WithLabelValues(name, "active"), ending: v.leases.WithLabelValues(name, "ending"),
+		granted: v.granted.With(labels), refused: v.refused.MustCurryWith(labels), ended: v.ended.MustCurryWith(labels),
+		wait: v.wait.With(labels), held: v.held.With(labels),
+	}
+	t.refused.WithLabelValues(otherRefusal)
+	for _, refusal := range refusals {
+		t.refused.WithLabelValues(refusalLabel(refusal))
+	}
+	for _, reason := range lease.Reasons {
+		t.ended.WithLabelValues(string(reason))
+	}
+	return t
+}
+
+// Load counts a tenant's leases by state, and its waiting workers.
+type Load struct{ Quota, Opening, Active, Ending, Queued int }
+
+// SetLoad records what the tenant has now.
+func (t *Tenant) SetLoad(load Load) {
+	t.quota.Set(float64(load.Quota))
+	t.opening.Set(float64(load.Opening))
+	t.active.Set(float64(load.Active))
+	t.ending.Set(float64(load.Ending))
+	t.queued.Set(float64(load.Queued))
+}
+
+// LeaseGranted counts a grant, and how long its worker waited.
+func (t *Tenant) LeaseGranted(waited time.Duration) {
+	t.granted.Inc()
+	t.wait.Observe(waited.Seconds())
+}
+
+// AcquireRefused counts a request that got err and no lease.
+func (t *Tenant) AcquireRefused(err error) {
+	label := otherRefusal
+	if refusal, _ := errors.AsType[lease.Refusal](err); slices.Contains(refusals, refusal) {
+		label = refusalLabel(refusal)
+	}
+	t.refused.WithLabelValues(label).Inc()
+}
+
+func refusalLabel(refusal lease.Refusal) string { return strings.ToLower(string(refusal)) }
+
+// LeaseEnded counts an end, and how long the lease was held.
+func (t *Tenant) LeaseEnded(reason lease.Reason, held time.Duration) {
+	t.ended.WithLabelValues(string(reason)).Inc()
+	t.held.Observe(held.Seconds())
+}
