@@ -5,7 +5,6 @@ package deploy
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"syscall"
@@ -30,16 +29,13 @@ type workers struct {
 
 // addSecrets makes the Secrets that the tests' values refer to, for pods at those addresses.
 func (n *namespace) addSecrets(addresses ...string) *workers {
-	t, dir := n.t, h.TempDir(n.t)
-	file := filepath.Join(dir, "tokens.yaml")
-	h.Check(t, os.WriteFile(file, []byte("version: 1\ntenants:\n  web:\n    quota: 1\n"), 0o600))
+	t, file := n.t, h.NewTokensFile(n.t, "version: 1\ntenants:\n  web:\n    quota: 1\n")
 	w := &workers{t: t, tokens: map[string]string{}}
 	for tenant, role := range map[string]string{"web": "worker", "shop": "worker", "monitoring": "metrics"} {
-		w.tokens[tenant] = start(t, h.Binary(t, "brokerctl"),
-			"token", "new", "--tenant", tenant, "--name", "test", "--role", role, "--file", file).Succeeds()
+		w.tokens[tenant] = file.Add(t, tenant, "--role", role)
 	}
 	server, client := certificate(t, release+"."+n.name+".svc", addresses...), certificate(t, "client")
-	n.addSecret("tokens", map[string]string{"tokens.yaml": read(t, file)})
+	n.addSecret("tokens", map[string]string{"tokens.yaml": read(t, string(file))})
 	n.addSecret("metrics", map[string]string{"token": w.tokens["monitoring"]})
 	n.addSecret("tls", server)
 	n.addSecret("client", client)

@@ -3,21 +3,13 @@
 package deploy
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/json"
-	"encoding/pem"
 	"log"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	h "github.com/browserbroker/browserbroker/e2e/harness"
 )
@@ -85,23 +77,6 @@ func start(t *testing.T, path string, args ...string) *h.Process {
 // certificate makes the files of a TLS Secret. The certificate is its own issuer.
 func certificate(t *testing.T, name string, addresses ...string) map[string]string {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	h.Check(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}
-	for _, address := range addresses {
-		template.IPAddresses = append(template.IPAddresses, net.ParseIP(address))
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	h.Check(t, err)
-	private, err := x509.MarshalECPrivateKey(key)
-	h.Check(t, err)
-	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
-	return map[string]string{
-		"ca.crt": text, "tls.crt": text,
-		"tls.key": string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private})),
-	}
+	text, key := h.Certificate(t, name, addresses...)
+	return map[string]string{"ca.crt": text, "tls.crt": text, "tls.key": key}
 }

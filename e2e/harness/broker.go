@@ -32,6 +32,7 @@ type Broker struct {
 	Addr     string           // of gRPC
 	HTTPAddr string           // HOST:PORT
 	Conn     *grpc.ClientConn // to Addr
+	CtlEnv   []string         // for brokerctl
 }
 
 // StartBroker starts a broker and waits until it is ready.
@@ -113,7 +114,7 @@ func (b *Broker) AwaitReady() {
 
 // CtlCommand is brokerctl, aimed at this broker.
 func (b *Broker) CtlCommand(args ...string) Command {
-	return Command{Path: Binary(b.t, "brokerctl"), Args: args, Env: []string{"BROKER_ADDR=" + b.Addr}}
+	return Command{Path: Binary(b.t, "brokerctl"), Args: args, Env: append([]string{"BROKER_ADDR=" + b.Addr}, b.CtlEnv...)}
 }
 
 // Ctl starts brokerctl.

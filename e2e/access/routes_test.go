@@ -1,0 +1,110 @@
+package access
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	reflectionalphapb "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"github.com/browserbroker/browserbroker/broker/server"
+	h "github.com/browserbroker/browserbroker/e2e/harness"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// route says how to try an RPC or an HTTP pattern, and what comes of it. An answer is the reason of a refusal, or else
+// OK and the first response.
+type route struct {
+	callers []string // who passes the gate, from the weakest
+	try     func(t *testing.T, as caller) (answer string)
+	own     string // part of the answer to the weakest caller
+	foreign string // part of the answer to another tenant's operator, which also never names the property of web
+}
+
+// routes has a line for each RPC and each HTTP pattern. Where one can name something, it names what is web's.
+func routes(web property) map[string]route {
+	const noLease, noProfile = "LEASE_NOT_FOUND", "PROFILE_NOT_FOUND"
+	open := &pb.DevtoolsRequest_Open{Open: &pb.DevtoolsOpen{Lease: web.key, ConnectionId: "1"}}
+	listServices := &reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}
+	cdpPath := "/devtools/browser/" + web.key.GetId() + "." + web.key.GetSecret()
+	return map[string]route{
+		pb.LeaseService_Hold_FullMethodName:     {workers, call(&pb.HoldRequest{Message: &pb.HoldRequest_Resume{Resume: web.key}}), web.key.GetSecret(), noLease},
+		pb.LeaseService_Devtools_FullMethodName: {workers, call(&pb.DevtoolsRequest{Message: open}), ok, noLease},
+		pb.LeaseService_Tunnel_FullMethodName:   {workers, call(&pb.TunnelRequest{Lease: web.key}), "tunnel", noLease},
+		pb.LeaseService_Files_FullMethodName:    {workers, call(&pb.FilesRequest{Message: &pb.FilesRequest_Lease{Lease: web.key}}), "files", noLease},
+
+		pb.AdminService_GetStatus_FullMethodName:   {workers, call(&pb.GetStatusRequest{}), tenant, ok},
+		pb.AdminService_ListLeases_FullMethodName:  {operators, call(&pb.ListLeasesRequest{}), web.key.GetId(), ok},
+		pb.AdminService_RevokeLease_FullMethodName: {operators, call(&pb.RevokeLeaseRequest{Id: web.spareLease}), ok, noLease},
+		pb.AdminService_WatchEvents_FullMethodName: {operators, call(&pb.WatchEventsRequest{}), ok, ok},
+		pb.AdminService_Drain_FullMethodName:       {brokerOperators, call(&pb.DrainRequest{Replica: "none"}), "no such peer", notAllowed},
+
+		pb.ProfileService_ListProfiles_FullMethodName:       {workers, call(&pb.ListProfilesRequest{}), profile, ok},
+		pb.ProfileService_ImportProfile_FullMethodName:      {workers, call(&pb.ImportProfileRequest{Name: "new", Data: []byte(login)}), ok, ok},
+		pb.ProfileService_ExportProfile_FullMethodName:      {workers, call(&pb.ExportProfileRequest{Name: profile}), cookie, noProfile},
+		pb.ProfileService_DeleteProfile_FullMethodName:      {workers, call(&pb.DeleteProfileRequest{Name: spareProfile}), ok, noProfile},
+		pb.ProfileService_FinishProfileDraft_FullMethodName: {workers, call(&pb.FinishProfileDraftRequest{Name: profile, Draft: "none"}), ok, ok},
+
+		pb.FleetService_DescribeReplica_FullMethodName:                         {anyone, call(&pb.DescribeReplicaRequest{}), ok, ok},
+		reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {workers, call(listServices), "LeaseService", ok},
+		reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {workers, call(listServices), "LeaseService", ok},
+		healthpb.Health_Check_FullMethodName:                                   {anyone, call(&healthpb.HealthCheckRequest{}), ok, ok},
+		healthpb.Health_List_FullMethodName:                                    {anyone, call(&healthpb.HealthListRequest{}), ok, ok},
+		healthpb.Health_Watch_FullMethodName:                                   {anyone, call(&healthpb.HealthCheckRequest{}), ok, ok},
+
+		"GET /{$}":     {anyone, get("/"), ok, ok},
+		"GET /healthz": {anyone, get("/healthz"), ok, ok},
+		"GET /readyz":  {anyone, get("/readyz"), ok, ok},
+		"GET /metrics": {monitors, get("/metrics"), "browserbroker_leases", notAllowed},
+		"/cdp":         {workers, upgrade("/cdp?profile=" + profile), ok, noProfile},
+		"/cdp/":        {workers, get("/cdp/json/version"), "webSocketDebuggerUrl", ok},
+		"/json":        {workers, get("/json"), ok, ok},
+		"/json/":       {workers, get("/json/version"), "webSocketDebuggerUrl", ok},
+		// These take the lease's secret in place of a token.
+		"/devtools/browser/{key}":  {anyone, upgrade(cdpPath), ok, ok},
+		"/devtools/browser/{key}/": {anyone, get("/devtools/browser/" + web.key.GetId() + ".guess/json/version"), noLease, noLease},
+	}
+}
+
+func TestEveryRoute(t *testing.T) {
+	t.Parallel()
+	b, callers := startShared(t)
+	web := acquireProperty(t, callers)
+	table := routes(web)
+
+	tried := slices.Sorted(maps.Keys(table))
+	h.Equal(t, "the routes in this test", tried, server.Ruled())
+	h.Omits(t, "the broker's log", b.Stderr(), "has no rule")
+	h.Equal(t, "the RPCs in this test", slices.DeleteFunc(slices.Clone(tried), isHTTP), servedMethods(t, callers[worker]))
+
+	for _, name := range tried {
+		r := table[name]
+		t.Run(name, func(t *testing.T) {
+			try := func(who string) string {
+				as := callers[who]
+				as.route = name
+				return r.try(t, as)
+			}
+			for who, refusal := range refusals {
+				if !slices.Contains(r.callers, who) {
+					h.Contains(t, "the answer to "+who, try(who), refusal)
+				}
+			}
+			answer := try(stranger)
+			h.Contains(t, "the answer to "+stranger, answer, r.foreign)
+			h.Omits(t, "the answer to "+stranger, answer, tenant, web.key.GetId(), cookie)
+
+			h.Contains(t, "the answer to "+r.callers[0], try(r.callers[0]), r.own)
+			for _, who := range r.callers[1:] {
+				h.Omits(t, "the answer to "+who, try(who), unauthenticated, notAllowed)
+			}
+		})
+	}
+	for who, as := range callers {
+		if who != nobody {
+			h.Omits(t, "the broker's log", b.Stderr(), as.token, web.key.GetSecret())
+		}
+	}
+}
