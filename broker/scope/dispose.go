@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -120,13 +121,24 @@ func (s *Scope) disposeContext(ctx context.Context, id string) error {
 	})
 }
 
+// closeAgain is when a tab is told once more to close. Chrome forgets it if a navigation commits meanwhile.
+const closeAgain = time.Second
+
 // closeTab waits until the tab is gone, since the reply only says that it is closing.
 func (s *Scope) closeTab(ctx context.Context, tab *target) error {
+	gone := func() bool { return tab.scope != s }
+	ask := func() error {
+		if err := s.browser.root.Call(ctx, "Target.closeTarget", cdp.Params{"targetId": tab.ID}, nil); err != nil {
+			return err
+		}
+		closing, cancel := context.WithTimeout(ctx, closeAgain)
+		defer cancel()
+		return s.until(closing, gone)
+	}
 	return s.browser.paced(ctx, func() error {
-		err := s.browser.root.Call(ctx, "Target.closeTarget", cdp.Params{"targetId": tab.ID}, nil)
-		gone := func() bool { return tab.scope != s }
-		if err == nil {
-			err = s.until(ctx, gone)
+		err := ask()
+		for errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			err = ask()
 		}
 		return s.locked(func() error {
 			if gone() {

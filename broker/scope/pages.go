@@ -92,15 +92,24 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 	page := t.page()
 	whenSettled([]*target{t, page}, func() {
 		if w := page.watch; url != "" && w != nil {
-			w.Post("Page.navigate", cdp.Params{"url": url}, func(envelope.Message) {
-				w.Post("Page.resetNavigationHistory", nil, nil)
-			})
+			w.replaceBlank(url)
 		}
 		if page.recorded == nil {
 			c.replied(reply)
 			return
 		}
 		s.spawn(func() { c.replyOnceRecorded(id, page.recorded, reply) })
+	})
+}
+
+// replaceBlank loads a new page's URL and leaves no blank entry in its history. getIsolateId is a round trip
+// to the renderer: full Chrome loses one whose blank document is overtaken by a navigation.
+func (w *Watch) replaceBlank(url string) {
+	w.Post("Runtime.getIsolateId", nil, func(envelope.Message) {
+		w.Post("Page.navigate", cdp.Params{"url": url}, func(envelope.Message) {
+			// The reply can come before the document takes over, and until then Chrome keeps the history.
+			w.Post("Runtime.getIsolateId", nil, func(envelope.Message) { w.Post("Page.resetNavigationHistory", nil, nil) })
+		})
 	})
 }
 
