@@ -23,7 +23,7 @@ var (
 
 // Upstream is what the broker connects a worker to.
 type Upstream struct {
-	// Conn is closed by the hub.
+	// Conn is closed by the hub, which calls it on goroutines that recover no panic.
 	Conn devtools.Conn
 	// TTL is how long the connection waits for a new stream.
 	TTL time.Duration
@@ -35,10 +35,6 @@ type Upstream struct {
 
 // Hub keeps the broker's ends of connections from one stream to the next. The zero value is ready for use.
 type Hub struct {
-	// Panicked, if set, turns a panic of an Upstream into the error that ends its connection. No handler's recovery
-	// reaches the goroutines that call it.
-	Panicked func(cause any) error
-
 	mu      sync.Mutex
 	relays  map[key]*relay
 	stopped bool
@@ -87,29 +83,14 @@ func (h *Hub) find(open *v1.DevtoolsOpen) (r *relay, isNew bool, err error) {
 
 func (h *Hub) start(r *relay, connect func() (Upstream, error)) {
 	defer close(r.started)
-	r.err = h.guard(func() (err error) {
-		r.upstream, err = connect()
-		return err
-	})
-	if r.err != nil {
+	if r.upstream, r.err = connect(); r.err != nil {
 		h.forget(r)
 		return
 	}
 	go func() {
 		defer h.forget(r)
-		r.run(h.guard)
+		r.run()
 	}()
-}
-
-func (h *Hub) guard(f func() error) (err error) {
-	if h.Panicked != nil {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = h.Panicked(cause)
-			}
-		}()
-	}
-	return f()
 }
 
 func (h *Hub) forget(r *relay) {

@@ -57,16 +57,10 @@ func (r *relay) serve(ctx context.Context, stream Stream, received uint64) error
 	return err
 }
 
-func (r *relay) run(guard func(func() error) error) {
+func (r *relay) run() {
 	var pumps sync.WaitGroup
-	for _, pump := range []func(){r.pumpCommands, r.pumpReplies} {
-		pumps.Go(func() {
-			if err := guard(func() error { pump(); return nil }); err != nil {
-				r.conn.End(r.upstream.Ending(err)) // before closing gives the other pump another cause
-				_ = guard(r.upstream.Conn.Close)
-			}
-		})
-	}
+	pumps.Go(r.pumpCommands)
+	pumps.Go(r.pumpReplies)
 	r.drop(r.keep())
 	r.conn.Abort(context.Cause(r.ctx))
 	pumps.Wait()

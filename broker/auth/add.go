@@ -15,7 +15,7 @@ func AddEntry(data []byte, tenant string, entry Entry) ([]byte, error) {
 	if err := errors.Join(yaml.Unmarshal(data, &document), added.Encode(entry)); err != nil {
 		return nil, err
 	}
-	if document.IsZero() { // nothing but comments
+	if document.IsZero() || document.Content[0].Tag == "!!null" { // nothing but comments
 		if err := yaml.Unmarshal(slices.Concat(data, []byte("\nversion: 1\n")), &document); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -43,6 +44,20 @@ func (q *Quota) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
+// checkBlankQuotas finds what a template with an unset variable leaves. The library would take it for no limit.
+func checkBlankQuotas(data []byte) error {
+	var file struct {
+		Tenants map[string]struct{ Quota yaml.Node }
+	}
+	_ = yaml.Unmarshal(data, &file) // it has been decoded before
+	for _, tenant := range file.Tenants {
+		if tenant.Quota.Tag == "!!null" {
+			return new(Quota).UnmarshalYAML(&tenant.Quota)
+		}
+	}
+	return nil
+}
+
 // Entry stands for one token.
 type Entry struct {
 	Name       string `yaml:"name"`
@@ -71,7 +86,7 @@ func Parse(data []byte) (*File, error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New("it has a second YAML document: put every tenant in the first")
 	}
-	return file, file.check()
+	return file, cmp.Or(checkBlankQuotas(data), file.check())
 }
 
 func (f *File) check() error {

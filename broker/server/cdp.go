@@ -34,7 +34,7 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 	devtools.Endpoint{
 		Path:    devtools.BrowserPath(key),
 		Base:    s.socketBase(r),
-		Connect: func(ctx context.Context) (devtools.Conn, error) { return connect(ctx, l) },
+		Connect: func(ctx context.Context) (devtools.Conn, error) { return s.connectSocket(ctx, l) },
 		Version: func(context.Context) (devtools.Version, error) { return devtools.Version(l.Placement().Version), nil },
 	}.ServeHTTP(w, r.WithContext(ctx))
 }
@@ -72,13 +72,13 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 				return nil, httpError{err}
 			}
 			l.AfterEnd(cancel)
-			return connect(ctx, l)
+			return s.connectSocket(ctx, l)
 		},
 	}.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func connect(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
-	conn, err := l.Connect(ctx)
+func (s *Server) connectSocket(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
+	conn, err := s.connect(ctx, l)
 	if err != nil {
 		return nil, httpError{err}
 	}

@@ -33,7 +33,7 @@ func (s *Server) upstream(ctx context.Context, key *pb.LeaseKey) (link.Upstream,
 	l, err := s.leases.Find(key.GetId(), key.GetSecret())
 	if err == nil {
 		upstream.TTL, upstream.Ended = l.TTL(), l.Done()
-		upstream.Conn, err = l.Connect(ctx)
+		upstream.Conn, err = s.connect(ctx, l)
 	}
 	if end, ok := errors.AsType[lease.End](err); ok {
 		// The worker learns of the end as it would have a moment later: from the last frame.

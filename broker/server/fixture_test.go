@@ -28,8 +28,9 @@ import (
 )
 
 const (
-	ttl      = 10 * time.Second
-	httpHost = "127.0.0.1:7071"
+	ttl          = 10 * time.Second
+	drainTimeout = 5 * time.Second
+	httpHost     = "127.0.0.1:7071"
 )
 
 // fixture is a Server with a fake browser, on fake time and an in-memory network. The bubble fails the test if a
@@ -39,6 +40,7 @@ type fixture struct {
 	t        *testing.T
 	browser  *sessionstest.Browsers
 	logs     logBuffer
+	grpcPort *bufconn.Listener
 	httpPort *bufconn.Listener
 	conn     *grpc.ClientConn
 	workers  pb.LeaseServiceClient
@@ -48,25 +50,39 @@ type fixture struct {
 func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes ...func(*Config)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{t: t, browser: &sessionstest.Browsers{}, httpPort: bufconn.Listen(1 << 16)}
-		log := slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		registry, grpcPort := prometheus.NewRegistry(), bufconn.Listen(1<<16)
-		recorded := metrics.New(registry)
-		limits := sessions.Config{MaxLeases: maxLeases, MaxQueue: 2, MaxWait: time.Minute, TTL: ttl, MaxTTL: time.Hour}
-		config := Config{
-			GRPC: grpcPort, HTTP: loopback{f.httpPort}, Browsers: f.browser, Metrics: recorded, Gatherer: registry,
-			Leases: sessions.New(limits, f.browser, recorded, log), Log: log,
-		}
-		for _, change := range changes {
-			change(&config)
-		}
-		f.Server = Start(config)
-		f.conn = must(grpc.NewClient("passthrough:///broker", grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return grpcPort.DialContext(ctx) })))
-		f.workers, f.admin = pb.NewLeaseServiceClient(f.conn), pb.NewAdminServiceClient(f.conn)
-		defer f.conn.Close()
-		defer f.stop()
+		f := newFixture(t)
+		f.start(maxLeases, changes...)
 		body(t, f)
+	})
+}
+
+func newFixture(t *testing.T) *fixture {
+	return &fixture{t: t, browser: &sessionstest.Browsers{}, grpcPort: bufconn.Listen(1 << 16), httpPort: bufconn.Listen(1 << 16)}
+}
+
+func (f *fixture) start(maxLeases int, changes ...func(*Config)) {
+	registry := prometheus.NewRegistry()
+	config := Config{
+		GRPC: f.grpcPort, HTTP: loopback{f.httpPort}, Browsers: f.browser, Metrics: metrics.New(registry), Gatherer: registry,
+		Events: &sessions.Events{}, DrainTimeout: drainTimeout,
+		Log: slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	for _, change := range changes {
+		change(&config)
+	}
+	limits := sessions.Config{MaxLeases: maxLeases, MaxQueue: 2, MaxWait: time.Minute, TTL: ttl, MaxTTL: time.Hour, Events: config.Events}
+	if config.Fleet != nil {
+		limits.IDPrefix = string(config.Fleet.ID())
+	}
+	config.Leases = sessions.New(limits, f.browser, config.Metrics, config.Log)
+	f.Server = Start(config)
+	f.conn = must(grpc.NewClient("passthrough:///broker", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return f.grpcPort.DialContext(ctx) })))
+	f.workers, f.admin = pb.NewLeaseServiceClient(f.conn), pb.NewAdminServiceClient(f.conn)
+	f.t.Cleanup(func() {
+		f.stop()
+		_ = f.conn.Close()
+		time.Sleep(linger)
 	})
 }
 

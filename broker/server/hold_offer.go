@@ -25,6 +25,11 @@ type holdOffer struct {
 func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) (err error) {
 	lasting, cancel := o.onwardStream(o.stream.Context())
 	defer context.AfterFunc(ctx, cancel)()
+	defer func() {
+		if err != nil { // a worker may be offered hundreds of times while it waits
+			cancel()
+		}
+	}()
 	upstream, err := pb.NewLeaseServiceClient(member.Conn).Hold(metadata.AppendToOutgoingContext(lasting, waitHeader, wait.String()))
 	if err != nil {
 		return err

@@ -34,9 +34,9 @@ func onward(ctx context.Context) context.Context {
 // onwardStream is onward for a stream. It ends a moment after ctx, and at once when this replica stops.
 func (s *Server) onwardStream(ctx context.Context) (context.Context, context.CancelFunc) {
 	lasting, cancel := context.WithCancel(s.life)
-	context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })
 	md, _ := metadata.FromOutgoingContext(onward(ctx))
-	return metadata.NewOutgoingContext(lasting, md), cancel
+	return metadata.NewOutgoingContext(lasting, md), func() { stop(); cancel() }
 }
 
 func (s *Server) forwardStream(member fleet.Member, method string, first proto.Message, stream grpc.ServerStream) error {

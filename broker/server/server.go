@@ -121,7 +121,6 @@ func Start(config Config) *Server {
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.overdue, s.cut = context.WithCancel(context.Background())
 	s.services = append(s.services, Service{&pb.ProfileService_ServiceDesc, profileService{store: config.Profiles}})
-	s.hub.Panicked = s.panicked
 	s.http = s.newHTTP(append(s.routes(config.Gatherer), config.Routes...))
 	if s.secures(s.httpAddr) {
 		config.HTTP = tls.NewListener(config.HTTP, s.certificates.Server("http/1.1")) // WebSockets need that version

@@ -31,11 +31,14 @@ type fixture struct {
 	registry *prometheus.Registry
 }
 
-func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture)) {
+func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes ...func(*sessions.Config)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, browsers: &sessionstest.Browsers{}, registry: prometheus.NewRegistry()}
 		config := sessions.Config{MaxLeases: maxLeases, MaxQueue: 4, MaxWait: maxWait, TTL: ttl, MaxTTL: time.Hour}
+		for _, change := range changes {
+			change(&config)
+		}
 		f.Manager = sessions.New(config, f.browsers, metrics.New(f.registry), slog.New(slog.DiscardHandler))
 		defer func() {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Hour)

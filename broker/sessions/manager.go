@@ -128,7 +128,7 @@ func (m *Manager) Find(id, secret string) (*Lease, error) {
 }
 
 // ErrNoLease does not repeat the id: a caller who mixed it up with the secret would find that in its logs.
-var ErrNoLease = lease.ErrNotFound.Errorf("there is no such lease: it ended long ago, or the broker has restarted")
+var ErrNoLease = lease.ErrNotFound.Errorf("there is no such lease: it ended long ago, the broker has restarted, or the secret is wrong")
 
 // Get returns a lease that is listed, or nil. It is for callers who have been found to see its tenant.
 func (m *Manager) Get(id string) *Lease {

@@ -20,6 +20,8 @@ type Browsers struct {
 	OnCheck   func(lease.Spec) error
 	OnOpen    func(context.Context, lease.Spec) error
 	OnDispose func(context.Context, *Scope) error
+	// OnConn is told of each Connect, Send, Recv and Close, by that name. Recv tells it when it has a message.
+	OnConn func(method string)
 
 	mu      sync.Mutex
 	down    bool

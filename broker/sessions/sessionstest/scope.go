@@ -70,8 +70,15 @@ func (s *Scope) Dispose(ctx context.Context) error {
 
 // Connect implements sessions.Scope.
 func (s *Scope) Connect(context.Context) (devtools.Conn, error) {
+	s.called("Connect")
 	s.connections.Add(1)
 	return &echo{scope: s, queue: make(chan []byte, 64), closed: make(chan struct{})}, nil
+}
+
+func (s *Scope) called(method string) {
+	if s.browsers.OnConn != nil {
+		s.browsers.OnConn(method)
+	}
 }
 
 // LastWords is a command that ends its lease as Browser.close does, with its echo still queued.
@@ -85,6 +92,7 @@ type echo struct {
 }
 
 func (e *echo) Send(ctx context.Context, command []byte) error {
+	e.scope.called("Send")
 	last := string(command) == LastWords
 	select {
 	case e.queue <- command:
@@ -102,6 +110,7 @@ func (e *echo) Send(ctx context.Context, command []byte) error {
 func (e *echo) Recv(ctx context.Context) ([]byte, error) {
 	select {
 	case message := <-e.queue:
+		e.scope.called("Recv")
 		return message, nil
 	case <-e.scope.ended:
 		if len(e.queue) > 0 {
@@ -116,6 +125,7 @@ func (e *echo) Recv(ctx context.Context) ([]byte, error) {
 }
 
 func (e *echo) Close() error {
+	e.scope.called("Close")
 	e.once.Do(func() {
 		e.scope.connections.Add(-1)
 		close(e.closed)

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/devtools"
+)
+
+// guardedConn makes a panic in a lease's scope end one connection, and not the broker. The goroutines that pump a
+// connection are no handler's, so neither gRPC nor HTTP would recover it.
+type guardedConn struct {
+	server  *Server
+	conn    devtools.Conn
+	failure atomic.Pointer[error]
+}
+
+// connect opens a connection to a lease. It is the only way from this package into a scope.
+func (s *Server) connect(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
+	g := &guardedConn{server: s}
+	if err := g.guard(func() (err error) { g.conn, err = l.Connect(ctx); return err }); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *guardedConn) guard(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.failure.Store(new(g.server.panicked(cause)))
+		}
+		if failure := g.failure.Load(); failure != nil {
+			err = *failure
+		}
+	}()
+	return call()
+}
+
+func (g *guardedConn) Send(ctx context.Context, command []byte) error {
+	err := g.guard(func() error { return g.conn.Send(ctx, command) })
+	if g.failure.Load() != nil {
+		_ = g.Close() // the pumps learn of an end only from Recv
+	}
+	return err
+}
+
+func (g *guardedConn) Recv(ctx context.Context) (message []byte, err error) {
+	err = g.guard(func() (err error) { message, err = g.conn.Recv(ctx); return err })
+	return message, err
+}
+
+func (g *guardedConn) Close() error { return g.guard(g.conn.Close) }
