@@ -42,7 +42,10 @@ The entry is added to --file, or else shown on stderr. No broker is asked.`,
 		_, err := fmt.Fprintln(a.stdout, token)
 		return err
 	}
-	cmd := &cobra.Command{Use: "token", Short: "Make tokens", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "token", Short: "Make tokens", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // without it, a typo exits with 0
+	}
 	cmd.AddCommand(create)
 	return cmd
 }
