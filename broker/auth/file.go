@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/browserbroker/browserbroker/internal/yamlfile"
 )
 
 const fileVersion = 1
@@ -82,9 +84,8 @@ func Parse(data []byte) (*File, error) {
 	if err := decoder.Decode(file); err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New(quotedValue.ReplaceAllString(goType.ReplaceAllString(err.Error(), "is unknown"), ""))
 	}
-	var more any
-	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New("it has a second YAML document: put every tenant in the first")
+	if err := yamlfile.CheckSingle(data); err != nil {
+		return nil, err
 	}
 	return file, cmp.Or(checkBlankQuotas(data), file.check())
 }

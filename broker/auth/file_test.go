@@ -77,6 +77,7 @@ func TestMistakesAreNamedAndNoTokenIsRepeated(t *testing.T) {
 		{sample + "  shop:\n    tokens:\n" + entry("ci", strings.ToUpper(Hash(token))), "same sha256 as token 1 of the tenant shop"},
 		{sample + "  web: {}\n", `"web" already defined`},
 		{sample + "---\n" + sample, "second YAML document"},
+		{sample + "---\n---\n" + sample, "second YAML document"},
 	} {
 		_, err := Parse([]byte(test.text))
 		if err == nil || !strings.Contains(err.Error(), test.says) || strings.Contains(err.Error(), "bbt_") {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"github.com/spf13/cast"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+
+	"github.com/browserbroker/browserbroker/internal/yamlfile"
 )
 
 const (
@@ -39,7 +42,8 @@ func loadSettings(flags *pflag.FlagSet) error {
 	if file != "" {
 		stored.SetConfigFile(file)
 		stored.SetConfigType("yaml")
-		if err := stored.ReadInConfig(); err != nil {
+		data, err := os.ReadFile(file)
+		if err := cmp.Or(err, stored.ReadConfig(bytes.NewReader(data)), yamlfile.CheckSingle(data)); err != nil {
 			return fmt.Errorf("cannot read the configuration file %s: %w", file, err)
 		}
 	}

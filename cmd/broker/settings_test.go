@@ -98,6 +98,7 @@ func TestMistakesAreNamedWithTheirSource(t *testing.T) {
 		`listen in .*a list or a map`:                    {file: "listen: [a, b]"},
 		`state-dir in .*a list or a map`:                 {file: "state-dir: {a: b}"},
 		`(?s)broker.conf.*line 2.*already defined`:       {file: "max-queue: 1\nmax-queue: 2"},
+		`broker.conf: it has a second YAML document`:     {file: "max-queue: 1\n---\ntls-client-ca: ca.crt"},
 		`(?s)"first".*"second".*max-queue`:               {file: "first: 1\nsecond: 2\nmax-queue: -1"},
 	} {
 		t.Run("", func(t *testing.T) {
