@@ -14,6 +14,7 @@ module.exports = [
     files: ['broker/attach/extension/unpacked/**'],
     languageOptions: { sourceType: 'module', globals: { ...globals.browser, ...globals.webextensions } },
   },
+  { files: ['broker/web/static/**'], languageOptions: { sourceType: 'module', globals: globals.browser } },
   // Test scripts pass functions to pages, and some are served to a browser.
   { files: ['**/testdata/**'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
 ];

@@ -46,7 +46,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	l := &Lease{
 		client:  c,
 		service: v1.NewLeaseServiceClient(c.conn),
-		saves:   options.SaveProfile,
+		saves:   options.SaveProfile || options.Evidence.Mode != EvidenceOff,
 		granted: make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
@@ -131,7 +131,7 @@ func (l *Lease) Release(ctx context.Context) error {
 	return l.Err()
 }
 
-// SaveTime is how long the broker may spend on saving a profile before it confirms a release. Allow for it in the
+// SaveTime is how long the broker may spend on saving a profile or evidence before it confirms a release. Allow for it in the
 // context of Release.
 func (l *Lease) SaveTime() time.Duration {
 	if l.saves {

@@ -35,6 +35,8 @@ type LeaseOptions struct {
 	ProfileDraft string
 	// Reuse is a key under which leases take turns at one live default context, with its pages.
 	Reuse string
+	// Evidence has the broker record the lease's pages.
+	Evidence EvidenceOptions
 
 	// Viewport is the size of a page, in CSS pixels.
 	Viewport Viewport
@@ -95,6 +97,7 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SaveProfile:    o.SaveProfile,
 		ProfileDraft:   o.ProfileDraft,
 		Reuse:          o.Reuse,
+		Evidence:       o.Evidence.message(),
 		WorkerTimeZone: cmp.Or(o.WorkerTimeZone, localzone.Name()),
 	}
 	if o.Viewport != (Viewport{}) {

@@ -28,6 +28,7 @@ type Options struct {
 	SaveProfile    bool
 	ProfileDraft   string
 	Reuse          string
+	Evidence       EvidenceOptions
 }
 
 // ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.

@@ -55,8 +55,8 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 
 	var l *sessions.Lease
 	defer func() {
-		if l != nil && request.Options.SaveProfile {
-			l.Drop() // unless it has said goodbye, the worker may have been killed in the middle of a login
+		if l != nil && (request.Options.SaveProfile || request.Options.Evidence.Mode != "") {
+			l.Drop() // unless it has said goodbye, the worker may have been killed in the middle of a login or a test
 		} else if l != nil {
 			l.Release()
 		}

@@ -34,6 +34,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		SaveProfile:    o.GetSaveProfile(),
 		ProfileDraft:   o.GetProfileDraft(),
 		Reuse:          o.GetReuse(),
+		Evidence:       evidenceOptionsFromProto(o.GetEvidence()),
 	}
 }
 
@@ -42,6 +43,7 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
+		Evidence: evidenceOptionsToProto(o.Evidence),
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
 		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}
@@ -67,6 +69,7 @@ func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 		Contexts:    int32(info.Usage.Contexts),
 		Pages:       int32(info.Usage.Pages),
 		Connections: int32(info.Usage.Connections),
+		Handoff:     s.handoffOf(info.Spec.ID),
 	}
 	if !info.Expires.IsZero() {
 		out.ExpireTime = timestamppb.New(info.Expires)

@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/browserbroker/browserbroker/broker/evidence"
 	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/broker/inspect"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/profiles"
 )
@@ -43,6 +45,10 @@ var statuses = map[lease.Refusal]struct {
 	lease.ErrNoBrowser:     {codes.Unavailable, http.StatusServiceUnavailable},
 	profiles.ErrNotFound:   {codes.NotFound, http.StatusNotFound},
 	profiles.ErrUnreadable: {codes.FailedPrecondition, http.StatusConflict},
+	evidence.ErrNotFound:   {codes.NotFound, http.StatusNotFound},
+	evidence.ErrUnreadable: {codes.FailedPrecondition, http.StatusConflict},
+	inspect.ErrNoPage:      {codes.FailedPrecondition, http.StatusConflict},
+	inspect.ErrControl:     {codes.FailedPrecondition, http.StatusConflict},
 	fleet.ErrUnreachable:   {codes.Unavailable, http.StatusServiceUnavailable},
 	errUnauthenticated:     {codes.Unauthenticated, http.StatusUnauthorized},
 	errLeaseEnded:          {codes.FailedPrecondition, http.StatusGone},

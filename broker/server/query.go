@@ -35,6 +35,10 @@ var queryOptions = map[string]queryOption{
 	"save-profile": {set: setSwitch(func(o *lease.Options) *bool { return &o.SaveProfile })},
 	"reuse":        {set: setText(func(o *lease.Options) *string { return &o.Reuse })},
 	"max-wait":     {set: setMaxWait},
+
+	"evidence":        {set: setEvidenceMode},
+	"evidence-bodies": {set: setSwitch(func(o *lease.Options) *bool { return &o.Evidence.Bodies })},
+	"video":           {set: setSwitch(func(o *lease.Options) *bool { return &o.Evidence.Video })},
 }
 
 func requestFromQuery(query string) (request sessions.Request, err error) {

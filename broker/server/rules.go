@@ -30,6 +30,17 @@ var rules = map[string]rule{
 	pb.ProfileService_DeleteProfile_FullMethodName:      {who: workers},
 	pb.ProfileService_FinishProfileDraft_FullMethodName: {who: workers},
 
+	pb.EvidenceService_ListEvidence_FullMethodName:     {who: workers},
+	pb.EvidenceService_GetEvidence_FullMethodName:      {who: workers},
+	pb.EvidenceService_ReadEvidenceFile_FullMethodName: {who: workers},
+	pb.EvidenceService_DeleteEvidence_FullMethodName:   {who: workers},
+	pb.EvidenceService_FinishEvidence_FullMethodName:   {who: workers},
+
+	pb.InspectService_InspectLease_FullMethodName:   {who: workers, lease: "id"},
+	pb.InspectService_TakeScreenshot_FullMethodName: {who: workers, lease: "id"},
+	pb.InspectService_GetCookies_FullMethodName:     {who: workers, lease: "id"},
+	pb.InspectService_AwaitHandoff_FullMethodName:   {who: workers, lease: "id"},
+
 	pb.FleetService_DescribeReplica_FullMethodName:                         {who: anyone},
 	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {who: workers},
 	reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {who: workers},
@@ -48,6 +59,19 @@ var rules = map[string]rule{
 	// A grant's cdp_url holds the lease's secret, which stands in for a token.
 	"/devtools/browser/{key}":  {who: anyone, lease: "key"},
 	"/devtools/browser/{key}/": {who: anyone, lease: "key"},
+
+	"GET /ui/{file}":                    {who: anyone},
+	"GET /ui/api/status":                {who: operators},
+	"GET /ui/api/leases":                {who: operators},
+	"GET /ui/api/leases/{id}":           {who: operators, lease: "id"},
+	"GET /ui/api/leases/{id}/thumbnail": {who: operators, lease: "id"},
+	"GET /ui/api/leases/{id}/view":      {who: operators, lease: "id", resumes: true},
+	"POST /ui/api/leases/{id}/view":     {who: operators, lease: "id"},
+	"POST /ui/api/leases/{id}/revoke":   {who: operators, lease: "id"},
+	"GET /ui/api/evidence":              {who: operators},
+	"GET /ui/api/evidence/{id}":         {who: operators},
+	"GET /ui/api/evidence/{id}/{file}":  {who: operators},
+	"DELETE /ui/api/evidence/{id}":      {who: operators},
 }
 
 // rule says who may make a request, and which replica serves it.

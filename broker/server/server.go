@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,7 +21,9 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/broker/evidence"
 	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/broker/inspect"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/profiles"
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -67,6 +70,9 @@ type Config struct {
 
 	Profiles *profiles.Store
 
+	Evidence  *evidence.Store
+	Inspected *inspect.Leases
+
 	// Services and Routes are those of features. Their handlers learn the caller from auth.From.
 	Services []Service
 	Routes   []Route
@@ -84,6 +90,9 @@ type Server struct {
 	metrics  *metrics.Metrics
 	log      *slog.Logger
 	started  time.Time
+
+	evidence  *evidence.Store
+	inspected *inspect.Leases
 
 	tokens        *auth.Tokens
 	certificates  *auth.Certificates
@@ -117,10 +126,15 @@ func Start(config Config) *Server {
 		grpcAddr: config.GRPC.Addr(), httpAddr: config.HTTP.Addr(), advertised: config.AdvertiseURL,
 		health: health.NewServer(), relays: relays{metrics: config.Metrics}, drainTimeout: config.DrainTimeout,
 		failed: make(chan error, 1),
+
+		evidence: config.Evidence, inspected: cmp.Or(config.Inspected, inspect.New(nil)),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.overdue, s.cut = context.WithCancel(context.Background())
 	s.services = append(s.services, Service{&pb.ProfileService_ServiceDesc, profileService{store: config.Profiles}})
+	s.services = append(s.services,
+		Service{&pb.EvidenceService_ServiceDesc, evidenceService{Server: s}}, Service{&pb.InspectService_ServiceDesc, inspectService{Server: s}})
+	config.Routes = append(s.webRoutes(), config.Routes...)
 	s.http = s.newHTTP(append(s.routes(config.Gatherer), config.Routes...))
 	if s.secures(s.httpAddr) {
 		config.HTTP = tls.NewListener(config.HTTP, s.certificates.Server("http/1.1")) // WebSockets need that version

@@ -34,6 +34,7 @@ func newFeatures() []feature {
 		&filesConfig{},
 		profileFeature{},
 		&reuseConfig{},
+		&evidenceConfig{}, // after any that hands over a page
 	}
 }
 

@@ -52,6 +52,7 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage stored under this `name`")
 	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context used as the --profile")
 	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")
+	addEvidenceFlags(flags, &o.Evidence)
 	cmd.Flags().AddFlagSet(flags)
 	flags.VisitAll(func(flag *pflag.Flag) { _ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) })
 	return l

@@ -32,8 +32,9 @@ Signals and the exit code are passed on, and stdout is the command's alone.`,
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the command are its own
 	leaser := a.newLeaser(cmd)
+	evidence := newRunEvidence(cmd, leaser)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r := &runner{app: a, leaser: leaser}
+		r := &runner{app: a, leaser: leaser, evidence: evidence}
 		defer r.watchers.Wait() // after withBroker has ended every lease
 		return a.withBroker(func(broker *client.Client) error { return r.run(cmd.Context(), broker, args) })
 	}
@@ -44,6 +45,7 @@ Signals and the exit code are passed on, and stdout is the command's alone.`,
 type runner struct {
 	app      *app
 	leaser   *leaser
+	evidence *runEvidence
 	asked    atomic.Bool
 	watchers sync.WaitGroup
 }
@@ -77,6 +79,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	}
 	_ = broker.Close() // first, so that a client that outlived the command is told of the release
 	finishDraft(ctx, code)
+	r.evidence.finish(ctx, code)
 	return code
 }
 
@@ -90,6 +93,7 @@ func (r *runner) acquire(ctx context.Context, broker *client.Client, options cli
 		}
 		return nil, err
 	}
+	r.evidence.add(lease)
 	r.watchers.Go(func() {
 		<-lease.Done()
 		if !errors.Is(lease.Err(), client.ErrReleased) {

@@ -88,6 +88,9 @@ const (
 type property struct {
 	key        *pb.LeaseKey
 	spareLease string
+
+	evidence      string
+	spareEvidence [2]string
 }
 
 func acquireProperty(t *testing.T, callers map[string]caller) property {
@@ -97,7 +100,8 @@ func acquireProperty(t *testing.T, callers map[string]caller) property {
 		h.Contains(t, "the import", call(&pb.ImportProfileRequest{Name: name, Data: []byte(login)})(t, as), ok)
 	}
 	grant := as.Lease(t, nil).Grant()
-	return property{&pb.LeaseKey{Id: grant.GetId(), Secret: grant.GetSecret()}, as.Lease(t, nil).ID()}
+	return property{&pb.LeaseKey{Id: grant.GetId(), Secret: grant.GetSecret()}, as.Lease(t, nil).ID(),
+		leaveEvidence(t, as), [2]string{leaveEvidence(t, as), leaveEvidence(t, as)}}
 }
 
 // call tries an RPC of any kind with one message.

@@ -26,6 +26,8 @@ type route struct {
 // routes has a line for each RPC and each HTTP pattern. Where one can name something, it names what is web's.
 func routes(web property) map[string]route {
 	const noLease, noProfile = "LEASE_NOT_FOUND", "PROFILE_NOT_FOUND"
+	const noEvidence, noPage = "EVIDENCE_NOT_FOUND", "PAGE_UNAVAILABLE"
+	id := web.key.GetId()
 	open := &pb.DevtoolsRequest_Open{Open: &pb.DevtoolsOpen{Lease: web.key, ConnectionId: "1"}}
 	listServices := &reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}
 	cdpPath := "/devtools/browser/" + web.key.GetId() + "." + web.key.GetSecret()
@@ -47,6 +49,17 @@ func routes(web property) map[string]route {
 		pb.ProfileService_DeleteProfile_FullMethodName:      {workers, call(&pb.DeleteProfileRequest{Name: spareProfile}), ok, noProfile},
 		pb.ProfileService_FinishProfileDraft_FullMethodName: {workers, call(&pb.FinishProfileDraftRequest{Name: profile, Draft: "none"}), ok, ok},
 
+		pb.EvidenceService_ListEvidence_FullMethodName:     {workers, call(&pb.ListEvidenceRequest{}), web.evidence, ok},
+		pb.EvidenceService_GetEvidence_FullMethodName:      {workers, call(&pb.GetEvidenceRequest{Id: web.evidence}), tenant, noEvidence},
+		pb.EvidenceService_ReadEvidenceFile_FullMethodName: {workers, call(&pb.ReadEvidenceFileRequest{Id: web.evidence, Name: "evidence.json"}), tenant, noEvidence},
+		pb.EvidenceService_DeleteEvidence_FullMethodName:   {workers, call(&pb.DeleteEvidenceRequest{Id: web.spareEvidence[0]}), ok, noEvidence},
+		pb.EvidenceService_FinishEvidence_FullMethodName:   {workers, call(&pb.FinishEvidenceRequest{Id: web.evidence, ExitCode: 1}), tenant, noEvidence},
+
+		pb.InspectService_InspectLease_FullMethodName:   {workers, call(&pb.InspectLeaseRequest{Id: id}), ok, noLease},
+		pb.InspectService_TakeScreenshot_FullMethodName: {workers, call(&pb.TakeScreenshotRequest{Id: id}), noPage, noLease},
+		pb.InspectService_GetCookies_FullMethodName:     {workers, ownTenantOnly(call(&pb.GetCookiesRequest{Id: id, Url: "http://shop.example"})), ok, noLease},
+		pb.InspectService_AwaitHandoff_FullMethodName:   {workers, call(&pb.AwaitHandoffRequest{Id: id}), id, noLease},
+
 		pb.FleetService_DescribeReplica_FullMethodName:                         {anyone, call(&pb.DescribeReplicaRequest{}), ok, ok},
 		reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {workers, call(listServices), "LeaseService", ok},
 		reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {workers, call(listServices), "LeaseService", ok},
@@ -65,6 +78,19 @@ func routes(web property) map[string]route {
 		// These take the lease's secret in place of a token.
 		"/devtools/browser/{key}":  {anyone, upgrade(cdpPath), ok, ok},
 		"/devtools/browser/{key}/": {anyone, get("/devtools/browser/" + web.key.GetId() + ".guess/json/version"), noLease, noLease},
+
+		"GET /ui/{file}":                    {anyone, get("/ui/index.html"), "Browser Broker", ok},
+		"GET /ui/api/status":                {operators, get("/ui/api/status"), tenant, ok},
+		"GET /ui/api/leases":                {operators, get("/ui/api/leases"), id, ok},
+		"GET /ui/api/leases/{id}":           {operators, get("/ui/api/leases/" + id), ok, noLease},
+		"GET /ui/api/leases/{id}/thumbnail": {operators, get("/ui/api/leases/" + id + "/thumbnail"), ok, noLease},
+		"GET /ui/api/leases/{id}/view":      {operators, send("/ui/api/leases/" + id + "/view"), "viewer", noLease},
+		"POST /ui/api/leases/{id}/view":     {operators, send("/ui/api/leases/" + id + "/view"), "NOT_IN_CONTROL", noLease},
+		"POST /ui/api/leases/{id}/revoke":   {operators, send("/ui/api/leases/" + web.spareLease + "/revoke"), ok, noLease},
+		"GET /ui/api/evidence":              {operators, get("/ui/api/evidence"), web.evidence, ok},
+		"GET /ui/api/evidence/{id}":         {operators, get("/ui/api/evidence/" + web.evidence), tenant, noEvidence},
+		"GET /ui/api/evidence/{id}/{file}":  {operators, get("/ui/api/evidence/" + web.evidence + "/evidence.json"), tenant, noEvidence},
+		"DELETE /ui/api/evidence/{id}":      {operators, send("/ui/api/evidence/" + web.spareEvidence[1]), ok, noEvidence},
 	}
 }
 

@@ -76,6 +76,59 @@ func (LeaseState) EnumDescriptor() ([]byte, []int) {
 	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{0}
 }
 
+// When a lease's evidence is kept.
+type EvidenceMode int32
+
+const (
+	// Nothing is recorded.
+	EvidenceMode_EVIDENCE_MODE_UNSPECIFIED EvidenceMode = 0
+	// After any end but a clean release.
+	EvidenceMode_EVIDENCE_MODE_ON_FAILURE EvidenceMode = 1
+	// After every end.
+	EvidenceMode_EVIDENCE_MODE_ALWAYS EvidenceMode = 2
+)
+
+// Enum value maps for EvidenceMode.
+var (
+	EvidenceMode_name = map[int32]string{
+		0: "EVIDENCE_MODE_UNSPECIFIED",
+		1: "EVIDENCE_MODE_ON_FAILURE",
+		2: "EVIDENCE_MODE_ALWAYS",
+	}
+	EvidenceMode_value = map[string]int32{
+		"EVIDENCE_MODE_UNSPECIFIED": 0,
+		"EVIDENCE_MODE_ON_FAILURE":  1,
+		"EVIDENCE_MODE_ALWAYS":      2,
+	}
+)
+
+func (x EvidenceMode) Enum() *EvidenceMode {
+	p := new(EvidenceMode)
+	*p = x
+	return p
+}
+
+func (x EvidenceMode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EvidenceMode) Descriptor() protoreflect.EnumDescriptor {
+	return file_browserbroker_v1_lease_proto_enumTypes[1].Descriptor()
+}
+
+func (EvidenceMode) Type() protoreflect.EnumType {
+	return &file_browserbroker_v1_lease_proto_enumTypes[1]
+}
+
+func (x EvidenceMode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EvidenceMode.Descriptor instead.
+func (EvidenceMode) EnumDescriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{1}
+}
+
 // The causes that end a lease.
 type EndReason int32
 
@@ -141,11 +194,11 @@ func (x EndReason) String() string {
 }
 
 func (EndReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_browserbroker_v1_lease_proto_enumTypes[1].Descriptor()
+	return file_browserbroker_v1_lease_proto_enumTypes[2].Descriptor()
 }
 
 func (EndReason) Type() protoreflect.EnumType {
-	return &file_browserbroker_v1_lease_proto_enumTypes[1]
+	return &file_browserbroker_v1_lease_proto_enumTypes[2]
 }
 
 func (x EndReason) Number() protoreflect.EnumNumber {
@@ -154,7 +207,7 @@ func (x EndReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EndReason.Descriptor instead.
 func (EndReason) EnumDescriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{1}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{2}
 }
 
 // A lease, as anyone who may list it sees it. It holds no secret.
@@ -183,7 +236,9 @@ type Lease struct {
 	// Whose it is.
 	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The replica that has it, in a fleet.
-	Replica       string `protobuf:"bytes,12,opt,name=replica,proto3" json:"replica,omitempty"`
+	Replica string `protobuf:"bytes,12,opt,name=replica,proto3" json:"replica,omitempty"`
+	// Set while its worker waits for a person, or a person has taken over.
+	Handoff       *Handoff `protobuf:"bytes,20,opt,name=handoff,proto3" json:"handoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +357,86 @@ func (x *Lease) GetReplica() string {
 	return ""
 }
 
+func (x *Lease) GetHandoff() *Handoff {
+	if x != nil {
+		return x.Handoff
+	}
+	return nil
+}
+
+// A lease's passing to a person, on the web page.
+type Handoff struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When a worker began to wait for a person. Unset if none waits.
+	AskTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=ask_time,json=askTime,proto3" json:"ask_time,omitempty"`
+	// What the worker wants done.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Whether a person has mouse and keyboard now.
+	Taken bool `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`
+	// The name of that person's token, if the broker has tokens.
+	TakenBy       string `protobuf:"bytes,4,opt,name=taken_by,json=takenBy,proto3" json:"taken_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handoff) Reset() {
+	*x = Handoff{}
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handoff) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handoff) ProtoMessage() {}
+
+func (x *Handoff) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handoff.ProtoReflect.Descriptor instead.
+func (*Handoff) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Handoff) GetAskTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AskTime
+	}
+	return nil
+}
+
+func (x *Handoff) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Handoff) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
+}
+
+func (x *Handoff) GetTakenBy() string {
+	if x != nil {
+		return x.TakenBy
+	}
+	return ""
+}
+
 // What a worker asks of a lease. Every field is optional.
 type LeaseOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -333,14 +468,16 @@ type LeaseOptions struct {
 	// Leases with the same key take turns at one live default context, with its pages.
 	Reuse string `protobuf:"bytes,12,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	// With borrow, also take a tab that the owner has shared through the extension. It is never closed.
-	SharedTab     bool `protobuf:"varint,13,opt,name=shared_tab,json=sharedTab,proto3" json:"shared_tab,omitempty"`
+	SharedTab bool `protobuf:"varint,13,opt,name=shared_tab,json=sharedTab,proto3" json:"shared_tab,omitempty"`
+	// What to record. Unset records nothing.
+	Evidence      *EvidenceOptions `protobuf:"bytes,21,opt,name=evidence,proto3" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LeaseOptions) Reset() {
 	*x = LeaseOptions{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[1]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +489,7 @@ func (x *LeaseOptions) String() string {
 func (*LeaseOptions) ProtoMessage() {}
 
 func (x *LeaseOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[1]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +502,7 @@ func (x *LeaseOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseOptions.ProtoReflect.Descriptor instead.
 func (*LeaseOptions) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{1}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *LeaseOptions) GetLabels() map[string]string {
@@ -466,6 +603,87 @@ func (x *LeaseOptions) GetSharedTab() bool {
 	return false
 }
 
+func (x *LeaseOptions) GetEvidence() *EvidenceOptions {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+// What the broker records of a lease, and when it keeps that.
+type EvidenceOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When to keep it. The other fields need a mode that records.
+	Mode EvidenceMode `protobuf:"varint,1,opt,name=mode,proto3,enum=browserbroker.v1.EvidenceMode" json:"mode,omitempty"`
+	// Keep the bodies of requests and responses, masked and up to the broker's limit.
+	Bodies bool `protobuf:"varint,2,opt,name=bodies,proto3" json:"bodies,omitempty"`
+	// Add a video of the active page. The broker needs ffmpeg.
+	Video bool `protobuf:"varint,3,opt,name=video,proto3" json:"video,omitempty"`
+	// The worker learns only after the release whether its job has failed. With EVIDENCE_MODE_ON_FAILURE, the evidence
+	// of a clean release is then kept until FinishEvidence says that the job succeeded.
+	AwaitExitCode bool `protobuf:"varint,4,opt,name=await_exit_code,json=awaitExitCode,proto3" json:"await_exit_code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvidenceOptions) Reset() {
+	*x = EvidenceOptions{}
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvidenceOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvidenceOptions) ProtoMessage() {}
+
+func (x *EvidenceOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvidenceOptions.ProtoReflect.Descriptor instead.
+func (*EvidenceOptions) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *EvidenceOptions) GetMode() EvidenceMode {
+	if x != nil {
+		return x.Mode
+	}
+	return EvidenceMode_EVIDENCE_MODE_UNSPECIFIED
+}
+
+func (x *EvidenceOptions) GetBodies() bool {
+	if x != nil {
+		return x.Bodies
+	}
+	return false
+}
+
+func (x *EvidenceOptions) GetVideo() bool {
+	if x != nil {
+		return x.Video
+	}
+	return false
+}
+
+func (x *EvidenceOptions) GetAwaitExitCode() bool {
+	if x != nil {
+		return x.AwaitExitCode
+	}
+	return false
+}
+
 // Defaults for a lease's pages. A client's own emulation commands override them.
 type ContextOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -483,7 +701,7 @@ type ContextOptions struct {
 
 func (x *ContextOptions) Reset() {
 	*x = ContextOptions{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +713,7 @@ func (x *ContextOptions) String() string {
 func (*ContextOptions) ProtoMessage() {}
 
 func (x *ContextOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +726,7 @@ func (x *ContextOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContextOptions.ProtoReflect.Descriptor instead.
 func (*ContextOptions) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{2}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ContextOptions) GetViewport() *Viewport {
@@ -552,7 +770,7 @@ type Viewport struct {
 
 func (x *Viewport) Reset() {
 	*x = Viewport{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +782,7 @@ func (x *Viewport) String() string {
 func (*Viewport) ProtoMessage() {}
 
 func (x *Viewport) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +795,7 @@ func (x *Viewport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Viewport.ProtoReflect.Descriptor instead.
 func (*Viewport) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{3}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Viewport) GetWidth() int32 {
@@ -605,7 +823,7 @@ type TunnelOptions struct {
 
 func (x *TunnelOptions) Reset() {
 	*x = TunnelOptions{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +835,7 @@ func (x *TunnelOptions) String() string {
 func (*TunnelOptions) ProtoMessage() {}
 
 func (x *TunnelOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +848,7 @@ func (x *TunnelOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TunnelOptions.ProtoReflect.Descriptor instead.
 func (*TunnelOptions) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{4}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TunnelOptions) GetExpose() []string {
@@ -667,7 +885,7 @@ type Capabilities struct {
 
 func (x *Capabilities) Reset() {
 	*x = Capabilities{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +897,7 @@ func (x *Capabilities) String() string {
 func (*Capabilities) ProtoMessage() {}
 
 func (x *Capabilities) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +910,7 @@ func (x *Capabilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Capabilities.ProtoReflect.Descriptor instead.
 func (*Capabilities) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{5}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Capabilities) GetContexts() bool {
@@ -777,7 +995,7 @@ type BrowserVersion struct {
 
 func (x *BrowserVersion) Reset() {
 	*x = BrowserVersion{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +1007,7 @@ func (x *BrowserVersion) String() string {
 func (*BrowserVersion) ProtoMessage() {}
 
 func (x *BrowserVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +1020,7 @@ func (x *BrowserVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrowserVersion.ProtoReflect.Descriptor instead.
 func (*BrowserVersion) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{6}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BrowserVersion) GetProduct() string {
@@ -853,7 +1071,7 @@ type LeaseKey struct {
 
 func (x *LeaseKey) Reset() {
 	*x = LeaseKey{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +1083,7 @@ func (x *LeaseKey) String() string {
 func (*LeaseKey) ProtoMessage() {}
 
 func (x *LeaseKey) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +1096,7 @@ func (x *LeaseKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseKey.ProtoReflect.Descriptor instead.
 func (*LeaseKey) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{7}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LeaseKey) GetId() string {
@@ -910,7 +1128,7 @@ type LeaseEnd struct {
 
 func (x *LeaseEnd) Reset() {
 	*x = LeaseEnd{}
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1140,7 @@ func (x *LeaseEnd) String() string {
 func (*LeaseEnd) ProtoMessage() {}
 
 func (x *LeaseEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_lease_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1153,7 @@ func (x *LeaseEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseEnd.ProtoReflect.Descriptor instead.
 func (*LeaseEnd) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{8}
+	return file_browserbroker_v1_lease_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LeaseEnd) GetReason() EndReason {
@@ -963,7 +1181,7 @@ var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x03\n" +
+	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\x04\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.browserbroker.v1.LeaseStateR\x05state\x128\n" +
@@ -980,7 +1198,13 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x03end\x18\n" +
 	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x16\n" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x18\n" +
-	"\areplica\x18\f \x01(\tR\areplica\"\xdf\x04\n" +
+	"\areplica\x18\f \x01(\tR\areplica\x123\n" +
+	"\ahandoff\x18\x14 \x01(\v2\x19.browserbroker.v1.HandoffR\ahandoff\"\x8b\x01\n" +
+	"\aHandoff\x125\n" +
+	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
+	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\x9e\x05\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -997,10 +1221,16 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\rprofile_draft\x18\x14 \x01(\tR\fprofileDraft\x12\x14\n" +
 	"\x05reuse\x18\f \x01(\tR\x05reuse\x12\x1d\n" +
 	"\n" +
-	"shared_tab\x18\r \x01(\bR\tsharedTab\x1a9\n" +
+	"shared_tab\x18\r \x01(\bR\tsharedTab\x12=\n" +
+	"\bevidence\x18\x15 \x01(\v2!.browserbroker.v1.EvidenceOptionsR\bevidence\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
+	"\x0fEvidenceOptions\x122\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x1e.browserbroker.v1.EvidenceModeR\x04mode\x12\x16\n" +
+	"\x06bodies\x18\x02 \x01(\bR\x06bodies\x12\x14\n" +
+	"\x05video\x18\x03 \x01(\bR\x05video\x12&\n" +
+	"\x0fawait_exit_code\x18\x04 \x01(\bR\rawaitExitCode\"\x9c\x01\n" +
 	"\x0eContextOptions\x126\n" +
 	"\bviewport\x18\x01 \x01(\v2\x1a.browserbroker.v1.ViewportR\bviewport\x12\x1d\n" +
 	"\n" +
@@ -1042,7 +1272,11 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"LeaseState\x12\x1b\n" +
 	"\x17LEASE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12LEASE_STATE_ACTIVE\x10\x01\x12\x16\n" +
-	"\x12LEASE_STATE_ENDING\x10\x02*\x96\x02\n" +
+	"\x12LEASE_STATE_ENDING\x10\x02*e\n" +
+	"\fEvidenceMode\x12\x1d\n" +
+	"\x19EVIDENCE_MODE_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18EVIDENCE_MODE_ON_FAILURE\x10\x01\x12\x18\n" +
+	"\x14EVIDENCE_MODE_ALWAYS\x10\x02*\x96\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13END_REASON_RELEASED\x10\x01\x12\x16\n" +
@@ -1067,41 +1301,48 @@ func file_browserbroker_v1_lease_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_lease_proto_rawDescData
 }
 
-var file_browserbroker_v1_lease_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_browserbroker_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_browserbroker_v1_lease_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_browserbroker_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_browserbroker_v1_lease_proto_goTypes = []any{
 	(LeaseState)(0),               // 0: browserbroker.v1.LeaseState
-	(EndReason)(0),                // 1: browserbroker.v1.EndReason
-	(*Lease)(nil),                 // 2: browserbroker.v1.Lease
-	(*LeaseOptions)(nil),          // 3: browserbroker.v1.LeaseOptions
-	(*ContextOptions)(nil),        // 4: browserbroker.v1.ContextOptions
-	(*Viewport)(nil),              // 5: browserbroker.v1.Viewport
-	(*TunnelOptions)(nil),         // 6: browserbroker.v1.TunnelOptions
-	(*Capabilities)(nil),          // 7: browserbroker.v1.Capabilities
-	(*BrowserVersion)(nil),        // 8: browserbroker.v1.BrowserVersion
-	(*LeaseKey)(nil),              // 9: browserbroker.v1.LeaseKey
-	(*LeaseEnd)(nil),              // 10: browserbroker.v1.LeaseEnd
-	nil,                           // 11: browserbroker.v1.LeaseOptions.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(EvidenceMode)(0),             // 1: browserbroker.v1.EvidenceMode
+	(EndReason)(0),                // 2: browserbroker.v1.EndReason
+	(*Lease)(nil),                 // 3: browserbroker.v1.Lease
+	(*Handoff)(nil),               // 4: browserbroker.v1.Handoff
+	(*LeaseOptions)(nil),          // 5: browserbroker.v1.LeaseOptions
+	(*EvidenceOptions)(nil),       // 6: browserbroker.v1.EvidenceOptions
+	(*ContextOptions)(nil),        // 7: browserbroker.v1.ContextOptions
+	(*Viewport)(nil),              // 8: browserbroker.v1.Viewport
+	(*TunnelOptions)(nil),         // 9: browserbroker.v1.TunnelOptions
+	(*Capabilities)(nil),          // 10: browserbroker.v1.Capabilities
+	(*BrowserVersion)(nil),        // 11: browserbroker.v1.BrowserVersion
+	(*LeaseKey)(nil),              // 12: browserbroker.v1.LeaseKey
+	(*LeaseEnd)(nil),              // 13: browserbroker.v1.LeaseEnd
+	nil,                           // 14: browserbroker.v1.LeaseOptions.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
 }
 var file_browserbroker_v1_lease_proto_depIdxs = []int32{
 	0,  // 0: browserbroker.v1.Lease.state:type_name -> browserbroker.v1.LeaseState
-	3,  // 1: browserbroker.v1.Lease.options:type_name -> browserbroker.v1.LeaseOptions
-	12, // 2: browserbroker.v1.Lease.create_time:type_name -> google.protobuf.Timestamp
-	12, // 3: browserbroker.v1.Lease.expire_time:type_name -> google.protobuf.Timestamp
-	10, // 4: browserbroker.v1.Lease.end:type_name -> browserbroker.v1.LeaseEnd
-	11, // 5: browserbroker.v1.LeaseOptions.labels:type_name -> browserbroker.v1.LeaseOptions.LabelsEntry
-	13, // 6: browserbroker.v1.LeaseOptions.ttl:type_name -> google.protobuf.Duration
-	4,  // 7: browserbroker.v1.LeaseOptions.context:type_name -> browserbroker.v1.ContextOptions
-	6,  // 8: browserbroker.v1.LeaseOptions.tunnel:type_name -> browserbroker.v1.TunnelOptions
-	5,  // 9: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
-	1,  // 10: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	5,  // 1: browserbroker.v1.Lease.options:type_name -> browserbroker.v1.LeaseOptions
+	15, // 2: browserbroker.v1.Lease.create_time:type_name -> google.protobuf.Timestamp
+	15, // 3: browserbroker.v1.Lease.expire_time:type_name -> google.protobuf.Timestamp
+	13, // 4: browserbroker.v1.Lease.end:type_name -> browserbroker.v1.LeaseEnd
+	4,  // 5: browserbroker.v1.Lease.handoff:type_name -> browserbroker.v1.Handoff
+	15, // 6: browserbroker.v1.Handoff.ask_time:type_name -> google.protobuf.Timestamp
+	14, // 7: browserbroker.v1.LeaseOptions.labels:type_name -> browserbroker.v1.LeaseOptions.LabelsEntry
+	16, // 8: browserbroker.v1.LeaseOptions.ttl:type_name -> google.protobuf.Duration
+	7,  // 9: browserbroker.v1.LeaseOptions.context:type_name -> browserbroker.v1.ContextOptions
+	9,  // 10: browserbroker.v1.LeaseOptions.tunnel:type_name -> browserbroker.v1.TunnelOptions
+	6,  // 11: browserbroker.v1.LeaseOptions.evidence:type_name -> browserbroker.v1.EvidenceOptions
+	1,  // 12: browserbroker.v1.EvidenceOptions.mode:type_name -> browserbroker.v1.EvidenceMode
+	8,  // 13: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
+	2,  // 14: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_lease_proto_init() }
@@ -1114,8 +1355,8 @@ func file_browserbroker_v1_lease_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_lease_proto_rawDesc), len(file_browserbroker_v1_lease_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   10,
+			NumEnums:      3,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,247 @@
+package activity
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+)
+
+// learnBytes bounds the request bodies that are read, for their secrets alone, when the lease keeps no bodies.
+const learnBytes = 8 << 10
+
+// network puts requests together from their events. A frame's or a worker's first request begins on its parent's
+// session and ends on its own, so there is one table for the lease. The inbox owns it.
+type network struct {
+	inbox   *inbox
+	options Options
+	readers map[string]func(from *source, at time.Time, params json.RawMessage)
+
+	chains ring[*chain]
+	byID   map[string]*entry[*chain]
+
+	bodyBytes int64
+	fetching  int
+	fetched   chan struct{} // closed when fetching falls to 0
+}
+
+// chain is a request with its redirects. The headers that went over the wire, which alone have the cookies, come in
+// events of their own, in any order with the others.
+type chain struct {
+	id             string
+	hops           []*hop
+	sent, received []wireHeaders
+	bodyBytes      int64
+}
+
+type hop struct {
+	Request
+	began   float64 // on the browser's steady clock, in seconds
+	offWire bool    // as for a response from the cache
+}
+
+type wireHeaders struct {
+	headers []Header
+	status  int
+}
+
+func (n *network) init(in *inbox, options Options) {
+	n.inbox, n.options, n.byID = in, options, map[string]*entry[*chain]{}
+	n.chains = ring[*chain]{budget: options.Budget, limit: requestBytes, onDrop: func(c *chain) {
+		delete(n.byID, c.id)
+		n.countBody(c, -c.bodyBytes)
+	}}
+	n.readers = map[string]func(*source, time.Time, json.RawMessage){
+		"Network.requestWillBeSent":          n.begin,
+		"Network.requestWillBeSentExtraInfo": n.wire(func(c *chain) *[]wireHeaders { return &c.sent }),
+		"Network.responseReceivedExtraInfo":  n.wire(func(c *chain) *[]wireHeaders { return &c.received }),
+		"Network.responseReceived":           n.respond,
+		"Network.dataReceived":               n.receive,
+		"Network.loadingFinished":            n.finish,
+		"Network.loadingFailed":              n.finish,
+	}
+}
+
+// settings keep the page from holding bodies for the recorder that it will not ask for.
+func (n *network) settings() any {
+	switch limit := n.options.MaxBody; {
+	case n.options.SharedSessions:
+		return nil
+	case limit == 0:
+		return cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}
+	default: // Chrome may count two bytes for a character
+		return cdp.Params{"maxTotalBufferSize": bodyBytes, "maxResourceBufferSize": 2 * limit, "maxPostDataSize": limit}
+	}
+}
+
+func (n *network) chainOf(id string) *entry[*chain] {
+	if n.byID[id] == nil {
+		n.byID[id] = n.chains.add(&chain{id: id}, 0)
+	}
+	return n.byID[id]
+}
+
+// current is the last hop of a request, or nil if that is not known.
+func (n *network) current(id string) *hop {
+	if e := n.byID[id]; e != nil && len(e.item.hops) > 0 {
+		return e.item.hops[len(e.item.hops)-1]
+	}
+	return nil
+}
+
+type cdpResponse struct {
+	Status                                          int
+	StatusText, MIMEType, Protocol, RemoteIPAddress string
+	Headers                                         map[string]string
+	EncodedDataLength                               float64
+	Timing                                          *Timing
+}
+
+func (h *hop) answer(r *cdpResponse, onWire bool) {
+	h.offWire = !onWire
+	h.Response = Response{
+		Status: r.Status, StatusText: r.StatusText, Protocol: r.Protocol, Address: r.RemoteIPAddress, MIMEType: r.MIMEType,
+		Headers: headerList(r.Headers), Transferred: int64(r.EncodedDataLength), Timing: r.Timing,
+	}
+}
+
+func (h *hop) end(timestamp float64) {
+	h.Done, h.Duration = true, max(0, time.Duration((timestamp-h.began)*float64(time.Second)))
+}
+
+func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
+	event := decode[struct {
+		RequestID, Type      string
+		Timestamp            float64
+		RedirectResponse     *cdpResponse
+		RedirectHasExtraInfo bool
+		Request              struct {
+			URL, Method     string
+			Headers         map[string]string
+			HasPostData     bool
+			PostDataEntries []struct{ Bytes []byte }
+		}
+	}](params)
+	sent := event.Request
+	if !strings.HasPrefix(sent.URL, "http") { // data: and blob: never leave the browser
+		return
+	}
+	if before := n.current(event.RequestID); before != nil && event.RedirectResponse == nil {
+		return // a second session tells of it
+	} else if before != nil {
+		before.answer(event.RedirectResponse, event.RedirectHasExtraInfo)
+		before.end(event.Timestamp)
+	}
+	e := n.chainOf(event.RequestID)
+	h := &hop{began: event.Timestamp, Request: Request{
+		Time: at, Page: from.origin, Type: event.Type, Method: sent.Method, URL: clip(sent.URL), Headers: headerList(sent.Headers),
+	}}
+	e.item.hops = append(e.item.hops, h)
+	if sent.HasPostData {
+		n.keepSent(e.item, h, sent.PostDataEntries)
+	}
+	n.chains.grow(e, entryBytes+len(h.URL)+headerBytes(h.Headers)+headerBytes(headerList(event.RedirectResponse.headers())))
+}
+
+func (r *cdpResponse) headers() map[string]string {
+	if r == nil {
+		return nil
+	}
+	return r.Headers
+}
+
+func (n *network) wire(list func(*chain) *[]wireHeaders) func(*source, time.Time, json.RawMessage) {
+	return func(_ *source, _ time.Time, params json.RawMessage) {
+		event := decode[struct {
+			RequestID  string
+			Headers    map[string]string
+			StatusCode int
+		}](params)
+		e, headers := n.chainOf(event.RequestID), headerList(event.Headers)
+		*list(e.item) = append(*list(e.item), wireHeaders{headers, event.StatusCode})
+		n.chains.grow(e, headerBytes(headers))
+	}
+}
+
+func (n *network) respond(_ *source, _ time.Time, params json.RawMessage) {
+	event := decode[struct {
+		RequestID    string
+		Response     cdpResponse
+		HasExtraInfo bool
+	}](params)
+	if h := n.current(event.RequestID); h != nil {
+		h.answer(&event.Response, event.HasExtraInfo)
+		n.chains.grow(n.byID[event.RequestID], headerBytes(h.Response.Headers))
+	}
+}
+
+func (n *network) receive(_ *source, _ time.Time, params json.RawMessage) {
+	event := decode[struct {
+		RequestID  string
+		DataLength int64
+	}](params)
+	if h := n.current(event.RequestID); h != nil {
+		h.Response.Body.Size += event.DataLength
+	}
+}
+
+func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
+	event := decode[struct {
+		RequestID, ErrorText, BlockedReason string
+		Timestamp, EncodedDataLength        float64
+	}](params)
+	h := n.current(event.RequestID)
+	if h == nil || h.Done {
+		return
+	}
+	h.end(event.Timestamp)
+	if h.Error = cmp.Or(event.ErrorText, event.BlockedReason); h.Error == "" {
+		h.Response.Transferred = int64(event.EncodedDataLength)
+		n.fetchBody(from, n.byID[event.RequestID].item, h)
+	}
+}
+
+// requests copies the requests of the last count chains.
+func (n *network) requests(count int) (all []Request) {
+	for _, c := range n.chains.items(count) {
+		onWire := 0
+		for _, h := range c.hops {
+			request := h.Request
+			if !h.offWire {
+				if onWire < len(c.sent) {
+					request.Headers = c.sent[onWire].headers
+				}
+				// After a 304 the page has the cache's response, and that is the one to replay.
+				if onWire < len(c.received) && (c.received[onWire].status == request.Response.Status || request.Response.Status == 0) {
+					request.Response.Headers, request.Response.Status = c.received[onWire].headers, c.received[onWire].status
+				}
+				onWire++
+			}
+			all = append(all, request)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Request) int { return a.Time.Compare(b.Time) })
+	return all
+}
+
+// headerList splits the headers that Chrome has joined.
+func headerList(headers map[string]string) []Header {
+	list := make([]Header, 0, len(headers))
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		for value := range strings.SplitSeq(headers[name], "\n") {
+			list = append(list, Header{name, value})
+		}
+	}
+	return list
+}
+
+func headerBytes(headers []Header) (bytes int) {
+	for _, h := range headers {
+		bytes += 32 + len(h.Name) + len(h.Value)
+	}
+	return bytes
+}

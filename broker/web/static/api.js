@@ -1,0 +1,90 @@
+// Asks the broker. The messages are those of proto/browserbroker/v1, as JSON.
+
+/**
+ * @typedef {{askTime?: string, message: string, taken: boolean, takenBy: string}} Handoff
+ * @typedef {{reason: string, message: string}} End
+ * @typedef {Record<string, string>} Labels
+ * @typedef {{labels: Labels, borrow: boolean, exclusive: boolean, profile: string, reuse: string,
+ *   evidence?: {mode: string, video: boolean, bodies: boolean}}} Options
+ * @typedef {{id: string, tenant: string, replica: string, browserId: string, createTime: string, contexts: number,
+ *   pages: number, connections: number, options: Options, end?: End, handoff?: Handoff}} Lease
+ * @typedef {{id: string, replica: string, backend: string, connected: boolean, error: string, leases: number,
+ *   version?: {product: string}}} Browser
+ * @typedef {{version: string, startTime: string, ready: boolean, draining: boolean, maxLeases: number, leases: number,
+ *   queued: number, browsers: Browser[], replicas: {name: string, drain?: object}[],
+ *   missingReplicas: {name: string, address: string, error: string}[],
+ *   tenants: {name: string, quota: number, leases: number, queued: number}[],
+ *   caller?: {tenant: string, token: string, allTenants: boolean}}} Status
+ * @typedef {{status: Status, leases: Lease[], history: {leases: number, queued: number}[]}} State
+ * @typedef {{id: string, number: number, title: string, url: string, active: boolean, problem: string}} Page
+ * @typedef {{time: string, page: number, level: string, text: string, source: string}} ConsoleLine
+ * @typedef {{time: string, page: number, method: string, url: string, status: number, error: string, duration?: string}} PageRequest
+ * @typedef {{pages: Page[], console: ConsoleLine[], requests: PageRequest[], recorded: boolean}} Report
+ * @typedef {{id: string, tenant: string, labels: Labels, startTime: string, endTime: string, end: End, exitCode?: number,
+ *   files: {name: string, sizeBytes: string}[], notes: string[]}} Evidence
+ * @typedef {{node: HTMLElement, update: (state: State) => void}} View
+ */
+
+/** The token lasts as long as the tab. It is no cookie, so no other site can have it sent. */
+export const token = {
+  get: () => sessionStorage.getItem('token') ?? '',
+  /** @param {string} value */
+  set: value => sessionStorage.setItem('token', value),
+};
+
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} body
+   */
+  constructor(status, body) {
+    super(body.replace(/^[A-Z_]+: /, '').trim().slice(0, 500));
+    this.status = status;
+  }
+}
+
+/** @param {unknown} error */
+export const explain = error => error instanceof Refusal ? error.message : 'The broker does not answer.';
+
+/**
+ * @param {string[]} path
+ * @param {{method?: string, body?: object, after?: string, signal?: AbortSignal}} options
+ */
+export async function request(path, { body, method = body ? 'POST' : 'GET', after, signal = AbortSignal.timeout(20_000) } = {}) {
+  const headers = new Headers(body && { 'Content-Type': 'application/json' });
+  if (token.get()) headers.set('Authorization', `Bearer ${token.get()}`);
+  const url = `ui/api/${path.map(encodeURIComponent).join('/')}${after ? `?${new URLSearchParams({ after })}` : ''}`;
+  // With the page's own policy, some browsers would send "Origin: null", which the broker refuses.
+  const response = await fetch(url, { method, headers, signal, body: body && JSON.stringify(body), referrerPolicy: 'same-origin' });
+  if (!response.ok) throw new Refusal(response.status, await response.text());
+  return response;
+}
+
+/** @type {(...args: Parameters<typeof request>) => Promise<any>} */
+export const ask = async (path, options) => (await request(path, options)).json();
+
+/** @returns {Promise<Lease[]>} */
+export async function listLeases() {
+  const leases = [];
+  let after = '';
+  do {
+    const page = await ask(['leases'], { after });
+    leases.push(...page.leases);
+    after = page.nextPageToken;
+  } while (after);
+  return leases;
+}
+
+/**
+ * Reads a stream of one JSON value on each line.
+ * @param {Response} response
+ * @returns {AsyncGenerator<any>}
+ */
+export async function* lines(response) {
+  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = '', piece = await reader.read(); !piece.done; piece = await reader.read()) {
+    const whole = (rest + piece.value).split('\n');
+    rest = whole.pop() ?? '';
+    for (const line of whole) yield JSON.parse(line);
+  }
+}

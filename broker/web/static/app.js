@@ -1,0 +1,120 @@
+// Keeps the broker's state fresh, signs in, and shows the view that the address names.
+import { Refusal, ask, explain, listLeases, token } from './api.js';
+import { el, fill, part, pause, refill } from './dom.js';
+import { evidenceList } from './evidence.js';
+import { leaseView } from './lease.js';
+import { historyLength, overview } from './overview.js';
+import { linkTo, nameOf } from './words.js';
+
+/** @import {State, View} from './api.js' */
+
+/** @type {State | undefined} */
+let state;
+/** @type {View | undefined} */
+let view;
+let viewing = new AbortController();
+
+function route() {
+  viewing.abort();
+  if (!state) return;
+  const { signal } = viewing = new AbortController();
+  const [, section, id] = location.hash.split('/');
+  if (section === 'evidence') view = evidenceList(signal);
+  else view = section === 'leases' && /^[\w-]+$/.test(id ?? '') ? leaseView(id, signal) : overview(signal);
+  part('#to-leases').ariaCurrent = section === 'evidence' ? null : 'page';
+  part('#to-evidence').ariaCurrent = section === 'evidence' ? 'page' : null;
+  fill(part('main'), view.node);
+  view.update(state);
+}
+
+/**
+ * @param {string} tone
+ * @param {string} text
+ */
+function showHealth(tone, text) {
+  part('#health').className = `pill dot ${tone}`;
+  refill(part('#health'), text);
+}
+
+/** @param {State} state */
+function showHeader({ status, leases }) {
+  if (status.draining) showHealth('warn', 'Draining');
+  else showHealth(status.ready ? 'good' : 'bad', status.ready ? 'Ready' : 'No browser');
+  const { caller } = status;
+  refill(part('#caller'), caller && `${caller.token} · ${caller.allTenants ? 'all tenants' : caller.tenant}`);
+  part('#sign-out').hidden = !caller;
+  const waiting = leases.filter(lease => lease.handoff && !lease.handoff.taken && !lease.end);
+  refill(part('#alerts'),
+    ...waiting.filter(({ id }) => location.hash !== linkTo(id)).map(({ id, options, handoff }) => el('p', 'alert warn',
+      el('strong', {}, el('bdi', {}, nameOf(id, options.labels)), ' needs a person'), el('bdi', 'clip', handoff?.message),
+      el('a', { className: 'button', href: linkTo(id) }, 'Open'))),
+    ...status.missingReplicas.map(({ name, address, error }) => el('p', 'alert bad',
+      el('strong', {}, `The replica ${name || address} does not answer`), el('span', 'clip', error))));
+  document.title = `${waiting.length ? '● Needs a person' : `${status.leases}/${status.maxLeases}`} · Browser Broker`;
+}
+
+/**
+ * Resolves when a token has been entered.
+ * @param {Refusal} refusal
+ */
+function signIn(refusal) {
+  const problem = token.get() && (refusal.status === 401 ? 'The broker does not know this token.' : refusal.message);
+  token.set('');
+  state = view = undefined;
+  viewing.abort();
+  part('nav').hidden = part('#sign-out').hidden = true;
+  for (const selector of ['#caller', '#alerts']) fill(part(selector));
+  showHealth('', 'Signed out');
+  document.title = 'Sign in · Browser Broker';
+  const input = el('input', {
+    type: 'password', required: true, autocomplete: 'current-password', pattern: '\\s*[!-~]+\\s*', title: 'A token has no spaces.',
+  });
+  const form = el('form', 'panel sign-in', el('h1', {}, 'Sign in'),
+    el('p', 'muted', 'This broker needs a token with the role operator. The page keeps it until you close the tab.'),
+    el('label', {}, 'Token', input), problem && el('p', { className: 'problem', role: 'alert' }, problem),
+    el('button', 'solid', 'Sign in'));
+  fill(part('main'), form);
+  input.focus();
+  return new Promise(resolve => form.addEventListener('submit', event => {
+    event.preventDefault();
+    resolve(token.set(input.value.trim()));
+  }));
+}
+
+async function refresh() {
+  const [status, leases] = await Promise.all([ask(['status']), listLeases()]);
+  const history = [...state?.history ?? [], { leases: status.leases, queued: status.queued }].slice(-historyLength);
+  state = { status, leases, history };
+  part('nav').hidden = false;
+  showHeader(state);
+  if (view) view.update(state);
+  else route();
+}
+
+addEventListener('hashchange', () => {
+  route();
+  if (state) showHeader(state);
+  part('main').focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+part('#sign-out').addEventListener('click', () => {
+  token.set('');
+  location.reload();
+});
+
+for (const { signal } = new AbortController(); ;) {
+  try {
+    await refresh();
+    document.body.classList.remove('stale');
+  } catch (error) {
+    if (error instanceof Refusal && (error.status === 401 || error.status === 403)) {
+      await signIn(error);
+      continue;
+    }
+    document.body.classList.add('stale');
+    showHealth('bad', 'Disconnected');
+    document.title = 'Disconnected · Browser Broker';
+    refill(part('#alerts'), el('p', 'alert bad', el('strong', {}, explain(error)), 'This is what it said last. The page keeps trying.'));
+  }
+  await pause(document.hidden ? 5000 : 1000, signal); // a tab in the background still shows in its title who waits
+}

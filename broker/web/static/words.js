@@ -1,0 +1,65 @@
+// Puts the broker's values into words.
+import { el, pill } from './dom.js';
+
+/** @import {End, Evidence, Labels, Lease} from './api.js' */
+
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
+export const count = (n, noun) => `${n} ${noun}${n === 1 ? '' : 's'}`;
+
+/**
+ * @param {string} from
+ * @param {string} [to]
+ */
+export function span(from, to) {
+  const seconds = Math.max(0, Math.floor(((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000));
+  const [minutes, hours, days] = [60, 3600, 86400].map(unit => Math.floor(seconds / unit));
+  if (days) return `${days}d ${hours % 24}h`;
+  if (hours) return `${hours}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+/** @param {string} time */
+export const clock = time => new Date(time).toLocaleTimeString([], { hour12: false });
+
+/** @param {number} bytes */
+export function size(bytes) {
+  if (bytes < 1024) return `${bytes} B`;
+  return bytes < 1 << 20 ? `${Math.round(bytes / 1024)} KiB` : `${(bytes / (1 << 20)).toFixed(1)} MiB`;
+}
+
+/**
+ * @param {string} id
+ * @param {Labels} labels
+ */
+export const nameOf = (id, labels) => labels.job || labels.worker || id;
+
+/** @param {string} id */
+export const linkTo = id => `#/leases/${encodeURIComponent(id)}`;
+
+/** @param {Labels} labels those that the name does not show */
+export const chips = labels => Object.entries(labels).filter(([key]) => key !== 'job' && key !== 'worker').sort()
+  .map(([key, value]) => el('span', { className: 'chip', title: `${key}=${value}` }, el('span', 'muted', key), ' ', el('bdi', {}, value)));
+
+/** @param {End} end */
+export const reasonOf = end => end.reason.replace('END_REASON_', '').replaceAll('_', ' ').toLowerCase();
+
+/** @param {Lease} lease */
+export function badges({ end, handoff, options }) {
+  return [
+    end && pill('', `ending: ${reasonOf(end)}`),
+    handoff && (handoff.taken ? pill('accent', 'taken over') : pill('warn', 'needs a person')),
+    options.evidence && pill('', options.evidence.video ? 'recording video' : 'recording'),
+    options.borrow && pill('warn', 'borrowed'),
+    options.exclusive && pill('', 'exclusive'),
+  ];
+}
+
+/** @param {Evidence} evidence */
+export function outcome({ end, exitCode }) {
+  if (end.reason === 'END_REASON_UNSPECIFIED') return pill('warn', 'unreadable');
+  if (end.reason !== 'END_REASON_RELEASED') return pill('bad', reasonOf(end));
+  return exitCode ? pill('bad', `exit code ${exitCode}`) : pill('good', 'released');
+}

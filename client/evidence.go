@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+)
+
+// Why the broker refuses a request about evidence.
+const (
+	ErrNoEvidence         Reason = "EVIDENCE_NOT_FOUND"
+	ErrEvidenceUnreadable Reason = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
+)
+
+// When the broker keeps a lease's evidence.
+const (
+	EvidenceOff       = v1.EvidenceMode_EVIDENCE_MODE_UNSPECIFIED
+	EvidenceOnFailure = v1.EvidenceMode_EVIDENCE_MODE_ON_FAILURE // after any end but a clean release
+	EvidenceAlways    = v1.EvidenceMode_EVIDENCE_MODE_ALWAYS
+)
+
+// EvidenceOptions say what the broker records of a lease.
+type EvidenceOptions struct {
+	// Mode says when the recording is kept. The other fields need one that records.
+	Mode v1.EvidenceMode
+	// Bodies keeps those of requests and responses, masked, so that the HAR file can be replayed.
+	Bodies bool
+	// Video adds one of the active page. The broker needs ffmpeg.
+	Video bool
+	// AwaitExitCode keeps the evidence of a clean release until Client.FinishEvidence says that the job succeeded.
+	AwaitExitCode bool
+}
+
+func (o EvidenceOptions) message() *v1.EvidenceOptions {
+	if o == (EvidenceOptions{}) {
+		return nil
+	}
+	return &v1.EvidenceOptions{Mode: o.Mode, Bodies: o.Bodies, Video: o.Video, AwaitExitCode: o.AwaitExitCode}
+}
+
+func (c *Client) evidence() v1.EvidenceServiceClient { return v1.NewEvidenceServiceClient(c.conn) }
+
+// Evidence lists what leases have left, newest first.
+func (c *Client) Evidence(ctx context.Context) (all []*v1.Evidence, err error) {
+	for request := new(v1.ListEvidenceRequest); ; {
+		page, err := c.evidence().ListEvidence(ctx, request)
+		all = append(all, page.GetEvidence()...)
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return all, err
+		}
+	}
+}
+
+// FetchEvidence copies a lease's evidence into dir, which it makes if need be. It replaces files of the same names.
+func (c *Client) FetchEvidence(ctx context.Context, id, dir string) (*v1.Evidence, error) {
+	response, err := c.evidence().GetEvidence(ctx, &v1.GetEvidenceRequest{Id: id})
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	for _, file := range response.GetEvidence().GetFiles() {
+		if err := c.fetchEvidenceFile(ctx, id, dir, file.GetName()); err != nil {
+			return nil, fmt.Errorf("fetching %s: %w", file.GetName(), err)
+		}
+	}
+	return response.GetEvidence(), nil
+}
+
+func (c *Client) fetchEvidenceFile(ctx context.Context, id, dir, name string) error {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return errors.New("that is not a plain file name")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.evidence().ReadEvidenceFile(ctx, &v1.ReadEvidenceFileRequest{Id: id, Name: name})
+	if err != nil {
+		return c.typed(err)
+	}
+	aside, err := os.CreateTemp(dir, ".*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(aside.Name()) // a file that is cut short must not pass for the whole
+	if err := errors.Join(c.typed(copyPieces(aside, stream)), aside.Close()); err != nil {
+		return err
+	}
+	return os.Rename(aside.Name(), filepath.Join(dir, name))
+}
+
+// copyPieces writes what a stream carries.
+func copyPieces[T any, P interface {
+	*T
+	GetData() []byte
+}](to io.Writer, stream grpc.ServerStreamingClient[T]) error {
+	for {
+		piece, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, err := to.Write(P(piece).GetData()); err != nil {
+			return err
+		}
+	}
+}
+
+// DeleteEvidence removes a lease's evidence.
+func (c *Client) DeleteEvidence(ctx context.Context, id string) error {
+	_, err := c.evidence().DeleteEvidence(ctx, &v1.DeleteEvidenceRequest{Id: id})
+	return err
+}
+
+// FinishEvidence tells the broker how the job ended that a lease with EvidenceOptions.AwaitExitCode belonged to.
+// It returns the evidence, or nil if that is not kept.
+func (c *Client) FinishEvidence(ctx context.Context, id string, exitCode int) (*v1.Evidence, error) {
+	response, err := c.evidence().FinishEvidence(ctx, &v1.FinishEvidenceRequest{Id: id, ExitCode: int32(exitCode)})
+	return response.GetEvidence(), err
+}
