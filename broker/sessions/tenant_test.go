@@ -16,7 +16,7 @@ func of(tenant string) sessions.Request { return sessions.Request{Tenant: tenant
 func longQueue(config *sessions.Config) { config.MaxQueue = 1000 }
 
 func TestACrowdOfOneTenantDoesNotStarveAnother(t *testing.T) {
-	run(t, 1, func(t *testing.T, f *fixture) {
+	run(t, 1, func(_ *testing.T, f *fixture) {
 		running := f.start(of("big")).granted()
 		var big []*worker
 		for range 500 {
@@ -33,7 +33,7 @@ func TestACrowdOfOneTenantDoesNotStarveAnother(t *testing.T) {
 }
 
 func TestFreeCapacityGoesToTheTenantThatHoldsLeast(t *testing.T) {
-	run(t, 3, func(t *testing.T, f *fixture) {
+	run(t, 3, func(_ *testing.T, f *fixture) {
 		f.start(of("slow")).granted()
 		f.start(of("slow")).granted()
 		running := f.start(of("quick")).granted()

@@ -41,8 +41,9 @@ func (a *app) followDrain(ctx context.Context, broker *client.Client, request *v
 	for began := false; err == nil; began = true {
 		var news *v1.DrainResponse
 		if news, err = stream.Recv(); err != nil && began {
-			return fmt.Errorf("the drain goes on, and `brokerctl status` shows it, but this view of it is lost: %v", //nolint:errorlint // no advice applies
-				broker.Explain(err))
+			// The cause is not wrapped, since the advice to start a broker does not apply.
+			return errors.New("the drain goes on, and `brokerctl status` shows it, but this view of it is lost: " +
+				broker.Explain(err).Error())
 		} else if err != nil {
 			break
 		}

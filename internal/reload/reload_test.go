@@ -25,9 +25,9 @@ func TestEachSettledChangeIsAppliedOnce(t *testing.T) {
 		certificate, key := filepath.Join(dir, "certificate"), filepath.Join(dir, "key")
 		log := make(chan string, 9)
 		// want lets the files be read so many times.
-		want := func(readings time.Duration, lines ...string) {
+		want := func(readings int, lines ...string) {
 			t.Helper()
-			time.Sleep(readings * interval)
+			time.Sleep(time.Duration(readings) * interval)
 			synctest.Wait()
 			var got []string
 			for len(log) > 0 {
