@@ -123,7 +123,7 @@ func TestALeaseEndsWhenTheBrokerHasRestarted(t *testing.T) {
 		broker.Forget()
 		n.cut()
 		<-lease.Done()
-		expect(t, lease.Err(), client.ErrNotFound, "restarted")
+		expect(t, lease.Err(), client.ErrNotFound, "refused for LEASE_NOT_FOUND")
 	})
 }
 

@@ -27,7 +27,7 @@ type saving struct {
 }
 
 func saveOnRelease(ctx context.Context, l *pool.Lease, store *Store, start *storagestate.State, log *slog.Logger) error {
-	s := &saving{usage: usage{scope: l.Scope, contexts: map[string]*used{}}, start: start}
+	s := &saving{usage: usage{scope: l.Scope, contexts: map[string]*used{}, sites: map[*scope.Watch]string{}}, start: start}
 	id := idOf(l.Spec)
 	done := store.savers.add(l.Scope.Context(), id.profile())
 	l.Scope.Use(scope.Hooks{

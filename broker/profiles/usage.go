@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"strings"
@@ -17,6 +18,7 @@ type usage struct {
 	scope    *scope.Scope
 	contexts map[string]*used
 	last     *used
+	sites    map[*scope.Watch]string // of each page's top document
 }
 
 // used is one context.
@@ -81,10 +83,18 @@ func (u *usage) use(in *used) {
 }
 
 type frameTree struct {
-	Frame struct {
-		ID, ParentID, URL, SecurityOrigin string
-	}
+	Frame       frame
 	ChildFrames []frameTree
+}
+
+type frame struct {
+	ID, ParentID, SecurityOrigin, DomainAndRegistry string
+}
+
+// site is what Chrome partitions storage by. The frame must have a web origin.
+func (f frame) site() string {
+	u, _ := url.Parse(f.SecurityOrigin)
+	return u.Scheme + "://" + cmp.Or(f.DomainAndRegistry, strings.TrimSuffix(u.Host, ":"+u.Port()))
 }
 
 // watch follows the documents of a page or a frame.
@@ -99,6 +109,7 @@ func (u *usage) watch(w *scope.Watch) {
 			u.see(in, w, navigated)
 		}
 	})
+	w.OnEnd(func() { delete(u.sites, w) })
 	w.Post("Page.enable", nil, nil)
 	w.Post("Page.getFrameTree", nil, func(reply envelope.Message) {
 		var result struct{ FrameTree frameTree }
@@ -109,10 +120,13 @@ func (u *usage) watch(w *scope.Watch) {
 }
 
 func (u *usage) see(in *used, w *scope.Watch, tree frameTree) {
+	u.seeFrame(in, w, tree.Frame)
 	for _, child := range tree.ChildFrames {
 		u.see(in, w, child)
 	}
-	frame := tree.Frame
+}
+
+func (u *usage) seeFrame(in *used, w *scope.Watch, frame frame) {
 	own, isWeb := areaOf(frame.SecurityOrigin)
 	if !isWeb {
 		return
@@ -122,15 +136,24 @@ func (u *usage) see(in *used, w *scope.Watch, tree frameTree) {
 		in.matters, u.last = true, in
 	}
 	if frame.ParentID == "" {
-		in.areas[own] = w
+		in.areas[own], u.sites[w] = w, frame.site()
 		return
 	}
+	top := w
+	for top.Parent != nil {
+		top = top.Parent
+	}
+	topSite := u.sites[top]
 	w.Post("Storage.getStorageKeyForFrame", cdp.Params{"frameId": frame.ID}, func(reply envelope.Message) {
 		area, ok := areaOf(envelope.ParseObject(reply.Result).String("storageKey"))
-		if !ok || area.Origin != own.Origin { // the frame has moved on
-			area = own
+		if ok && area.Origin == own.Origin {
+			in.areas[area] = w
+			return
 		}
-		in.areas[area] = w
+		// The frame has moved on, and nothing tells whether this browser gave it a partition.
+		if in.areas[own] = w; topSite != "" && topSite != frame.site() {
+			in.areas[storagestate.Area{Origin: own.Origin, PartitionKey: topSite}] = nil
+		}
 	})
 }
 

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -20,10 +18,6 @@ import (
 var storageScript string
 
 var document = []byte(`<!doctype html><link rel=icon href="data:,"><script>` + storageScript + `</script>`)
-
-// detour redirects to the origin that follows it. Full Chrome connects ahead to where a navigation begins, even if
-// its request is intercepted, but never to this port.
-const detour = "http://127.0.0.1:1/?"
 
 // visitor reaches the localStorage of any origin in a context. Chrome offers that only through a document on the
 // origin, so a hidden page goes there, and the broker answers its requests.
@@ -43,20 +37,12 @@ func (v *visitor) open(ctx context.Context) (err error) {
 }
 
 func answerRequest(page cdp.Session, m envelope.Message) {
-	var paused struct {
-		RequestID string
-		Request   struct{ URL string }
+	if m.Method == "Fetch.requestPaused" {
+		page.Post("Fetch.fulfillRequest", cdp.Params{
+			"requestId": envelope.ParseObject(m.Params).String("requestId"), "responseCode": http.StatusOK, "body": document,
+			"responseHeaders": []cdp.Params{{"name": "Content-Type", "value": "text/html"}},
+		}, nil)
 	}
-	if m.Method != "Fetch.requestPaused" || json.Unmarshal(m.Params, &paused) != nil {
-		return
-	}
-	status, header := http.StatusOK, cdp.Params{"name": "Content-Type", "value": "text/html"}
-	if origin, ok := strings.CutPrefix(paused.Request.URL, detour); ok {
-		status, header = http.StatusFound, cdp.Params{"name": "Location", "value": origin}
-	}
-	page.Post("Fetch.fulfillRequest", cdp.Params{
-		"requestId": paused.RequestID, "responseCode": status, "responseHeaders": []cdp.Params{header}, "body": document,
-	}, nil)
 }
 
 func (v *visitor) close() {
@@ -73,7 +59,7 @@ func (v *visitor) visit(ctx context.Context, area storagestate.Area, items []sto
 		}
 	}
 	var navigation struct{ ErrorText string }
-	url := detour + cmp.Or(area.PartitionKey, area.Origin)
+	url := cmp.Or(area.PartitionKey, area.Origin)
 	if err := v.page.Call(ctx, "Page.navigate", cdp.Params{"url": url}, &navigation); err != nil {
 		return nil, err
 	} else if navigation.ErrorText != "" {

@@ -63,9 +63,12 @@ type Browser struct {
 	downloads map[string]*download
 	network   Network // nil leaves the browser's own; fixed before the first context
 	onCrash   func(*Scope)
-	pauser    pauser
 	spares    *Scope // owns the warm contexts
 	served    int    // contexts that leases have had
+
+	forClients, forWatchers pauser
+	awaited                 int                  // createTarget commands in flight for the default context, or for a HiddenPage
+	unclaimed               map[*target]struct{} // paused while they may be the result of one
 }
 
 // listener is whoever has an upstream session.
@@ -79,7 +82,7 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 	b := &Browser{
 		config: config, disposal: make(chan struct{}, disposalsAtOnce), ledger: ownership.NewLedger[*Scope](),
 		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
-		downloads: map[string]*download{}, spareTaken: make(chan struct{}, 1),
+		downloads: map[string]*download{}, spareTaken: make(chan struct{}, 1), unclaimed: map[*target]struct{}{},
 	}
 	b.sessions = ownership.NewSessions[listener](rootListener{b})
 	b.mu.Lock()
@@ -99,8 +102,10 @@ func (b *Browser) start(ctx context.Context) error {
 	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
 		return fmt.Errorf("asking for the browser's version: %w", err)
 	}
-	if err := b.startPauser(ctx); err != nil {
-		return fmt.Errorf("opening a browser session: %w", err)
+	for _, p := range []*pauser{&b.forClients, &b.forWatchers} {
+		if err := p.start(ctx, b); err != nil {
+			return fmt.Errorf("opening a browser session: %w", err)
+		}
 	}
 	everything := cdp.Params{"discover": true, "filter": []cdp.Params{{}}}
 	if err := b.root.Call(ctx, "Target.setDiscoverTargets", everything, nil); err != nil {

@@ -155,7 +155,7 @@ func (s *Scope) retire() {
 	b.mu.Lock()
 	s.dropSessions()
 	if len(s.watchers) > 0 {
-		b.pauser.want(-1)
+		b.forWatchers.want(-1)
 	}
 	for _, id := range b.ledger.Contexts(s) {
 		b.forgetContext(id)
@@ -180,7 +180,7 @@ func (s *Scope) dropSessions() {
 	}
 	for w := range s.watches {
 		if w.Parent == nil {
-			s.browser.detach(w.ID, "")
+			s.browser.detach(w.ID, w.via)
 			s.browser.dropSession(w.ID)
 		}
 	}

@@ -21,7 +21,7 @@ type HiddenPage struct {
 // follow.
 func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent func(cdp.Session, envelope.Message)) (*HiddenPage, error) {
 	b := s.browser
-	// Full Chrome gives a hidden target no window, and connects to nothing ahead of its navigations.
+	// Full Chrome gives a hidden target no window.
 	id, err := b.createHidden(ctx, contextID, true)
 	if _, refused := errors.AsType[*envelope.Error](err); refused {
 		// It refuses one while the browser has no page at all.
@@ -68,7 +68,7 @@ func (b *Browser) createHidden(ctx context.Context, contextID string, windowless
 		return "", errors.New("the context has been disposed")
 	}
 	in.hiding++
-	b.pauser.borrowing++
+	b.awaited++
 	b.mu.Unlock()
 
 	var created struct{ TargetID string }
@@ -114,5 +114,5 @@ func (b *Browser) stopHiding(in *browserContext) {
 		}
 		in.withheld = nil
 	}
-	b.pauser.borrowed()
+	b.awaitedCame()
 }

@@ -52,7 +52,7 @@ func createTarget(c *Command) error {
 		c.taken = true
 		s.newPages++
 		if borrowed {
-			b.pauser.borrowing++
+			b.awaited++
 		}
 		if warm := c.takeWarmPage(); warm != nil {
 			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": warm.ID})}, false, "")
@@ -82,7 +82,7 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 	s.newPages--
 	s.claim(id)
 	if borrowed {
-		s.browser.pauser.borrowed()
+		s.browser.awaitedCame()
 	}
 	t := s.ownTarget(id)
 	if t == nil {

@@ -205,7 +205,7 @@ var policies = map[string]policy{
 	"Target.closeTarget":            anywhere(closeTarget),
 	"Target.createBrowserContext":   anywhere(createBrowserContext),
 	"Target.createTarget":           anywhere(toWeb, sized, createTarget),
-	"Target.detachFromTarget":       anywhere(), // Chrome looks only among the children of the session that asks
+	"Target.detachFromTarget":       anywhere(detachFromTarget),
 	"Target.disposeBrowserContext":  anywhere(disposeBrowserContext),
 	"Target.exposeDevToolsProtocol": never,
 	"Target.getBrowserContexts":     anywhere(getBrowserContexts),

@@ -138,7 +138,7 @@ func assertEmpty(t *testing.T, b *Browser) {
 	defer b.mu.Unlock()
 	for what, count := range map[string]int{
 		"contexts in the browser": len(listed.BrowserContextIDs), "contexts": len(b.contexts), "scopes": len(b.scopes),
-		"sessions besides the pauser": b.sessions.Len() - 1, "wishes to pause": b.pauser.wanted,
+		"sessions besides the pausers": b.sessions.Len() - 2, "wishes to pause": b.forClients.wanted + b.forWatchers.wanted,
 	} {
 		if count != 0 {
 			t.Errorf("%d %s are left", count, what)

@@ -14,6 +14,7 @@ type session struct {
 	scope      *Scope
 	connection *connection
 	parent     *session
+	via        string  // the upstream session that can end it
 	target     *target // nil for a browser session
 
 	// Guarded by browser.mu.
@@ -48,7 +49,7 @@ func (s *session) event(m envelope.Message) {
 func (s *session) childAttached(m envelope.Message) {
 	b, attached := s.scope.browser, decode[attachment](m.Params)
 	child := &session{
-		id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s,
+		id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s, via: s.id,
 	}
 	if decode[ownership.Info](attached.Info).Type != "browser" {
 		if child.target = s.scope.childTarget(s.target, attached); child.target == nil {
@@ -66,7 +67,7 @@ func (s *session) childAttached(m envelope.Message) {
 		if asked := s.auto.targets[child.target.ID]; asked != nil && asked.id == "" {
 			asked.id, child.origin = child.id, asked
 			params := envelope.ParseObject(m.Params)
-			params.Set("waitingForDebugger", asked.ready != nil && child.target.page().pause != nil)
+			params.Set("waitingForDebugger", asked.ready != nil && len(child.target.page().pauses) > 0)
 			m.Params = params.Bytes()
 		}
 	}
@@ -135,4 +136,22 @@ func attachToTarget(c *Command) error {
 		return errNotFlat
 	}
 	return roomForSession(c)
+}
+
+// detachFromTarget needs no check of its own: Chrome looks only among the children of the session that asks.
+func detachFromTarget(c *Command) error {
+	sessionID, targetID := c.Params.String("sessionId"), c.Params.String("targetId")
+	return c.locked(func() error {
+		if auto := c.session.auto; sessionID == "" && auto != nil && auto.targets[targetID] != nil {
+			sessionID = auto.targets[targetID].id
+		}
+		if child := c.connection.sessions[sessionID]; child != nil && child.parent == c.session && child.via != c.session.id {
+			if len(child.target.pauses) > 0 {
+				c.scope.browser.conn.Post(child.id, resumeMethod, nil, nil) // or its navigation would be held for ever
+			}
+			c.upstream, c.Params = child.via, envelope.ParseObject(nil)
+			c.Params.Set("sessionId", child.id)
+		}
+		return nil
+	})
 }

@@ -24,10 +24,10 @@ type target struct {
 	window    float64 // its id, once a client has asked
 	scale     float64 // the device scale factor that a client has set
 
-	pause     *attachment // the pauser's session, while that keeps the target from starting
-	waiters   int         // who must be ready before it starts
-	resumed   bool        // by one of them
-	attaching int         // sessions that the broker has asked for
+	pauses    []*pause // while they keep the target from starting
+	waiters   int      // who must be ready before it starts
+	resumed   bool     // by one of them
+	attaching int      // sessions that the broker has asked for
 	onSettled []func()
 	watched   bool
 	watch     *Watch           // once watched has led to a session
@@ -43,29 +43,52 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	}
 	t := &target{Info: info, browser: b, raw: raw}
 	b.targets[t.ID] = t
-	if s := b.ledger.Observe(info); s != nil && !b.withhold(t) {
+	switch s := b.ledger.Observe(info); {
+	case s == nil || b.withhold(t):
+	case t.IsPage() && (t.Opener != "" || s.newPages == 0) && len(s.watchers)+len(s.attachers) > 0:
+		s.claimPopup(t)
+	default:
 		s.claim(t.ID)
 	}
 	return t
 }
 
-// claim makes a target the lease's, and shows it to the lease's clients.
-func (s *Scope) claim(id string) {
+// claim makes a target the lease's, and shows it to the lease's clients and watchers.
+func (s *Scope) claim(id string) { s.attachAll(s.own(id)) }
+
+// claimPopup attaches after a round trip. By then the pausers have their sessions, which clients and watchers need.
+func (s *Scope) claimPopup(t *target) {
+	claimed, ready := s.own(t.ID), t.wait()
+	s.browser.root.Post("Browser.getVersion", nil, func(envelope.Message) {
+		if t.scope == s {
+			s.attachAll(claimed)
+		}
+		ready()
+	})
+}
+
+// attachAll gives new targets the sessions of those who want them, the watchers first.
+func (s *Scope) attachAll(targets []*target) {
+	for _, t := range targets {
+		s.watchTarget(t)
+	}
+	for _, t := range targets {
+		for attacher := range s.attachers {
+			attacher.autoAttachTo(t, true)
+		}
+	}
+}
+
+// own returns the target and its twin, unless the lease had them.
+func (s *Scope) own(id string) (claimed []*target) {
 	b := s.browser
-	claimed := b.ledger.Claim(id, s)
-	for _, id := range claimed {
+	for _, id := range b.ledger.Claim(id, s) {
 		t := b.targets[id]
-		t.scope = s
+		t.scope, claimed = s, append(claimed, t)
 		if s.options.Borrowed && t.IsPage() && !t.lent && b.contexts[t.Context] == nil {
 			b.recordTab(t)
 		}
 		s.announce(t)
-		s.watchTarget(t)
-	}
-	for _, id := range claimed {
-		for attacher := range s.attachers {
-			attacher.autoAttachTo(b.targets[id], true)
-		}
 	}
 	s.notify()
 	// createTarget has checked the limit for its own pages. A popup cannot be refused.
@@ -75,6 +98,7 @@ func (s *Scope) claim(id string) {
 			Message: fmt.Sprintf("popups took it past the limit of %d pages for each lease (--max-pages)", limit),
 		})
 	}
+	return claimed
 }
 
 func (b *Browser) targetChanged(raw json.RawMessage) {

@@ -18,6 +18,7 @@ type Watch struct {
 	Parent *Watch         // of a frame or a dedicated worker
 
 	scope    *Scope
+	via      string // the upstream session that can end a Watch without a Parent
 	handlers []cdp.Handler
 	onEnd    []func()
 }
@@ -38,7 +39,7 @@ func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 			return *s.ending
 		}
 		if s.watchers = append(s.watchers, watcher); len(s.watchers) == 1 {
-			s.browser.pauser.want(+1)
+			s.browser.forWatchers.want(+1)
 		}
 		for w := range s.watches {
 			watcher(w)
@@ -72,6 +73,12 @@ func (s *Scope) watchTarget(t *target) {
 		return
 	}
 	t.watched = true
+	if kept, release := s.browser.forWatchers.keep(t); kept != nil {
+		t.watch = s.addWatch(kept.SessionID, t, nil)
+		t.watch.via = kept.by.id
+		t.watch.OnEnd(release)
+		return
+	}
 	ready := t.wait()
 	t.attach("", func(sessionID string) {
 		defer ready()

@@ -52,7 +52,7 @@ type process struct {
 
 func start(t *testing.T, address string, args ...string) *process {
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0], args...), t: t}
-	p.Env = []string{"BE_BROKERCTL=1", "BROKER_ADDR=" + address, "PATH=" + os.Getenv("PATH"),
+	p.Env = []string{"BE_BROKERCTL=1", "TZ=Europe/Oslo", "BROKER_ADDR=" + address, "PATH=" + os.Getenv("PATH"),
 		"GITHUB_JOB=e2e", "GITHUB_RUN_ID=7", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir()}
 	p.stdin, _ = p.StdinPipe()
 	stdout, _ := p.StdoutPipe()
@@ -104,7 +104,7 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 	got, want := proto.CloneOf(broker.Leases()[0].Acquire), &v1.Acquire{}
 	err := prototext.Unmarshal([]byte(`max_wait {seconds: 90} options {
 		labels [{key: "worker" value: "w"}, {key: "job" value: "e2e #7"}, {key: "a" value: "b=c,d"}]
-		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true
+		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true worker_time_zone: "Europe/Oslo"
 		context {viewport {width: 800 height: 600} user_agent: "UA" locale: "de-CH" time_zone: "Asia/Tokyo"}}`), want)
 	if got.RequestId = ""; err != nil || !proto.Equal(got, want) || id != "lease-0" {
 		t.Errorf("lease %s asked for %v (%v)", id, got, err)

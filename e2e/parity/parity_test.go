@@ -36,6 +36,7 @@ func TestPlaywrightProject(t *testing.T) {
 	h.Equal(t, "results through the broker", remote.results(t), want)
 
 	files := local.files(t)
+	delete(files, "shop-looks-right-chromium/shop-actual.png") // which became the baseline
 	h.Contains(t, "local files", fmt.Sprint(files), "trace.zip", "video.webm", "orders.csv", "test-failed-1.png")
 	h.Equal(t, "files through the broker", remote.files(t), files)
 	b.AwaitLeases(t, 0)

@@ -35,7 +35,7 @@ func testRestore(t *testing.T, w *world) {
 	first := c.NewContext()
 	h.Equal(t, "the events of a new context", c.Transcript(), "")
 	h.Equal(t, "its targets", len(c.Targets()), 0)
-	h.Equal(t, "connections to the site", site.connections.Load(), 0)
+	h.Equal(t, "requests to the site", site.requests.Load(), 0)
 	c.Call("Target.setAutoAttach", h.P{"autoAttach": false, "waitForDebuggerOnStart": false})
 
 	page := c.OpenIn(first, site.URL+"/")

@@ -5,7 +5,6 @@ package profiles_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -126,7 +125,7 @@ func write(t *testing.T, path, text string) string {
 
 type site struct {
 	h.Site
-	connections atomic.Int32
+	requests atomic.Int32
 }
 
 // newSite serves a page whose title is the cookies and the user that its first script finds. /login?USER logs in.
@@ -150,13 +149,11 @@ func newSite(t *testing.T) *site {
 		w.Header().Set("Content-Type", "text/javascript")
 		_, _ = io.WriteString(w, `onfetch = event => event.respondWith(Response.error())`)
 	})
-	s, server := &site{}, httptest.NewUnstartedServer(mux)
-	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			s.connections.Add(1)
-		}
-	}
-	server.Start()
+	s := &site{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		mux.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	s.Site = h.Site{URL: server.URL, CrossURL: strings.Replace(server.URL, "127.0.0.1", "localhost", 1)}
 	return s

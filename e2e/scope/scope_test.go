@@ -29,6 +29,7 @@ var cases = []struct {
 	{"HostPaths", testHostPaths},
 	{"Connections", testConnections},
 	{"AutoAttach", testAutoAttach},
+	{"NewTabs", testNewTabs},
 	{"Close", testClose},
 	{"ContextOptions", testContextOptions},
 	{"Overrides", testOverrides},

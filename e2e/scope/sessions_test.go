@@ -109,6 +109,55 @@ func testAutoAttach(t *testing.T, w *world) {
 	opener.AwaitTrue(`late.document.title === "form"`)
 }
 
+// testNewTabs opens tabs in a process of their own, as a link with a target does. Their navigation has begun by the
+// time that anyone attaches.
+func testNewTabs(t *testing.T, w *world) {
+	if w.ResumesEarly {
+		t.Skip("the browser's other client starts the tabs")
+	}
+	lease := w.Lease(t, swiss)
+	opener, client := lease.Connect().Open(w.site.URL), lease.Connect()
+	client.Call("Target.setAutoAttach", pausing)
+	open := func(name string) (tab h.Page, sessionID, url string) {
+		url, seen := w.site.URL+"/site/page.html?"+name, len(client.Events("Target.attachedToTarget"))
+		opener.Eval(fmt.Sprintf(`void open(%q, "", "noopener")`, url))
+		h.Until(t, "the attach event", func() bool { return len(client.Events("Target.attachedToTarget")) > seen })
+		sessionID = client.Events("Target.attachedToTarget")[seen].Params.Get("sessionId").Str()
+		return h.Page{Session: client.On(sessionID)}, sessionID, url
+	}
+
+	tab, sessionID, url := open("prepared")
+	early := tab.Send("Runtime.evaluate", h.P{"expression": "location.href"})
+	tab.Call("Runtime.runIfWaitingForDebugger", nil)
+	reply, err := early()
+	h.Check(t, err)
+	h.Equal(t, "where a command from before the start ran", reply.Get("result.value").Str(), "about:blank")
+	tab.AwaitLoad(url)
+	h.Equal(t, "the first script", tab.Eval("report"), swissReport)
+	tab.Call("Page.close", nil)
+	client.AwaitEvent("Target.detachedFromTarget", sessionID)
+
+	for name, letGo := range map[string]func(sessionID string){
+		"detached": func(sessionID string) {
+			client.On(sessionID).Call("Runtime.runIfWaitingForDebugger", nil)
+			client.Call("Target.detachFromTarget", h.P{"sessionId": sessionID})
+		},
+		"detached-while-paused": func(sessionID string) { client.Call("Target.detachFromTarget", h.P{"sessionId": sessionID}) },
+		"turned-off": func(string) {
+			client.Call("Target.setAutoAttach", h.P{"autoAttach": false, "waitForDebuggerOnStart": false})
+			client.Call("Target.setAutoAttach", pausing)
+		},
+	} {
+		_, sessionID, url := open(name)
+		letGo(sessionID)
+		client.AwaitEvent("Target.detachedFromTarget", sessionID)
+		opener.AwaitTarget("page", url)
+	}
+	_, _, url = open("disconnected")
+	client.Close()
+	opener.AwaitTarget("page", url)
+}
+
 func testClose(t *testing.T, w *world) {
 	neighbour := w.Connect(t).Open(w.site.URL)
 	for _, onPage := range []bool{false, true} {

@@ -95,9 +95,10 @@ func TestClients(t *testing.T) {
 }
 
 func useChromedriver(t *testing.T, b *h.Broker, site string) {
-	c := run(t, b, "chromedriver", "--port=0")
+	c := run(t, b, "sh", "-c", `echo "$CHROME_BIN"; exec chromedriver --port=0`)
 	c.Env = append(c.Env, "TMPDIR="+h.TempDir(t))
-	base := "http://127.0.0.1:" + strings.Fields(c.Start(t).AwaitStdout(`successfully on port \d+\b\.`))[3]
+	driver := c.Start(t)
+	base := "http://127.0.0.1:" + strings.Fields(driver.AwaitStdout(`successfully on port \d+\b\.`))[3]
 	base = strings.TrimSuffix(base, ".") + "/session"
 	call := func(method, path string, body h.P) h.JSON {
 		t.Helper()
@@ -119,7 +120,8 @@ func useChromedriver(t *testing.T, b *h.Broker, site string) {
 		return "/element/" + element.Get("element-6066-11e4-a52e-4f735466cecf").Str()
 	}
 
-	options := h.P{"args": []string{"headless=new", "no-sandbox", "window-size=1000,700"}}
+	standIn, _, _ := strings.Cut(driver.Stdout(), "\n")
+	options := h.P{"binary": standIn, "args": []string{"headless=new", "no-sandbox", "window-size=1000,700"}}
 	session := call(http.MethodPost, "", h.P{"capabilities": h.P{"alwaysMatch": h.P{"goog:chromeOptions": options}}})
 	base += "/" + session.Get("sessionId").Str()
 	call(http.MethodPost, "/url", h.P{"url": site})

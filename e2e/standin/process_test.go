@@ -128,7 +128,7 @@ func TestProcess(t *testing.T) {
 		inner.Signal(syscall.SIGTERM)
 		p.Succeeds()
 		inner.Wait()
-		h.Equal(t, "what is left of run's folder", h.Entries(filepath.Join(inner.chrome, "..", "..")), nil)
+		h.Equal(t, "what is left of run's folder", h.Entries(filepath.Join(inner.chrome, "..", "..")), []string{})
 
 		inner = startHost(t, b, "--ttl=1s")
 		p = inner.launch(t, "--headless", "--remote-debugging-port=0")

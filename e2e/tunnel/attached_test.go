@@ -66,24 +66,17 @@ func TestAttachedOnThisHost(t *testing.T) {
 	})
 }
 
-// farBrowser joins its namespace to the test's by a cable, and then becomes the browser, whose port
-// it publishes there.
-const farBrowser = `set -e
-export PATH=$PATH:/usr/sbin:/sbin
-ip link add far type veth peer name near netns $PPID
-ip address add 10.8.0.2/24 dev far
-ip link set far up
-nsenter --target $PPID --net sh -c 'ip address add 10.8.0.1/24 dev near && ip link set near up'
-node -e 'net.createServer(c => stream.pipeline(c, net.connect(9222, "127.0.0.1"), c, () => {}))
+// farBrowser becomes the browser, whose port it publishes on the cable.
+const farBrowser = `node -e 'net.createServer(c => stream.pipeline(c, net.connect(9222, "127.0.0.1"), c, () => {}))
 	.listen(9222, "10.8.0.2", () => console.log("published"))' &
 exec "$@"`
 
 func TestAttachedOnAnotherHost(t *testing.T) {
 	t.Parallel()
-	chrome := h.Command{Path: "sh", Args: []string{
-		"-c", farBrowser, "sh", testbrowser.HeadlessShell(t), "--no-sandbox", "--disable-background-networking",
-		"--remote-debugging-port=9222", "--user-data-dir=" + h.TempDir(t),
-	}}.Isolated().Start(t)
+	chrome := h.Command{Path: "nsenter", Args: []string{
+		"--net=" + os.Getenv("FAR"), "sh", "-c", farBrowser, "sh", testbrowser.HeadlessShell(t), "--no-sandbox",
+		"--disable-background-networking", "--remote-debugging-port=9222", "--user-data-dir=" + h.TempDir(t),
+	}}.Start(t)
 	t.Cleanup(chrome.KillGroup)
 	chrome.AwaitStdout("published")
 	path := strings.TrimSpace(chrome.AwaitStderr(`/devtools/browser/\S+\s`))

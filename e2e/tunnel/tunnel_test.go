@@ -19,11 +19,21 @@ const (
 	linkLocalIP = "169.254.9.1" // also the test's own
 )
 
-// setUp gives the namespace its addresses and names. Only a worker has 10.7.0.0/24.
+// setUp gives the namespace its addresses and names, and a cable to the namespace in $FAR. Only a worker has
+// 10.7.0.0/24. No address may come or go later, or Chrome fails its requests with ERR_NETWORK_CHANGED.
 const setUp = `set -e
 export PATH=$PATH:/usr/sbin:/sbin
 ip address add ` + hostIP + ` dev lo
 ip address add ` + linkLocalIP + ` dev lo
+mount -t tmpfs run /run
+export FAR=/run/far
+touch $FAR
+unshare --net=$FAR ip link set lo up
+ip link add near type veth peer name far netns $FAR
+ip link set near addrgenmode none
+ip address add 10.8.0.1/24 dev near
+ip link set near up
+nsenter --net=$FAR sh -ec 'ip link set far addrgenmode none; ip address add 10.8.0.2/24 dev far; ip link set far up'
 hosts=$(mktemp)
 cat >"$hosts" <<END
 127.0.0.1 localhost home.test

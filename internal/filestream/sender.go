@@ -12,7 +12,7 @@ import (
 
 const (
 	chunkSize = 64 << 10
-	maxWindow = 64 // pieces
+	maxPieces = 64 // in flight
 	// maxQueueing is how long pieces may wait on their way. All of a worker's streams share one socket, so heartbeats
 	// and CDP wait as long. gRPC's own window would allow many seconds on a slow link.
 	maxQueueing = 100 * time.Millisecond
@@ -22,14 +22,22 @@ const (
 type Sender struct {
 	wire     Wire
 	buffer   []byte
-	inFlight []time.Time // when each unacknowledged piece left
-	window   int
+	inFlight []piece
+	flying   int           // bytes
+	window   float64       // bytes
 	fastest  time.Duration // round trip
+}
+
+// piece is one that has not been acknowledged.
+type piece struct {
+	left  time.Time
+	size  int
+	ahead int // bytes in flight then, with its own
 }
 
 // NewSender begins a transfer.
 func NewSender(wire Wire) *Sender {
-	return &Sender{wire: wire, buffer: make([]byte, chunkSize), window: 1, fastest: math.MaxInt64}
+	return &Sender{wire: wire, buffer: make([]byte, chunkSize), window: chunkSize, fastest: math.MaxInt64}
 }
 
 // Add sends an entry, and its content unless that is nil.
@@ -58,12 +66,14 @@ func (s *Sender) Finish() (path string, err error) {
 }
 
 func (s *Sender) send(part *pb.FilePart) error {
-	for len(s.inFlight) >= s.window {
+	for len(s.inFlight) >= maxPieces || float64(s.flying) >= s.window {
 		if err := s.awaitAck(); err != nil {
 			return err
 		}
 	}
-	s.inFlight = append(s.inFlight, time.Now())
+	size := len(part.GetData())
+	s.flying += size
+	s.inFlight = append(s.inFlight, piece{time.Now(), size, s.flying})
 	return send(s.wire, part)
 }
 
@@ -75,12 +85,10 @@ func (s *Sender) awaitAck() error {
 	if part.GetAck() == nil {
 		return errOutOfTurn
 	}
-	roundTrip := time.Since(s.inFlight[0])
-	s.inFlight, s.fastest = s.inFlight[1:], min(s.fastest, roundTrip)
-	if roundTrip-s.fastest > maxQueueing {
-		s.window = max(s.window-1, 1)
-	} else {
-		s.window = min(s.window+1, maxWindow)
-	}
+	acked := s.inFlight[0]
+	roundTrip := max(time.Since(acked.left), time.Microsecond)
+	s.inFlight, s.flying, s.fastest = s.inFlight[1:], s.flying-acked.size, min(s.fastest, roundTrip)
+	// As much as the link, at this pace, carries in a round trip with the longest queue that is allowed.
+	s.window = max(float64(acked.ahead)/roundTrip.Seconds()*(s.fastest+maxQueueing).Seconds(), chunkSize)
 	return nil
 }

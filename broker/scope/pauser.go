@@ -1,0 +1,158 @@
+package scope
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// pauser is a session with real auto-attach. It is on only while someone needs new targets to wait. A browser has
+// two, one for clients and one for watchers, since each of them may need to keep the session that pauses a popup.
+//
+// It pauses pages and never tabs, since resuming a tab does not resume a popup in it. A client that waits for a tab
+// holds back the tab's page instead.
+type pauser struct {
+	browser *Browser
+	id      string
+	wanted  int
+	// Turning off ends all of its sessions. These count how often that was asked for, and has happened.
+	offAsked, offDone int
+}
+
+// pause is a pauser's session on a target that has not started.
+type pause struct {
+	attachment
+	by      *pauser
+	offDone int  // the pauser's, when the session began
+	kept    bool // by a client or a watch
+}
+
+func (p *pauser) start(ctx context.Context, b *Browser) error {
+	return b.exchange(ctx, "", "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
+		var attached attachment
+		if err := reply.Decode(&attached); err != nil {
+			return err
+		}
+		p.browser, p.id = b, attached.SessionID
+		b.sessions.Add(p.id, "", p)
+		return nil
+	})
+}
+
+func (p *pauser) want(change int) {
+	was := p.wanted > 0
+	p.wanted += change
+	on := p.wanted > 0
+	if on == was {
+		return
+	}
+	var done cdp.Handler
+	if !on {
+		p.offAsked++
+		done = func(envelope.Message) { p.offDone++ }
+	}
+	p.browser.conn.Post(p.id, "Target.setAutoAttach", cdp.Params{"autoAttach": on, "waitForDebuggerOnStart": on, "flatten": true}, done)
+}
+
+// dismiss stays on meanwhile, because turning off would end the session before the target has heard.
+func (p *pauser) dismiss(attached attachment) {
+	if !attached.Waiting || p.wanted == 0 {
+		p.browser.dismiss(attached, p.id, nil)
+		return
+	}
+	p.want(+1)
+	p.browser.dismiss(attached, p.id, func() { p.want(-1) })
+}
+
+func (p *pauser) detached() {}
+
+func (p *pauser) event(m envelope.Message) {
+	switch attached := decode[attachment](m.Params); m.Method {
+	case "Target.attachedToTarget":
+		p.attached(attached)
+	case "Target.detachedFromTarget":
+		holder, _ := p.browser.sessions.Holder(attached.SessionID)
+		if client, ok := holder.(*session); ok {
+			client.parent.event(m)
+		}
+	}
+}
+
+func (p *pauser) attached(attached attachment) {
+	b := p.browser
+	t := b.observe(attached.Info)
+	if !attached.Waiting {
+		p.dismiss(attached)
+		return
+	}
+	t.pauses = append(t.pauses, &pause{attachment: attached, by: p, offDone: p.offDone})
+	if t.scope == nil && b.awaited > 0 {
+		b.unclaimed[t] = struct{}{}
+		return
+	}
+	t.startIfReady()
+}
+
+// keep gives away the pauser's session on a popup, or returns nil. During a popup's first navigation, Chrome
+// passes the page only the commands of a session that pauses it: those of any other would come after the first
+// script. release must be called when the session is no longer needed.
+func (p *pauser) keep(t *target) (kept *pause, release func()) {
+	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && own.offDone == p.offAsked })
+	if i < 0 || !t.IsPage() {
+		return nil, nil
+	}
+	kept = t.pauses[i]
+	kept.kept = true
+	p.want(+1)
+	return kept, func() {
+		if slices.Contains(t.pauses, kept) {
+			p.browser.conn.Post(kept.SessionID, resumeMethod, nil, nil) // or its navigation would be held for ever
+		}
+		p.browser.detach(kept.SessionID, p.id)
+		p.want(-1)
+	}
+}
+
+// awaitedCame follows the reply to a createTarget that alone tells whose the new page is.
+func (b *Browser) awaitedCame() {
+	b.awaited--
+	for t := range b.unclaimed {
+		if t.scope != nil || b.awaited == 0 {
+			delete(b.unclaimed, t)
+			t.startIfReady()
+		}
+	}
+}
+
+// wait keeps a new target from starting until ready is called, which may happen more than once.
+func (t *target) wait() (ready func()) {
+	t.waiters++
+	return sync.OnceFunc(func() {
+		t.waiters--
+		t.startIfReady()
+	})
+}
+
+func (t *target) startIfReady() {
+	if len(t.pauses) == 0 || t.waiters > 0 {
+		return
+	}
+	// A starting worker reads its sessions one after another, the pausers' first. So the resume has to come on the
+	// session that has prepared it.
+	prepared := t.IsSharedWorker() && (t.resumed || t.watch != nil)
+	if prepared && !t.resumed {
+		t.watch.Post(resumeMethod, nil, nil)
+	}
+	for _, p := range t.pauses {
+		if p.kept {
+			t.browser.conn.Post(p.SessionID, resumeMethod, nil, nil)
+			continue
+		}
+		p.Waiting = !prepared
+		p.by.dismiss(p.attachment)
+	}
+	t.pauses = nil
+}
