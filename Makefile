@@ -28,7 +28,7 @@ TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test test-deploy soak bench demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+.PHONY: build test test-deploy test-chromedp soak bench bench-files demo lint lint-go lint-proto lint-js lint-python generate check-generated \
 	breaking dist cross clean node-packages python $(GO_TOOLS)
 
 build:
@@ -49,6 +49,11 @@ test-deploy: node-packages
 	@scripts/conda-tools.sh '$(TOOLS)/deploy' scripts/deploy-tools.txt
 	$(race-test) -tags deploy ./e2e/deploy/...
 
+# chromedp's own tests, on a local browser and on the stand-in.
+test-chromedp: build
+	@scripts/system-packages.sh chromium-headless-shell ip unshare
+	e2e/parity/chromedp-suite.sh
+
 soak: build node-packages
 	@scripts/system-packages.sh any-browser
 	E2E_BIN_DIR='$(CURDIR)/bin' go test -tags soak -count=1 -timeout 60m -v ./e2e/soak
@@ -56,6 +61,10 @@ soak: build node-packages
 bench: build node-packages
 	@scripts/system-packages.sh any-browser
 	go run ./bench $(BENCHFLAGS)
+
+bench-files: build
+	@scripts/system-packages.sh any-browser
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Download -benchtime 1x ./e2e/files
 
 demo: build node-packages
 	@scripts/system-packages.sh any-browser
@@ -77,6 +86,7 @@ lint-js: node-packages
 	proto-loader-gen-types --defaults --oneofs --enums String --longs Number --grpcLib @grpc/grpc-js \
 		--includeDirs proto --outDir '$(TOOLS)/types/node' -- browserbroker/v1/lease_service.proto
 	tsc
+	tsc --project broker/attach/extension
 
 lint-python: python
 	'$(PYTHON_BIN)/ruff' check

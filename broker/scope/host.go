@@ -28,7 +28,8 @@ func (c *Command) checkURL(url string) error {
 		return refusal("file: URLs would read the disk of the browser's host, and are refused: " +
 			"serve the file over HTTP, or start the broker with --allow-file-urls")
 	case urlScheme.MatchString(url):
-		return refusal("%s URLs are refused: a lease may open http, https, data, blob and about:blank",
+		// With the error that Chrome gives for a scheme that it cannot load, which clients look for.
+		return refusal("%s URLs are refused (net::ERR_ABORTED): a lease may open http, https, data, blob and about:blank",
 			strings.TrimSpace(urlScheme.FindString(url)))
 	}
 	return refusal("Cannot navigate to invalid URL")

@@ -61,7 +61,7 @@ func sendPipes(conn *net.UnixConn, wanted bool) error {
 	var rights []byte
 	if wanted {
 		if !inherited(commandsFD) || !inherited(repliesFD) {
-			return errors.New("--remote-debugging-pipe needs descriptors 3 and 4 to be open")
+			return errors.New("Remote debugging pipe file descriptors are not open: it needs 3 and 4") //nolint:staticcheck // Chrome's words
 		}
 		rights = unix.UnixRights(commandsFD, repliesFD)
 	}

@@ -56,7 +56,7 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let leases read the clipboard, which all leases of a browser share")
 
 	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "32", 1), "max-contexts", "how many contexts a lease may have, with its default one")
-	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "64", 1), "max-pages", "how many pages a lease may have, with popups")
+	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "200", 1), "max-pages", "how many pages a lease may have, with popups")
 	flags.Var(intAtLeast(&c.pixels, "64000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
 	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease when one of its pages takes more (0: no limit)")
 	flags.Var(byteSize(&c.backlog, "128MiB"), "max-backlog", "how much may wait for a lease's clients to read it")

@@ -142,7 +142,9 @@ func testScreencasts(t *testing.T, w *world) {
 
 func testRefusals(t *testing.T, w *world) {
 	client := w.Lease(t, borrow).Connect()
-	page := client.Open("data:text/html,<title>data</title>")
+	page, data := client.Open("about:blank"), h.P{"url": "data:text/html,<title>data</title>"}
+	h.Refused(t, "a data URL", page.Err("Page.navigate", data), "an extension cannot", "content instead")
+	h.Refused(t, "a new tab with one", client.Err("Target.createTarget", data), "an extension cannot")
 	h.Refused(t, "a domain that Chrome withholds", page.Err("Animation.enable", nil), "an extension cannot", "--attach auto")
 	h.Refused(t, "a browser command", client.Err("SystemInfo.getInfo", nil), "an extension cannot", "SystemInfo.getInfo")
 	h.Refused(t, "all cookies", page.Err("Network.getAllCookies", nil), "the extension refuses")

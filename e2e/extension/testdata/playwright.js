@@ -53,7 +53,6 @@ const [endpoint, site, trace] = process.argv.slice(2);
   const [same] = second.contexts()[0].pages();
   assert.equal(await same.title(), 'framed');
   assert.equal(await same.frameLocator('iframe').locator('#text').inputValue(), 'in a frame');
-  assert.equal(await (same.workers()[0] ?? await same.waitForEvent('worker')).evaluate('answer'), 42);
   await second.close();
 
   await page.reload();

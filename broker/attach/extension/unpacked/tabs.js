@@ -145,6 +145,11 @@ function leased(tabId) {
   return tab;
 }
 
+/** @param {string} [url] of a whole tab, where Chrome would abort the load and not say why */
+function refuseData(url = '') {
+  if (/^\s*data:/i.test(url)) throw new Error('an extension cannot load a data URL in a tab: set the page\'s content instead');
+}
+
 /** @type {Record<string, (params: any) => Promise<object | void>>} what the broker may ask, apart from CDP */
 export const requests = {
   async begin({ id, name }) {
@@ -155,7 +160,8 @@ export const requests = {
     leases.delete(id);
     if (lease) await releaseAll(lease);
   },
-  async open({ newWindow, width, height }) {
+  async open({ url: wanted, newWindow, width, height }) {
+    refuseData(wanted);
     const url = 'about:blank';
     const hasWindow = !newWindow && (await chrome.windows.getAll({ windowTypes: ['normal'] })).length > 0;
     const tab = hasWindow
@@ -200,6 +206,7 @@ export async function carry(address, method, params) {
   const tabId = Number(id);
   if (leased(tabId).shared && method === 'Page.close') return void inTurn(() => release(tabId));
   if (method === 'Network.getCookies' && params.urls) await confineCookies(tabId, params.urls);
+  if (method === 'Page.navigate' && !sessionId && [undefined, leased(tabId).targetId].includes(params.frameId)) refuseData(params.url);
   return chrome.debugger.sendCommand({ tabId, sessionId }, method, confine(method, params));
 }
 
