@@ -77,6 +77,7 @@ func (r *Recorder) navigate(from *source, at time.Time, params json.RawMessage) 
 		frame.URL = frame.UnreachableURL
 	}
 	if frame.ParentID == "" {
+		r.network.renew(from.watch.Session)
 		r.arrive(from, at, frame.URL+frame.URLFragment)
 	}
 }

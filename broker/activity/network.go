@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -66,15 +67,29 @@ func (n *network) init(in *inbox, options Options) {
 	}
 }
 
-// settings keep the page from holding bodies for the recorder that it will not ask for.
-func (n *network) settings() any {
+// enable keeps the page from holding bodies for the recorder that it will not ask for.
+func (n *network) enable(s cdp.Session) {
 	switch limit := n.options.MaxBody; {
 	case n.options.SharedSessions:
-		return nil
+		s.Post("Network.enable", nil, nil)
 	case limit == 0:
-		return cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}
-	default: // Chrome may count two bytes for a character
-		return cdp.Params{"maxTotalBufferSize": bodyBytes, "maxResourceBufferSize": 2 * limit, "maxPostDataSize": limit}
+		s.Post("Network.enable", cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}, nil)
+	default:
+		limit = min(limit, bodyBytes/2)
+		s.Post("Network.enable", cdp.Params{
+			"maxTotalBufferSize": bodyBytes, "maxPostDataSize": limit,
+			"maxResourceBufferSize": 2 * limit, // a character may take two bytes
+			// Otherwise a body goes with its document, which may be before the recorder has asked. Unlike
+			// Network.configureDurableMessages, this leaves the page its own copy.
+			"enableDurableMessages": true,
+		}, nil)
+	}
+}
+
+// renew precedes a navigation. Chrome stops keeping bodies beyond their document when any session leaves the page.
+func (n *network) renew(s cdp.Session) {
+	if n.options.MaxBody > 0 && !n.options.SharedSessions {
+		n.enable(s)
 	}
 }
 
@@ -130,11 +145,13 @@ func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
 	if !strings.HasPrefix(sent.URL, "http") { // data: and blob: never leave the browser
 		return
 	}
+	bytes := entryBytes
 	if before := n.current(event.RequestID); before != nil && event.RedirectResponse == nil {
 		return // a second session tells of it
 	} else if before != nil {
 		before.answer(event.RedirectResponse, event.RedirectHasExtraInfo)
 		before.end(event.Timestamp)
+		bytes += headerBytes(before.Response.Headers)
 	}
 	e := n.chainOf(event.RequestID)
 	h := &hop{began: event.Timestamp, Request: Request{
@@ -144,14 +161,7 @@ func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
 	if sent.HasPostData {
 		n.keepSent(e.item, h, sent.PostDataEntries)
 	}
-	n.chains.grow(e, entryBytes+len(h.URL)+headerBytes(h.Headers)+headerBytes(headerList(event.RedirectResponse.headers())))
-}
-
-func (r *cdpResponse) headers() map[string]string {
-	if r == nil {
-		return nil
-	}
-	return r.Headers
+	n.chains.grow(e, bytes+len(h.URL)+headerBytes(h.Headers))
 }
 
 func (n *network) wire(list func(*chain) *[]wireHeaders) func(*source, time.Time, json.RawMessage) {
@@ -193,12 +203,16 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	event := decode[struct {
 		RequestID, ErrorText, BlockedReason string
 		Timestamp, EncodedDataLength        float64
+		Canceled                            bool
 	}](params)
 	h := n.current(event.RequestID)
 	if h == nil || h.Done {
 		return
 	}
 	h.end(event.Timestamp)
+	if event.Canceled && (h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0") {
+		return // Chrome says so of a fetch with nothing to read
+	}
 	if h.Error = cmp.Or(event.ErrorText, event.BlockedReason); h.Error == "" {
 		h.Response.Transferred = int64(event.EncodedDataLength)
 		n.fetchBody(from, n.byID[event.RequestID].item, h)

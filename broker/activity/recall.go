@@ -19,11 +19,11 @@ const timeline = `['navigation', 'resource'].flatMap(type => performance.getEntr
 
 // Recall is Recorder.Latest for a lease that nobody records. It has what the pages remember of their documents, as far
 // as they answer before ctx ends.
-func Recall(ctx context.Context, s *scope.Scope, pages []scope.Page, n int, titles []Title) Log {
+func Recall(ctx context.Context, s *scope.Looks, pages []Origin, n int, titles []Title) Log {
 	logs := make([]Log, len(pages))
 	var asking sync.WaitGroup
 	for i, page := range pages {
-		asking.Go(func() { logs[i] = recallPage(ctx, s, Origin{i + 1, page.ID}, n) })
+		asking.Go(func() { logs[i] = recallPage(ctx, s, page, n) })
 	}
 	asking.Wait()
 	all := Log{Titles: titles}
@@ -36,9 +36,9 @@ func Recall(ctx context.Context, s *scope.Scope, pages []scope.Page, n int, titl
 	return all.masked().latest(n)
 }
 
-func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Log) {
+func recallPage(ctx context.Context, s *scope.Looks, page Origin, n int) (log Log) {
 	heard := ring[envelope.Message]{budget: &Budget{Limit: consoleBytes}, limit: consoleBytes} // under the browser's lock
-	look, err := s.Look(ctx, page.ID, func(m envelope.Message) {
+	look, err := s.Look(ctx, page.ID, "recall", func(m envelope.Message) {
 		if lineReaders[m.Method] != nil {
 			heard.add(m, len(m.Params))
 		}
@@ -46,7 +46,7 @@ func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Lo
 	if err != nil {
 		return log
 	}
-	defer look.Close()
+	defer look.Close("Runtime.disable", "Log.disable")
 	// Each domain repeats its messages when it is enabled.
 	look.Post("Runtime.enable", nil, nil)
 	look.Post("Log.enable", nil, nil)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -80,6 +81,14 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 	} {
 		rules[method] = r.noteUse
 	}
+	if options.MaxBody > 0 {
+		rules["Page.navigate"] = func(c *scope.Command) error {
+			if page := r.sourceOf(c.TargetID); page != nil {
+				r.network.renew(page.watch.Session)
+			}
+			return nil
+		}
+	}
 	s.Use(scope.Hooks{Commands: rules})
 	err := s.Watch(ctx, r.watch)
 	s.Locked(func() { r.started = true })
@@ -100,13 +109,16 @@ func (r *Recorder) watch(w *scope.Watch) {
 	w.OnEnd(func() { delete(r.sources, w) })
 	w.OnEvent(func(m envelope.Message) { r.hear(from, m) })
 
-	w.Post("Network.enable", r.network.settings(), nil)
+	r.network.enable(w.Session)
 	w.Post("Runtime.enable", nil, nil)
 	w.Post("Log.enable", nil, func(envelope.Message) { from.deaf = false })
 }
 
 // hear runs under the browser's lock, and so decodes nothing.
 func (r *Recorder) hear(from *source, m envelope.Message) {
+	if r.cutOff() {
+		return
+	}
 	var read func(from *source, at time.Time, params json.RawMessage)
 	if _, isLine := lineReaders[m.Method]; isLine && !from.deaf {
 		read = func(from *source, at time.Time, params json.RawMessage) { r.log(from, at, m.Method, params) }
@@ -122,6 +134,16 @@ func (r *Recorder) hear(from *source, m envelope.Message) {
 	}
 	at := time.Now()
 	r.inbox.post(entryBytes+len(m.Params), func() { read(from, at, m.Params) })
+}
+
+// cutOff reports whether the lease has failed. Its pages then lose their tunnel, and what they make of that would hide
+// what they were waiting for.
+func (r *Recorder) cutOff() bool {
+	if r.scope.Context().Err() == nil {
+		return false
+	}
+	end, _ := r.scope.Ending()
+	return end.Reason != lease.Released
 }
 
 // releaseEvery is how many console messages may keep their arguments alive in the page.
@@ -170,17 +192,21 @@ func (r *Recorder) Active() string {
 	return r.used[len(r.used)-1]
 }
 
-// Closing reads what would go with a page: the bodies that are on their way, and its cookies, which it may have logged
-// and never sent. It returns the page's number, or 0 for a page that is not being recorded.
-func (r *Recorder) Closing(ctx context.Context, pageID string) (number int) {
-	var page *source
+func (r *Recorder) sourceOf(targetID string) (found *source) {
 	r.scope.Locked(func() {
 		for w, from := range r.sources {
-			if w.Target.ID == pageID {
-				page = from
+			if w.Target.ID == targetID {
+				found = from
 			}
 		}
 	})
+	return found
+}
+
+// Closing reads what would go with a page: the bodies that are on their way, and its cookies, which it may have logged
+// and never sent. It returns the page's number, or 0 for a page that is not being recorded.
+func (r *Recorder) Closing(ctx context.Context, pageID string) (number int) {
+	page := r.sourceOf(pageID)
 	if page == nil {
 		return 0
 	}

@@ -32,7 +32,7 @@ const (
 // recording is one lease's evidence in the making.
 type recording struct {
 	config   Config
-	scope    *scope.Scope
+	scope    *scope.Looks
 	recorder *activity.Recorder
 	video    *video // may be nil
 	manifest Manifest

@@ -47,7 +47,7 @@ type video struct {
 	err    error
 }
 
-func startVideo(s *scope.Scope, active func() string, config Config) *video {
+func startVideo(s *scope.Looks, active func() string, config Config) *video {
 	v := &video{config: config, slot: -1}
 	v.ctx, v.kill = context.WithCancel(context.Background())
 	// An ffmpeg that has stopped reading must not hold up the lease's end.

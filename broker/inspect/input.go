@@ -80,35 +80,25 @@ func (v *Viewer) Send(ctx context.Context, inputs []Input) error {
 	v.mu.Lock()
 	seen := v.seen
 	v.mu.Unlock()
-	if !driving || v.stopped {
+	if !driving {
 		return errNotDriver
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	if err := v.attach(ctx, seen.PageID); err != nil {
+	look, err := v.lease.scope.Look(ctx, seen.PageID, "visit", nil)
+	if err != nil {
 		return ErrNoPage.Errorf("there is no page to take the input: %v", err)
 	}
+	defer look.Close()
 	for _, in := range inputs {
 		method, params := in.command(seen)
 		if method == "" {
 			return lease.ErrInvalid.Errorf("%.40q is not a kind of input", in.Type)
 		}
 		// Waiting keeps text in order with keys. Input that closes its page or opens a dialog gets no reply.
-		if !in.pastes() && v.look.Call(ctx, method, params, nil) != nil && ctx.Err() != nil {
+		if !in.pastes() && look.Call(ctx, method, params, nil) != nil && ctx.Err() != nil {
 			return ErrNoPage.Errorf("the page does not take input: a script or a dialog holds it")
 		}
 	}
 	return nil
-}
-
-func (v *Viewer) attach(ctx context.Context, pageID string) (err error) {
-	if v.look != nil && v.lookAt == pageID {
-		return nil
-	}
-	if v.look != nil {
-		v.look.Close()
-	}
-	v.look, err = v.lease.scope.Look(ctx, pageID, nil)
-	v.lookAt = pageID
-	return err
 }

@@ -38,7 +38,7 @@ func New(recorderOf func(id string) *activity.Recorder) *Leases {
 // Feature must come after the one that records.
 func (all *Leases) Feature() pool.Feature {
 	return pool.Feature{Join: func(_ context.Context, l *pool.Lease) error {
-		all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope, recorder: all.recorderOf(l.ID)})
+		all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope.NewLooks(), recorder: all.recorderOf(l.ID)})
 		l.Scope.Use(scope.Hooks{Disposed: func() { all.byID.Delete(l.ID) }})
 		return nil
 	}}
@@ -54,7 +54,7 @@ func (all *Leases) Get(id string) *Lease {
 // Lease is one running lease.
 type Lease struct {
 	Tenant   string
-	scope    *scope.Scope
+	scope    *scope.Looks
 	recorder *activity.Recorder // may be nil
 	desk     desk
 }
@@ -116,29 +116,51 @@ func (l *Lease) Inspect(ctx context.Context, n int) Report {
 	open := l.scope.Pages()
 	report, titles, active := Report{Recorded: l.recorder != nil}, make([]activity.Title, len(open)), l.active(open)
 	report.Open = make([]Page, len(open))
-	soon, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
 	var asking sync.WaitGroup
 	for i, page := range open {
 		titles[i] = l.describe(ctx, page.ID)
 		asking.Go(func() {
-			report.Open[i] = Page{ID: page.ID, Number: i + 1, Active: page.ID == active, Problem: l.problem(soon, page)}
+			report.Open[i] = Page{ID: page.ID, Number: i + 1, Active: page.ID == active, Problem: l.problem(ctx, page)}
 		})
 	}
+	asking.Wait()
 	if l.recorder != nil {
 		report.Log = l.recorder.Latest(ctx, n, titles)
 	} else {
-		report.Log = activity.Recall(soon, l.scope, open, n, titles)
+		report.Log = l.recall(ctx, report.Open, n, titles)
 	}
-	asking.Wait()
 	for i, title := range report.Titles {
 		report.Open[i].Title, report.Open[i].URL = title.Title, title.URL
 	}
 	return report
 }
 
+func (l *Lease) recall(ctx context.Context, pages []Page, n int, titles []activity.Title) activity.Log {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	var answering []activity.Origin
+	for _, page := range pages {
+		if page.Problem == "" {
+			answering = append(answering, activity.Origin{Number: page.Number, ID: page.ID})
+		}
+	}
+	return activity.Recall(ctx, l.scope, answering, n, titles)
+}
+
+// visit is for commands that turn nothing on.
+func (l *Lease) visit(ctx context.Context, pageID string, f func(cdp.Session) error) error {
+	look, err := l.scope.Look(ctx, pageID, "visit", nil)
+	if err != nil {
+		return err
+	}
+	defer look.Close()
+	return f(look.Session)
+}
+
 func (l *Lease) problem(ctx context.Context, page scope.Page) string {
-	err := l.scope.Browser().Visit(ctx, page.ID, func(s cdp.Session) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	err := l.visit(ctx, page.ID, func(s cdp.Session) error {
 		return s.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil)
 	})
 	switch {

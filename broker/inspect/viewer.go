@@ -28,10 +28,7 @@ type Viewer struct {
 	pinned string       // the page that the person has chosen
 	seen   screen.Frame // the last, without its picture
 
-	inputs  sync.Mutex  // keeps input in order, and guards the rest
-	look    *scope.Look // for input
-	lookAt  string
-	stopped bool
+	inputs sync.Mutex // keeps input in order
 }
 
 var errNoViewer = ErrControl.Errorf("the live view has ended: open the lease again")
@@ -108,9 +105,4 @@ func (v *Viewer) Close() {
 			d.driver = nil
 		}
 	})
-	v.inputs.Lock()
-	defer v.inputs.Unlock()
-	if v.stopped = true; v.look != nil {
-		v.look.Close()
-	}
 }

@@ -36,7 +36,7 @@ type Stream struct {
 }
 
 // Follow streams the chosen page until ctx ends.
-func Follow(ctx context.Context, s *scope.Scope, stream Stream) {
+func Follow(ctx context.Context, s *scope.Looks, stream Stream) {
 	tick := time.NewTicker(Interval)
 	defer tick.Stop()
 	current := &cast{}
@@ -68,11 +68,12 @@ type cast struct {
 	unacked int
 }
 
-func openCast(ctx context.Context, s *scope.Scope, pageID string, stream Stream) *cast {
+func openCast(ctx context.Context, s *scope.Looks, pageID string, stream Stream) *cast {
 	c := &cast{pageID: pageID, params: cdp.Params{
-		"format": JPEG, "quality": jpegQuality, "maxWidth": stream.MaxWidth, "maxHeight": stream.MaxHeight, "maxFramesInFlight": 1,
+		"format": JPEG, "quality": jpegQuality, "maxWidth": stream.MaxWidth, "maxHeight": stream.MaxHeight,
+		"maxFramesInFlight": 1,
 	}}
-	if c.look, _ = s.Look(ctx, pageID, c.hear); c.look != nil {
+	if c.look, _ = s.Look(ctx, pageID, "stream", c.hear); c.look != nil {
 		c.look.Post(startCast, c.params, nil)
 	}
 	return c
@@ -117,6 +118,6 @@ func (c *cast) step(show func(Frame)) {
 
 func (c *cast) close() {
 	if c.look != nil {
-		c.look.Close()
+		c.look.Close(stopCast)
 	}
 }

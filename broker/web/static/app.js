@@ -3,10 +3,13 @@ import { Refusal, ask, explain, listLeases, token } from './api.js';
 import { el, fill, part, pause, refill } from './dom.js';
 import { evidenceList } from './evidence.js';
 import { leaseView } from './lease.js';
-import { historyLength, overview } from './overview.js';
+import { overview } from './overview.js';
 import { linkTo, nameOf } from './words.js';
 
 /** @import {State, View} from './api.js' */
+
+/** How many answers the charts reach back. */
+const historyLength = 300;
 
 /** @type {State | undefined} */
 let state;

@@ -94,7 +94,7 @@ function evidenceParts(evidence, signal) {
       el('section', 'panel', el('h2', {}, 'Lease'), el('dl', {}, ...facts([
         ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
         ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
-        ['Ended', `${new Date(endTime).toLocaleString()}, after ${span(startTime, endTime)}`], ['Cause', end.message],
+        ['Ended', new Date(endTime).toLocaleString()], ['Lasted', span(startTime, endTime)], ['Cause', end.message],
       ])), el('h2', {}, 'Files'), el('ul', 'rows files', ...files.map(({ name, sizeBytes }) => el('li', {},
         el('button', { className: 'link', ariaLabel: `Download ${name}`, onclick: () => download(name) }, name),
         el('span', 'figure', size(Number(sizeBytes)))))))),

@@ -5,11 +5,10 @@ import { badges, chips, count, linkTo, nameOf, span } from './words.js';
 
 /** @import {Browser, Lease, State, Status, View} from './api.js' */
 
-export const historyLength = 120;
 const thumbnailAge = 3000;
 
 /**
- * Draws the latest values, from the right.
+ * Draws values over time, the latest on the right.
  * @param {number[]} values
  * @param {number} top
  */
@@ -20,10 +19,9 @@ function chart(values, top) {
     for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
     return node;
   };
-  const first = historyLength - values.length;
-  const steps = values.map((value, i) => `V${39 - 37 * Math.min(1, value / Math.max(1, top))}H${first + i + 1}`).join('');
-  const svg = shape('svg', { class: 'chart', viewBox: `0 0 ${historyLength} 40`, preserveAspectRatio: 'none', 'aria-hidden': 'true' });
-  svg.append(shape('path', { class: 'area', d: `M${first} 40${steps}V40Z` }), shape('path', { class: 'line', d: `M${first} 39${steps}` }));
+  const steps = values.map((value, i) => `V${39 - 37 * Math.min(1, value / Math.max(1, top))}H${i + 1}`).join('');
+  const svg = shape('svg', { class: 'chart', viewBox: `0 0 ${values.length} 40`, preserveAspectRatio: 'none', 'aria-hidden': 'true' });
+  svg.append(shape('path', { class: 'area', d: `M0 40${steps}V40Z` }), shape('path', { class: 'line', d: `M0 ${steps.slice(1)}` }));
   return svg;
 }
 
