@@ -22,8 +22,9 @@ type MemoryLimits struct {
 const (
 	leastReserve, mostReserve = 256 << 20, 2 << 30
 
-	// A page can take about 1 GB a second.
-	memoryInterval = 100 * time.Millisecond
+	// A page can take about 1 GB a second, so memory is read often when little is left.
+	oftenest, rarest = 100 * time.Millisecond, 500 * time.Millisecond
+	plenty           = 4 << 30
 	// Weighing every process is costly, so it waits until the host has lost this much, or this long has passed.
 	weighAfterBytes, weighAfter = 128 << 20, 5 * time.Second
 	// leastRunaway spares ordinary pages when something else on the host is what takes the memory.
@@ -40,7 +41,7 @@ func (l MemoryLimits) reserve(host hostinfo.Memory) uint64 {
 
 // guardMemory stops admissions while memory is short, and ends runaway pages before the kernel picks a victim.
 func (p *Pool) guardMemory() {
-	ticker := time.NewTicker(memoryInterval)
+	ticker := time.NewTicker(oftenest)
 	defer ticker.Stop()
 	var peak uint64 // of available memory since the last weighing
 	for weighed := time.Now(); ; {
@@ -54,6 +55,9 @@ func (p *Pool) guardMemory() {
 			return // this system does not tell
 		}
 		reserve := p.Memory.reserve(host)
+		if ticker.Reset(oftenest); host.Available > reserve+plenty {
+			ticker.Reset(rarest)
+		}
 		p.setSqueezed(host.Available < reserve, host)
 		peak = max(peak, host.Available)
 		critical := host.Available < reserve/2

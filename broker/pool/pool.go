@@ -37,6 +37,7 @@ type Config struct {
 	Log      *slog.Logger
 
 	ReadMemory func() hostinfo.Memory
+	ReadIdle   func() time.Duration
 }
 
 // Observer counts what happens to browsers.

@@ -55,6 +55,7 @@ func start(t *testing.T, change func(*Config)) *fixture {
 		Scope: scope.Config{
 			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Traffic: counts,
 		},
+		ReadIdle:   func() time.Duration { return 0 },
 		ReadMemory: func() hostinfo.Memory { return hostinfo.Memory{Limit: 10 << 30, Available: f.available.Load()} },
 	}
 	change(&config)

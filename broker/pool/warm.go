@@ -2,8 +2,14 @@ package pool
 
 import "time"
 
-// warmRetry is how soon warm contexts are tried again, when there was no room for one or it failed.
-const warmRetry = time.Second
+const (
+	// warmPause comes before each warm context. The lease that took the last one starts undisturbed meanwhile.
+	warmPause = 100 * time.Millisecond
+	// warmPatience is how many pauses a busy host gets. There a warm context only moves work, and adds a little.
+	warmPatience = 30
+	// warmRetry is how soon warm contexts are tried again, when there was no memory for one or it failed.
+	warmRetry = time.Second
+)
 
 // keepWarm replaces the warm contexts that leases take, one at a time.
 func (m *member) keepWarm(browser *Browser) {
@@ -27,11 +33,32 @@ func (m *member) keepWarm(browser *Browser) {
 }
 
 func (m *member) addSpare(browser *Browser) bool {
+	if browser.Served() > 0 && !m.awaitIdleCore() {
+		return false
+	}
 	err := browser.AddSpare(m.ctx)
 	if err != nil && m.ctx.Err() == nil {
 		m.pool.Log.Debug("no warm context", "browser", m.id, "error", err)
 	}
 	return err == nil
+}
+
+// awaitIdleCore reports false if the browser needs no more warm contexts.
+func (m *member) awaitIdleCore() bool {
+	for range warmPatience {
+		before := m.pool.ReadIdle()
+		select {
+		case <-time.After(warmPause):
+		case <-m.retiring:
+			return false
+		case <-m.ctx.Done():
+			return false
+		}
+		if before == 0 || m.pool.ReadIdle()-before >= warmPause/2 {
+			break
+		}
+	}
+	return true
 }
 
 func (p *Pool) hasRoomToSpare() bool {

@@ -80,7 +80,8 @@ func (c *browserConfig) wire(w *wiring) error {
 			}
 		})
 	}
-	config.Observer, config.Scope.Traffic, config.Log, config.ReadMemory = w.metrics, w.metrics, w.log, hostinfo.ReadMemory
+	config.Observer, config.Scope.Traffic, config.Log = w.metrics, w.metrics, w.log
+	config.ReadMemory, config.ReadIdle = hostinfo.ReadMemory, hostinfo.IdleTime
 	config.Scope.Limits.Pixels, config.Scope.Backlog = int64(c.pixels), backlog.NewBudget(c.backlog, c.total)
 	config.Health = metrics.NewLaunched(w.registry)
 	*w.pool = config

@@ -8,12 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/internal/pid1"
+	"github.com/browserbroker/browserbroker/internal/tuning"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
 
 func main() {
 	err := pid1.Supervise()
 	if err == nil {
+		tuning.ForRelay()
 		err = newCommand(run).Execute()
 	}
 	if err != nil {

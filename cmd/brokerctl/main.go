@@ -15,6 +15,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/client/standin"
 	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/tuning"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
 
@@ -23,6 +24,7 @@ const callTimeout = 10 * time.Second
 
 func main() {
 	standin.Main()
+	tuning.ForRelay()
 	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -42,7 +42,8 @@ func (c Command) Start(t testing.TB) *Process {
 	p.cmd.Dir = c.Dir
 	p.cmd.Env = slices.Concat(
 		slices.DeleteFunc(os.Environ(), outsideSettings.MatchString),
-		[]string{"GORACE=atexit_sleep_ms=0"}, // by default each exit takes a second
+		// By default each exit takes a second, and a small machine would run one thread, which hides races.
+		[]string{"GORACE=atexit_sleep_ms=0", "GOMAXPROCS=2"},
 		c.Env)
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = childAttributes()

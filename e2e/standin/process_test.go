@@ -100,7 +100,7 @@ func TestProcess(t *testing.T) {
 			o.launch(t, "--headless", flag).Fails(text)
 			o.AwaitStderr(text)
 		}
-		o.launch(t, "--remote-debugging-pipe").Fails("descriptors 3 and 4")
+		o.launch(t, "--remote-debugging-pipe").Fails("descriptors are not open", "3 and 4")
 	})
 
 	step("keeps other users out", func(t *testing.T) {
