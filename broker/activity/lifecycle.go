@@ -52,20 +52,18 @@ func (r *Recorder) step(page Origin, at time.Time, kind, text string) {
 func (r *Recorder) open(from *source) {
 	w, page := from.watch, &Page{Origin: from.origin, Opened: time.Now(), URL: clip(from.watch.Target.URL)}
 	from.page = page
-	r.mu.Lock()
-	r.used = append(r.used, page.ID)
-	r.mu.Unlock()
 	r.inbox.post(0, func() {
+		r.used = append(r.used, page.ID)
 		r.pages.add(page, len(page.URL))
 		r.step(page.Origin, page.Opened, opened, page.URL)
 	})
 	w.Post("Page.enable", nil, nil)
 	w.OnEnd(func() {
-		r.mu.Lock()
-		r.used = slices.DeleteFunc(r.used, func(id string) bool { return id == w.Target.ID })
-		r.mu.Unlock()
 		at := time.Now()
-		r.inbox.post(0, func() { r.step(from.origin, at, "closed", "") })
+		r.inbox.post(0, func() {
+			r.used = slices.DeleteFunc(r.used, func(id string) bool { return id == page.ID })
+			r.step(page.Origin, at, "closed", "")
+		})
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -45,10 +45,8 @@ type Recorder struct {
 	sources  map[*scope.Watch]*source
 	handlers dialogHandlers
 
-	mu   sync.Mutex
-	used []string // ids of open pages, the one that was used last at the end
-
 	// Owned by the inbox.
+	used            []string // ids of open pages, the one that was used last at the end
 	console, events ring[Line]
 	pages           ring[*Page]
 	cookies         ring[string]
@@ -166,30 +164,23 @@ func (r *Recorder) Note(kind, text string) {
 }
 
 func (r *Recorder) noteUse(c *scope.Command) error {
+	id := c.TargetID
 	if c.Method == "Target.activateTarget" {
-		r.use(c.Params.String("targetId"))
-	} else {
-		r.use(c.TargetID)
+		id = c.Params.String("targetId")
 	}
+	r.inbox.post(entryBytes, func() { r.use(id) })
 	return nil
 }
 
 func (r *Recorder) use(pageID string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if i := slices.Index(r.used, pageID); i >= 0 {
 		r.used = append(slices.Delete(r.used, i, i+1), pageID)
 	}
 }
 
-// Active is the open page that last navigated, had input or was brought to the front. It is empty if none is open.
+// Active is the open page that was last opened, navigated, given input or brought to the front, if any is open.
 func (r *Recorder) Active() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.used) == 0 {
-		return ""
-	}
-	return r.used[len(r.used)-1]
+	return ask(context.Background(), r.inbox, func() string { return strings.Join(last(r.used, 1), "") })
 }
 
 func (r *Recorder) sourceOf(targetID string) (found *source) {

@@ -27,6 +27,8 @@ const (
 	picturesAtOnce  = 4
 	// lastWordTime bounds the wait for bodies and cookies, which a page that hangs never gives.
 	lastWordTime = 3 * time.Second
+	// doubtfulTime bounds the wait for a page that may have nothing to draw, which holds up its client.
+	doubtfulTime = 1500 * time.Millisecond
 )
 
 // recording is one lease's evidence in the making.
@@ -85,22 +87,24 @@ func (r *recording) lookLast(ctx context.Context, page scope.Page, active bool) 
 		defer cancel()
 		p.page = r.recorder.Closing(ctx, page.ID)
 	})
-	switch {
-	case page.Crashed: // it may have been reloaded since
-		soon, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		if p.jpeg, p.err = screen.Capture(soon, r.scope, page.ID, screen.JPEG); p.err != nil {
+	// A crashed page may have been reloaded, and a blank one that is in use written to. If not, they never draw.
+	if blank := activity.Blank(page.URL); active || !blank {
+		taking := ctx
+		if blank || page.Crashed {
+			var cancel context.CancelFunc
+			taking, cancel = context.WithTimeoutCause(ctx, doubtfulTime, screen.ErrNoPicture)
+			defer cancel()
+		}
+		if p.jpeg, p.err = screen.Capture(taking, r.scope, page.ID, screen.JPEG); p.err != nil && page.Crashed {
 			p.err = errors.New("it has crashed")
 		}
-	case active || !activity.Blank(page.URL): // a blank page that is in use has been written to
-		p.jpeg, p.err = screen.Capture(ctx, r.scope, page.ID, screen.JPEG)
 	}
 	reading.Wait()
 	if p.page == 0 || p.jpeg == nil && p.err == nil {
 		return
 	}
 	if r.keep(p); active && r.video != nil && p.jpeg != nil {
-		r.video.closing.Store(&p.jpeg)
+		r.video.show(p.jpeg) // the page may close before the screencast has reached it
 	}
 }
 

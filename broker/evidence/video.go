@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -24,6 +23,7 @@ import (
 const (
 	videoName               = "video.webm"
 	videoWidth, videoHeight = 1280, 720
+	waitingFrames           = 50
 	// encodeTime is how long ffmpeg may outlast the lease: for the last screenshots, and then what it has not encoded.
 	encodeTime = scope.CloseDeadline + 4*time.Second
 )
@@ -34,34 +34,81 @@ type video struct {
 	ctx       context.Context // its end kills ffmpeg
 	kill      context.CancelFunc
 	following sync.WaitGroup
-	closing   atomic.Pointer[[]byte] // the active page's last screenshot, since a page may close before its first frame
+	frames    chan frame // one without a picture is the last
+	encoded   chan struct{}
 
-	// The follower's, until that has stopped.
+	// The encoder's, until encoded is closed.
 	dir    *scratch.Dir
 	ffmpeg *exec.Cmd
 	input  io.WriteCloser
 	stderr bytes.Buffer
-	began  time.Time
-	slot   int64 // of the last frame, in intervals since began
-	last   []byte
 	err    error
 }
 
+type frame struct {
+	time time.Time
+	jpeg []byte
+}
+
 func startVideo(s *scope.Looks, active func() string, config Config) *video {
-	v := &video{config: config, slot: -1}
+	v := &video{config: config, frames: make(chan frame, waitingFrames), encoded: make(chan struct{})}
 	v.ctx, v.kill = context.WithCancel(context.Background())
 	// An ffmpeg that has stopped reading must not hold up the lease's end.
 	context.AfterFunc(s.Context(), func() { time.AfterFunc(encodeTime, v.kill) })
 	v.following.Go(func() {
 		screen.Follow(s.Context(), s, screen.Stream{
-			MaxWidth: videoWidth, MaxHeight: videoHeight, Show: func(f screen.Frame) { v.show(f.JPEG) },
-			Choose: func() string {
-				v.showClosing()
-				return active()
-			},
+			MaxWidth: videoWidth, MaxHeight: videoHeight, Choose: active, Show: func(f screen.Frame) { v.show(f.JPEG) },
 		})
 	})
+	go func() {
+		defer close(v.encoded)
+		v.err = v.encode()
+	}()
 	return v
+}
+
+// show drops the frame if ffmpeg is too far behind.
+func (v *video) show(jpeg []byte) {
+	select {
+	case v.frames <- frame{time.Now(), jpeg}:
+	default:
+	}
+}
+
+func (v *video) next() (f frame) {
+	select {
+	case f = <-v.frames:
+	case <-v.ctx.Done():
+	}
+	return f
+}
+
+func (v *video) encode() error {
+	f := v.next()
+	if f.jpeg == nil {
+		return errors.New("no page drew anything")
+	}
+	err := v.start()
+	if v.ffmpeg == nil {
+		return err
+	}
+	began, slot := f.time, int64(-1) // in intervals
+	for ending := false; err == nil; {
+		slot = max(slot+1, int64(f.time.Sub(began)/screen.Interval))
+		if err = v.write(uint32(len(f.jpeg)), slot, f.jpeg); ending || err != nil {
+			break
+		}
+		shown := f.jpeg
+		if f = v.next(); f.jpeg == nil {
+			f.jpeg, ending = shown, true // it lasts until the end
+		}
+	}
+	_ = v.input.Close()
+	// A write fails when ffmpeg has exited, which it does without an error at the limit of size.
+	if err := v.ffmpeg.Wait(); err != nil {
+		return fmt.Errorf("ffmpeg failed (%w): %.300s", err, bytes.TrimSpace(v.stderr.Bytes()))
+	}
+	return nil
 }
 
 // start has ffmpeg read IVF, the simplest container that gives each frame its time. A page at rest then costs nothing.
@@ -85,7 +132,7 @@ func (v *video) start() (err error) {
 		return err
 	}
 	context.AfterFunc(v.ctx, func() { _ = v.input.Close() })
-	v.ffmpeg, v.began = ffmpeg, time.Now()
+	v.ffmpeg = ffmpeg
 	return v.write([]byte("DKIF"), uint16(0), uint16(32), []byte("MJPG"), uint16(videoWidth), uint16(videoHeight),
 		rate, uint32(1), uint64(0))
 }
@@ -101,44 +148,16 @@ func (v *video) write(fields ...any) error {
 	return err
 }
 
-func (v *video) showClosing() {
-	if jpeg := v.closing.Swap(nil); jpeg != nil {
-		v.show(*jpeg)
-	}
-}
-
-func (v *video) show(jpeg []byte) {
-	if v.dir == nil && v.err == nil {
-		v.err = v.start()
-	}
-	if v.err == nil {
-		v.slot, v.last = max(v.slot+1, int64(time.Since(v.began)/screen.Interval)), jpeg
-		v.err = v.write(uint32(len(jpeg)), v.slot, jpeg)
-	}
-}
-
-// stop waits for ffmpeg, and returns its failure.
-func (v *video) stop() error {
-	if v.ffmpeg == nil || v.ffmpeg.ProcessState != nil {
-		return v.err
-	}
-	_ = v.input.Close()
-	if err := v.ffmpeg.Wait(); err != nil {
-		return fmt.Errorf("ffmpeg failed (%w): %.300s", err, bytes.TrimSpace(v.stderr.Bytes()))
-	}
-	return nil
-}
-
 // finish follows the lease's end, and puts the video at path. An error says why it is missing or short.
 func (v *video) finish(path string) error {
 	v.following.Wait()
-	if v.showClosing(); v.last != nil {
-		v.show(v.last) // it lasts until now
+	select {
+	case v.frames <- frame{time: time.Now()}:
+	case <-v.encoded:
 	}
-	failure := v.stop()
-	if v.ffmpeg == nil && failure == nil {
-		return errors.New("there is no video, since no page drew anything")
-	} else if v.ffmpeg == nil {
+	<-v.encoded
+	failure := v.err
+	if v.ffmpeg == nil {
 		return fmt.Errorf("there is no video: %w", failure)
 	}
 	size, err := move(v.path(), path)
@@ -175,7 +194,7 @@ func move(from, to string) (size int64, err error) {
 func (v *video) close() {
 	v.kill()
 	v.following.Wait()
-	_ = v.stop()
+	<-v.encoded
 	if v.dir != nil {
 		_ = v.dir.Close() // the next video sweeps what is left
 	}

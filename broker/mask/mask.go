@@ -58,9 +58,11 @@ func (m *Masker) hide(value string) string {
 	return Masked
 }
 
-// distinctive reports whether a value is unlikely to be in a text by chance. A cookie may well hold a word or a path.
+// distinctive reports whether a value is unlikely to be in a text by chance. A cookie may well hold a word, a number
+// or a path.
 func distinctive(value string) bool {
-	return len(value) >= 8 && len(value) <= 8192 && !isWord(value) && !strings.HasPrefix(value, "/") &&
+	isNumber := len(value) < 16 && strings.Trim(value, "0123456789") == ""
+	return len(value) >= 8 && len(value) <= 8192 && !isWord(value) && !isNumber && !strings.HasPrefix(value, "/") &&
 		!strings.HasPrefix(value, "http://") && !strings.HasPrefix(value, "https://")
 }
 

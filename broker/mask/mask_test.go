@@ -97,12 +97,12 @@ func TestText(t *testing.T) {
 
 func TestKnownValues(t *testing.T) {
 	var m Masker
-	m.Header("Cookie", "id=c00kie%2Fvalue; theme=midnight; back=/dashboard")
+	m.Header("Cookie", "id=c00kie%2Fvalue; theme=midnight; back=/dashboard; user=12345678")
 	m.Header("Authorization", "Basic bWU6b3Blbi1zZXNhbWU=")
 	m.Seal()
-	got := m.Text("c00kie/value open-sesame midnight /dashboard") + " " + m.URL("http://a/c00kie%2Fvalue") + " " +
+	got := m.Text("c00kie/value open-sesame midnight /dashboard 12345678") + " " + m.URL("http://a/c00kie%2Fvalue") + " " +
 		m.Body("application/json", `{"echo":"open-sesame"}`)
-	if want := `*** *** midnight /dashboard http://a/*** {"echo":"***"}`; got != want {
+	if want := `*** *** midnight /dashboard 12345678 http://a/*** {"echo":"***"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -49,7 +49,7 @@ func (a *app) evidenceListCommand() *cobra.Command {
 		Use: "list", Short: "List evidence, newest first", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, _ []string) error {
+	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, _ []string) error {
 		list, err := broker.Evidence(ctx)
 		if err != nil {
 			return err
@@ -111,7 +111,7 @@ func (a *app) evidenceDeleteCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "delete ID...", Short: "Remove the evidence of leases", Args: argsAsInUse(1, 10_000),
 		ValidArgsFunction: a.completeEvidenceID,
-		RunE: a.withProfiles(func(ctx context.Context, broker *client.Client, ids []string) error {
+		RunE: a.withTransfer(func(ctx context.Context, broker *client.Client, ids []string) error {
 			for _, id := range ids {
 				if err := broker.DeleteEvidence(ctx, id); err != nil {
 					return err

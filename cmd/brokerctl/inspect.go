@@ -82,7 +82,7 @@ func (a *app) screenshotCommand() *cobra.Command {
 	request := &v1.TakeScreenshotRequest{}
 	addPageFlag(cmd, &request.Page)
 	out := cmd.Flags().StringP("out", "o", "", "the `file` to write, a PNG unless it ends in .jpg, or - for standard output (default: ID.png)")
-	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
 		path := cmp.Or(*out, args[0]+".png")
 		request.Id, request.Jpeg = args[0], slices.Contains([]string{".jpg", ".jpeg"}, strings.ToLower(filepath.Ext(path)))
 		picture, err := broker.Screenshot(ctx, request)

@@ -19,8 +19,8 @@ import (
 	"github.com/browserbroker/browserbroker/internal/privatefile"
 )
 
-// profileTimeout allows for the largest profile on a slow link.
-const profileTimeout = 5 * time.Minute
+// transferTimeout allows for the largest profile or screenshot on a slow link.
+const transferTimeout = 5 * time.Minute
 
 func (a *app) profileCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,12 +35,12 @@ by --profile NAME, and stores its own by adding --save-profile.`,
 	return cmd
 }
 
-// withProfiles makes a command of f.
-func (a *app) withProfiles(
+// withTransfer makes a command of f, which may move more than a short answer.
+func (a *app) withTransfer(
 	f func(ctx context.Context, broker *client.Client, args []string) error,
 ) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), profileTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), transferTimeout)
 		defer cancel()
 		return a.withBroker(func(broker *client.Client) error { return f(ctx, broker, args) })
 	}
@@ -63,7 +63,7 @@ func (a *app) profileListCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, _ []string) error {
+	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, _ []string) error {
 		list, err := broker.Profiles(ctx)
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (a *app) profileImportCommand() *cobra.Command {
 		ValidArgsFunction: a.completeProfileThenFile,
 	}
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
 		source, from := cmd.InOrStdin(), "standard input"
 		if args[1] != "-" {
 			file, err := os.Open(args[1])
@@ -132,7 +132,7 @@ Only you can read the FILE. Without one, it goes to standard output.`,
 	})
 	_ = cmd.RegisterFlagCompletionFunc("format",
 		cobra.FixedCompletions([]string{"json", "curl"}, cobra.ShellCompDirectiveNoFileComp))
-	cmd.RunE = a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
 		data, notices, err := broker.ExportProfile(ctx, args[0], format)
 		if err != nil {
 			return err
@@ -171,7 +171,7 @@ func (a *app) profileDeleteCommand() *cobra.Command {
 		Short:             "Remove a profile",
 		Args:              argsAsInUse(1, 1),
 		ValidArgsFunction: a.completeProfileThenFile,
-		RunE: a.withProfiles(func(ctx context.Context, broker *client.Client, args []string) error {
+		RunE: a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
 			return broker.DeleteProfile(ctx, args[0])
 		}),
 	}

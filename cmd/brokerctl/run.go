@@ -46,6 +46,7 @@ type runner struct {
 	app      *app
 	leaser   *leaser
 	evidence *runEvidence
+	held     heldLeases
 	asked    atomic.Bool
 	watchers sync.WaitGroup
 }
@@ -72,6 +73,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	defer standIns.close()
 
 	variables := append(standIns.Variables(), urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
+	variables = append(variables, r.held.open(standIns.dir.Path()))
 	code, started := r.app.runChild(standIns.Resolve(command[0]), command[1:], variables)
 	if started && !r.asked.Load() && !standIns.Asked() {
 		r.app.say("warning: %s never asked for a browser; it gets one by launching $CHROME_BIN or Playwright's own "+
@@ -94,8 +96,10 @@ func (r *runner) acquire(ctx context.Context, broker *client.Client, options cli
 		return nil, err
 	}
 	r.evidence.add(lease)
+	forget := r.held.add(lease.ID())
 	r.watchers.Go(func() {
 		<-lease.Done()
+		forget()
 		if !errors.Is(lease.Err(), client.ErrReleased) {
 			r.app.say("%s: %v", lease.ID(), lease.Err())
 		}

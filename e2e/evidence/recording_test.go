@@ -201,7 +201,8 @@ func testRun(t *testing.T, w *world) {
 	site := newSite(t, nil)
 	for _, code := range []int{0, 3} {
 		dir, job := filepath.Join(t.TempDir(), "artifacts"), fmt.Sprint("run-", code)
-		run := w.Ctl(t, "run", "--job", job, "--evidence-dir", dir, "--", "node", "testdata/job.js", site.URL+"/blue", fmt.Sprint(code))
+		run := w.Ctl(t, "run", "--job", job, "--evidence-dir", dir, "--", "node", "testdata/job.js",
+			site.URL+"/blue", fmt.Sprint(code), h.Binary(t, "brokerctl"))
 		h.Equal(t, "the exit code", run.Wait(), code)
 		list, err := w.sdk.Evidence(h.Context(t))
 		h.Check(t, err)
@@ -212,6 +213,7 @@ func testRun(t *testing.T, w *world) {
 		}
 		h.Equal(t, "what a job that fails leaves", h.Entries(dir), []string{filepath.Join(dir, list[0].GetId())})
 		left := folder{t, h.Entries(dir)[0]}
+		h.Contains(t, "the job's handoff", run.Stdout(), "waiting for a person", list[0].GetId())
 		h.Contains(t, "stderr", run.Stderr(), left.path)
 		h.Contains(t, "the manifest", left.text("evidence.json"), `"version": 1`, `"exitCode": 3`, `"reason": "released"`)
 		h.Contains(t, "the console", left.text("console.log"), "from the job")
@@ -264,7 +266,8 @@ func testVideo(t *testing.T, w *world) {
 	red.Call("Page.bringToFront", nil)
 	video := filepath.Join(w.release(t, hold).path, "video.webm")
 
-	pixels, err := exec.Command("ffmpeg", "-loglevel", "error", "-i", video, "-vf", "crop=2:2", "-f", "rawvideo", "-pix_fmt", "rgb24", "-").Output()
+	pixels, err := exec.Command("ffmpeg", "-loglevel", "error", "-i", video, "-vf", "crop=2:2",
+		"-fps_mode", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-").Output()
 	h.Check(t, err)
 	var colours []string
 	for frame := range slices.Chunk(pixels, 12) {
@@ -280,6 +283,7 @@ func testVideo(t *testing.T, w *world) {
 }
 
 func testRefusals(t *testing.T, w *world) {
+	w.Ctl(t, "handoff").Fails("name a lease")
 	w.Ctl(t, "lease", "--video").Fails("add --evidence")
 	w.Ctl(t, "lease", "--evidence", "sometimes").Fails("off, on-failure or always")
 	w.Ctl(t, "run", "--evidence", "off", "--evidence-dir", t.TempDir(), "--", "true").Fails("need --evidence")

@@ -145,22 +145,21 @@ function liveView(lease, signal) {
  */
 export function leaseView(id, signal) {
   const node = el('div');
-  /** @type {{view: ReturnType<typeof liveView>, stop: AbortController} | undefined} */
+  /** @type {ReturnType<typeof liveView> | undefined} */
   let live;
+  let showing = new AbortController();
   return {
     node,
     update({ leases }) {
       const lease = leases.find(lease => lease.id === id && !lease.end);
-      if (lease && !live) {
-        const stop = new AbortController();
-        live = { stop, view: liveView(lease, AbortSignal.any([signal, stop.signal])) };
-        fill(node, live.view.node);
-      } else if (!lease && (live || !node.firstChild)) {
-        live?.stop.abort();
-        live = undefined;
-        fill(node, evidenceView(id, signal));
+      if (!node.firstChild || !lease !== !live) {
+        showing.abort();
+        showing = new AbortController();
+        const until = AbortSignal.any([signal, showing.signal]);
+        live = lease && liveView(lease, until);
+        fill(node, live?.node ?? evidenceView(id, until));
       }
-      if (lease) live?.view.update(lease);
+      if (lease) live?.update(lease);
     },
   };
 }
