@@ -109,11 +109,12 @@ var errNotDriver = ErrControl.Errorf("you do not have the lease's mouse and keyb
 func (v *Viewer) TakeOver() (err error) {
 	d := &v.lease.desk
 	d.change(func() {
-		if d.viewers[v.ID] != v {
+		switch {
+		case d.viewers[v.ID] != v:
 			err = errNoViewer
-		} else if d.driver != nil && d.driver != v {
+		case d.driver != nil && d.driver != v:
 			err = ErrControl.Errorf("another person has taken over this lease")
-		} else {
+		default:
 			d.driver = v
 		}
 	})

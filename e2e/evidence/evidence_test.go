@@ -10,6 +10,7 @@ import (
 	"image/png"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -187,9 +188,7 @@ func newSite(t *testing.T, routes h.Routes) h.Site {
 	for _, colour := range []string{"red", "lime", "blue"} {
 		all["/"+colour] = h.HTML("<!doctype html><title>" + colour + "</title><body style='background:" + colour + "'>.")
 	}
-	for pattern, handler := range routes {
-		all[pattern] = handler
-	}
+	maps.Copy(all, routes)
 	return h.NewSite(t, all)
 }
 
