@@ -15,19 +15,18 @@ import (
 // It pauses pages and never tabs, since resuming a tab does not resume a popup in it. A client that waits for a tab
 // holds back the tab's page instead.
 type pauser struct {
-	browser *Browser
-	id      string
-	wanted  int
-	// Turning off ends all of its sessions. These count how often that was asked for, and has happened.
-	offAsked, offDone int
+	browser    *Browser
+	id         string
+	wanted     int
+	turningOff int // commands in flight, each of which ends all of its sessions
 }
 
-// pause is a pauser's session on a target that has not started.
+// pause is a pauser's session on a target that has not started. It keeps the pauser on, unless it came too late.
 type pause struct {
 	attachment
-	by      *pauser
-	offDone int  // the pauser's, when the session began
-	kept    bool // by a client or a watch
+	by     *pauser
+	doomed bool // the pauser was turning off already
+	kept   bool // by a client or a watch
 }
 
 func (p *pauser) start(ctx context.Context, b *Browser) error {
@@ -51,20 +50,10 @@ func (p *pauser) want(change int) {
 	}
 	var done cdp.Handler
 	if !on {
-		p.offAsked++
-		done = func(envelope.Message) { p.offDone++ }
+		p.turningOff++
+		done = func(envelope.Message) { p.turningOff-- }
 	}
 	p.browser.conn.Post(p.id, "Target.setAutoAttach", cdp.Params{"autoAttach": on, "waitForDebuggerOnStart": on, "flatten": true}, done)
-}
-
-// dismiss stays on meanwhile, because turning off would end the session before the target has heard.
-func (p *pauser) dismiss(attached attachment) {
-	if !attached.Waiting || p.wanted == 0 {
-		p.browser.dismiss(attached, p.id, nil)
-		return
-	}
-	p.want(+1)
-	p.browser.dismiss(attached, p.id, func() { p.want(-1) })
 }
 
 func (p *pauser) detached() {}
@@ -85,10 +74,13 @@ func (p *pauser) attached(attached attachment) {
 	b := p.browser
 	t := b.observe(attached.Info)
 	if !attached.Waiting {
-		p.dismiss(attached)
+		b.dismiss(attached, p.id, nil)
 		return
 	}
-	t.pauses = append(t.pauses, &pause{attachment: attached, by: p, offDone: p.offDone})
+	if p.turningOff == 0 {
+		p.want(+1)
+	}
+	t.pauses = append(t.pauses, &pause{attachment: attached, by: p, doomed: p.turningOff > 0})
 	if t.scope == nil && b.awaited > 0 {
 		b.unclaimed[t] = struct{}{}
 		return
@@ -100,13 +92,12 @@ func (p *pauser) attached(attached attachment) {
 // passes the page only the commands of a session that pauses it: those of any other would come after the first
 // script. release must be called when the session is no longer needed.
 func (p *pauser) keep(t *target) (kept *pause, release func()) {
-	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && own.offDone == p.offAsked })
+	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && !own.doomed })
 	if i < 0 || !t.IsPage() {
 		return nil, nil
 	}
 	kept = t.pauses[i]
 	kept.kept = true
-	p.want(+1)
 	return kept, func() {
 		if slices.Contains(t.pauses, kept) {
 			p.browser.conn.Post(kept.SessionID, resumeMethod, nil, nil) // or its navigation would be held for ever
@@ -147,12 +138,24 @@ func (t *target) startIfReady() {
 		t.watch.Post(resumeMethod, nil, nil)
 	}
 	for _, p := range t.pauses {
-		if p.kept {
-			t.browser.conn.Post(p.SessionID, resumeMethod, nil, nil)
-			continue
-		}
 		p.Waiting = !prepared
-		p.by.dismiss(p.attachment)
+		p.end(t)
 	}
 	t.pauses = nil
+}
+
+func (p *pause) end(t *target) {
+	switch b := t.browser; {
+	case p.kept:
+		b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+	case !p.doomed:
+		b.dismiss(p.attachment, p.by.id, func() { p.by.want(-1) })
+	case p.Waiting:
+		// Its session has ended, but a popup and its opener would wait for a resume for ever.
+		t.attach("", func(sessionID string) {
+			if sessionID != "" {
+				b.dismiss(attachment{SessionID: sessionID, Waiting: true}, "", nil)
+			}
+		})
+	}
 }

@@ -30,6 +30,7 @@ var cases = []struct {
 	{"Connections", testConnections},
 	{"AutoAttach", testAutoAttach},
 	{"NewTabs", testNewTabs},
+	{"PopupsBesideChurn", testPopupsBesideChurn},
 	{"Close", testClose},
 	{"ContextOptions", testContextOptions},
 	{"Overrides", testOverrides},

@@ -158,6 +158,19 @@ func testNewTabs(t *testing.T, w *world) {
 	opener.AwaitTarget("page", url)
 }
 
+// testPopupsBesideChurn opens popups just as a neighbour, who made the browser pause them, stops doing so.
+func testPopupsBesideChurn(t *testing.T, w *world) {
+	neighbour, opener := w.Connect(t), w.Connect(t).Open(w.site.URL)
+	for range 10 {
+		neighbour.Call("Target.setAutoAttach", pausing)
+		opened := opener.Send("Runtime.evaluate", h.P{"expression": `open("/popup").close()`, "userGesture": true})
+		opener.Call("Browser.getVersion", nil) // about as long as the page takes to ask for its popup
+		neighbour.Call("Target.setAutoAttach", h.P{"autoAttach": false, "waitForDebuggerOnStart": false})
+		_, err := opened()
+		h.Check(t, err)
+	}
+}
+
 func testClose(t *testing.T, w *world) {
 	neighbour := w.Connect(t).Open(w.site.URL)
 	for _, onPage := range []bool{false, true} {

@@ -64,10 +64,12 @@ func (b *browser) open(ctx context.Context, contextID, url string) (cdp.Session,
 func expect(ctx context.Context, page cdp.Session, script, want string) error {
 	var reply struct{ Result struct{ Value string } }
 	err := page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": script, "awaitPromise": true, "userGesture": true}, &reply)
-	if err == nil && reply.Result.Value != want {
-		err = fmt.Errorf("%s gave %q, not %q", script, reply.Result.Value, want)
+	if err != nil {
+		return fmt.Errorf("%s: %w", script, err)
+	} else if reply.Result.Value != want {
+		return fmt.Errorf("%s gave %q, not %q", script, reply.Result.Value, want)
 	}
-	return err
+	return nil
 }
 
 // work checks that a lease starts clean, and then does one of the things that leave something to clean up.
