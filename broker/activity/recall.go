@@ -19,7 +19,7 @@ const timeline = `['navigation', 'resource'].flatMap(type => performance.getEntr
 
 // Recall is Recorder.Latest for a lease that nobody records. It has what the pages remember of their documents, as far
 // as they answer before ctx ends.
-func Recall(ctx context.Context, s *scope.Looks, pages []Origin, n int, titles []Title) Log {
+func Recall(ctx context.Context, s *scope.Scope, pages []Origin, n int, titles []Title) Log {
 	logs := make([]Log, len(pages))
 	var asking sync.WaitGroup
 	for i, page := range pages {
@@ -36,7 +36,7 @@ func Recall(ctx context.Context, s *scope.Looks, pages []Origin, n int, titles [
 	return all.masked().latest(n)
 }
 
-func recallPage(ctx context.Context, s *scope.Looks, page Origin, n int) (log Log) {
+func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Log) {
 	heard := ring[envelope.Message]{budget: &Budget{Limit: consoleBytes}, limit: consoleBytes} // under the browser's lock
 	look, err := s.Look(ctx, page.ID, "recall", func(m envelope.Message) {
 		if lineReaders[m.Method] != nil {

@@ -76,7 +76,7 @@ func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
 		options.MaxBody = r.config.MaxBody
 	}
 	recorder, err := activity.Record(ctx, l.Scope, options)
-	rec := &recording{config: r.config, scope: l.Scope.NewLooks(), recorder: recorder, manifest: Manifest{
+	rec := &recording{config: r.config, scope: l.Scope, recorder: recorder, manifest: Manifest{
 		ID: l.ID, Tenant: l.Tenant, Labels: l.Options.Labels, Browser: l.Placement.Version.Product, Options: wanted,
 		Started: time.Now(),
 	}}

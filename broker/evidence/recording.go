@@ -34,7 +34,7 @@ const (
 // recording is one lease's evidence in the making.
 type recording struct {
 	config   Config
-	scope    *scope.Looks
+	scope    *scope.Scope
 	recorder *activity.Recorder
 	video    *video // may be nil
 	manifest Manifest

@@ -50,7 +50,7 @@ type frame struct {
 	jpeg []byte
 }
 
-func startVideo(s *scope.Looks, active func() string, config Config) *video {
+func startVideo(s *scope.Scope, active func() string, config Config) *video {
 	v := &video{config: config, frames: make(chan frame, waitingFrames), encoded: make(chan struct{})}
 	v.ctx, v.kill = context.WithCancel(context.Background())
 	// An ffmpeg that has stopped reading must not hold up the lease's end.

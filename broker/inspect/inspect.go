@@ -38,7 +38,7 @@ func New(recorderOf func(id string) *activity.Recorder) *Leases {
 // Feature must come after the one that records.
 func (all *Leases) Feature() pool.Feature {
 	return pool.Feature{Join: func(_ context.Context, l *pool.Lease) error {
-		all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope.NewLooks(), recorder: all.recorderOf(l.ID)})
+		all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope, recorder: all.recorderOf(l.ID)})
 		l.Scope.Use(scope.Hooks{Disposed: func() { all.byID.Delete(l.ID) }})
 		return nil
 	}}
@@ -54,7 +54,7 @@ func (all *Leases) Get(id string) *Lease {
 // Lease is one running lease.
 type Lease struct {
 	Tenant   string
-	scope    *scope.Looks
+	scope    *scope.Scope
 	recorder *activity.Recorder // may be nil
 	desk     desk
 }

@@ -97,8 +97,9 @@ func captureInBackground(c *Command) error {
 	}
 	b := c.scope.browser
 	c.Aside(func(ctx context.Context) error {
-		return b.Visit(ctx, c.TargetID, func(own cdp.Session) error {
+		return c.scope.visit(ctx, c.TargetID, func(own cdp.Session) error {
 			own.Post("Page.startScreencast", cdp.Params{"format": "jpeg", "quality": 1, "maxWidth": 16, "maxHeight": 16}, nil)
+			defer own.Post("Page.stopScreencast", nil, nil)
 			var result json.RawMessage
 			if err := b.conn.Call(ctx, c.upstream, c.Method, c.Params, &result); err != nil {
 				return err

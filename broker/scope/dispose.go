@@ -154,6 +154,11 @@ func (s *Scope) retire() {
 	b := s.browser
 	b.mu.Lock()
 	s.dropSessions()
+	for _, idle := range s.idleLooks {
+		for _, look := range idle {
+			b.detach(look.ID, "")
+		}
+	}
 	if len(s.watchers) > 0 {
 		b.forWatchers.want(-1)
 	}

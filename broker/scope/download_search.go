@@ -70,7 +70,7 @@ func (s *Scope) findFrame(ctx context.Context, searches *sync.WaitGroup, frameID
 	for _, t := range s.ownTargets() {
 		if info := t.Info; info.IsPage() || info.Type == "iframe" {
 			searches.Go(func() {
-				if s.browser.hasFrame(ctx, info.ID, frameID) {
+				if s.hasFrame(ctx, info.ID, frameID) {
 					found(s, info.Context)
 				}
 			})
@@ -87,8 +87,8 @@ func (t frameTree) has(id string) bool {
 	return t.Frame.ID == id || slices.ContainsFunc(t.ChildFrames, func(child frameTree) bool { return child.has(id) })
 }
 
-func (b *Browser) hasFrame(ctx context.Context, targetID, frameID string) bool {
+func (s *Scope) hasFrame(ctx context.Context, targetID, frameID string) bool {
 	var result struct{ FrameTree frameTree }
-	err := b.Visit(ctx, targetID, func(page cdp.Session) error { return page.Call(ctx, "Page.getFrameTree", nil, &result) })
+	err := s.visit(ctx, targetID, func(page cdp.Session) error { return page.Call(ctx, "Page.getFrameTree", nil, &result) })
 	return err == nil && result.FrameTree.has(frameID)
 }

@@ -30,15 +30,15 @@ func (s *Scope) Pages() (pages []Page) {
 // ErrNoPage means that a page has closed, or is not the lease's.
 var ErrNoPage = errors.New("the page has closed")
 
-// Looks lends out sessions of the broker's own on a lease's pages. Unlike a Watch, each has one user at a time. One
-// that is given back stays attached for the next, since a session that leaves a page takes settings of the other
-// sessions with it: a page that a client has made offline would go online.
-type Looks struct {
-	*Scope
-
-	// Guarded by the browser's lock.
-	idle     map[lookKey][]*Look
-	disposed bool
+// Look is a session of the broker's own on one of a lease's pages. Unlike a Watch, it has one user at a time. One that
+// is given back stays attached for the next, since a session that leaves a page takes settings of the other sessions
+// with it: a page that a client has made offline would go online.
+type Look struct {
+	cdp.Session
+	scope   *Scope
+	key     lookKey
+	onEvent cdp.Handler // guarded by the browser's lock
+	gone    chan struct{}
 }
 
 type lookKey struct{ pageID, purpose string }
@@ -46,41 +46,16 @@ type lookKey struct{ pageID, purpose string }
 // maxIdleLooks bounds the sessions that a burst of requests leaves on a page.
 const maxIdleLooks = 8
 
-// NewLooks is for a lease that has not been granted yet.
-func (s *Scope) NewLooks() *Looks {
-	looks := &Looks{Scope: s}
-	s.Use(Hooks{Disposed: func() {
-		s.Locked(func() {
-			looks.disposed = true
-			for _, idle := range looks.idle {
-				for _, look := range idle {
-					s.browser.detach(look.ID, "")
-				}
-			}
-		})
-	}})
-	return looks
-}
-
-// Look is one such session.
-type Look struct {
-	cdp.Session
-	looks   *Looks
-	key     lookKey
-	onEvent cdp.Handler // guarded by the browser's lock
-	gone    chan struct{}
-}
-
 // Look gives a session on a page, also in the final hooks. It has only been used for the same purpose, whose last
 // events may still arrive. onEvent may be nil. Close must follow.
-func (all *Looks) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Handler) (look *Look, err error) {
-	b, key := all.browser, lookKey{pageID, purpose}
-	err = all.locked(func() error {
-		if all.ownTarget(pageID) == nil {
+func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Handler) (look *Look, err error) {
+	b, key := s.browser, lookKey{pageID, purpose}
+	err = s.locked(func() error {
+		if s.ownTarget(pageID) == nil {
 			return ErrNoPage
 		}
-		if idle := all.idle[key]; len(idle) > 0 {
-			look, all.idle[key] = idle[0], idle[1:]
+		if idle := s.idleLooks[key]; len(idle) > 0 {
+			look, s.idleLooks[key] = idle[0], idle[1:]
 			look.onEvent = onEvent
 		}
 		return nil
@@ -88,7 +63,7 @@ func (all *Looks) Look(ctx context.Context, pageID, purpose string, onEvent cdp.
 	if look != nil || err != nil {
 		return look, err
 	}
-	look = &Look{Session: cdp.Session{Conn: b.conn}, looks: all, key: key, onEvent: onEvent, gone: make(chan struct{})}
+	look = &Look{Session: cdp.Session{Conn: b.conn}, scope: s, key: key, onEvent: onEvent, gone: make(chan struct{})}
 	abandoned := false
 	err = b.exchange(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": pageID, "flatten": true},
 		func(reply envelope.Message) error {
@@ -103,7 +78,7 @@ func (all *Looks) Look(ctx context.Context, pageID, purpose string, onEvent cdp.
 	if err == nil {
 		return look, nil
 	}
-	return nil, all.locked(func() error {
+	return nil, s.locked(func() error {
 		if abandoned = true; look.ID != "" {
 			look.giveBack()
 		}
@@ -119,31 +94,28 @@ func (l *Look) Close(undo ...string) {
 	for _, method := range undo {
 		l.Post(method, nil, nil)
 	}
-	l.looks.Locked(l.giveBack)
+	l.scope.Locked(l.giveBack)
 }
 
 func (l *Look) giveBack() {
-	all := l.looks
+	s := l.scope
 	l.onEvent = nil
-	if _, attached := all.browser.sessions.Holder(l.ID); !attached {
+	if _, attached := s.browser.sessions.Holder(l.ID); !attached {
 		return
 	}
-	if all.disposed || len(all.idle[l.key]) >= maxIdleLooks {
-		all.browser.detach(l.ID, "")
+	if s.ownTarget(l.key.pageID) == nil || len(s.idleLooks[l.key]) >= maxIdleLooks {
+		s.browser.detach(l.ID, "")
 		return
 	}
-	if all.idle == nil {
-		all.idle = map[lookKey][]*Look{}
-	}
-	all.idle[l.key] = append(all.idle[l.key], l)
+	s.idleLooks[l.key] = append(s.idleLooks[l.key], l)
 }
 
 func (l *Look) detached() {
 	close(l.gone)
-	if idle := slices.DeleteFunc(l.looks.idle[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
-		l.looks.idle[l.key] = idle
+	if idle := slices.DeleteFunc(l.scope.idleLooks[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
+		l.scope.idleLooks[l.key] = idle
 	} else {
-		delete(l.looks.idle, l.key)
+		delete(l.scope.idleLooks, l.key)
 	}
 }
 
@@ -151,4 +123,14 @@ func (l *Look) event(m envelope.Message) {
 	if l.onEvent != nil {
 		l.onEvent(m)
 	}
+}
+
+// visit gives f a session on one of the lease's pages or frames, for commands whose events do not matter.
+func (s *Scope) visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
+	look, err := s.Look(ctx, targetID, "visit", nil)
+	if err != nil {
+		return err
+	}
+	defer look.Close()
+	return f(look.Session)
 }

@@ -21,7 +21,7 @@ type pauser struct {
 	turningOff int // commands in flight, each of which ends all of its sessions
 }
 
-// pause is a pauser's session on a target that has not started. It keeps the pauser on, unless it came too late.
+// pause is a pauser's session on a target. It keeps the pauser on, unless it came too late.
 type pause struct {
 	attachment
 	by     *pauser
@@ -73,14 +73,15 @@ func (p *pauser) event(m envelope.Message) {
 func (p *pauser) attached(attached attachment) {
 	b := p.browser
 	t := b.observe(attached.Info)
-	if !attached.Waiting {
-		b.dismiss(attached, p.id, nil)
-		return
-	}
-	if p.turningOff == 0 {
+	session := &pause{attachment: attached, by: p, doomed: p.turningOff > 0}
+	if !session.doomed {
 		p.want(+1)
 	}
-	t.pauses = append(t.pauses, &pause{attachment: attached, by: p, doomed: p.turningOff > 0})
+	if !attached.Waiting {
+		session.end(t)
+		return
+	}
+	t.pauses = append(t.pauses, session)
 	if t.scope == nil && b.awaited > 0 {
 		b.unclaimed[t] = struct{}{}
 		return
@@ -148,6 +149,11 @@ func (p *pause) end(t *target) {
 	switch b := t.browser; {
 	case p.kept:
 		b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+	case !p.doomed && t.scope != nil && t.IsPage():
+		// Any session that leaves a page puts it online again, so this one stays for as long as the lease has it.
+		if t.stays = append(t.stays, p); p.Waiting {
+			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+		}
 	case !p.doomed:
 		b.dismiss(p.attachment, p.by.id, func() { p.by.want(-1) })
 	case p.Waiting:
@@ -158,4 +164,15 @@ func (p *pause) end(t *target) {
 			}
 		})
 	}
+}
+
+// endStays lets go of a page that the lease no longer has.
+func (t *target) endStays() {
+	for _, p := range t.stays {
+		if t.browser.targets[t.ID] == t {
+			t.browser.detach(p.SessionID, p.by.id)
+		}
+		p.by.want(-1)
+	}
+	t.stays = nil
 }

@@ -50,6 +50,7 @@ type Scope struct {
 	downloaders    map[*session]struct{}
 	watchers       []func(*Watch)
 	watches        map[*Watch]struct{}
+	idleLooks      map[lookKey][]*Look
 	ownDownloads   map[string]*download
 
 	borrowedDownloads DownloadSetting // for its tabs in the owner's context
@@ -72,7 +73,7 @@ func (b *Browser) newScope(options Options) *Scope {
 		browser: b, options: options, making: make(chan struct{}, 1), rules: map[string][]Rule{},
 		connections: map[*connection]struct{}{}, discoverers: map[*session]struct{}{},
 		attachers: map[*session]struct{}{}, downloaders: map[*session]struct{}{},
-		watches: map[*Watch]struct{}{}, ownDownloads: map[string]*download{},
+		watches: map[*Watch]struct{}{}, ownDownloads: map[string]*download{}, idleLooks: map[lookKey][]*Look{},
 	}
 	// Not derived from the browser's context: its clients should hear the lease's end, not a bare cancellation.
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())

@@ -6,6 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -264,4 +268,46 @@ func TestHooksSeePagesBeforeTheyClose(t *testing.T) {
 	if got, want := strings.Join(seen, "; "), "alone false <nil>; with its context false <nil>; with the lease true <nil>"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+}
+
+func TestAPopupStartsThatIsCaughtWhileThePauserTurnsOff(t *testing.T) {
+	b, transport := launch(t)
+	site := make(chan struct{}, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/when" {
+			<-site
+		}
+	}))
+	defer server.Close()
+	defer close(site)
+
+	// A page of nobody's, so that no session stays on it.
+	var page struct{ TargetID string }
+	must(t, b.root.Call(patient(t), "Target.createTarget", cdp.Params{"url": blankURL}, &page))
+	s := open(t, b)
+	c := connect(t, s)
+	c.call("", "Target.setAutoAttach", autoAttachOn)
+	until := func(condition func() bool) {
+		for ctx, met := patient(t), false; !met && ctx.Err() == nil; time.Sleep(time.Millisecond) {
+			s.Locked(func() { met = condition() })
+		}
+	}
+	must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))
+	until(func() bool { return b.forClients.wanted == 1 })
+
+	must(t, b.Visit(patient(t), page.TargetID, func(opener cdp.Session) error {
+		script := fmt.Sprintf(`fetch("%s/when", {mode: "no-cors"}).then(() => open("%[1]s/popup").closed)`, server.URL)
+		opened := make(chan error, 1)
+		opener.Post("Runtime.evaluate", cdp.Params{"expression": script, "awaitPromise": true, "userGesture": true},
+			func(reply envelope.Message) { opened <- reply.Decode(nil) })
+		transport.next.Store("Target.setAutoAttach", func(*envelope.Command) {
+			site <- struct{}{}
+			until(func() bool {
+				return slices.ContainsFunc(slices.Collect(maps.Values(b.targets)), func(t *target) bool { return t.Opener != "" })
+			})
+		})
+		c.post("", "Target.setAutoAttach", `{"autoAttach":false,"waitForDebuggerOnStart":false}`)
+		return b.await(patient(t), opened)
+	}))
+	finish(t, s)
 }

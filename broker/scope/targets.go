@@ -25,6 +25,7 @@ type target struct {
 	scale     float64 // the device scale factor that a client has set
 
 	pauses    []*pause // while they keep the target from starting
+	stays     []*pause // afterwards
 	waiters   int      // who must be ready before it starts
 	resumed   bool     // by one of them
 	attaching int      // sessions that the broker has asked for
@@ -141,6 +142,7 @@ func (b *Browser) targetDestroyed(id string) {
 	if t == nil {
 		return
 	}
+	delete(b.targets, id)
 	if t.scope != nil {
 		t.scope.publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))
 		t.disown()
@@ -149,12 +151,12 @@ func (b *Browser) targetDestroyed(id string) {
 		b.config.Journal.Erase(id)
 	}
 	b.ledger.Forget(id)
-	delete(b.targets, id)
 }
 
 func (t *target) disown() {
 	s := t.scope
 	t.scope = nil
+	t.endStays()
 	t.browser.ledger.Disown(t.ID)
 	s.notify()
 }

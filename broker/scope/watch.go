@@ -137,7 +137,7 @@ func (w *Watch) detached() {
 	}
 }
 
-// Visit gives f a session of the broker's own on a target, for commands whose events do not matter.
+// Visit gives f a session on a page that no client uses, for commands whose events do not matter.
 func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
 	var attached attachment
 	// Attaching is quick, and giving up half way would leave the session open.

@@ -30,7 +30,7 @@ var cases = []struct {
 	{"Connections", testConnections},
 	{"AutoAttach", testAutoAttach},
 	{"NewTabs", testNewTabs},
-	{"PopupsBesideChurn", testPopupsBesideChurn},
+	{"Offline", testOffline},
 	{"Close", testClose},
 	{"ContextOptions", testContextOptions},
 	{"Overrides", testOverrides},

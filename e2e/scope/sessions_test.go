@@ -158,17 +158,21 @@ func testNewTabs(t *testing.T, w *world) {
 	opener.AwaitTarget("page", url)
 }
 
-// testPopupsBesideChurn opens popups just as a neighbour, who made the browser pause them, stops doing so.
-func testPopupsBesideChurn(t *testing.T, w *world) {
-	neighbour, opener := w.Connect(t), w.Connect(t).Open(w.site.URL)
-	for range 10 {
-		neighbour.Call("Target.setAutoAttach", pausing)
-		opened := opener.Send("Runtime.evaluate", h.P{"expression": `open("/popup").close()`, "userGesture": true})
-		opener.Call("Browser.getVersion", nil) // about as long as the page takes to ask for its popup
-		neighbour.Call("Target.setAutoAttach", h.P{"autoAttach": false, "waitForDebuggerOnStart": false})
-		_, err := opened()
-		h.Check(t, err)
-	}
+// testOffline needs the broker's own sessions to stay, since one that leaves a page puts it online.
+func testOffline(t *testing.T, w *world) {
+	offline := h.P{"offline": true, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1}
+	client := w.Connect(t)
+	page := client.Open(w.site.URL)
+	page.Call("Network.enable", nil)
+	page.Call("Network.emulateNetworkConditions", offline)
+
+	neighbour := w.Lease(t, swiss)
+	neighbour.Connect().Call("Target.setAutoAttach", pausing)
+	neighbour.Release()
+	w.AwaitGone(t, neighbour.ID())
+	client.Call("Browser.getWindowForTarget", h.P{"targetId": page.TargetID})
+	client.Open(w.site.URL) // by now the page has heard of any session that left
+	h.Equal(t, "navigator.onLine", page.Eval("navigator.onLine"), "false")
 }
 
 func testClose(t *testing.T, w *world) {
