@@ -24,7 +24,7 @@ type way struct {
 
 var ways = []way{
 	{"broker", "Broker", viaBroker()},
-	{"no-tunnel", "Broker, `--no-tunnel`", viaBroker("--no-tunnel")},
+	{"evidence", "Broker, with evidence", viaBroker("--evidence", "on-failure")},
 	{"server", "`launchServer`", viaServer},
 	{"own", "A browser for each worker", viaOwnBrowser},
 	{"raw", "Raw CDP on a pipe", viaPipe},

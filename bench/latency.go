@@ -14,7 +14,7 @@ import (
 
 const (
 	starts     = 30
-	roundTrips = 3000
+	roundTrips = 1000
 	// rest lets a browser finish with one start before the next is timed.
 	rest = 300 * time.Millisecond
 )
@@ -24,7 +24,7 @@ type timed func() (float64, error)
 
 func since(began time.Time) float64 { return time.Since(began).Seconds() * 1000 }
 
-// compare runs two things in turn, and prints and returns the ratio of their medians.
+// compare runs two things in turn, and prints their medians and returns their ratio.
 func compare(what, against string, times int, pause time.Duration, ours, theirs timed) (float64, error) {
 	progress("timing %s", what)
 	var samples [2][]float64
@@ -38,9 +38,8 @@ func compare(what, against string, times int, pause time.Duration, ours, theirs 
 			samples[i] = append(samples[i], took)
 		}
 	}
-	a, b := median(samples[0]), median(samples[1])
-	fmt.Printf("| %s | %.3g ms | %.3g ms, %s |\n", what, a, b, against)
-	return a / b, nil
+	fmt.Printf("| %s | %.3g ms | %.3g ms, %s |\n", what, median(samples[0]), median(samples[1]), against)
+	return ratio(samples[0], samples[1]), nil
 }
 
 func (b *bench) latency() error {

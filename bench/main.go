@@ -39,7 +39,7 @@ func main() {
 	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16, 64}, "the numbers of workers")
 	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
-	pflag.IntVar(&b.rounds, "rounds", 3, "how often each contender takes its turn")
+	pflag.IntVar(&b.rounds, "rounds", 5, "how often each contender takes its turn")
 	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
 	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
 	pflag.StringVar(&b.chart, "chart", "", "write an SVG chart to this file")
@@ -84,4 +84,13 @@ func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", 
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// ratio compares samples that were taken in the same round, since the machine's speed may change between rounds.
+func ratio(ours, theirs []float64) float64 {
+	ratios := make([]float64, len(ours))
+	for round := range ours {
+		ratios[round] = ours[round] / theirs[round]
+	}
+	return median(ratios)
 }

@@ -39,7 +39,7 @@ func (b *bench) scale() error {
 		turns = append(turns, func() (float64, error) { return b.leaseCost(broker, sdk) })
 	}
 	fmt.Print("\n| The broker's CPU time | 200 live leases | Compared with |\n|---|--:|---|\n")
-	ratio, err := compare("For one lease with a page", "20 live leases", 2*b.rounds, 0, turns[0], turns[1])
+	ratio, err := compare("For one lease with a page", "20 live leases", b.rounds, 0, turns[0], turns[1])
 	b.atMost("The broker's cost for one lease at 200 live leases against 20", ratio, 1.2, "×")
 	b.atMost("The broker's memory at 200 leases", megabytes("Rss", []int{crowded}), 150, " MB")
 	return err

@@ -79,7 +79,7 @@ func (b *bench) contest(group []way, workers, rounds int, all results) error {
 const settle = 500 * time.Millisecond
 
 func (b *bench) turn(c *contender, at cell, f *figures) error {
-	url, each := b.site+"/"+at.page, max(2, 48/max(at.workers, 4))
+	url, each := b.site+"/"+at.page, max(1, 32/max(at.workers, 4))
 	if f.megabytes == 0 && at.workers == mostAtOnce {
 		if err := c.hold(url); err != nil {
 			return err
@@ -126,10 +126,13 @@ func (b *bench) judgeThroughput(all results) {
 			continue
 		}
 		on := fmt.Sprintf(", `%s`", page)
-		b.atLeast("Tests per host CPU second against `launchServer`"+on, median(broker.perCPUSecond)/median(server.perCPUSecond), 1.3, "×")
+		b.atLeast("Tests per host CPU second against `launchServer`"+on, ratio(broker.perCPUSecond, server.perCPUSecond), 1.3, "×")
 		b.atLeast("Tests a second against the best peer"+on,
-			median(broker.perSecond)/max(median(server.perSecond), median(own.perSecond)), 1, "×")
+			min(ratio(broker.perSecond, server.perSecond), ratio(broker.perSecond, own.perSecond)), 1, "×")
 		b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, 0.5, "×")
 		b.atMost("The broker's share of host CPU"+on, median(broker.brokerShare), 5, "%")
+		if recorded := all[cell{"evidence", page, 16}]; recorded != nil {
+			b.atMost("Host CPU that evidence adds"+on, 100*(ratio(broker.perCPUSecond, recorded.perCPUSecond)-1), 15, "%")
+		}
 	}
 }

@@ -63,6 +63,9 @@ var baseFlags = []string{
 	"--metrics-recording-only",
 	"--optimization-guide-performance-class=8",
 
+	// A navigation within a site keeps its frame and compositor, which saves about a twentieth of a short test.
+	"--disable-features=RenderDocument",
+
 	// Full Chromium would build these parts of its interface for every context.
 	"--disable-component-extensions-with-background-pages",
 	"--disable-default-apps",

@@ -9,10 +9,15 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxDepth is how many objects and arrays a value may lie within. Chrome's parser stops there.
 const MaxDepth = 300
+
+// asChrome lets lone surrogates pass, and leaves repeated keys in a payload to whoever reads it.
+var asChrome = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 
 // Command is a client's message.
 type Command struct {
@@ -32,7 +37,7 @@ func ParseCommand(data []byte) (Command, *Error) {
 	switch {
 	case s.deepest > MaxDepth:
 		fault = Errorf(CodeParse, "JSON: nested more than %d deep", MaxDepth)
-	case !json.Valid(data):
+	case !jsontext.Value(data).IsValid(asChrome...): // several times as fast as json.Valid on long scripts
 		fault = Errorf(CodeParse, "JSON: %v", json.Unmarshal(data, new(struct{})))
 	case !utf8.Valid(data):
 		fault = Errorf(CodeParse, "JSON: invalid UTF-8")

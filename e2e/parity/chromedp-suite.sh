@@ -20,7 +20,8 @@ if [[ ${1:-} != --inside ]]; then
     go test -c -o "$work/source/$package/suite.test" "$module/$package"
   done
   # A network of its own keeps the tests' fixed ports apart from this machine's, and all their traffic on loopback.
-  namespaces=(--net)
+  # The browsers that some tests leave running end with the process namespace.
+  namespaces=(--net --pid --mount-proc --kill-child)
   [[ $EUID == 0 ]] || namespaces+=(--map-root-user)
   exec unshare "${namespaces[@]}" "$0" --inside "${1:-.}"
 fi

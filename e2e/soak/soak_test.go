@@ -57,6 +57,10 @@ func TestSoak(t *testing.T) {
 	h.Check(t, err)
 	defer s.sdk.Close()
 
+	_, err = s.worker(t.Context(), s.sdk, rand.New(rand.NewPCG(*seed, 0)), func() {})
+	h.Check(t, err)
+	fresh := s.atRest(nil)
+
 	// The first fifth fills caches and buffers. The other four must not add to what it leaves.
 	fifth := *leases / 5
 	s.run(0, fifth)
@@ -65,6 +69,9 @@ func TestSoak(t *testing.T) {
 		s.run(part*fifth, (part+1)*fifth)
 		s.atRest(&first)
 	}
+	// An ended connection is kept for a TTL, in case its worker has missed the end.
+	first.goroutines = fresh.goroutines
+	s.atRest(&first)
 	t.Logf("%d leases: %d workers killed, %d connections cut, %d downloads, %d leases lost to %.0f crashes, %.0f retirements",
 		5*fifth, s.killed.Load(), s.cut.Load(), s.downloaded.Load(), s.lost.Load(),
 		s.broker.Metric(t, `browser_losses_total`), s.broker.Metric(t, "browser_retirements_total"))
