@@ -2,8 +2,7 @@
 # and browsers from the system's packages.
 
 # Go tools, pinned here so that they stay out of go.mod. To add one, add its name and its PACKAGE@VERSION.
-GO_TOOLS := golangci-lint protoc-gen-go protoc-gen-go-grpc
-golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GO_TOOLS := protoc-gen-go protoc-gen-go-grpc
 protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
@@ -25,11 +24,11 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 
 TOOLS := $(CURDIR)/.tools
-export PATH := $(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 PYTHON_BIN := $(TOOLS)/python/bin
 
 .PHONY: build test test-deploy test-chromedp soak bench bench-files demo lint lint-go lint-proto lint-js lint-python generate check-generated \
-	breaking dist cross clean node-packages python $(GO_TOOLS)
+	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
 
 build:
 	go build -o bin/ ./cmd/broker ./cmd/brokerctl
@@ -123,6 +122,11 @@ node-packages:
 
 python:
 	@scripts/python-env.sh '$(TOOLS)/python'
+
+# conda-forge has it ready, and building it takes two minutes.
+golangci-lint:
+	@if command -v micromamba >/dev/null; then scripts/conda-tools.sh '$(TOOLS)/lint' scripts/lint-tools.txt; else \
+		scripts/go-tool.sh '$(TOOLS)/bin' "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$$(cut -d= -f2 scripts/lint-tools.txt)"; fi
 
 $(GO_TOOLS):
 	@scripts/go-tool.sh '$(TOOLS)/bin' $($@)

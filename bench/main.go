@@ -39,7 +39,7 @@ func main() {
 	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16, 64}, "the numbers of workers")
 	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
-	pflag.IntVar(&b.rounds, "rounds", 5, "how often each contender takes its turn")
+	pflag.IntVar(&b.rounds, "rounds", 4, "how often each contender takes its turn")
 	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
 	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
 	pflag.StringVar(&b.chart, "chart", "", "write an SVG chart to this file")

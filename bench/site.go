@@ -23,14 +23,15 @@ func serveSite() *httptest.Server {
 		})
 	}
 	serve("/form", "text/html", "<!doctype html><title>form</title>"+form)
+	var scripts strings.Builder
 	app := "<!doctype html><title>app</title><style>li{display:flex;gap:1em;border-bottom:1px solid #ccc}</style>" +
 		form + "<ul id=list></ul>"
 	for script := range appScripts {
 		path := fmt.Sprintf("/bundle%d.js", script)
 		serve(path, "text/javascript", bundle(script))
-		app += fmt.Sprintf("<script src=%s></script>", path)
+		fmt.Fprintf(&scripts, "<script src=%s></script>", path)
 	}
-	serve("/app", "text/html", app)
+	serve("/app", "text/html", app+scripts.String())
 	return httptest.NewServer(mux)
 }
 

@@ -49,7 +49,10 @@ func (p *pauser) want(change int) {
 		return
 	}
 	var done cdp.Handler
-	if !on {
+	if on {
+		p.wanted++ // until its sessions on the pages that exist have come, which keep it on
+		done = func(envelope.Message) { p.want(-1) }
+	} else {
 		p.turningOff++
 		done = func(envelope.Message) { p.turningOff-- }
 	}

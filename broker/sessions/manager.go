@@ -159,7 +159,7 @@ func (m *Manager) Revoke(id, message string) error {
 		l.stop(lease.End{Reason: lease.Revoked, Message: cmp.Or(message, "an operator revoked the lease")})
 		<-l.Done()
 	} else if _, known := m.Owner(id); !known {
-		return lease.ErrNotFound.Errorf("there is no lease %.100q", id)
+		return ErrNoLease
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ const usedMarker = "USED_BY_BROKERCTL"
 
 // checkDataDir refuses a folder that is expected to persist.
 func checkDataDir(dir string, tempDirs ...string) error {
-	why := ""
+	var why string
 	switch {
 	case isClientsOwn(dir):
 		return nil

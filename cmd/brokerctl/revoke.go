@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		return a.ask(cmd.Context(), func(ctx context.Context, broker *client.Client) error {
 			response, err := broker.Admin().RevokeLease(ctx, &v1.RevokeLeaseRequest{Id: args[0], Message: *message})
 			if err != nil {
-				return err
+				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			return output.print(a.stdout, response, func(t *table) { t.row("revoked " + args[0]) })
 		})

@@ -76,7 +76,9 @@ func parseInChromesOrder(data []byte) (m Message, ok bool) {
 }
 
 // plain reports whether the names could be taken as they were written.
-func plain(m Message) bool { return !strings.Contains(m.Method, `\`) && !strings.Contains(m.SessionID, `\`) }
+func plain(m Message) bool {
+	return !strings.Contains(m.Method, `\`) && !strings.Contains(m.SessionID, `\`)
+}
 
 func parseID(raw []byte) (int32, bool) {
 	id, err := strconv.ParseInt(string(raw), 10, 32)

@@ -70,12 +70,13 @@ func (s *scanner) value() []byte {
 			s.at++
 		default:
 			s.deepest = max(s.deepest, open+1)
-			if c == '{' || c == '[' {
+			switch {
+			case c == '{' || c == '[':
 				open++
 				s.at++
-			} else if c != '"' {
+			case c != '"':
 				s.skipLiteral()
-			} else if !s.skipString() {
+			case !s.skipString():
 				return nil
 			}
 		}

@@ -115,5 +115,5 @@ func getWindowBounds(c *command) error {
 			return nil
 		}
 	}
-	return errors.New("Browser window not found") //nolint:staticcheck // Chrome's words
+	return errors.New("Browser window not found") // Chrome's words
 }
