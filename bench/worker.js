@@ -25,6 +25,7 @@ let held;
  * @param {string} word
  */
 async function fillForm(page, url, word) {
+  page.setDefaultTimeout(0); // 64 workers on a small machine take long
   await page.goto(url);
   await page.fill('#text', word);
   await page.click('button');

@@ -61,12 +61,23 @@ func (p *Pool) guardMemory() {
 		p.setSqueezed(host.Available < reserve, host)
 		peak = max(peak, host.Available)
 		critical := host.Available < reserve/2
-		due := time.Since(weighed) >= weighAfter || critical && time.Since(weighed) >= weighAfter/10
+		due := time.Since(weighed) >= p.weighInterval() || critical && time.Since(weighed) >= weighAfter/10
 		if due || peak-host.Available >= min(weighAfterBytes, reserve/8) && peak-host.Available >= host.Available/32 {
 			p.stopRunaway(critical)
 			peak, weighed = host.Available, time.Now()
 		}
 	}
+}
+
+// weighInterval grows with the number of processes, so that routine weighing takes a fixed share of the time.
+func (p *Pool) weighInterval() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	leases := 0
+	for _, m := range p.members {
+		leases += m.leases
+	}
+	return max(weighAfter, time.Duration(leases)*weighAfter/20)
 }
 
 func (p *Pool) setSqueezed(squeezed bool, host hostinfo.Memory) {

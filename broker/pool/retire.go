@@ -12,10 +12,7 @@ type Retirement struct {
 	Memory   int64 // of its processes but the renderers, which go with their leases
 }
 
-const (
-	ageCheckInterval = time.Second
-	weighEvery       = 5 // age checks
-)
+const ageCheckInterval = time.Second
 
 // checkAge retires a launched browser that has done enough, and closes one that nobody needs.
 func (m *member) checkAge(browser *Browser) {
@@ -23,8 +20,9 @@ func (m *member) checkAge(browser *Browser) {
 	defer ticker.Stop()
 	var all, own int64
 	defer func() { m.pool.Health.AddMemory(-all) }()
-	for tick := 0; ; tick++ {
-		if tick%weighEvery == 0 {
+	for weighed := (time.Time{}); ; {
+		if time.Since(weighed) >= m.pool.weighInterval() {
+			weighed = time.Now()
 			before := all
 			all, own = weigh(m.processes(browser))
 			m.pool.Health.AddMemory(all - before)
