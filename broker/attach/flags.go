@@ -63,7 +63,7 @@ var baseFlags = []string{
 	"--metrics-recording-only",
 	"--optimization-guide-performance-class=8",
 
-	// A navigation within a site keeps its frame and compositor, which saves about a twentieth of a short test.
+	// A navigation within a site keeps its frame and compositor, which saves a few percent of a short test.
 	"--disable-features=RenderDocument",
 
 	// Full Chromium would build these parts of its interface for every context.
