@@ -95,7 +95,7 @@ func TestBadAdminCalls(t *testing.T) {
 		_, err = f.admin.RevokeLease(t.Context(), &pb.RevokeLeaseRequest{})
 		wantError(t, err, codes.InvalidArgument, "INVALID_ARGUMENT", "missing")
 		_, err = f.admin.RevokeLease(t.Context(), &pb.RevokeLeaseRequest{Id: "nope"})
-		wantError(t, err, codes.NotFound, "LEASE_NOT_FOUND", "nope")
+		wantError(t, err, codes.NotFound, "LEASE_NOT_FOUND", "no such lease")
 	})
 }
 
