@@ -25,6 +25,8 @@ DIST ?= dist
 
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+# Its cache holds paths, so results from another checkout would escape the exclusions.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
 .PHONY: build test test-deploy test-chromedp soak bench bench-files demo lint lint-go lint-proto lint-js lint-python generate check-generated \
