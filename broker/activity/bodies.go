@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -37,7 +36,8 @@ func (n *network) refuseBody(size int64) string {
 }
 
 func (n *network) keep(c *chain, body *Body, data string) {
-	body.Size = int64(len(data))
+	n.countBody(c, -int64(len(body.Data))) // a document may be fetched before its end, and again after it
+	body.Size, body.Data = int64(len(data)), ""
 	if body.Missing = n.refuseBody(body.Size); body.Missing == "" {
 		body.Data = data
 		n.countBody(c, body.Size)
@@ -72,8 +72,10 @@ func (n *network) fetchBody(from *source, c *chain, h *hop) {
 	if n.fetching++; n.fetching == 1 {
 		n.fetched = make(chan struct{})
 	}
-	body.Missing = notReturned
-	from.watch.Post("Network.getResponseBody", cdp.Params{"requestId": c.id}, func(reply envelope.Message) {
+	if body.Data == "" {
+		body.Missing = notReturned
+	}
+	from.watch.Body(c.id, func(reply envelope.Message) {
 		n.inbox.post(len(reply.Result), func() { n.keepReceived(c, body, reply) })
 		n.inbox.post(0, func() {
 			if n.fetching--; n.fetching == 0 {

@@ -75,7 +75,6 @@ func (r *Recorder) navigate(from *source, at time.Time, params json.RawMessage) 
 		frame.URL = frame.UnreachableURL
 	}
 	if frame.ParentID == "" {
-		r.network.renew(from.watch.Session)
 		r.arrive(from, at, frame.URL+frame.URLFragment)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/scope"
 )
 
 // learnBytes bounds the request bodies that are read, for their secrets alone, when the lease keeps no bodies.
@@ -22,8 +23,9 @@ type network struct {
 	options Options
 	readers map[string]func(from *source, at time.Time, params json.RawMessage)
 
-	chains ring[*chain]
-	byID   map[string]*entry[*chain]
+	chains    ring[*chain]
+	byID      map[string]*entry[*chain]
+	documents map[string]document // by frame, until the request has ended
 
 	bodyBytes int64
 	fetching  int
@@ -36,7 +38,14 @@ type chain struct {
 	id             string
 	hops           []*hop
 	sent, received []wireHeaders
+	frame          string // that it is the document of, once it has its response
 	bodyBytes      int64
+}
+
+// document is a frame's request that has its response.
+type document struct {
+	from  *source
+	chain *chain
 }
 
 type hop struct {
@@ -52,8 +61,10 @@ type wireHeaders struct {
 
 func (n *network) init(in *inbox, options Options) {
 	n.inbox, n.options, n.byID = in, options, map[string]*entry[*chain]{}
+	n.documents = map[string]document{}
 	n.chains = ring[*chain]{budget: options.Budget, limit: requestBytes, onDrop: func(c *chain) {
 		delete(n.byID, c.id)
+		n.forgetDocument(c)
 		n.countBody(c, -c.bodyBytes)
 	}}
 	n.readers = map[string]func(*source, time.Time, json.RawMessage){
@@ -68,28 +79,21 @@ func (n *network) init(in *inbox, options Options) {
 }
 
 // enable keeps the page from holding bodies for the recorder that it will not ask for.
-func (n *network) enable(s cdp.Session) {
-	switch limit := n.options.MaxBody; {
+func (n *network) enable(w *scope.Watch) {
+	switch limit := min(n.options.MaxBody, bodyBytes/2); {
 	case n.options.SharedSessions:
-		s.Post("Network.enable", nil, nil)
+		w.Post("Network.enable", nil, nil)
 	case limit == 0:
-		s.Post("Network.enable", cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}, nil)
+		w.Post("Network.enable", cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}, nil)
 	default:
-		limit = min(limit, bodyBytes/2)
-		s.Post("Network.enable", cdp.Params{
+		w.Post("Network.enable", cdp.Params{
 			"maxTotalBufferSize": bodyBytes, "maxPostDataSize": limit,
 			"maxResourceBufferSize": 2 * limit, // a character may take two bytes
-			// Otherwise a body goes with its document, which may be before the recorder has asked. Unlike
-			// Network.configureDurableMessages, this leaves the page its own copy.
-			"enableDurableMessages": true,
 		}, nil)
-	}
-}
-
-// renew precedes a navigation. Chrome stops keeping bodies beyond their document when any session leaves the page.
-func (n *network) renew(s cdp.Session) {
-	if n.options.MaxBody > 0 && !n.options.SharedSessions {
-		n.enable(s)
+		// Otherwise a body goes with its document, which may be before the recorder has asked.
+		if w.Target.IsPage() || w.Target.Type == "iframe" {
+			w.KeepBodies(max(storeBytes, limit), limit)
+		}
 	}
 }
 
@@ -177,15 +181,34 @@ func (n *network) wire(list func(*chain) *[]wireHeaders) func(*source, time.Time
 	}
 }
 
-func (n *network) respond(_ *source, _ time.Time, params json.RawMessage) {
+func (n *network) respond(from *source, _ time.Time, params json.RawMessage) {
 	event := decode[struct {
-		RequestID    string
-		Response     cdpResponse
-		HasExtraInfo bool
+		RequestID, FrameID, Type string
+		Response                 cdpResponse
+		HasExtraInfo             bool
 	}](params)
 	if h := n.current(event.RequestID); h != nil {
 		h.answer(&event.Response, event.HasExtraInfo)
-		n.chains.grow(n.byID[event.RequestID], headerBytes(h.Response.Headers))
+		e := n.byID[event.RequestID]
+		if event.Type == "Document" {
+			n.replaceDocument(event.FrameID, document{from, e.item})
+		}
+		n.chains.grow(e, headerBytes(h.Response.Headers))
+	}
+}
+
+// replaceDocument fetches what there is of the frame's last document, unless its request has ended. Chrome may never tell
+// the end of one whose script went on at once.
+func (n *network) replaceDocument(frame string, next document) {
+	if old, ok := n.documents[frame]; ok && old.chain != next.chain {
+		n.fetchBody(old.from, old.chain, n.current(old.chain.id))
+	}
+	next.chain.frame, n.documents[frame] = frame, next
+}
+
+func (n *network) forgetDocument(c *chain) {
+	if n.documents[c.frame].chain == c {
+		delete(n.documents, c.frame)
 	}
 }
 
@@ -209,13 +232,17 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	if h == nil || h.Done {
 		return
 	}
+	c := n.byID[event.RequestID].item
 	h.end(event.Timestamp)
+	n.forgetDocument(c)
 	if event.Canceled && (h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0") {
 		return // Chrome says so of a fetch with nothing to read
 	}
 	if h.Error = cmp.Or(event.ErrorText, event.BlockedReason); h.Error == "" {
 		h.Response.Transferred = int64(event.EncodedDataLength)
-		n.fetchBody(from, n.byID[event.RequestID].item, h)
+		n.fetchBody(from, c, h)
+	} else if event.Canceled && c.frame != "" {
+		n.fetchBody(from, c, h) // its script may have gone on before the rest had come
 	}
 }
 

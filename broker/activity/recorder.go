@@ -22,6 +22,8 @@ const (
 	cookieBytes  = 1 << 20
 	requestBytes = 16 << 20
 	bodyBytes    = 64 << 20
+	// storeBytes is what the browser keeps for each page until the recorder has asked.
+	storeBytes = 16 << 20
 )
 
 // Options say how to record.
@@ -79,14 +81,6 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 	} {
 		rules[method] = r.noteUse
 	}
-	if options.MaxBody > 0 {
-		rules["Page.navigate"] = func(c *scope.Command) error {
-			if page := r.sourceOf(c.TargetID); page != nil {
-				r.network.renew(page.watch.Session)
-			}
-			return nil
-		}
-	}
 	s.Use(scope.Hooks{Commands: rules})
 	err := s.Watch(ctx, r.watch)
 	s.Locked(func() { r.started = true })
@@ -107,7 +101,7 @@ func (r *Recorder) watch(w *scope.Watch) {
 	w.OnEnd(func() { delete(r.sources, w) })
 	w.OnEvent(func(m envelope.Message) { r.hear(from, m) })
 
-	r.network.enable(w.Session)
+	r.network.enable(w)
 	w.Post("Runtime.enable", nil, nil)
 	w.Post("Log.enable", nil, func(envelope.Message) { from.deaf = false })
 }

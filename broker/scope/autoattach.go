@@ -78,7 +78,7 @@ func (s *session) stopAutoAttach(detach bool) {
 			child.ready()
 		}
 		if detach && child.id != "" {
-			s.scope.browser.detach(child.id, s.connection.sessions[child.id].via)
+			s.connection.sessions[child.id].leave(nil)
 		}
 	}
 	s.setWaiting(false)
@@ -108,15 +108,14 @@ func (s *session) autoAttachTo(t *target, isNew bool) {
 
 // takePause makes the session that pauses a popup a child of this one.
 func (s *session) takePause(t *target) bool {
-	pauser := &s.scope.browser.forClients
-	kept, release := pauser.keep(t)
+	kept := s.scope.browser.forClients.keep(t)
 	if kept == nil {
 		return false
 	}
 	s.childAttached(envelope.Message{Method: "Target.attachedToTarget", Params: envelope.Marshal(kept.attachment)})
 	child := s.connection.sessions[kept.SessionID]
-	child.via = pauser.id
-	child.whenDetached(release)
+	child.pause = kept
+	child.whenDetached(kept.release)
 	return true
 }
 

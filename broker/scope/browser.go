@@ -66,6 +66,8 @@ type Browser struct {
 	spares    *Scope // owns the warm contexts
 	served    int    // contexts that leases have had
 
+	stores bodyStores
+
 	forClients, forWatchers pauser
 	awaited                 int                  // createTarget commands in flight for the default context, or for a HiddenPage
 	unclaimed               map[*target]struct{} // paused while they may be the result of one
@@ -102,8 +104,11 @@ func (b *Browser) start(ctx context.Context) error {
 	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
 		return fmt.Errorf("asking for the browser's version: %w", err)
 	}
-	for _, p := range []*pauser{&b.forClients, &b.forWatchers} {
-		if err := p.start(ctx, b); err != nil {
+	b.forClients.browser, b.forWatchers.browser, b.stores.browser = b, b, b
+	for holder, id := range map[listener]*string{
+		&b.forClients: &b.forClients.id, &b.forWatchers: &b.forWatchers.id, &b.stores: &b.stores.id,
+	} {
+		if err := b.openSession(ctx, holder, id); err != nil {
 			return fmt.Errorf("opening a browser session: %w", err)
 		}
 	}
@@ -112,6 +117,16 @@ func (b *Browser) start(ctx context.Context) error {
 		return fmt.Errorf("listing the browser's targets: %w", err)
 	}
 	return nil
+}
+
+// openSession opens a browser session of the broker's own.
+func (b *Browser) openSession(ctx context.Context, holder listener, id *string) error {
+	return b.exchange(ctx, "", "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
+		if *id = decode[attachment](reply.Result).SessionID; *id != "" {
+			b.sessions.Add(*id, "", holder)
+		}
+		return reply.Decode(nil)
+	})
 }
 
 func (b *Browser) endScopesOnLoss() {

@@ -184,9 +184,12 @@ func (s *Scope) dropSessions() {
 		c.detach()
 	}
 	for w := range s.watches {
-		if w.Parent == nil {
-			s.browser.detach(w.ID, w.via)
-			s.browser.dropSession(w.ID)
+		if w.Parent != nil {
+			continue
 		}
+		if !w.kept {
+			s.browser.detach(w.ID, "")
+		}
+		s.browser.dropSession(w.ID)
 	}
 }

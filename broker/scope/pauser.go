@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -9,8 +8,9 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// pauser is a session with real auto-attach. It is on only while someone needs new targets to wait. A browser has
-// two, one for clients and one for watchers, since each of them may need to keep the session that pauses a popup.
+// pauser is a session with real auto-attach. It is on while someone needs new targets to wait, and then until it has
+// left the pages of leases and warm contexts. A browser has two, one for clients and one for watchers, since each of them
+// may need to keep the session that pauses a popup.
 //
 // It pauses pages and never tabs, since resuming a tab does not resume a popup in it. A client that waits for a tab
 // holds back the tab's page instead.
@@ -25,20 +25,10 @@ type pauser struct {
 type pause struct {
 	attachment
 	by     *pauser
+	target *target
 	doomed bool // the pauser was turning off already
 	kept   bool // by a client or a watch
-}
-
-func (p *pauser) start(ctx context.Context, b *Browser) error {
-	return b.exchange(ctx, "", "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
-		var attached attachment
-		if err := reply.Decode(&attached); err != nil {
-			return err
-		}
-		p.browser, p.id = b, attached.SessionID
-		b.sessions.Add(p.id, "", p)
-		return nil
-	})
+	left   bool // after it was kept
 }
 
 func (p *pauser) want(change int) {
@@ -76,12 +66,12 @@ func (p *pauser) event(m envelope.Message) {
 func (p *pauser) attached(attached attachment) {
 	b := p.browser
 	t := b.observe(attached.Info)
-	session := &pause{attachment: attached, by: p, doomed: p.turningOff > 0}
+	session := &pause{attachment: attached, by: p, target: t, doomed: p.turningOff > 0}
 	if !session.doomed {
 		p.want(+1)
 	}
 	if !attached.Waiting {
-		session.end(t)
+		session.end()
 		return
 	}
 	t.pauses = append(t.pauses, session)
@@ -94,21 +84,31 @@ func (p *pauser) attached(attached attachment) {
 
 // keep gives away the pauser's session on a popup, or returns nil. During a popup's first navigation, Chrome
 // passes the page only the commands of a session that pauses it: those of any other would come after the first
-// script. release must be called when the session is no longer needed.
-func (p *pauser) keep(t *target) (kept *pause, release func()) {
+// script. release must follow.
+func (p *pauser) keep(t *target) *pause {
 	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && !own.doomed })
 	if i < 0 || !t.IsPage() {
-		return nil, nil
+		return nil
 	}
-	kept = t.pauses[i]
-	kept.kept = true
-	return kept, func() {
-		if slices.Contains(t.pauses, kept) {
-			p.browser.conn.Post(kept.SessionID, resumeMethod, nil, nil) // or its navigation would be held for ever
-		}
-		p.browser.detach(kept.SessionID, p.id)
-		p.want(-1)
+	t.pauses[i].kept = true
+	return t.pauses[i]
+}
+
+// leave ends a session that was kept. done may be nil.
+func (p *pause) leave(done cdp.Handler) {
+	conn := p.by.browser.conn
+	if p.left = true; slices.Contains(p.target.pauses, p) {
+		conn.Post(p.SessionID, resumeMethod, nil, nil) // or its navigation would be held for ever
 	}
+	conn.Post(p.by.id, "Target.detachFromTarget", cdp.Params{"sessionId": p.SessionID}, done)
+}
+
+// release is for when the keeper's own session has ended, which Chrome may not know: this one hangs from the pauser.
+func (p *pause) release() {
+	if !p.left {
+		p.leave(nil)
+	}
+	p.by.want(-1)
 }
 
 // awaitedCame follows the reply to a createTarget that alone tells whose the new page is.
@@ -143,13 +143,13 @@ func (t *target) startIfReady() {
 	}
 	for _, p := range t.pauses {
 		p.Waiting = !prepared
-		p.end(t)
+		p.end()
 	}
 	t.pauses = nil
 }
 
-func (p *pause) end(t *target) {
-	switch b := t.browser; {
+func (p *pause) end() {
+	switch t, b := p.target, p.by.browser; {
 	case p.kept:
 		b.conn.Post(p.SessionID, resumeMethod, nil, nil)
 	case !p.doomed && t.scope != nil && t.IsPage():

@@ -3,6 +3,7 @@ package scope
 import (
 	"encoding/json"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -14,7 +15,6 @@ type session struct {
 	scope      *Scope
 	connection *connection
 	parent     *session
-	via        string  // the upstream session that can end it
 	target     *target // nil for a browser session
 
 	// Guarded by browser.mu.
@@ -22,6 +22,8 @@ type session struct {
 	discover filter       // nil while discovery is off
 	auto     *autoAttach  // nil while browser-level auto-attach is off
 	origin   *autoSession // if that made this session
+	pause    *pause       // if it is a pauser's session upstream, and not its parent's
+	durable  bool         // it has asked for bodies to outlast their documents
 	onDetach []func()
 }
 
@@ -48,9 +50,7 @@ func (s *session) event(m envelope.Message) {
 
 func (s *session) childAttached(m envelope.Message) {
 	b, attached := s.scope.browser, decode[attachment](m.Params)
-	child := &session{
-		id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s, via: s.id,
-	}
+	child := &session{id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s}
 	if decode[ownership.Info](attached.Info).Type != "browser" {
 		if child.target = s.scope.childTarget(s.target, attached); child.target == nil {
 			b.dismiss(attached, s.id, nil)
@@ -82,6 +82,15 @@ func (s *Scope) childTarget(parent *target, attached attachment) *target {
 		s.claim(t.ID)
 	}
 	return s.ownTarget(t.ID)
+}
+
+// leave asks the browser to end a session that has a parent. done may be nil.
+func (s *session) leave(done cdp.Handler) {
+	if s.pause != nil {
+		s.pause.leave(done)
+	} else {
+		s.scope.browser.conn.Post(s.parent.id, "Target.detachFromTarget", cdp.Params{"sessionId": s.id}, done)
+	}
 }
 
 func (s *session) detached() {
@@ -145,12 +154,9 @@ func detachFromTarget(c *Command) error {
 		if auto := c.session.auto; sessionID == "" && auto != nil && auto.targets[targetID] != nil {
 			sessionID = auto.targets[targetID].id
 		}
-		if child := c.connection.sessions[sessionID]; child != nil && child.parent == c.session && child.via != c.session.id {
-			if len(child.target.pauses) > 0 {
-				c.scope.browser.conn.Post(child.id, resumeMethod, nil, nil) // or its navigation would be held for ever
-			}
-			c.upstream, c.Params = child.via, envelope.ParseObject(nil)
-			c.Params.Set("sessionId", child.id)
+		if child := c.connection.sessions[sessionID]; child != nil && child.parent == c.session && child.pause != nil {
+			c.taken = true
+			child.leave(c.replied)
 		}
 		return nil
 	})

@@ -31,7 +31,8 @@ type target struct {
 	attaching int      // sessions that the broker has asked for
 	onSettled []func()
 	watched   bool
-	watch     *Watch           // once watched has led to a session
+	watch     *Watch // once watched has led to a session
+	bodies    *bodyStore
 	recorded  *ownership.Write // of a borrowed tab
 	lent      bool             // a tab of the owner's, which is never closed
 }
@@ -157,6 +158,7 @@ func (t *target) disown() {
 	s := t.scope
 	t.scope = nil
 	t.endStays()
+	t.endBodies()
 	t.browser.ledger.Disown(t.ID)
 	s.notify()
 }

@@ -18,7 +18,8 @@ type Watch struct {
 	Parent *Watch         // of a frame or a dedicated worker
 
 	scope    *Scope
-	via      string // the upstream session that can end a Watch without a Parent
+	target   *target
+	kept     bool // it is a pauser's session upstream, which ends with it
 	handlers []cdp.Handler
 	onEnd    []func()
 }
@@ -73,10 +74,10 @@ func (s *Scope) watchTarget(t *target) {
 		return
 	}
 	t.watched = true
-	if kept, release := s.browser.forWatchers.keep(t); kept != nil {
+	if kept := s.browser.forWatchers.keep(t); kept != nil {
 		t.watch = s.addWatch(kept.SessionID, t, nil)
-		t.watch.via = kept.by.id
-		t.watch.OnEnd(release)
+		t.watch.kept = true
+		t.watch.OnEnd(kept.release)
 		return
 	}
 	ready := t.wait()
@@ -97,7 +98,7 @@ var watchChildren = envelope.Marshal(cdp.Params{
 })
 
 func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
-	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s}
+	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s, target: t}
 	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
 	s.watches[w] = struct{}{}
 	for _, watcher := range s.watchers {
@@ -117,7 +118,7 @@ func (w *Watch) sessionID() string {
 func (w *Watch) event(m envelope.Message) {
 	if m.Method == "Target.attachedToTarget" {
 		attached := decode[attachment](m.Params)
-		t := w.scope.childTarget(w.scope.browser.targets[w.Target.ID], attached)
+		t := w.scope.childTarget(w.target, attached)
 		if t == nil {
 			w.scope.browser.dismiss(attached, w.ID, nil)
 		} else if child := w.scope.addWatch(attached.SessionID, t, w); attached.Waiting {

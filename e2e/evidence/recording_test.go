@@ -224,8 +224,9 @@ func testRun(t *testing.T, w *world) {
 func testReplay(t *testing.T, w *world) {
 	site := newSite(t, h.Routes{
 		"/start": http.RedirectHandler("/hop", http.StatusFound),
-		"/hop":   h.HTML(`<script>location.replace('/shop')</script>`),
-		"/shop":  h.HTML(`<!doctype html><input type=hidden name=csrf value=s3cret-input><img src=/dot.png><script src=/shop.js></script>`),
+		// Its script is still running when the next page comes, so Chrome never tells that it has loaded.
+		"/hop":  h.HTML(`<script>location.replace('/shop'); for (const end = Date.now() + 300; Date.now() < end;);</script>`),
+		"/shop": h.HTML(`<!doctype html><input type=hidden name=csrf value=s3cret-input><img src=/dot.png><script src=/shop.js></script>`),
 		"/shop.js": serve("text/javascript", `const apiKey = "s3cret-script"; onload = async () => {
 			const me = await (await fetch('/me', {credentials: "same-origin"})).json();
 			const order = await (await fetch('/echo/order', {method: 'POST', body: 'two tents'})).text();
@@ -239,9 +240,13 @@ func testReplay(t *testing.T, w *world) {
 	options := always()
 	options.Evidence.Bodies = true
 	hold := w.Lease(t, options)
-	page := hold.Connect().Open("about:blank")
+	cdp := hold.Connect()
+	page := cdp.Open("about:blank")
+	page.Call("Network.enable", nil)
 	page.Call("Page.navigate", h.P{"url": site.URL + "/start"})
 	page.AwaitTrue(fmt.Sprintf("document.title === %q", title))
+	request := h.P{"requestId": cdp.AwaitEvent("Network.responseReceived", site.URL+"/me").Params.Get("requestId")}
+	h.Refused(t, "a neighbour that asks for a recorded body", w.Connect(t).Open(site.URL).Err("Network.getResponseBody", request))
 	left := w.release(t, hold)
 	h.Contains(t, "a page that went on at once", left.entry("/hop").Response.Content.Text, "location.replace")
 	h.Equal(t, "the login", left.entry("/echo/login").Request.PostData.Text, `{"user":"someone","password":"***"}`)

@@ -145,3 +145,26 @@ func testMisplacedIDs(t *testing.T, w *world) {
 	client.Call("Browser.getVersion", nil)
 	survives("commands for a page whose context is being disposed")
 }
+
+// testBodies has Chrome keep response bodies beyond their documents, which it does in one store for a connection.
+func testBodies(t *testing.T, w *world) {
+	const size = 1 << 20
+	for method, params := range map[string]h.P{
+		"Network.enable":                   {"maxTotalBufferSize": size, "enableDurableMessages": true},
+		"Network.configureDurableMessages": {"maxTotalBufferSize": size},
+	} {
+		a, b := w.Connect(t), w.Connect(t)
+		pageA, pageB := a.Open(w.site.URL), b.Open(w.site.URL)
+		for _, page := range []h.Page{pageA, pageB} {
+			page.Call("Network.enable", nil)
+			page.Call(method, params)
+		}
+		pageA.Eval(`fetch("/header/who", {headers: {who: "private"}}).then(response => response.text())`)
+		request := h.P{"requestId": a.AwaitEvent("Network.responseReceived", "/header/who").Params.Get("requestId")}
+		pageA.Call("Page.navigate", h.P{"url": w.site.URL + "/next"})
+		pageA.AwaitLoad(w.site.URL + "/next")
+
+		h.Equal(t, method+": a body of the last document", pageA.Call("Network.getResponseBody", request).Get("body").Str(), "private")
+		h.Refused(t, method+": a neighbour's body", pageB.Err("Network.getResponseBody", request), "No resource with given identifier")
+	}
+}

@@ -22,6 +22,7 @@ var cases = []struct {
 	{"Storage", testStorage},
 	{"Listing", testListing},
 	{"ForeignIDs", testForeignIDs},
+	{"Bodies", testBodies},
 	{"Disguises", testDisguises},
 	{"Downloads", testDownloads},
 	{"BrowserWide", testBrowserWide},

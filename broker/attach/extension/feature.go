@@ -84,7 +84,11 @@ func (f *feature) join(ctx context.Context, l *pool.Lease) error {
 	browser, end := f.source.browser.Load(), l.Scope.Options().End
 	browser.Begin(emulator.Lease{ID: l.ID, Name: name(l.Spec), Stopped: func(byBanner bool) { end(stopped(byBanner)) }})
 	l.Scope.Use(scope.Hooks{
-		Commands: map[string]scope.Rule{"Storage.getCookies": cookiesOfPages(l.Scope)},
+		Commands: map[string]scope.Rule{
+			"Storage.getCookies": cookiesOfPages(l.Scope),
+			// Each tab has a root session here, so Chrome's own store of bodies is private.
+			"Network.enable": unchanged, "Network.configureDurableMessages": unchanged,
+		},
 		Disposed: func() {
 			ctx, cancel := context.WithTimeout(context.Background(), endTime)
 			defer cancel()
@@ -97,6 +101,8 @@ func (f *feature) join(ctx context.Context, l *pool.Lease) error {
 	}
 	return err
 }
+
+func unchanged(*scope.Command) error { return nil }
 
 // name is for a tab group, which has little room.
 func name(spec lease.Spec) string {
