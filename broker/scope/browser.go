@@ -54,17 +54,18 @@ type Browser struct {
 	spareTaken chan struct{}
 	workers    sync.WaitGroup
 
-	mu        sync.Mutex
-	ledger    *ownership.Ledger[*Scope]
-	sessions  *ownership.Sessions[listener]
-	targets   map[string]*target
-	contexts  map[string]*browserContext
-	scopes    map[*Scope]struct{}
-	downloads map[string]*download
-	network   Network // nil leaves the browser's own; fixed before the first context
-	onCrash   func(*Scope)
-	spares    *Scope // owns the warm contexts
-	served    int    // contexts that leases have had
+	mu         sync.Mutex
+	ledger     *ownership.Ledger[*Scope]
+	sessions   *ownership.Sessions[listener]
+	targets    map[string]*target
+	contexts   map[string]*browserContext
+	scopes     map[*Scope]struct{}
+	downloads  map[string]*download
+	network    Network // nil leaves the browser's own; fixed before the first context
+	onCrash    func(*Scope)
+	spares     *Scope // owns the warm contexts
+	spareRoots []*spareRoot
+	served     int // contexts that leases have had
 
 	stores bodyStores
 

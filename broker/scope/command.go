@@ -185,6 +185,9 @@ func (c *Command) send() {
 		}
 		command.Params = c.Params.Bytes()
 	}
+	if c.upstream == c.connection.root.id && !traceless[c.Method] {
+		c.connection.leftTraces.Store(true)
+	}
 	c.request.Params = nil // the reply may be long in coming
 	if err := c.scope.browser.conn.Send(c.Context(), command, c.replied); err != nil {
 		c.fail(err)

@@ -33,6 +33,7 @@ type connection struct {
 	cancel      context.CancelCauseFunc
 	aside       chan struct{}
 	unanswered  atomic.Int32
+	leftTraces  atomic.Bool // on its root, which then cannot serve another connection
 
 	sessions map[string]*session // by alias; guarded by browser.mu
 }
@@ -42,33 +43,24 @@ func (s *Scope) Connect(ctx context.Context) (devtools.Conn, error) {
 	c := &connection{scope: s, aside: make(chan struct{}, maxAside), sessions: map[string]*session{}}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
 	c.outbox = s.account.NewQueue()
-	var self struct{ TargetInfo json.RawMessage }
-	err := s.browser.exchange(ctx, "", "Target.attachToBrowserTarget", nil, c.attached)
-	if err == nil {
-		err = s.browser.conn.Call(ctx, c.root.id, "Target.getTargetInfo", nil, &self)
-	}
-	if err != nil {
+	if err := c.openRoot(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.browserInfo = self.TargetInfo
 	return c, nil
 }
 
-func (c *connection) attached(reply envelope.Message) error {
+// adopt makes a browser session the connection's root, or ends it.
+func (c *connection) adopt(id string) error {
 	s := c.scope
-	var attached attachment
-	if err := reply.Decode(&attached); err != nil {
-		return err
-	}
 	err := context.Cause(c.ctx)
 	if err == nil && len(s.connections) >= maxConnections {
 		err = lease.ErrLimit.Errorf("a lease may have %d connections at once", maxConnections)
 	}
 	if err != nil {
-		s.browser.detach(attached.SessionID, "")
+		s.browser.detach(id, "")
 		return err
 	}
-	c.root = &session{id: attached.SessionID, scope: s, connection: c}
+	c.root = &session{id: id, scope: s, connection: c}
 	c.sessions[""] = c.root
 	s.browser.sessions.Add(c.root.id, "", c.root)
 	s.connections[c] = struct{}{}
@@ -130,15 +122,8 @@ func (c *connection) Close() error {
 	return c.scope.locked(func() error {
 		// An ended lease keeps its pages as they are for the hooks, until Dispose.
 		if c.root != nil && c.scope.ending == nil {
-			c.detach()
+			c.closeRoot()
 		}
 		return nil
 	})
-}
-
-func (c *connection) detach() {
-	if !c.root.gone {
-		c.scope.browser.detach(c.root.id, "")
-		c.scope.browser.dropSession(c.root.id)
-	}
 }

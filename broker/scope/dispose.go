@@ -181,7 +181,7 @@ func (s *Scope) retire() {
 // dropSessions ends the sessions of the lease's clients and watchers.
 func (s *Scope) dropSessions() {
 	for c := range s.connections {
-		c.detach()
+		c.closeRoot()
 	}
 	for w := range s.watches {
 		if w.Parent != nil {

@@ -138,11 +138,12 @@ func assertEmpty(t *testing.T, b *Browser) {
 	t.Helper()
 	var listed struct{ BrowserContextIDs []string }
 	must(t, b.root.Call(patient(t), "Target.getBrowserContexts", nil, &listed))
+	must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil)) // by now, a root that was not spare has ended
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for what, count := range map[string]int{
 		"contexts in the browser": len(listed.BrowserContextIDs), "contexts": len(b.contexts), "scopes": len(b.scopes),
-		"sessions besides the pausers": b.sessions.Len() - 2, "wishes to pause": b.forClients.wanted + b.forWatchers.wanted,
+		"sessions of leases": b.sessions.Len() - 3 - len(b.spareRoots), "wishes to pause": b.forClients.wanted + b.forWatchers.wanted,
 	} {
 		if count != 0 {
 			t.Errorf("%d %s are left", count, what)
@@ -171,6 +172,49 @@ func TestDisposalIsConfirmedAndLeavesNothing(t *testing.T) {
 	}
 	must(t, s.Dispose(patient(t)))
 	assertEmpty(t, b)
+}
+
+func TestOnlyACleanRootServesAnotherLease(t *testing.T) {
+	b, transport := launch(t)
+	rootAfter := func(use func(*testClient)) (same bool) {
+		first := open(t, b)
+		c := connect(t, first)
+		page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
+		c.call(c.call("", "Target.attachToTarget", `{"targetId":%q,"flatten":true}`, page).String("sessionId"), "Runtime.enable", `{}`)
+		use(c)
+		must(t, c.conn.Close())
+		must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))
+
+		second := open(t, b)
+		next := connect(t, second)
+		connect(t, first).evaluate(page, "console.log('for the first lease')")
+		if next.call("", "Browser.getVersion", `{}`); len(next.events) > 0 {
+			t.Errorf("the next lease heard %s", next.events)
+		}
+		defer func() {
+			finish(t, first)
+			finish(t, second)
+			assertEmpty(t, b)
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			for len(b.spareRoots) > 0 {
+				b.dropSession(b.spareRoots[0].id)
+			}
+		}()
+		return c.conn.(*connection).root.id == next.conn.(*connection).root.id
+	}
+	if !rootAfter(func(*testClient) {}) {
+		t.Error("a clean root was not used again")
+	}
+	if rootAfter(func(c *testClient) { c.call("", "Browser.grantPermissions", `{"permissions":["geolocation"]}`) }) {
+		t.Error("a root that has granted a permission was used again")
+	}
+	if rootAfter(func(c *testClient) {
+		transport.next.Store("Target.getTargets", func(c *envelope.Command) { c.ID = 1 << 30 })
+		c.post("", "Target.getTargets", `{}`)
+	}) {
+		t.Error("a root with an unanswered command was used again")
+	}
 }
 
 func TestAContextThatTheOwnerDisposedCountsAsGone(t *testing.T) {
