@@ -45,8 +45,8 @@ func (m *member) addSpare(browser *Browser) bool {
 
 // awaitIdleCore reports false if the browser needs no more warm contexts.
 func (m *member) awaitIdleCore() bool {
+	before := m.pool.ReadIdle()
 	for range warmPatience {
-		before := m.pool.ReadIdle()
 		select {
 		case <-time.After(warmPause):
 		case <-m.retiring:
@@ -54,9 +54,11 @@ func (m *member) awaitIdleCore() bool {
 		case <-m.ctx.Done():
 			return false
 		}
-		if before == 0 || m.pool.ReadIdle()-before >= warmPause/2 {
+		now := m.pool.ReadIdle()
+		if now == 0 || now-before >= warmPause/2 {
 			break
 		}
+		before = now
 	}
 	return true
 }
