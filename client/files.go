@@ -12,11 +12,13 @@ import (
 
 // filesCompanion moves a lease's uploads and downloads.
 type filesCompanion struct {
-	dir  string
-	warn func(string)
+	dir, downloadFolder string
+	warn                func(string)
 }
 
-func (filesCompanion) Ask(options *v1.LeaseOptions) { options.Files = true }
+func (c filesCompanion) Ask(options *v1.LeaseOptions) {
+	options.Files, options.DownloadFolder = true, c.downloadFolder
+}
 
 // Start listens even where the grant has no files, to hear why a download was cancelled.
 func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
@@ -24,5 +26,5 @@ func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error
 		c.warn = func(text string) { fmt.Fprintln(os.Stderr, "browserbroker:", printable.Line(text)) }
 	}
 	keep := func(ctx context.Context, serve files.StreamFunc) error { return lease.KeepStream(ctx, serve) }
-	return files.Start(files.Config{Keep: keep, Dir: c.dir, Warn: c.warn}), nil
+	return files.Start(files.Config{Keep: keep, Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: c.warn}), nil
 }

@@ -51,6 +51,8 @@ type LeaseOptions struct {
 
 	// Dir is the base of relative upload and download paths. Empty means the working folder.
 	Dir string
+	// DownloadFolder takes the downloads for which no CDP client has named a folder. Empty means that those are cancelled.
+	DownloadFolder string
 	// NoFiles keeps the lease away from this machine's disk: uploads by path fail, and downloads are cancelled.
 	NoFiles bool
 
@@ -78,7 +80,7 @@ type Viewport struct{ Width, Height int32 }
 func (o LeaseOptions) companions() []Companion {
 	companions := slices.Clone(o.Companions)
 	if !o.NoFiles {
-		companions = append(companions, filesCompanion{o.Dir, o.OnWarning})
+		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder, o.OnWarning})
 	}
 	return companions
 }

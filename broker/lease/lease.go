@@ -24,6 +24,7 @@ type Options struct {
 	Tunnel         bool
 	Expose         []string
 	Files          bool
+	DownloadFolder string
 	Profile        string
 	SaveProfile    bool
 	ProfileDraft   string

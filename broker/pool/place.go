@@ -183,6 +183,7 @@ func (m *member) open(ctx context.Context, request Request, end func(lease.End))
 	capabilities.Borrow, capabilities.Exclusive = request.Options.Borrow, m.exclusive
 	s, err := m.browser.Open(scope.Options{
 		ID: request.ID, Borrowed: request.Options.Borrow, Exclusive: m.exclusive, Capabilities: capabilities, End: end,
+		DownloadFolder: request.Options.DownloadFolder,
 	})
 	if err != nil {
 		return nil, err

@@ -38,15 +38,22 @@ func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id str
 			return "", err
 		}
 	}
+	if err := s.prepareContext(ctx, id); err != nil {
+		return "", errors.Join(err, s.disposeContext(s.ctx, id))
+	}
+	return id, nil
+}
+
+func (s *Scope) prepareContext(ctx context.Context, id string) error {
 	for _, h := range s.hooks {
 		if h.ContextCreated == nil {
 			continue
 		}
 		if err := h.ContextCreated(ctx, id); err != nil {
-			return "", errors.Join(err, s.disposeContext(s.ctx, id))
+			return err
 		}
 	}
-	return id, nil
+	return s.startDownloads(ctx, id)
 }
 
 // createContext has the root session create it, so that a dead broker leaves none behind.

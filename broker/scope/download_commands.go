@@ -68,7 +68,24 @@ func (c *Command) hearDownloads(on bool) error {
 	})
 }
 
+// effective puts the lease's own folder in place of Chrome's default behaviour.
+func (s *Scope) effective(setting DownloadSetting) DownloadSetting {
+	if folder := s.options.DownloadFolder; folder != "" && !setting.Saves() && setting.Behavior != "deny" {
+		return DownloadSetting{"allow", folder}
+	}
+	return setting
+}
+
+// startDownloads gives a context that is new to the lease the default behaviour. Until then it denies downloads.
+func (s *Scope) startDownloads(ctx context.Context, contextID string) error {
+	if s.options.DownloadFolder == "" {
+		return nil
+	}
+	return s.applyDownloadSetting(ctx, contextID, DownloadSetting{})
+}
+
 func (s *Scope) applyDownloadSetting(ctx context.Context, contextID string, setting DownloadSetting) error {
+	setting = s.effective(setting)
 	params := denial(contextID)
 	if setting.Saves() && s.downloader != nil {
 		if folder := s.downloader.Folder(contextID); folder != "" {

@@ -86,7 +86,7 @@ func (d *download) assign(s *Scope, contextID string) {
 	if c := s.browser.contexts[contextID]; c != nil {
 		d.Setting = c.downloads
 	} else if d.Borrowed = s.options.Borrowed; d.Borrowed {
-		if d.Setting = s.borrowedDownloads; d.Setting.Behavior == "deny" {
+		if d.Setting = s.effective(s.borrowedDownloads); d.Setting.Behavior == "deny" {
 			d.cancel()
 		}
 	}

@@ -41,13 +41,17 @@ func (p *Parked) Discard(ctx context.Context) error {
 
 // Adopt makes a parked context the default one of a lease that has not been granted yet.
 func (s *Scope) Adopt(p *Parked) error {
-	return s.locked(func() error {
+	err := s.locked(func() error {
 		if s.browser != p.keeper.browser || s.defaultContext != "" {
 			return errors.New("a parked context can only become the first default context of a lease on its browser")
 		}
 		p.keeper.handOver(s)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return s.startDownloads(s.ctx, s.defaultContext)
 }
 
 // handOver moves the default context and what is in it. A warm page that was never used stays hidden.

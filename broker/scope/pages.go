@@ -22,6 +22,18 @@ func ownTarget(c *Command) error {
 	})
 }
 
+func ownPage(c *Command) error {
+	if err := ownTarget(c); err != nil {
+		return err
+	}
+	return c.locked(func() error {
+		if !c.named.IsPage() {
+			return refusal("%s needs a page, and the target is of type %s", c.Method, c.named.Type)
+		}
+		return nil
+	})
+}
+
 func createTarget(c *Command) error {
 	if !c.Params.Has("url") {
 		return missing("url")

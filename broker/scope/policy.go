@@ -210,7 +210,7 @@ var policies = map[string]policy{
 	"Target.createTarget":           anywhere(toWeb, sized, createTarget),
 	"Target.detachFromTarget":       anywhere(detachFromTarget),
 	"Target.disposeBrowserContext":  anywhere(disposeBrowserContext),
-	"Target.exposeDevToolsProtocol": never,
+	"Target.exposeDevToolsProtocol": onBrowser(ownPage).orFeature(neverLeased),
 	"Target.getBrowserContexts":     anywhere(getBrowserContexts),
 	"Target.getDevToolsTarget":      never,
 	"Target.getTargetInfo":          anywhere(getTargetInfo),

@@ -15,6 +15,8 @@ type Options struct {
 	Borrowed     bool
 	Exclusive    bool
 	Capabilities lease.Capabilities
+	// DownloadFolder, on the worker, is what the default download behaviour means. It may be empty.
+	DownloadFolder string
 	// End asks for the lease to be ended. It must not block or call the Scope.
 	End func(lease.End)
 }

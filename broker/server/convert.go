@@ -30,6 +30,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		Tunnel:         o.GetTunnel() != nil,
 		Expose:         o.GetTunnel().GetExpose(),
 		Files:          o.GetFiles(),
+		DownloadFolder: o.GetDownloadFolder(),
 		Profile:        o.GetProfile(),
 		SaveProfile:    o.GetSaveProfile(),
 		ProfileDraft:   o.GetProfileDraft(),

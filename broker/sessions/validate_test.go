@@ -67,6 +67,7 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		`"Europe//Zurich"`:      withZone("Europe//Zurich"),
 		`"Europe"`:              withZone("Europe"),
 		`worker's time zone "x`: withOptions(lease.Options{WorkerTimeZone: "x"}),
+		"download folder has":   withOptions(lease.Options{DownloadFolder: strings.Repeat("x", 4097)}),
 		"257 launch flags":      withOptions(lease.Options{LaunchFlags: make([]string, 257)}),
 		"one exposed host has":  withOptions(lease.Options{Expose: []string{long}}),
 	} {

@@ -22,6 +22,8 @@ type Config struct {
 	Keep func(ctx context.Context, serve StreamFunc) error
 	// Dir is the base of relative paths. Empty means the working folder.
 	Dir string
+	// DownloadFolder counts as named. As in Chrome's own download folder, no file there is replaced.
+	DownloadFolder string
 	// Warn shows the user a line.
 	Warn func(text string)
 }
@@ -39,6 +41,7 @@ type Agent struct {
 func Start(config Config) *Agent {
 	ctx, cancel := context.WithCancel(context.Background())
 	a := &Agent{config: config, cancel: cancel}
+	a.add(toSaveNamed, config.DownloadFolder)
 	a.workers.Go(func() {
 		// This ends with the lease, whose holder says why.
 		_ = config.Keep(ctx, func(attempt context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey) error {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -23,9 +24,10 @@ const (
 	toSaveGUIDs = "allowAndName"
 )
 
-// Observe notes the paths in a client's command. Most commands cost it two searches and no allocation.
+// Observe notes the paths in a client's command. Most commands cost it three searches and no allocation.
 func (n *named) Observe(data []byte) {
-	if !bytes.Contains(data, []byte(`files"`)) && !bytes.Contains(data, []byte(`downloadPath"`)) {
+	if !bytes.Contains(data, []byte(`files"`)) && !bytes.Contains(data, []byte(`downloadPath"`)) &&
+		!bytes.Contains(data, []byte(bidiCall)) {
 		return
 	}
 	command, fault := envelope.ParseCommand(data)
@@ -41,6 +43,26 @@ func (n *named) Observe(data []byte) {
 		if behavior := params.String("behavior"); behavior == toSaveNamed || behavior == toSaveGUIDs {
 			n.add(behavior, params.String("downloadPath"))
 		}
+	case "Runtime.evaluate":
+		n.observeBiDi(params.String("expression"))
+	}
+}
+
+// bidiCall begins the script by which chromedriver passes a WebDriver BiDi command to the page that turns it into CDP.
+// That page is on the broker's side, so its own commands name nothing.
+const bidiCall = "onBidiMessage("
+
+func (n *named) observeBiDi(script string) {
+	argument, isCall := strings.CutPrefix(script, bidiCall)
+	var text string
+	if !isCall || json.Unmarshal([]byte(strings.TrimSuffix(argument, ")")), &text) != nil {
+		return
+	}
+	switch command := envelope.ParseObject([]byte(text)); command.String("method") {
+	case "input.setFiles":
+		n.add(toUpload, command.Object("params").Strings("files")...)
+	case "browser.setDownloadBehavior":
+		n.add(toSaveNamed, command.Object("params").Object("downloadBehavior").String("destinationFolder"))
 	}
 }
 

@@ -97,7 +97,13 @@ func (b *browser) run(ctx context.Context) error {
 	if err := b.check(); err != nil {
 		return b.report(ctx, err)
 	}
-	lease, err := b.Acquire(ctx, Launch{Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone})
+	downloads, err := downloadFolder(b.args.dataDir)
+	if err != nil {
+		return b.report(ctx, err)
+	}
+	lease, err := b.Acquire(ctx, Launch{
+		Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone, DownloadFolder: downloads,
+	})
 	if err != nil {
 		return fmt.Errorf("no lease: %w", err)
 	}

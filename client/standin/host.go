@@ -37,6 +37,8 @@ type Launch struct {
 	Flags    []string // those that the stand-in does not deal with itself
 	Dir      string   // its working folder
 	TimeZone string
+	// DownloadFolder is that of its preferences, if they have one.
+	DownloadFolder string
 }
 
 // Host serves the stand-ins of one command.

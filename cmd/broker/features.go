@@ -10,6 +10,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/emulation"
 	"github.com/browserbroker/browserbroker/broker/everypage"
+	"github.com/browserbroker/browserbroker/broker/pagebridge"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/internal/localzone"
@@ -73,6 +74,6 @@ type pageFeatures struct{}
 func (pageFeatures) addFlags(*pflag.FlagSet) {}
 
 func (pageFeatures) wire(w *wiring) error {
-	w.use(emulation.Feature(w.pool.Scope.Limits.Pixels, localzone.Name()), everypage.Feature())
+	w.use(emulation.Feature(w.pool.Scope.Limits.Pixels, localzone.Name()), everypage.Feature(), pagebridge.Feature())
 	return nil
 }

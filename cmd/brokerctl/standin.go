@@ -30,6 +30,7 @@ func (r *runner) startStandIns(broker *client.Client) (standIns, error) {
 		Acquire: func(ctx context.Context, launch standin.Launch) (*client.Lease, error) {
 			options := r.leaser.options
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
+			options.DownloadFolder = launch.DownloadFolder
 			return r.acquire(ctx, broker, options)
 		},
 	}

@@ -1,10 +1,13 @@
 package files_test
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/browserbroker/browserbroker/client"
 	h "github.com/browserbroker/browserbroker/e2e/harness"
 )
 
@@ -58,6 +61,29 @@ func testDownloads(t *testing.T, w *world) {
 	holder.AwaitStderr(`"a.txt" was cancelled: the client has named no folder`)
 	denied.saveIn("deny")
 	h.Equal(t, "a denied one", denied.download(`frame("/").then(() => frames[0].link.click())`), "canceled")
+}
+
+// testDownloadFolder has the second lease reuse the context of the first.
+func testDownloadFolder(t *testing.T, w *world) {
+	for _, reused := range []bool{false, true} {
+		dir := h.TempDir(t)
+		lease := acquire(t, w.Addr, client.LeaseOptions{DownloadFolder: dir, Reuse: "downloads"})
+		h.Equal(t, "reused", lease.Grant().GetReused(), reused)
+		url, err := lease.Listen()
+		h.Check(t, err)
+		cdp := h.Dial(t, url)
+		names := func() []string { return slices.Sorted(maps.Keys(contents(dir))) }
+
+		cdp.Open(w.site.URL).Eval("link.click()")
+		h.UntilEqual(t, "the files from the default context", names, []string{"a.txt"})
+		extra := w.open(t, cdp)
+		for _, step := range [][2]string{{"deny", "canceled"}, {"default", "completed"}} {
+			cdp.Call("Browser.setDownloadBehavior", h.P{"behavior": step[0], "browserContextId": extra.context, "eventsEnabled": true})
+			h.Equal(t, "a download with the behaviour "+step[0], extra.download("link.click()"), step[1])
+		}
+		h.Equal(t, "the files", names(), []string{"a (1).txt", "a.txt"})
+		h.Check(t, lease.Release(h.Context(t)))
+	}
 }
 
 func testNoStream(t *testing.T, w *world) {

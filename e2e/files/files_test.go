@@ -45,6 +45,7 @@ func TestLaunchedShell(t *testing.T) {
 	runCases(t, w,
 		testCase{"Uploads", testUploads}, testCase{"Drops", testDrops}, testCase{"Downloads", testDownloads},
 		testCase{"RelativePaths", testRelativePaths}, testCase{"NoStream", testNoStream},
+		testCase{"DownloadFolder", testDownloadFolder},
 		testCase{"Rod", testRod}, testCase{"Chromedp", testChromedp},
 		testCase{"Cuts", testCuts}, testCase{"Closing", testClosing},
 	)

@@ -93,7 +93,7 @@ func testForeignIDs(t *testing.T, w *world) {
 			}
 		}
 		for _, c := range []command{
-			{"Target.exposeDevToolsProtocol", h.P{"targetId": pageA.TargetID}},
+			{"Target.exposeDevToolsProtocol", h.P{"targetId": foreign.target}},
 			{"Target.attachToTarget", h.P{"targetId": foreign.target}},
 			{"Target.sendMessageToTarget", h.P{"sessionId": foreign.session, "message": `{"id":1,"method":"Page.close"}`}},
 			{"Target.autoAttachRelated", h.P{"targetId": foreign.target, "waitForDebuggerOnStart": false}},

@@ -29,6 +29,7 @@ var cases = []struct {
 	{"URLs", testURLs},
 	{"HostPaths", testHostPaths},
 	{"Connections", testConnections},
+	{"PageBridge", testPageBridge},
 	{"AutoAttach", testAutoAttach},
 	{"NewTabs", testNewTabs},
 	{"Offline", testOffline},

@@ -1,13 +1,9 @@
 package standin_test
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -92,44 +88,5 @@ func TestClients(t *testing.T) {
 		})
 	}
 	client("chromedriver", 1, func(t *testing.T) { useChromedriver(t, b, site) })
-}
-
-func useChromedriver(t *testing.T, b *h.Broker, site string) {
-	c := run(t, b, "sh", "-c", `echo "$CHROME_BIN"; exec chromedriver --port=0`)
-	c.Env = append(c.Env, "TMPDIR="+h.TempDir(t))
-	driver := c.Start(t)
-	base := "http://127.0.0.1:" + strings.Fields(driver.AwaitStdout(`successfully on port \d+\b\.`))[3]
-	base = strings.TrimSuffix(base, ".") + "/session"
-	call := func(method, path string, body h.P) h.JSON {
-		t.Helper()
-		content, err := json.Marshal(body)
-		h.Check(t, err)
-		request, err := http.NewRequestWithContext(h.Context(t), method, base+path, bytes.NewReader(content))
-		h.Check(t, err)
-		response, err := http.DefaultClient.Do(request)
-		h.Check(t, err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		if err != nil || response.StatusCode != http.StatusOK {
-			t.Fatalf("%s %s: %v %.500s", method, path, err, answer)
-		}
-		return decode[h.JSON](t, string(answer)).Get("value")
-	}
-	find := func(selector string) string {
-		element := call(http.MethodPost, "/element", h.P{"using": "css selector", "value": selector})
-		return "/element/" + element.Get("element-6066-11e4-a52e-4f735466cecf").Str()
-	}
-
-	standIn, _, _ := strings.Cut(driver.Stdout(), "\n")
-	options := h.P{"binary": standIn, "args": []string{"headless=new", "no-sandbox", "window-size=1000,700"}}
-	session := call(http.MethodPost, "", h.P{"capabilities": h.P{"alwaysMatch": h.P{"goog:chromeOptions": options}}})
-	base += "/" + session.Get("sessionId").Str()
-	call(http.MethodPost, "/url", h.P{"url": site})
-	call(http.MethodPost, find("#text")+"/value", h.P{"text": "typed"})
-	call(http.MethodPost, find("button")+"/click", h.P{})
-	h.Equal(t, "title", call(http.MethodGet, "/title", h.P{}).Str(), "typed")
-	h.Equal(t, "window's width", call(http.MethodGet, "/window/rect", h.P{}).Get("width").Int(), 1000)
-	call(http.MethodPost, "/window/new", h.P{"type": "tab"})
-	h.Equal(t, "windows", len(call(http.MethodGet, "/window/handles", h.P{}).Arr()), 2)
-	call(http.MethodDelete, "", h.P{})
+	client("chromedriver with BiDi", 1, func(t *testing.T) { useBiDi(t, b, site) })
 }

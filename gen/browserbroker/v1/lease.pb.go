@@ -458,6 +458,9 @@ type LeaseOptions struct {
 	Tunnel *TunnelOptions `protobuf:"bytes,8,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	// Whether the worker will open a Files stream.
 	Files bool `protobuf:"varint,9,opt,name=files,proto3" json:"files,omitempty"`
+	// With files, the folder on the worker for downloads while a client leaves their behaviour at "default". Empty means
+	// that those are cancelled. Lists leave it out.
+	DownloadFolder string `protobuf:"bytes,14,opt,name=download_folder,json=downloadFolder,proto3" json:"download_folder,omitempty"`
 	// The name of a stored profile, whose cookies and localStorage each of the lease's contexts starts with.
 	Profile string `protobuf:"bytes,10,opt,name=profile,proto3" json:"profile,omitempty"`
 	// On a clean release, store the state of the last context that the lease used as that profile.
@@ -566,6 +569,13 @@ func (x *LeaseOptions) GetFiles() bool {
 		return x.Files
 	}
 	return false
+}
+
+func (x *LeaseOptions) GetDownloadFolder() string {
+	if x != nil {
+		return x.DownloadFolder
+	}
+	return ""
 }
 
 func (x *LeaseOptions) GetProfile() string {
@@ -1204,7 +1214,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\x9e\x05\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xc7\x05\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1214,7 +1224,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\flaunch_flags\x18\x06 \x03(\tR\vlaunchFlags\x12(\n" +
 	"\x10worker_time_zone\x18\a \x01(\tR\x0eworkerTimeZone\x127\n" +
 	"\x06tunnel\x18\b \x01(\v2\x1f.browserbroker.v1.TunnelOptionsR\x06tunnel\x12\x14\n" +
-	"\x05files\x18\t \x01(\bR\x05files\x12\x18\n" +
+	"\x05files\x18\t \x01(\bR\x05files\x12'\n" +
+	"\x0fdownload_folder\x18\x0e \x01(\tR\x0edownloadFolder\x12\x18\n" +
 	"\aprofile\x18\n" +
 	" \x01(\tR\aprofile\x12!\n" +
 	"\fsave_profile\x18\v \x01(\bR\vsaveProfile\x12#\n" +
