@@ -66,6 +66,9 @@ var baseFlags = []string{
 	// A navigation within a site keeps its frame and compositor, which saves a few percent of a short test.
 	"--disable-features=RenderDocument",
 
+	// The broker's sessions turn prerendering off. Chrome would then prefetch, and Puppeteer never sees such a navigation end.
+	"--disable-features=Prerender2FallbackPrefetchSpecRules",
+
 	// Full Chromium would build these parts of its interface for every context.
 	"--disable-component-extensions-with-background-pages",
 	"--disable-default-apps",

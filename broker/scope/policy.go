@@ -114,6 +114,7 @@ var policies = map[string]policy{
 
 	"Emulation.*":                        local,
 	"Emulation.addScreen":                processWide,
+	"Emulation.getScreenInfos":           anywhere(),
 	"Emulation.removeScreen":             processWide,
 	"Emulation.setDeviceMetricsOverride": onPage(setDeviceMetrics),
 	"Emulation.setPrimaryScreen":         processWide,

@@ -68,7 +68,7 @@ func TestClients(t *testing.T) {
 		h.Contains(t, "stderr", p.Stderr(), "gets a headless one", "--disable-web-security", "--user-data-dir")
 	})
 	client("an older Playwright", 4, func(t *testing.T) { runNode(t, b, "playwright.js", "playwright-core-old", site) })
-	client("Puppeteer", 2, func(t *testing.T) { runNode(t, b, "puppeteer.js", site) })
+	client("Puppeteer", 2, func(t *testing.T) { runNode(t, b, "puppeteer.js", site, "launched") })
 	client("Lighthouse's launcher", 1, func(t *testing.T) { runNode(t, b, "lighthouse.js", site) })
 	client("Karma", 2, func(t *testing.T) {
 		p := run(t, b, "node", script(t, "karma.js")).Isolated().Start(t)
