@@ -20,19 +20,19 @@ type figures struct {
 
 type results map[cell]*figures
 
-// Past this many workers, the contenders would not fit in memory together. Each then takes one turn, on its own.
+// Past this many workers, the contenders would not fit in memory together. Each then takes its turns on its own.
 const mostAtOnce = 16
 
 func (b *bench) throughput() error {
 	chosen := slices.DeleteFunc(slices.Clone(ways), func(w way) bool { return b.only != nil && !slices.Contains(b.only, w.key) })
 	all := results{}
 	for _, workers := range b.workers {
-		together, rounds := len(chosen), b.rounds
+		together := len(chosen)
 		if workers > mostAtOnce {
-			together, rounds = 1, 1
+			together = 1
 		}
 		for group := range slices.Chunk(chosen, together) {
-			if err := b.contest(group, workers, rounds, all); err != nil {
+			if err := b.contest(group, workers, all); err != nil {
 				return err
 			}
 		}
@@ -46,7 +46,7 @@ func (b *bench) throughput() error {
 }
 
 // contest lets contenders take turns, so that a change in the machine's speed falls on all alike.
-func (b *bench) contest(group []way, workers, rounds int, all results) error {
+func (b *bench) contest(group []way, workers int, all results) error {
 	var running []*contender
 	for _, w := range group {
 		progress("starting %s with %d workers", w.key, workers)
@@ -61,7 +61,7 @@ func (b *bench) contest(group []way, workers, rounds int, all results) error {
 		running = append(running, c)
 	}
 	for _, page := range b.pages {
-		for turn := range rounds * len(group) {
+		for turn := range b.rounds * len(group) {
 			i := (turn + turn/len(group)) % len(group) // each round starts with another
 			at := cell{group[i].key, page, workers}
 			if all[at] == nil {
