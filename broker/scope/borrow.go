@@ -13,19 +13,6 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// borrowedTabs lists the lease's pages in the owner's context, which must be closed one by one.
-func (s *Scope) borrowedTabs() (tabs []*target) {
-	if !s.options.Borrowed {
-		return nil
-	}
-	for _, t := range s.ownTargets() {
-		if t.recorded != nil {
-			tabs = append(tabs, t)
-		}
-	}
-	return tabs
-}
-
 // borrowsFrom reports whether the lease has a tab in that context of the owner's.
 func (s *Scope) borrowsFrom(contextID string) bool {
 	return slices.ContainsFunc(s.ownTargets(), func(t *target) bool {

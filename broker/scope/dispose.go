@@ -70,7 +70,7 @@ func (s *Scope) removeAll(ctx context.Context) error {
 		var contexts []string
 		var tabs []*target
 		err := s.until(ctx, func() bool {
-			contexts, tabs = b.ledger.Contexts(s), s.borrowedTabs()
+			contexts, tabs = b.ledger.Contexts(s), s.looseTabs()
 			return len(contexts)+len(tabs) > 0 || s.work == 0
 		})
 		if err != nil {
@@ -79,16 +79,21 @@ func (s *Scope) removeAll(ctx context.Context) error {
 		if len(contexts)+len(tabs) == 0 {
 			return nil
 		}
-		for _, id := range contexts {
-			err = errors.Join(err, s.disposeContext(ctx, id))
-		}
 		for _, tab := range tabs {
 			err = errors.Join(err, s.closeTab(ctx, tab))
+		}
+		for _, id := range contexts {
+			err = errors.Join(err, s.disposeContext(ctx, id))
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// looseTabs lists the pages that must be closed one by one: borrowed ones, and hidden ones.
+func (s *Scope) looseTabs() []*target {
+	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.recorded == nil && !t.loose })
 }
 
 func (b *Browser) paced(ctx context.Context, dispose func() error) error {
@@ -144,7 +149,7 @@ func (s *Scope) closeTab(ctx context.Context, tab *target) error {
 			if gone() {
 				return nil
 			}
-			return fmt.Errorf("closing a borrowed tab: %w", err)
+			return fmt.Errorf("closing a tab: %w", err)
 		})
 	})
 }

@@ -102,6 +102,11 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 		return
 	}
 	page := t.page()
+	if c.Params.Bool("hidden") {
+		// Chrome ends it with the session that made it, which upstream is the broker's.
+		page.loose = true
+		c.session.whenDetached(func() { s.browser.closeHidden(id) })
+	}
 	whenSettled([]*target{t, page}, func() {
 		if w := page.watch; url != "" && w != nil {
 			w.replaceBlank(url)

@@ -18,6 +18,7 @@ type target struct {
 	published json.RawMessage // as the lease's clients last heard it
 	scope     *Scope          // its owner in the ledger
 	hidden    bool            // a HiddenPage, or a frame of one
+	loose     bool            // a client's hidden page, which does not go with its context
 	closing   bool
 	crashed   bool
 	clients   int     // sessions of the lease's connections

@@ -32,6 +32,7 @@ var cases = []struct {
 	{"PageBridge", testPageBridge},
 	{"AutoAttach", testAutoAttach},
 	{"NewTabs", testNewTabs},
+	{"HiddenPages", testHiddenPages},
 	{"Offline", testOffline},
 	{"Close", testClose},
 	{"ContextOptions", testContextOptions},

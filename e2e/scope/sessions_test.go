@@ -199,3 +199,25 @@ func testClose(t *testing.T, w *world) {
 	h.Equal(t, "a new page after a crash", client.Open(w.site.URL).Title(), "form")
 	h.Equal(t, "the neighbour's page", neighbour.Title(), "form")
 }
+
+// A hidden page outlives its context in Chrome, and ends with the session that made it.
+func testHiddenPages(t *testing.T, w *world) {
+	lease := w.Lease(t, nil)
+	first, second := lease.Connect(), lease.Connect()
+	first.Open(w.site.URL)
+	hide := func(client *h.CDP) string {
+		return client.Call("Target.createTarget", h.P{"url": "about:blank", "hidden": true}).Get("targetId").Str()
+	}
+	gone := func(client *h.CDP, id string) func() bool {
+		return func() bool { return client.Err("Target.getTargetInfo", h.P{"targetId": id}) != nil }
+	}
+	kept, dropped := hide(first), hide(second)
+	second.Close()
+	h.Until(t, "the end of the closed connection's page", gone(first, dropped))
+	h.Equal(t, "the other connection's page is gone", gone(first, kept)(), false)
+
+	first.Call("Browser.close", nil)
+	if w.OwnerURL != "" {
+		h.Until(t, "the end of the page with its lease", gone(h.Dial(t, w.OwnerURL), kept))
+	}
+}
