@@ -97,15 +97,18 @@ func (b *browser) run(ctx context.Context) error {
 	if err := b.check(); err != nil {
 		return b.report(ctx, err)
 	}
-	downloads, err := downloadFolder(b.args.dataDir)
+	wanted, err := readPreferences(b.args.dataDir)
 	if err != nil {
 		return b.report(ctx, err)
 	}
 	lease, err := b.Acquire(ctx, Launch{
-		Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone, DownloadFolder: downloads,
+		Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone, DownloadFolder: wanted.downloadFolder,
 	})
 	if err != nil {
 		return fmt.Errorf("no lease: %w", err)
+	}
+	if len(wanted.ignored) > 0 {
+		b.Notice("a lease has no preferences but its download folder, so these do not apply: " + strings.Join(wanted.ignored, ", "))
 	}
 	if !b.args.headless && strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless") {
 		b.Notice("a client asked for a browser with a window, and gets a headless one")

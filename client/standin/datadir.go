@@ -1,8 +1,6 @@
 package standin
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,27 +60,6 @@ func holdsData(dir string) bool {
 		return err
 	})
 	return err != nil && !errors.Is(err, fs.ErrNotExist)
-}
-
-// downloadFolder reads the preference by which WebDriver clients say where downloads go.
-func downloadFolder(dir string) (string, error) {
-	if dir == "" {
-		return "", nil
-	}
-	path := filepath.Join(dir, "Default", "Preferences")
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	var preferences struct {
-		Download struct {
-			Folder string `json:"default_directory"`
-		}
-	}
-	if err := cmp.Or(err, json.Unmarshal(content, &preferences)); err != nil {
-		return "", fmt.Errorf("reading the preferences in %s: %w", path, err)
-	}
-	return preferences.Download.Folder, nil
 }
 
 // leaveFile writes into a user data folder, which Chrome would have created.

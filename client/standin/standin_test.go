@@ -85,3 +85,22 @@ func TestPlaywrightFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestPreferences(t *testing.T) {
+	read := func(content string) (preferences, error) {
+		dir := t.TempDir()
+		if err := leaveFile(dir+"/Default", "Preferences", content); err != nil {
+			t.Fatal(err)
+		}
+		return readPreferences(dir)
+	}
+	got, err := read(`{"search": {"suggest_enabled": false}, "download": {"default_directory": "/out", "extensions_to_open": "pdf"},
+		"profile": {"default_content_setting_values": {"geolocation": 1, "images": 2}}}`)
+	ignored := []string{"download.extensions_to_open", "profile.default_content_setting_values.images"}
+	if err != nil || got.downloadFolder != "/out" || !slices.Equal(got.ignored, ignored) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := read(`{"download":`); err == nil || !strings.Contains(err.Error(), "Default/Preferences") {
+		t.Errorf("a damaged file gave %v", err)
+	}
+}

@@ -31,10 +31,11 @@ func startWebDriver(t *testing.T, b *h.Broker, bidi bool) *webDriver {
 	standIn, _, _ := strings.Cut(driver.Stdout(), "\n")
 	options := h.P{
 		"binary": standIn, "args": []string{"headless=new", "no-sandbox", "window-size=1000,700"},
-		"prefs": h.P{"download.default_directory": d.downloads},
+		"prefs": h.P{"download.default_directory": d.downloads, "intl.accept_languages": "de"},
 	}
 	wanted := h.P{"goog:chromeOptions": options, "webSocketUrl": bidi}
 	session := d.call(http.MethodPost, "", h.P{"capabilities": h.P{"alwaysMatch": wanted}})
+	driver.AwaitStderr(`do not apply: intl\.accept_languages\n`)
 	d.base += "/" + session.Get("sessionId").Str()
 	d.bidiURL = session.Get("capabilities.webSocketUrl").Str()
 	return d
