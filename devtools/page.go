@@ -22,12 +22,19 @@ func (e Endpoint) connectPage(ctx context.Context, targetID string) (Conn, error
 	if err != nil {
 		return nil, err
 	}
-	var attached struct{ SessionID string }
-	if err := call(ctx, conn, "Target.attachToTarget", params{"targetId": targetID, "flatten": true}, &attached); err != nil {
+	session, err := Attach(ctx, conn, targetID)
+	if err != nil {
 		_ = conn.Close()
 		return nil, refusedAs(http.StatusNotFound, err)
 	}
-	return &pageConn{Conn: conn, session: attached.SessionID}, nil
+	return &pageConn{Conn: conn, session: session}, nil
+}
+
+// Attach opens a flat session on a target, over a connection that nobody else uses yet.
+func Attach(ctx context.Context, conn Conn, targetID string) (session string, err error) {
+	var attached struct{ SessionID string }
+	err = call(ctx, conn, "Target.attachToTarget", params{"targetId": targetID, "flatten": true}, &attached)
+	return attached.SessionID, err
 }
 
 // Send addresses a command to the page, unless it names a session of its own. A malformed one goes on as it is, to be

@@ -59,8 +59,8 @@ func openBridge(ctx context.Context, s *scope.Scope, pageID, name string) (*brid
 	return b, nil
 }
 
-func (b *bridge) install(ctx context.Context, pageID string) error {
-	if err := b.attach(ctx, pageID); err != nil {
+func (b *bridge) install(ctx context.Context, pageID string) (err error) {
+	if b.session, err = devtools.Attach(ctx, b.carrier, pageID); err != nil {
 		return err
 	}
 	script := fmt.Sprintf(installScript, envelope.Marshal(b.name))
@@ -73,24 +73,6 @@ func (b *bridge) install(ctx context.Context, pageID string) error {
 	)
 }
 
-func (b *bridge) attach(ctx context.Context, pageID string) error {
-	if err := b.send(ctx, "Target.attachToTarget", cdp.Params{"targetId": pageID, "flatten": true}); err != nil {
-		return err
-	}
-	for {
-		m, err := b.receive(ctx)
-		if err != nil {
-			return err
-		}
-		if m.Method == "" {
-			var attached struct{ SessionID string }
-			err := m.Decode(&attached)
-			b.session = attached.SessionID
-			return err
-		}
-	}
-}
-
 // send needs no distinct ids: replies are only counted.
 func (b *bridge) send(ctx context.Context, method string, params cdp.Params) error {
 	select {
@@ -99,18 +81,6 @@ func (b *bridge) send(ctx context.Context, method string, params cdp.Params) err
 		return context.Cause(ctx)
 	}
 	return b.carrier.Send(ctx, envelope.Command{ID: 1, Method: method, SessionID: b.session, Params: envelope.Marshal(params)}.Bytes())
-}
-
-func (b *bridge) receive(ctx context.Context) (envelope.Message, error) {
-	data, err := b.carrier.Recv(ctx)
-	if err != nil {
-		return envelope.Message{}, err
-	}
-	m, err := envelope.ParseMessage(data)
-	if err == nil && m.Method == "" {
-		<-b.inFlight
-	}
-	return m, err
 }
 
 // run carries messages until the page closes or the lease ends.
@@ -127,16 +97,20 @@ func (b *bridge) run(ctx context.Context) {
 
 func (b *bridge) fromPage(ctx context.Context) {
 	for {
-		m, err := b.receive(ctx)
-		if err != nil || m.Method == "Target.detachedFromTarget" {
+		data, err := b.carrier.Recv(ctx)
+		if err != nil {
 			return
 		}
-		if m.Method != "Runtime.bindingCalled" {
-			continue
-		}
-		call := envelope.ParseObject(m.Params)
-		if call.String("name") == b.name && b.granted.Send(ctx, []byte(call.String("payload"))) != nil {
+		switch m, err := envelope.ParseMessage(data); {
+		case err != nil || m.Method == "Target.detachedFromTarget":
 			return
+		case m.Method == "":
+			<-b.inFlight
+		case m.Method == "Runtime.bindingCalled":
+			call := envelope.ParseObject(m.Params)
+			if call.String("name") == b.name && b.granted.Send(ctx, []byte(call.String("payload"))) != nil {
+				return
+			}
 		}
 	}
 }
