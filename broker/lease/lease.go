@@ -11,6 +11,9 @@ type Spec struct {
 	Options Options
 }
 
+// MaxDownloadPath bounds a download folder's name in bytes, in Options and in a client's command alike.
+const MaxDownloadPath = 4096
+
 // Options is what a worker asks for. The API's LeaseOptions documents each field.
 type Options struct {
 	Labels         map[string]string

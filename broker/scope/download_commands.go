@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -16,16 +17,14 @@ type DownloadSetting struct {
 // Saves reports whether the client wants downloads at Path.
 func (s DownloadSetting) Saves() bool { return s.Behavior == "allow" || s.Behavior == "allowAndName" }
 
-const maxDownloadPath = 4096
-
 func (s DownloadSetting) check() error {
 	switch {
 	case !s.Saves() && s.Behavior != "deny" && s.Behavior != "default":
 		return envelope.Errorf(envelope.CodeInvalidParams, "Invalid parameters: unknown behavior")
 	case s.Saves() && s.Path == "":
 		return envelope.Errorf(envelope.CodeInvalidParams, "downloadPath not provided")
-	case len(s.Path) > maxDownloadPath:
-		return envelope.Errorf(envelope.CodeInvalidParams, "downloadPath may be %d bytes long", maxDownloadPath)
+	case len(s.Path) > lease.MaxDownloadPath:
+		return envelope.Errorf(envelope.CodeInvalidParams, "downloadPath may be %d bytes long", lease.MaxDownloadPath)
 	}
 	return nil
 }

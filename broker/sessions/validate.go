@@ -31,7 +31,6 @@ const (
 	maxExposed         = 64
 	maxExposedBytes    = 300
 	maxMessageBytes    = 1024
-	maxPathBytes       = 4096
 )
 
 func (c Config) checkRequest(request Request) error {
@@ -50,7 +49,7 @@ func (c Config) checkRequest(request Request) error {
 		checkTimeZone("the worker's time zone", options.WorkerTimeZone),
 		checkText("the profile's name", options.Profile, maxLabelValueBytes),
 		checkText("the reuse key", options.Reuse, maxLabelValueBytes),
-		checkText("the download folder", options.DownloadFolder, maxPathBytes),
+		checkText("the download folder", options.DownloadFolder, lease.MaxDownloadPath),
 		checkList("launch flag", options.LaunchFlags, maxLaunchFlags, maxLaunchFlagBytes),
 		checkList("exposed host", options.Expose, maxExposed, maxExposedBytes),
 	)
