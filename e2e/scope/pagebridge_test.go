@@ -21,6 +21,7 @@ func testPageBridge(t *testing.T, w *world) {
 	client := lease.Connect()
 	page := client.Open(w.site.URL + "/own")
 	expose := h.P{"targetId": page.TargetID, "bindingName": "bridge"}
+	h.Refused(t, "asking on a page session", page.Err("Target.exposeDevToolsProtocol", expose), "wasn't found")
 	client.Call("Target.exposeDevToolsProtocol", expose)
 	h.Refused(t, "a second binding", client.Err("Target.exposeDevToolsProtocol", expose), "already")
 	page.AwaitTrue("!!window.bridge?.send")
