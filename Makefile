@@ -7,7 +7,7 @@ protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 # Programs that the tests run. scripts/system-packages.txt says which package has each.
-TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg xdotool
+TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg xdotool nginx
 DEPLOY_PROGRAMS := cc chromium-headless-shell ip unshare bubblewrap prometheus systemd curl shasum
 
 # Tests that `make test` leaves out, and the linters do not.

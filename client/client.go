@@ -15,6 +15,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,11 +40,10 @@ const (
 	callAttempts = 4
 )
 
-// Client talks to one broker. It is safe for concurrent use, and all its leases share one network connection.
+// Client talks to one broker. It is safe for concurrent use, and its leases share network connections.
 type Client struct {
 	address string
-	conn    *grpc.ClientConn
-	wire    *wire
+	conn    channel     // for calls that belong to no lease
 	reached atomic.Bool // a broker has answered, so one that does not is worth waiting for
 
 	ctx     context.Context // ends at Close
@@ -83,9 +83,8 @@ func Dial(address string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{address: address, wire: &wire{TransportCredentials: transport}}
-	c.conn, err = grpc.NewClient(at.target, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(c.wire),
+	c := &Client{address: address}
+	common := append([]grpc.DialOption{
 		grpc.WithUnaryInterceptor(c.typeErrors),
 		// gRPC's own backoff grows to minutes, and a lease has one TTL to come back.
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -95,10 +94,17 @@ func Dial(address string, options ...Option) (*Client, error) {
 		// Fixed windows turn off gRPC's bandwidth probes, which add a ping to most CDP round trips.
 		grpc.WithStaticStreamWindowSize(link.Window),
 		grpc.WithStaticConnWindowSize(4 * link.Window),
-	}, s.grpc...)...)
+	}, s.grpc...)
+	all := &lines{dial: func(own ...grpc.DialOption) (*line, error) {
+		watched := &wire{TransportCredentials: transport}
+		conn, err := grpc.NewClient(at.target, slices.Concat([]grpc.DialOption{grpc.WithTransportCredentials(watched)}, own, common)...)
+		return &line{ClientConn: conn, wire: watched}, err
+	}}
+	first, err := all.dial()
 	if err != nil {
 		return nil, fmt.Errorf("broker address %q: %w", address, err)
 	}
+	all.homes, c.conn = []*line{first}, channel{all, first}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -116,17 +122,19 @@ func (c *Client) Ready(ctx context.Context) (bool, error) {
 	return response.GetStatus() == healthpb.HealthCheckResponse_SERVING, err
 }
 
+var errClosed = &Error{ErrClosed, "the broker client is closed"}
+
 // Close releases the leases that are still held, and disconnects. It can be called twice.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	first := c.ctx.Err() == nil
-	c.cancel(&Error{ErrClosed, "the broker client is closed"})
+	c.cancel(errClosed)
 	c.mu.Unlock()
 	c.running.Wait()
 	if !first {
 		return nil
 	}
-	return c.conn.Close()
+	return c.conn.lines.close()
 }
 
 // spawn runs f on a goroutine that Close waits for.

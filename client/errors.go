@@ -102,7 +102,13 @@ func isCut(err error) bool {
 		return known.Reason == ErrReplica
 	}
 	code := status.Code(err)
-	return code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded
+	return isTooLarge(err) || code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded
+}
+
+// isTooLarge reports whether a proxy has ended a stream for its size, as nginx does by default after 1 MiB.
+func isTooLarge(err error) bool {
+	s, isStatus := status.FromError(err)
+	return isStatus && s.Code() == codes.Unknown && strings.Contains(s.Message(), "received from server: 413")
 }
 
 // Explain turns the error of a stream of Admin's into an *Error, where it has a stable cause.
@@ -112,6 +118,10 @@ func (c *Client) Explain(err error) error { return c.typed(err) }
 func (c *Client) typed(err error) error {
 	if known := refusal(err); known != nil {
 		return known
+	}
+	if isTooLarge(err) {
+		return &Error{ErrLimit, "a proxy in front of the broker refuses a request of this size: " +
+			"lift its limit, as nginx's `client_max_body_size 0` does"}
 	}
 	if status.Code(err) == codes.Unavailable || errors.Is(err, errSilent) || errors.Is(err, io.EOF) {
 		cause := plainCause(err)

@@ -122,7 +122,7 @@ func (h *holder) hold() error {
 		err = h.converse(ctx, s, responses)
 	}
 	if errors.Is(context.Cause(ctx), errSilent) {
-		h.lease.client.wire.dropIfSilent(s.asked)
+		h.lease.channel.home.wire.dropIfSilent(s.asked)
 		h.lease.streams.restart()
 		return errSilent
 	}

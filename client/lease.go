@@ -20,6 +20,8 @@ const saveTime = 15 * time.Second
 type Lease struct {
 	client  *Client
 	service v1.LeaseServiceClient
+	channel channel
+	warn    func(text string)
 	saves   bool
 
 	granted    chan struct{} // closed when grant is set
@@ -43,16 +45,23 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	if err != nil {
 		return nil, err
 	}
+	home, leave, err := c.conn.lines.house()
+	if err != nil {
+		return nil, err
+	}
 	l := &Lease{
 		client:  c,
-		service: v1.NewLeaseServiceClient(c.conn),
+		service: v1.NewLeaseServiceClient(home),
+		channel: home,
+		warn:    options.warn,
 		saves:   options.SaveProfile || options.Evidence.Mode != EvidenceOff,
 		granted: make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.releasing, l.release = context.WithCancel(context.Background())
-	if err := c.spawn(func() { l.live(options) }); err != nil {
+	if err := c.spawn(func() { l.live(options); leave() }); err != nil {
+		leave()
 		return nil, err
 	}
 	select {

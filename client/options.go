@@ -2,6 +2,8 @@ package client
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/localzone"
+	"github.com/browserbroker/browserbroker/internal/printable"
 )
 
 // LeaseOptions says what lease to acquire. The zero value takes the broker's defaults.
@@ -80,9 +83,17 @@ type Viewport struct{ Width, Height int32 }
 func (o LeaseOptions) companions() []Companion {
 	companions := slices.Clone(o.Companions)
 	if !o.NoFiles {
-		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder, o.OnWarning})
+		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder})
 	}
 	return companions
+}
+
+func (o LeaseOptions) warn(text string) {
+	if o.OnWarning != nil {
+		o.OnWarning(text)
+		return
+	}
+	fmt.Fprintln(os.Stderr, "browserbroker:", printable.Line(text))
 }
 
 func (o LeaseOptions) message() *v1.LeaseOptions {

@@ -120,7 +120,7 @@ func (c *Client) tlsAdvice(cause string) string {
 		return "; it does not speak TLS, and grpc://HOST:PORT allows clear text"
 	case strings.Contains(cause, "unknown authority"):
 		return "; " + CAVariable + " names the authority to trust"
-	case c.wire.Info().SecurityProtocol != "tls" && (strings.Contains(cause, "server preface") ||
+	case c.conn.home.wire.Info().SecurityProtocol != "tls" && (strings.Contains(cause, "server preface") ||
 		strings.Contains(cause, "connection reset") || strings.Contains(cause, "broken pipe")):
 		return "; if it speaks TLS, use grpcs://HOST:PORT"
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/browserbroker/browserbroker/client/tunnel"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -38,7 +39,7 @@ func (c *tunnelCompanion) Start(_ context.Context, lease *Lease) (Attendant, err
 	attendant := &tunnelAttendant{Worker: worker, cancel: cancel, stopped: make(chan struct{})}
 	go func() {
 		defer close(attendant.stopped)
-		_ = lease.KeepStream(ctx, worker.Serve) // the lease says why it ended, and a page why it did not load
+		carry(ctx, lease, v1.LinkKind_LINK_KIND_TUNNEL, worker.Serve)
 	}()
 	return attendant, nil
 }
@@ -49,7 +50,11 @@ type tunnelAttendant struct {
 	stopped chan struct{}
 }
 
+// lastBytes is how long a release waits for what pages send as they close.
+const lastBytes = time.Second
+
 func (a *tunnelAttendant) Stop() {
-	a.cancel()
+	defer time.AfterFunc(lastBytes, a.cancel).Stop()
+	defer a.cancel()
 	<-a.stopped
 }

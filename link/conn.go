@@ -1,4 +1,4 @@
-// Package link carries one CDP connection over a series of Devtools streams. Each direction is a numbered run of
+// Package link carries one connection over a series of Devtools or Link streams. Each direction is a numbered run of
 // bytes, which its sender keeps until they are acknowledged. So a new stream can take up where a broken one stopped,
 // and no message is lost, repeated or reordered.
 //
@@ -26,7 +26,7 @@ const (
 )
 
 // ErrProtocol means that the other side broke the rules of the framing. It ends the connection.
-var ErrProtocol = errors.New("bad Devtools frame")
+var ErrProtocol = errors.New("bad frame")
 
 // EndError is what a Conn returns once the other side has ended it.
 type EndError struct{ End *v1.ConnectionEnd }

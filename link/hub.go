@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -23,14 +22,19 @@ var (
 
 // Upstream is what the broker connects a worker to.
 type Upstream struct {
-	// Conn is closed by the hub, which calls it on goroutines that recover no panic.
-	Conn devtools.Conn
+	// Serve runs once for the connection, on a goroutine that recovers no panic. It must return when ctx ends.
+	Serve func(ctx context.Context, worker *Conn)
 	// TTL is how long the connection waits for a new stream.
 	TTL time.Duration
 	// Ended is closed when the lease ends. The worker then has one TTL to read what is left.
 	Ended <-chan struct{}
-	// Ending turns the error of Conn.Recv into the last frame.
-	Ending func(error) *v1.ConnectionEnd
+}
+
+// Open is the first message of a stream.
+type Open interface {
+	GetLease() *v1.LeaseKey
+	GetConnectionId() string
+	GetReceived() uint64
 }
 
 // Hub keeps the broker's ends of connections from one stream to the next. The zero value is ready for use.
@@ -45,7 +49,7 @@ type Hub struct {
 type key struct{ lease, secret, connection string }
 
 // Serve runs a stream whose first message was open. It calls connect only if the connection is new.
-func (h *Hub) Serve(stream v1.LeaseService_DevtoolsServer, open *v1.DevtoolsOpen, connect func() (Upstream, error)) error {
+func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, connect func() (Upstream, error)) error {
 	r, isNew, err := h.find(open)
 	if err != nil {
 		return err
@@ -57,10 +61,10 @@ func (h *Hub) Serve(stream v1.LeaseService_DevtoolsServer, open *v1.DevtoolsOpen
 	if r.err != nil {
 		return r.err
 	}
-	return r.serve(stream.Context(), brokerStream{stream}, open.GetReceived())
+	return r.serve(ctx, stream, open.GetReceived())
 }
 
-func (h *Hub) find(open *v1.DevtoolsOpen) (r *relay, isNew bool, err error) {
+func (h *Hub) find(open Open) (r *relay, isNew bool, err error) {
 	k := key{open.GetLease().GetId(), open.GetLease().GetSecret(), open.GetConnectionId()}
 	if k.connection == "" || len(k.connection) > maxConnectionID {
 		return nil, false, fmt.Errorf("%w: connection_id must have 1 to %d bytes", ErrProtocol, maxConnectionID)
@@ -118,20 +122,4 @@ func (h *Hub) Shutdown(ctx context.Context) {
 		r.drop(errShutdown)
 	}
 	h.running.Wait()
-}
-
-type brokerStream struct {
-	stream v1.LeaseService_DevtoolsServer
-}
-
-func (s brokerStream) Send(frame *v1.Frame) error {
-	return s.stream.Send(&v1.DevtoolsResponse{Frame: frame})
-}
-
-func (s brokerStream) Recv() (*v1.Frame, error) {
-	request, err := s.stream.Recv()
-	if err == nil && request.GetFrame() == nil {
-		err = fmt.Errorf("%w: only the first message of a stream may be other than a frame", ErrProtocol)
-	}
-	return request.GetFrame(), err
 }

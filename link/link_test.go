@@ -98,10 +98,10 @@ func (r *rig) serve(w *wire, received uint64) <-chan error {
 	open := &v1.DevtoolsOpen{Lease: &v1.LeaseKey{Id: "a", Secret: "s"}, ConnectionId: "c", Received: received}
 	go func() {
 		defer w.cutBroker()
-		result <- r.hub.Serve(brokerEnd{w: w}, open, func() (Upstream, error) {
+		result <- r.hub.Serve(brokerEnd{w: w}.Context(), DevtoolsFrames(brokerEnd{w: w}), open, func() (Upstream, error) {
 			r.connects++
 			ending := func(err error) *v1.ConnectionEnd { return &v1.ConnectionEnd{Message: err.Error()} }
-			return Upstream{Conn: r.echo, TTL: ttl, Ended: r.ended, Ending: ending}, nil
+			return Upstream{Serve: Pump(r.echo, ending), TTL: ttl, Ended: r.ended}, nil
 		})
 	}()
 	return result

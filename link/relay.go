@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/awake"
 )
 
 // relay joins the broker's end of a connection to its upstream, and decides how long the two are kept.
@@ -58,61 +60,43 @@ func (r *relay) serve(ctx context.Context, stream Stream, received uint64) error
 }
 
 func (r *relay) run() {
-	var pumps sync.WaitGroup
-	pumps.Go(r.pumpCommands)
-	pumps.Go(r.pumpReplies)
+	var serving sync.WaitGroup
+	serving.Go(func() { r.upstream.Serve(r.ctx, r.conn) })
 	r.drop(r.keep())
 	r.conn.Abort(context.Cause(r.ctx))
-	pumps.Wait()
+	serving.Wait()
 }
 
 // keep returns when the relay should go. Even a finished one stays for a TTL: if its last frame was lost, the worker
 // resumes, and a new connection of the same name would run its commands again.
 func (r *relay) keep() error {
+	var clock awake.Clock
+	var unattendedSince, endedAt time.Time
 	ended := r.upstream.Ended
-	var overdue <-chan time.Time
 	for {
-		var unattended <-chan time.Time
 		if r.streams.Load() == 0 {
-			unattended = time.After(r.upstream.TTL)
+			unattendedSince = cmp.Or(unattendedSince, time.Now())
+		}
+		since := cmp.Or(unattendedSince, endedAt)
+		if !endedAt.IsZero() && endedAt.Before(since) {
+			since = endedAt
+		}
+		var due <-chan time.Time
+		if !since.IsZero() {
+			left := r.upstream.TTL - clock.Since(since)
+			if left <= 0 {
+				return errAbandoned
+			}
+			due = clock.After(left)
 		}
 		select {
 		case <-r.changed:
+			unattendedSince = time.Time{}
 		case <-ended:
-			ended, overdue = nil, time.After(r.upstream.TTL)
-		case <-unattended:
-			return errAbandoned
-		case <-overdue:
-			return errAbandoned
+			ended, endedAt = nil, time.Now()
+		case <-due:
 		case <-r.ctx.Done():
 			return r.ctx.Err()
-		}
-	}
-}
-
-func (r *relay) pumpCommands() {
-	for {
-		command, err := r.conn.Recv(r.ctx)
-		if err != nil {
-			_ = r.upstream.Conn.Close()
-			return
-		}
-		// A failed Send means that upstream is ending. It stays open until pumpReplies has read it out.
-		_ = r.upstream.Conn.Send(r.ctx, command)
-	}
-}
-
-func (r *relay) pumpReplies() {
-	for {
-		message, err := r.upstream.Conn.Recv(r.ctx)
-		if err != nil {
-			if r.ctx.Err() == nil {
-				r.conn.End(r.upstream.Ending(err))
-			}
-			return
-		}
-		if r.conn.Send(r.ctx, message) != nil {
-			return
 		}
 	}
 }

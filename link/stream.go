@@ -8,10 +8,41 @@ import (
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
-// Stream is one Devtools stream, after its opening message.
+// Stream is one Devtools or Link stream, after its opening message.
 type Stream interface {
 	Send(*v1.Frame) error
 	Recv() (*v1.Frame, error)
+}
+
+// Frames is a gRPC stream as a Stream. wrap puts a frame into a message of the stream's.
+func Frames[In interface{ GetFrame() *v1.Frame }, Out any](stream interface {
+	Send(Out) error
+	Recv() (In, error)
+}, wrap func(*v1.Frame) Out,
+) Stream {
+	return frames{
+		send: func(frame *v1.Frame) error { return stream.Send(wrap(frame)) },
+		recv: func() (*v1.Frame, error) {
+			message, err := stream.Recv()
+			if err == nil && message.GetFrame() == nil {
+				err = fmt.Errorf("%w: only the first message of a stream may be other than a frame", ErrProtocol)
+			}
+			return message.GetFrame(), err
+		},
+	}
+}
+
+type frames struct {
+	send func(*v1.Frame) error
+	recv func() (*v1.Frame, error)
+}
+
+func (f frames) Send(frame *v1.Frame) error { return f.send(frame) }
+func (f frames) Recv() (*v1.Frame, error)   { return f.recv() }
+
+// DevtoolsFrames is the broker's end of a Devtools stream.
+func DevtoolsFrames(stream v1.LeaseService_DevtoolsServer) Stream {
+	return Frames(stream, func(frame *v1.Frame) *v1.DevtoolsResponse { return &v1.DevtoolsResponse{Frame: frame} })
 }
 
 var (

@@ -15,6 +15,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/broker/scratch"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/link"
 )
 
 // Limits bound what a lease may stage, in bytes.
@@ -107,8 +108,10 @@ var (
 		"capability: use a browser on the broker's host, or share the broker's --staging-dir with it")
 )
 
+type filesStream = link.Messages[pb.FilesRequest, pb.FilesResponse]
+
 // Serve serves one Files stream, whose first message has been checked.
-func (s *Service) Serve(leaseID string, stream pb.LeaseService_FilesServer) error {
+func (s *Service) Serve(leaseID string, stream filesStream) error {
 	w, ok := s.workers.Load(leaseID)
 	if !ok {
 		return lease.ErrInvalid.Errorf("the lease was not acquired with options.files, or has ended")

@@ -41,7 +41,7 @@ type task struct {
 
 // attempt is one stream for a task. It lasts until end is called, with the stream's status.
 type attempt struct {
-	stream pb.LeaseService_FilesServer
+	stream filesStream
 	end    context.CancelCauseFunc
 }
 
@@ -123,7 +123,7 @@ func (w *worker) remove(t *task) {
 	close(t.over)
 }
 
-func (w *worker) serve(stream pb.LeaseService_FilesServer) error {
+func (w *worker) serve(stream filesStream) error {
 	request, err := stream.Recv()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -137,7 +137,7 @@ func (w *worker) serve(stream pb.LeaseService_FilesServer) error {
 	return lease.ErrInvalid.Errorf("the second message on Files must be listen or task_id")
 }
 
-func (w *worker) announce(stream pb.LeaseService_FilesServer) error {
+func (w *worker) announce(stream filesStream) error {
 	for told := uint64(0); ; {
 		w.mu.Lock()
 		tasks, changed := slices.Clone(w.tasks), w.changed
@@ -162,7 +162,7 @@ func (w *worker) announce(stream pb.LeaseService_FilesServer) error {
 }
 
 // carry lends a stream to its task. Returning is the only way to interrupt a transfer that waits on the stream.
-func (w *worker) carry(id uint64, stream pb.LeaseService_FilesServer) error {
+func (w *worker) carry(id uint64, stream filesStream) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
 	a := &attempt{stream, end}

@@ -1,18 +1,22 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 
 	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/link"
 )
 
 // Companion serves a stream that belongs to a lease, after the first message has proved that the caller holds it.
 type Companion[Request, Response any] interface {
-	Serve(leaseID string, stream grpc.BidiStreamingServer[Request, Response]) error
+	Serve(leaseID string, stream link.Messages[Request, Response]) error
 }
 
 func (s leaseService) Tunnel(stream pb.LeaseService_TunnelServer) error {
@@ -43,5 +47,37 @@ func serveCompanion[Request, Response any](
 		return lease.ErrNotFound.Errorf("%v", *l.End())
 	default:
 		return companion.Serve(l.ID(), stream)
+	}
+}
+
+func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {
+	first, err := stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	open := first.GetOpen()
+	if open == nil {
+		return lease.ErrInvalid.Errorf("the first message on Link must be open")
+	}
+	frames := link.Frames(stream, func(frame *pb.Frame) *pb.LinkResponse { return &pb.LinkResponse{Frame: frame} })
+	return s.serveLink(stream.Context(), frames, open, func(l *sessions.Lease) (serveFunc, error) {
+		switch open.GetKind() {
+		case pb.LinkKind_LINK_KIND_TUNNEL:
+			return carry(l, s.tunnel), nil
+		case pb.LinkKind_LINK_KIND_FILES:
+			return carry(l, s.files), nil
+		}
+		return nil, lease.ErrInvalid.Errorf("this broker cannot carry %s on Link", open.GetKind())
+	})
+}
+
+// carry serves a companion's stream on a connection that outlives cuts.
+func carry[Request, Response any](l *sessions.Lease, companion Companion[Request, Response]) serveFunc {
+	return func(ctx context.Context, worker *link.Conn) {
+		err := contain.Run(func() error { return companion.Serve(l.ID(), link.Carry[Request, Response](ctx, worker)) })
+		if end := l.End(); err != nil && end != nil {
+			err = *end
+		}
+		worker.End(connectionEnd(err))
 	}
 }

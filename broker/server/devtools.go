@@ -22,34 +22,40 @@ func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
 	if open == nil {
 		return lease.ErrInvalid.Errorf("the first message on Devtools must be open")
 	}
-	return linkError(s.hub.Serve(stream, open, func() (link.Upstream, error) {
+	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, func(l *sessions.Lease) (serveFunc, error) {
 		// If this stream breaks, the next one waits for the same attempt.
-		return s.upstream(context.WithoutCancel(stream.Context()), open.GetLease())
-	}))
+		conn, err := s.connect(context.WithoutCancel(stream.Context()), l)
+		return link.Pump(conn, connectionEnd), err
+	})
 }
 
-func (s *Server) upstream(ctx context.Context, key *pb.LeaseKey) (link.Upstream, error) {
-	upstream := link.Upstream{Ending: connectionEnd}
-	l, err := s.leases.Find(key.GetId(), key.GetSecret())
-	if err == nil {
-		upstream.TTL, upstream.Ended = l.TTL(), l.Done()
-		upstream.Conn, err = s.connect(ctx, l)
-	}
-	if end, ok := errors.AsType[lease.End](err); ok {
-		// The worker learns of the end as it would have a moment later: from the last frame.
-		return link.Upstream{Conn: endedConn{end}, TTL: sessions.MinTTL, Ending: connectionEnd}, nil
-	}
-	if err != nil {
-		return upstream, causeOf(err).Errorf("%v", err)
-	}
-	return upstream, nil
+type serveFunc = func(context.Context, *link.Conn)
+
+// serveLink runs a stream that opens or resumes a connection. It calls connect only for a new one.
+func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Open, connect func(*sessions.Lease) (serveFunc, error)) error {
+	return linkError(s.hub.Serve(ctx, stream, open, func() (upstream link.Upstream, err error) {
+		l, err := s.leases.Find(open.GetLease().GetId(), open.GetLease().GetSecret())
+		if err == nil {
+			upstream.TTL, upstream.Ended = l.TTL(), l.Done()
+			upstream.Serve, err = connect(l)
+		}
+		if end, ok := errors.AsType[lease.End](err); ok {
+			// The worker learns of the end as it would have a moment later: from the last frame.
+			tell := func(_ context.Context, worker *link.Conn) { worker.End(connectionEnd(end)) }
+			return link.Upstream{Serve: tell, TTL: sessions.MinTTL}, nil
+		}
+		if err != nil {
+			return upstream, causeOf(err).Errorf("%v", err)
+		}
+		return upstream, nil
+	}))
 }
 
 func connectionEnd(err error) *pb.ConnectionEnd {
 	if end, ok := errors.AsType[lease.End](err); ok {
 		return &pb.ConnectionEnd{LeaseEnd: endToProto(end)}
 	}
-	if errors.Is(err, io.EOF) {
+	if err == nil || errors.Is(err, io.EOF) {
 		return &pb.ConnectionEnd{}
 	}
 	return &pb.ConnectionEnd{Message: validText(err.Error())}
@@ -69,10 +75,3 @@ func linkError(err error) error {
 	}
 	return errConnectionClosed.Errorf("%v", err)
 }
-
-// endedConn is a connection to a lease that has ended.
-type endedConn struct{ end lease.End }
-
-func (c endedConn) Send(context.Context, []byte) error   { return c.end }
-func (c endedConn) Recv(context.Context) ([]byte, error) { return nil, c.end }
-func (c endedConn) Close() error                         { return nil }

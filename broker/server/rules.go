@@ -15,6 +15,7 @@ import (
 var rules = map[string]rule{
 	pb.LeaseService_Hold_FullMethodName:     {who: workers, lease: "resume.id", resumes: true},
 	pb.LeaseService_Devtools_FullMethodName: {who: workers, lease: "open.lease.id", resumes: true},
+	pb.LeaseService_Link_FullMethodName:     {who: workers, lease: "open.lease.id", resumes: true},
 	pb.LeaseService_Tunnel_FullMethodName:   {who: workers, lease: "lease.id"},
 	pb.LeaseService_Files_FullMethodName:    {who: workers, lease: "lease.id"},
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+
 	"github.com/browserbroker/browserbroker/internal/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/socketmux"
@@ -15,7 +17,7 @@ import (
 
 const (
 	// connectTimeout bounds the way to a server, with any wait for the worker's stream. Chrome gives up after 30 s.
-	connectTimeout = 25 * time.Second
+	connectTimeout = socketmux.DialTimeout + 3*time.Second
 	// glance bounds the lookup of a name that the operator's proxy will resolve. Behind one there is often no DNS.
 	glance = 500 * time.Millisecond
 )
@@ -152,16 +154,14 @@ func (d dialer) fromBroker(ctx context.Context, target hostpattern.Target) (hop,
 // fromWorker does not let a worker on the broker's own host be a page's way round the guard. That host's loopback is
 // the worker's too.
 func (d dialer) fromWorker(ctx context.Context, target hostpattern.Target) (socketmux.Conn, error) {
-	socket, err := d.guest.dial(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	if peer := socket.Peer(); peer.GetNetwork() == socketmux.ThisNetwork() {
-		reached, _ := netip.ParseAddrPort(peer.GetAddress())
-		if err := d.route.hub.guard.judge(reached); err != nil && !errors.Is(err, errLoopback) {
-			_ = socket.Close()
-			return nil, err
+	return d.guest.dial(ctx, target, func(peer *pb.SocketConnected) error {
+		if peer.GetNetwork() != socketmux.ThisNetwork() {
+			return nil
 		}
-	}
-	return socket, nil
+		reached, _ := netip.ParseAddrPort(peer.GetAddress())
+		if err := d.route.hub.guard.judge(reached); !errors.Is(err, errLoopback) {
+			return err
+		}
+		return nil
+	})
 }

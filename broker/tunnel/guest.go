@@ -44,7 +44,15 @@ func newGuest(ctx context.Context, spec lease.Spec) (*guest, error) {
 var errReplaced = status.Error(codes.Unavailable, "another Tunnel stream has taken this one's place")
 
 func (g *guest) serve(stream socketmux.Stream) error {
-	mux := socketmux.New(g.ctx, stream, nil)
+	mux := socketmux.New(context.Background(), stream, nil)
+	defer context.AfterFunc(g.ctx, func() {
+		// Chrome says goodbye to WebSocket servers as it closes a context.
+		if end, _ := errors.AsType[lease.End](context.Cause(g.ctx)); end.Reason == lease.Released {
+			mux.Finish()
+		} else {
+			mux.Close(context.Cause(g.ctx))
+		}
+	})()
 	g.mu.Lock()
 	if g.stream != nil {
 		g.stream.Close(errReplaced)
@@ -69,15 +77,17 @@ func (g *guest) isWorkers(target hostpattern.Target) bool {
 
 var errNoStream = &failure{"ERR_CONNECTION_TIMED_OUT", "the worker's tunnel is not open"}
 
-// dial has the worker connect. Until ctx ends it waits for a stream, and outlasts a cut: nothing has been sent yet.
-func (g *guest) dial(ctx context.Context, target hostpattern.Target) (*socketmux.Socket, error) {
+// dial has the worker connect, and lets vet refuse what it has reached. Until ctx ends it waits for a stream, and
+// outlasts the end of one: nothing has been sent yet.
+func (g *guest) dial(ctx context.Context, target hostpattern.Target, vet vetFunc) (socketmux.Conn, error) {
 	for {
 		g.mu.Lock()
 		stream, reopened := g.stream, g.reopened
 		g.mu.Unlock()
 		if stream != nil && !stream.Closed() {
-			if socket, err := stream.Dial(ctx, target); err == nil || !stream.Closed() {
-				return socket, err
+			conn, err := dialOn(ctx, stream, target, vet)
+			if err == nil || !stream.Closed() {
+				return conn, err
 			}
 		}
 		select {

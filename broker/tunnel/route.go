@@ -14,6 +14,8 @@ import (
 const (
 	// greetingTimeout is how long a connection may take to say where it goes. Chrome opens some ahead of need.
 	greetingTimeout = 2 * time.Minute
+	// closeGrace is how long connections outlive their context.
+	closeGrace = 5 * time.Second
 	// acceptRetry paces a listener that has no descriptors.
 	acceptRetry = 100 * time.Millisecond
 )
@@ -22,11 +24,11 @@ const (
 // browser for credentials.
 type route struct {
 	*network
-	listener *net.TCPListener
-	protocol proxyrules.Protocol
-	clients  *proxyrules.Rules // the proxy that the client set
-	ctx      context.Context
-	cancel   context.CancelFunc
+	listener              *net.TCPListener
+	protocol              proxyrules.Protocol
+	clients               *proxyrules.Rules // the proxy that the client set
+	ctx                   context.Context
+	cancel, closeListener context.CancelFunc
 
 	mu         sync.Mutex
 	leaseID    string
@@ -42,7 +44,9 @@ func (n *network) startRoute(listener *net.TCPListener, leaseID string, clients 
 	}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
 	r.tenure, r.endTenure = context.WithCancel(r.ctx)
-	context.AfterFunc(r.ctx, func() { n.hub.ports.release(listener) })
+	var listening context.Context
+	listening, r.closeListener = context.WithCancel(r.ctx)
+	context.AfterFunc(listening, func() { n.hub.ports.release(listener) })
 	n.hub.serving.Go(r.accept)
 	return r
 }
@@ -56,8 +60,11 @@ func (r *route) Assign(leaseID string) {
 	r.tenure, r.endTenure = context.WithCancel(r.ctx)
 }
 
-// Close implements scope.Route.
-func (r *route) Close() { r.cancel() }
+// Close implements scope.Route. Chrome closes a context's connections itself, after their last bytes.
+func (r *route) Close() {
+	r.closeListener()
+	time.AfterFunc(closeGrace, r.cancel)
+}
 
 func (r *route) accept() {
 	for {

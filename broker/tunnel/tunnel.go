@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/socketmux"
+	"github.com/browserbroker/browserbroker/link"
 )
 
 // Config is the operator's part.
@@ -164,7 +165,7 @@ func (h *Hub) guest(leaseID string) *guest {
 }
 
 // Serve is the broker's end of a lease's Tunnel stream, whose first message has been read.
-func (h *Hub) Serve(leaseID string, stream pb.LeaseService_TunnelServer) error {
+func (h *Hub) Serve(leaseID string, stream link.Messages[pb.TunnelRequest, pb.TunnelResponse]) error {
 	g := h.guest(leaseID)
 	if g == nil || !g.tunnel {
 		return lease.ErrUnsupported.Errorf("the lease has no tunnel: see the capabilities and notices of its grant")

@@ -244,3 +244,37 @@ func BenchmarkConnect(b *testing.B) {
 		})
 	}
 }
+
+func TestAConnectionOutwaitsALongCut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		toWorker, toBroker := make(chan *pb.SocketFrame, 9), make(chan *pb.SocketFrame, 9)
+		defer close(toBroker)
+		mux := socketmux.New(t.Context(), socketmux.Stream{
+			Send: func(frame *pb.SocketFrame) error { toWorker <- frame; return nil },
+			Recv: func() (*pb.SocketFrame, error) {
+				if frame, open := <-toBroker; open {
+					return frame, nil
+				}
+				return nil, io.EOF
+			},
+		}, nil)
+		go func() { _ = mux.Run() }()
+		for _, verdict := range []error{nil, errOwnPort} {
+			ctx, cancel := context.WithTimeout(t.Context(), connectTimeout)
+			conn, err := dialOn(ctx, mux, hostpattern.Target{}, func(*pb.SocketConnected) error { return verdict })
+			cancel()
+			must(t, err)
+			connected := &pb.SocketFrame{Socket: (<-toWorker).GetSocket(), Step: &pb.SocketFrame_Connected{Connected: &pb.SocketConnected{}}}
+			time.AfterFunc(time.Minute, func() { toBroker <- connected })
+			if _, err := conn.Write([]byte("GET")); !errors.Is(err, verdict) {
+				t.Errorf("writing gave %v, want %v", err, verdict)
+			}
+			synctest.Wait()
+			if sent := len(toWorker) > 0; sent != (verdict == nil) {
+				t.Errorf("with the verdict %v, sent is %t", verdict, sent)
+			} else if sent {
+				<-toWorker
+			}
+		}
+	})
+}

@@ -11,15 +11,21 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/filestream"
+	"github.com/browserbroker/browserbroker/link"
 )
 
 // StreamFunc opens one stream of a lease, and serves it until it breaks.
 type StreamFunc = func(ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey) error
 
+// Stream is the worker's end of a Files stream, after the message that names the lease.
+type Stream = link.Messages[pb.FilesResponse, pb.FilesRequest]
+
 // Config is what an Agent needs of its lease.
 type Config struct {
 	// Keep calls serve again after each network cut, until ctx or the lease ends.
 	Keep func(ctx context.Context, serve StreamFunc) error
+	// Carry calls serve with a Files stream that a cut only delays, and with another if that one is lost after all.
+	Carry func(ctx context.Context, serve func(Stream) error)
 	// Dir is the base of relative paths. Empty means the working folder.
 	Dir string
 	// DownloadFolder counts as named. As in Chrome's own download folder, no file there is replaced.
@@ -58,7 +64,11 @@ func (a *Agent) Stop() {
 }
 
 func listen(ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey, begin func(*pb.FileTask)) error {
-	stream, err := open(ctx, service, key, &pb.FilesRequest{Message: &pb.FilesRequest_Listen{Listen: &pb.FilesListen{}}})
+	stream, err := service.Files(ctx)
+	if err == nil { // Recv gets the cause if these fail
+		_ = stream.Send(&pb.FilesRequest{Message: &pb.FilesRequest_Lease{Lease: key}})
+		_ = stream.Send(&pb.FilesRequest{Message: &pb.FilesRequest_Listen{Listen: &pb.FilesListen{}}})
+	}
 	for err == nil {
 		var response *pb.FilesResponse
 		if response, err = stream.Recv(); response.GetTask() != nil {
@@ -66,17 +76,6 @@ func listen(ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey
 		}
 	}
 	return err
-}
-
-func open(
-	ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey, purpose *pb.FilesRequest,
-) (pb.LeaseService_FilesClient, error) {
-	stream, err := service.Files(ctx)
-	if err == nil { // Recv gets the cause if these fail
-		_ = stream.Send(&pb.FilesRequest{Message: &pb.FilesRequest_Lease{Lease: key}})
-		_ = stream.Send(purpose)
-	}
-	return stream, err
 }
 
 func (a *Agent) begin(ctx context.Context, task *pb.FileTask) {
@@ -89,17 +88,14 @@ func (a *Agent) begin(ctx context.Context, task *pb.FileTask) {
 	a.workers.Go(func() {
 		defer a.running.Delete(task.GetId())
 		// The broker reports a failed task, to the client or as a warning.
-		_ = a.config.Keep(ctx, func(ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey) error {
-			stream, err := open(ctx, service, key, &pb.FilesRequest{Message: &pb.FilesRequest_TaskId{TaskId: task.GetId()}})
-			if err != nil {
-				return err
-			}
+		a.config.Carry(ctx, func(stream Stream) error {
+			_ = stream.Send(&pb.FilesRequest{Message: &pb.FilesRequest_TaskId{TaskId: task.GetId()}}) // Recv gets the cause
 			return a.attempt(task, wire{stream})
 		})
 	})
 }
 
-// attempt does a task from its start. It returns gRPC's error if the stream broke before the broker ended it.
+// attempt does a task from its start. It returns the stream's error if that broke before the broker ended it.
 func (a *Agent) attempt(task *pb.FileTask, w wire) (err error) {
 	var saved string
 	switch kind := task.GetKind().(type) {
@@ -130,7 +126,7 @@ func (a *Agent) resolve(path string) string {
 	return a.config.Dir + string(filepath.Separator) + path
 }
 
-type wire struct{ stream pb.LeaseService_FilesClient }
+type wire struct{ stream Stream }
 
 func (w wire) Send(part *pb.FilePart) error {
 	return w.stream.Send(&pb.FilesRequest{Message: &pb.FilesRequest_Part{Part: part}})

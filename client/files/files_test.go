@@ -70,6 +70,12 @@ func start(t *testing.T, dir string) *broker {
 		Keep: func(ctx context.Context, serve files.StreamFunc) error {
 			return serve(ctx, pb.NewLeaseServiceClient(conn), &pb.LeaseKey{})
 		},
+		Carry: func(ctx context.Context, serve func(files.Stream) error) {
+			if stream, err := pb.NewLeaseServiceClient(conn).Files(ctx); err == nil {
+				_ = stream.Send(&pb.FilesRequest{})
+				_ = serve(stream)
+			}
+		},
 	})
 	t.Cleanup(func() {
 		close(b.tasks)

@@ -13,6 +13,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/socketmux"
+	"github.com/browserbroker/browserbroker/link"
 )
 
 // Worker serves one lease.
@@ -50,16 +51,9 @@ func (w *Worker) allow(rules *proxyrules.Rules) {
 	}
 }
 
-// Serve opens a Tunnel stream, and serves it until it breaks. Its connections are then reset.
-func (w *Worker) Serve(ctx context.Context, service v1.LeaseServiceClient, key *v1.LeaseKey) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := service.Tunnel(ctx)
-	if err != nil {
-		return err
-	}
-	_ = stream.Send(&v1.TunnelRequest{Lease: key}) // gRPC gives the cause to Recv
-	return socketmux.New(ctx, socketmux.Stream{
+// Serve serves a Tunnel stream, and returns when that and its connections have ended.
+func (w *Worker) Serve(stream link.Messages[v1.TunnelResponse, v1.TunnelRequest]) error {
+	return socketmux.New(stream.Context(), socketmux.Stream{
 		Send: func(frame *v1.SocketFrame) error { return stream.Send(&v1.TunnelRequest{Frame: frame}) },
 		Recv: func() (*v1.SocketFrame, error) {
 			response, err := stream.Recv()

@@ -23,20 +23,35 @@ type gate struct {
 type gatedStream struct {
 	grpc.ClientStream
 	*gate
-	pieces int
+	isTransfer bool
+	pieces     atomic.Int32
 }
 
 func (s *gatedStream) SendMsg(m any) error {
-	if request, ok := m.(*pb.FilesRequest); ok && request.GetPart() != nil { // data, or its acknowledgement
-		if s.pieces++; s.pieces == 20 && s.armed.Swap(false) {
-			s.reached <- struct{}{}
-			select {
-			case <-s.pass:
-			case <-s.Context().Done():
-			}
+	request, _ := m.(*pb.LinkRequest)
+	if request.GetOpen().GetKind() == pb.LinkKind_LINK_KIND_FILES {
+		s.isTransfer = true
+	}
+	s.count(request.GetFrame())
+	return s.ClientStream.SendMsg(m)
+}
+
+func (s *gatedStream) RecvMsg(m any) error {
+	err := s.ClientStream.RecvMsg(m)
+	response, _ := m.(*pb.LinkResponse)
+	s.count(response.GetFrame())
+	return err
+}
+
+func (s *gatedStream) count(frame *pb.Frame) {
+	isContent := len(frame.GetData()) > 1000
+	if isContent && s.isTransfer && s.pieces.Add(1) == 20 && s.armed.Swap(false) {
+		s.reached <- struct{}{}
+		select {
+		case <-s.pass:
+		case <-s.Context().Done():
 		}
 	}
-	return s.ClientStream.SendMsg(m)
 }
 
 func (g *gate) intercept(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,

@@ -31,7 +31,7 @@ type Process struct {
 }
 
 var (
-	goCrash         = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|http: panic serving`)
+	goCrash         = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|http: panic serving|recovered from a panic`)
 	outsideSettings = regexp.MustCompile(`(?i)^(BROKER_\w+|\w+_PROXY)=`)
 )
 

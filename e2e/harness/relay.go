@@ -1,16 +1,21 @@
 package harness
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Relay passes TCP connections on to an address, and can break them as a network does.
 type Relay struct {
 	Addr string // where it listens
+
+	down      atomic.Bool
+	roundTrip atomic.Int64
 
 	mu    sync.Mutex
 	links []*link
@@ -18,6 +23,7 @@ type Relay struct {
 
 type link struct {
 	ends   [2]net.Conn
+	delay  time.Duration
 	frozen atomic.Bool
 }
 
@@ -34,12 +40,16 @@ func NewRelay(t testing.TB, target string) *Relay {
 			if err != nil {
 				return
 			}
+			if r.down.Load() {
+				near.Close()
+				continue
+			}
 			far, err := net.Dial("tcp", target)
 			if err != nil {
 				near.Close()
 				continue
 			}
-			l := &link{ends: [2]net.Conn{near, far}}
+			l := &link{ends: [2]net.Conn{near, far}, delay: time.Duration(r.roundTrip.Load() / 2)}
 			r.mu.Lock()
 			r.links = append(r.links, l)
 			r.mu.Unlock()
@@ -66,6 +76,16 @@ func (r *Relay) Cut() {
 	r.links = nil
 }
 
+// Down is Cut, and new connections fail until up is called.
+func (r *Relay) Down() (up func()) {
+	r.down.Store(true)
+	r.Cut()
+	return func() { r.down.Store(false) }
+}
+
+// Delay gives new connections a round trip time.
+func (r *Relay) Delay(roundTrip time.Duration) { r.roundTrip.Store(int64(roundTrip)) }
+
 // Freeze makes the connections that are open now lose all data, and tells neither end. New ones work.
 func (r *Relay) Freeze() {
 	r.mu.Lock()
@@ -76,19 +96,33 @@ func (r *Relay) Freeze() {
 }
 
 func (l *link) copy(to io.Writer, from io.Reader) {
-	buffer := make([]byte, 64<<10)
-	for {
-		n, err := from.Read(buffer)
-		if l.frozen.Load() {
+	type packet struct {
+		data []byte
+		due  time.Time
+	}
+	packets := make(chan packet, 1024)
+	go func() {
+		defer close(packets)
+		buffer := make([]byte, 64<<10)
+		for {
+			n, err := from.Read(buffer)
 			if err != nil {
 				return
 			}
+			packets <- packet{bytes.Clone(buffer[:n]), time.Now().Add(l.delay)}
+		}
+	}()
+	for p := range packets {
+		time.Sleep(time.Until(p.due))
+		if l.frozen.Load() {
 			continue
 		}
-		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
+		if _, err := to.Write(p.data); err != nil {
 			l.close()
-			return
 		}
+	}
+	if !l.frozen.Load() {
+		l.close()
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -75,26 +74,4 @@ func TestWorkersOnOtherHosts(t *testing.T) {
 			"client certificate": "Acme Co",
 		})
 	})
-}
-
-func TestACutResetsSockets(t *testing.T) {
-	t.Parallel()
-	b := h.StartBroker(t)
-	hungUp := make(chan struct{})
-	site := h.NewSite(t, h.Routes{"/endless": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Transfer-Encoding", "identity") // so that an orderly close would pass for the end
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
-		hungUp <- struct{}{}
-	})})
-	relay := h.NewRelay(t, b.Addr)
-	page := b.CtlLease(t, "--addr", relay.Addr, "--ttl", "8s").Connect().Open(site.URL)
-	for _, cut := range []func(){relay.Cut, relay.Freeze} {
-		page.Eval(`fetch("/endless").then(r => { outcome = r.text().then(() => "complete", () => "reset") })`)
-		cut()
-		h.Equal(t, "the open response", page.Eval("outcome"), "reset")
-		h.Receive(t, "the reset at the worker's server", hungUp)
-		h.Equal(t, "a request after the cut", page.Eval(`fetch("/").then(r => r.statusText)`), "OK")
-	}
 }

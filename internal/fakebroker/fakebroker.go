@@ -190,19 +190,20 @@ func (b *Broker) Devtools(stream v1.LeaseService_DevtoolsServer) error {
 	if err != nil {
 		return err
 	}
-	return b.hub.Serve(stream, first.GetOpen(), func() (link.Upstream, error) {
+	return b.hub.Serve(stream.Context(), link.DevtoolsFrames(stream), first.GetOpen(), func() (link.Upstream, error) {
 		l, err := b.find(first.GetOpen().GetLease().GetId())
 		if err != nil {
 			return link.Upstream{}, err
 		}
-		upstream := link.Upstream{TTL: TTL, Ended: l.ctx.Done(), Ending: ending}
+		upstream := link.Upstream{TTL: TTL, Ended: l.ctx.Done()}
 		if b.Dial != nil {
-			upstream.Conn, err = b.Dial()
+			conn, err := b.Dial()
+			upstream.Serve = link.Pump(conn, ending)
 			return upstream, err
 		}
 		echo := testconn.NewEcho()
 		context.AfterFunc(l.ctx, func() { echo.End(context.Cause(l.ctx)) })
-		upstream.Conn = echo
+		upstream.Serve = link.Pump(echo, ending)
 		return upstream, nil
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -17,8 +18,11 @@ const (
 	// lastWords is how long a server may go on after the browser has finished. One that never hangs up would
 	// otherwise keep its socket for the life of the lease.
 	lastWords = 30 * time.Second
-	// dialTimeout bounds one attempt to connect.
-	dialTimeout = 30 * time.Second
+	// linger is how long a server may go on after the browser has gone, and lingerBytes how much it may send. A
+	// server that has not read the end yet would otherwise be answered with a reset.
+	linger, lingerBytes = time.Second, Window
+	// DialTimeout bounds one attempt to connect.
+	DialTimeout = 22 * time.Second
 	// headStart is how long an address is tried alone, before the next one is too.
 	headStart = 300 * time.Millisecond
 )
@@ -29,46 +33,62 @@ type Conn interface {
 	CloseWrite() error
 }
 
-// Join passes bytes both ways until both have finished, and closes the connections. A failure of either, or the end
-// of ctx, resets both. Between TCP connections the kernel does the copying. A non-nil upload replaces the plain copy
-// from the browser to the server.
+// Join passes bytes both ways until both have finished, and closes the connections. A failure of the server, or the
+// end of ctx, resets the browser. The server always gets an orderly end, as it does from a Chrome that closes a
+// context or exits. A non-nil upload replaces the plain copy from the browser to the server.
 func Join(ctx context.Context, browser, server Conn, upload func() error) {
-	reset := sync.OnceFunc(func() {
-		Reset(browser)
-		Reset(server)
-	})
 	defer browser.Close()
-	defer server.Close()
-	defer context.AfterFunc(ctx, reset)()
+	defer transport(server).Close()
+	giveUp := time.AfterFunc(math.MaxInt64, func() {
+		Reset(browser)
+		_ = transport(server).Close()
+	})
+	defer giveUp.Stop()
+	dropBrowser := sync.OnceFunc(func() {
+		Reset(browser)
+		giveUp.Reset(linger)
+	})
+	defer context.AfterFunc(ctx, dropBrowser)()
+
 	downloaded := make(chan struct{})
 	go func() {
 		defer close(downloaded)
-		if _, err := io.Copy(browser, server); err != nil || browser.CloseWrite() != nil {
-			reset()
+		if pass(browser, server) != nil || browser.CloseWrite() != nil {
+			dropBrowser()
+			_, _ = io.CopyN(io.Discard, server, lingerBytes)
 		}
 	}()
-	var err error
-	if upload != nil {
-		err = upload()
-	} else {
-		_, err = io.Copy(server, browser)
+	if upload == nil {
+		upload = func() error { return pass(server, browser) }
 	}
-	if err == nil {
-		err = server.CloseWrite()
+	patience := lastWords
+	if errors.Join(upload(), server.CloseWrite()) != nil {
+		patience = linger // a server that refuses an upload has often said why
 	}
-	grace := lastWords
-	if err != nil {
-		grace = time.Second // a server that refuses an upload has often said why
+	select {
+	case <-downloaded:
+	case <-time.After(patience):
+		giveUp.Reset(0)
+		<-downloaded
 	}
-	defer time.AfterFunc(grace, reset).Stop()
-	<-downloaded
+}
+
+// pass is io.Copy without splice, whose pipes would triple the descriptors that a connection takes.
+func pass(to io.Writer, from io.Reader) error {
+	_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+	return err
+}
+
+// transport is the connection under TLS, whose own Close says goodbye and may wait.
+func transport(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return conn
 }
 
 // Reset closes a connection so that its peer cannot take the cut for the end of the data.
 func Reset(conn net.Conn) {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn() // its own Close says goodbye, and may wait
-	}
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // it may be closed already
 	}
@@ -77,7 +97,7 @@ func Reset(conn net.Conn) {
 
 // DialTCP connects to an address.
 func DialTCP(ctx context.Context, address string) (Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: DialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -20,23 +21,31 @@ type Socket struct {
 	ctx       context.Context // ends when the socket is closed or reset
 	cancel    context.CancelCauseFunc
 	connected chan struct{}
+	sentAll   chan struct{} // closed with sentFinish
 	readable  chan struct{}
 	writable  chan struct{}
 
-	mu          sync.Mutex
-	peer        *pb.SocketConnected
-	inbox       bytes.Buffer
-	owed        int // bytes that were read, and not yet given back as credit
-	credit      int
-	gotFinish   bool
-	sentFinish  bool
-	endIsShared bool // the other end needs no abort
+	grown atomic.Int64 // its part of the Mux's
+
+	mu            sync.Mutex
+	peer          *pb.SocketConnected
+	inbox         bytes.Buffer
+	owed          int       // bytes that were read, and not yet given back as credit
+	window        int       // for what it receives
+	lapBegan      time.Time // of the window's worth that is being read
+	lapBytes      int
+	peerMaxCredit int
+	credit        int
+	gotFinish     bool
+	sentFinish    bool
+	endIsShared   bool // the other end needs no abort
 }
 
 func newSocket(m *Mux, id uint64) *Socket {
 	s := &Socket{
-		mux: m, id: id, credit: Window,
-		connected: make(chan struct{}), readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
+		mux: m, id: id, credit: Window, window: Window,
+		connected: make(chan struct{}), sentAll: make(chan struct{}),
+		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancelCause(m.ctx)
 	return s
@@ -58,17 +67,17 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 		if s.peer != nil {
 			return errors.New("connected twice")
 		}
-		s.peer = step.Connected
+		s.peer, s.peerMaxCredit = step.Connected, int(step.Connected.GetMaxCredit())
 		close(s.connected)
 	case *pb.SocketFrame_Data:
-		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > Window {
+		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > s.window {
 			return errors.New("data beyond its credit or its finish")
 		}
 		s.inbox.Write(step.Data)
 		signal(s.readable)
 	case *pb.SocketFrame_Credit:
-		if int64(s.credit)+int64(step.Credit) > Window {
-			return errors.New("credit for data that was not sent")
+		if int64(s.credit)+int64(step.Credit) > maxWindow {
+			return errors.New("more credit than a socket can hold")
 		}
 		s.credit += int(step.Credit)
 		signal(s.writable)
@@ -79,17 +88,29 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 		s.endIsShared = true
 		s.cancel(Failure(step.Abort.GetFailure()))
 		if s.mux.dial != nil {
-			s.mux.forget(s.id) // the broker counts its place as free
+			s.mux.forget(s) // the broker counts its place as free
 		}
 	}
 	return nil
 }
 
-// Peer is what the worker said that it reached.
-func (s *Socket) Peer() *pb.SocketConnected {
+// Connected waits for the worker's answer to a Dial, and returns what it has reached. Its refusal is a Failure. Unless
+// ctx has ended first, an error closes the socket.
+func (s *Socket) Connected(ctx context.Context) (*pb.SocketConnected, error) {
+	select {
+	case <-s.connected:
+	case <-s.ctx.Done():
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.peer
+	peer := s.peer
+	s.mu.Unlock()
+	if peer == nil { // not s.ctx: a server may speak and hang up at once
+		s.end(nil)
+		return nil, context.Cause(s.ctx)
+	}
+	return peer, nil
 }
 
 // Read gives what came before a reset, and then the reset.
@@ -119,10 +140,35 @@ func (s *Socket) take(p []byte) (n, credit int, finished bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n, _ = s.inbox.Read(p)
-	if s.owed += n; s.owed >= Window/4 {
-		credit, s.owed = s.owed, 0
+	s.owed += n
+	gained := s.grow(n)
+	if s.owed >= Window/4 || gained > 0 {
+		credit, s.owed = s.owed+gained, 0
 	}
 	return n, credit, s.gotFinish
+}
+
+// grow counts bytes that were read, and doubles the window if that is what held them back.
+func (s *Socket) grow(read int) (gained int) {
+	if s.lapBytes == 0 {
+		s.lapBegan = time.Now()
+	}
+	s.lapBytes += read
+	if s.lapBytes < s.window {
+		return 0
+	}
+	s.lapBytes = 0
+	gained = min(2*s.window, maxWindow, s.peerMaxCredit) - s.window
+	if gained <= 0 || time.Since(s.lapBegan) > growWithin || s.ctx.Err() != nil {
+		return 0
+	}
+	if s.mux.grown.Add(int64(gained)) > maxGrowth {
+		s.mux.grown.Add(-int64(gained))
+		return 0
+	}
+	s.grown.Add(int64(gained))
+	s.window += gained
+	return gained
 }
 
 // Write waits for credit.
@@ -153,7 +199,10 @@ func (s *Socket) CloseWrite() error {
 	s.mux.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Finish{Finish: &pb.SocketFinish{}}})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sentFinish = true
+	if !s.sentFinish {
+		s.sentFinish = true
+		close(s.sentAll)
+	}
 	return nil
 }
 
@@ -171,13 +220,13 @@ func (s *Socket) end(cause error) {
 	if s.cancel(cause); tell {
 		s.mux.send(abortFrame(s.id, cause))
 	}
-	s.mux.forget(s.id)
+	s.mux.forget(s)
 }
 
 // LocalAddr means nothing on a tunnel.
 func (s *Socket) LocalAddr() net.Addr { return &net.TCPAddr{} }
 
-// RemoteAddr means nothing on a tunnel: see Peer.
+// RemoteAddr means nothing on a tunnel: see Connected.
 func (s *Socket) RemoteAddr() net.Addr { return &net.TCPAddr{} }
 
 // SetDeadline fails: use Close.

@@ -6,8 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math"
+	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/hostpattern"
@@ -16,10 +22,17 @@ import (
 const (
 	// MaxSockets is how many sockets a stream carries at once.
 	MaxSockets = 512
-	// Window is how many bytes may be on their way in one direction of a socket.
+	// Window is how many bytes may be on their way in one direction of a new socket.
 	Window = 256 << 10
+	// maxWindow fills a link of 100 MB/s at a round trip of 40 ms.
+	maxWindow = 4 << 20
+	// maxGrowth is what the windows of a stream's sockets may have gained together.
+	maxGrowth = 64 << 20
+	// growWithin is how soon a window's worth must pass for it to double. A slow link or reader takes longer, and there
+	// a larger window would only make CDP and heartbeats wait behind data.
+	growWithin = 250 * time.Millisecond
 
-	maxFrame = 32 << 10
+	maxFrame = 31 << 10 // with its envelope it fits one frame of a link
 )
 
 // ErrProtocol is matched by the error of a stream whose other end broke the rules.
@@ -40,12 +53,15 @@ type Mux struct {
 	dial     DialFunc // nil at the broker's end
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
-	outgoing chan *pb.SocketFrame
+	outgoing chan *pb.SocketFrame // nil is the last
 
-	mu       sync.Mutex
-	sockets  map[uint64]*Socket
-	serial   uint64
-	accepted sync.WaitGroup // added to with mu held
+	grown atomic.Int64 // of maxGrowth
+
+	mu        sync.Mutex
+	sockets   map[uint64]*Socket
+	serial    uint64
+	finishing bool
+	accepted  sync.WaitGroup // added to with mu held
 }
 
 // New returns the worker's end of a stream, or with a nil dial the broker's. Its sockets end with ctx.
@@ -62,6 +78,10 @@ func (m *Mux) Run() error {
 	for m.ctx.Err() == nil {
 		select {
 		case frame := <-m.outgoing:
+			if frame == nil {
+				m.cancel(io.EOF)
+				break
+			}
 			_ = m.stream.Send(frame) // gRPC gives the cause to Recv
 		case <-m.ctx.Done():
 		}
@@ -75,6 +95,21 @@ func (m *Mux) Run() error {
 
 // Close resets every socket, and makes Run return cause.
 func (m *Mux) Close(cause error) { m.cancel(cause) }
+
+// Finish makes Run return io.EOF once this end has sent the last of every socket. It refuses new ones.
+func (m *Mux) Finish() {
+	m.mu.Lock()
+	m.finishing = true
+	sockets := slices.Collect(maps.Values(m.sockets))
+	m.mu.Unlock()
+	for _, s := range sockets {
+		select {
+		case <-s.sentAll:
+		case <-s.ctx.Done():
+		}
+	}
+	m.send(nil)
+}
 
 // Closed reports whether the stream is of no more use.
 func (m *Mux) Closed() bool { return m.ctx.Err() != nil }
@@ -110,16 +145,20 @@ func (m *Mux) find(id uint64) *Socket {
 	return m.sockets[id]
 }
 
-func (m *Mux) forget(id uint64) {
+func (m *Mux) forget(s *Socket) {
+	m.grown.Add(-s.grown.Swap(0))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.sockets, id)
+	delete(m.sockets, s.id)
 }
 
 // add expects mu to be held.
 func (m *Mux) add(id uint64) (*Socket, error) {
 	if m.ctx.Err() != nil {
 		return nil, context.Cause(m.ctx)
+	}
+	if m.finishing {
+		return nil, net.ErrClosed
 	}
 	if len(m.sockets) >= MaxSockets {
 		return nil, ErrTooMany
@@ -128,8 +167,8 @@ func (m *Mux) add(id uint64) (*Socket, error) {
 	return m.sockets[id], nil
 }
 
-// Dial has the worker connect to a target. The worker's refusal is a Failure.
-func (m *Mux) Dial(ctx context.Context, target hostpattern.Target) (*Socket, error) {
+// Dial asks the worker to connect to a target, and does not wait for its answer: see Socket.Connected.
+func (m *Mux) Dial(target hostpattern.Target) (*Socket, error) {
 	m.mu.Lock()
 	m.serial++
 	s, err := m.add(m.serial)
@@ -137,18 +176,9 @@ func (m *Mux) Dial(ctx context.Context, target hostpattern.Target) (*Socket, err
 	if err != nil {
 		return nil, err
 	}
-	dial := &pb.SocketDial{Host: target.Host, Port: uint32(target.Port)}
+	dial := &pb.SocketDial{Host: target.Host, Port: uint32(target.Port), MaxCredit: maxWindow}
 	m.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Dial{Dial: dial}})
-	select {
-	case <-s.connected:
-	case <-s.ctx.Done():
-	case <-ctx.Done():
-	}
-	if s.Peer() != nil { // a server may speak and hang up at once
-		return s, nil
-	}
-	s.end(context.Cause(ctx))
-	return nil, context.Cause(s.ctx)
+	return s, nil
 }
 
 func (m *Mux) accept(id uint64, dial *pb.SocketDial) error {
@@ -159,6 +189,7 @@ func (m *Mux) accept(id uint64, dial *pb.SocketDial) error {
 	m.mu.Lock()
 	s, err := m.add(id)
 	if err == nil {
+		s.peerMaxCredit = int(dial.GetMaxCredit())
 		m.accepted.Go(func() { m.serve(s, target) })
 	}
 	m.mu.Unlock()
@@ -174,7 +205,7 @@ func (m *Mux) serve(s *Socket, target hostpattern.Target) {
 		s.end(err)
 		return
 	}
-	connected := &pb.SocketConnected{Address: conn.RemoteAddr().String(), Network: ThisNetwork()}
+	connected := &pb.SocketConnected{Address: conn.RemoteAddr().String(), Network: ThisNetwork(), MaxCredit: maxWindow}
 	m.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Connected{Connected: connected}})
 	Join(s.ctx, s, conn, nil)
 }

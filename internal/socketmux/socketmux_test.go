@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/hostpattern"
@@ -64,7 +65,10 @@ func servedBy(serve func(host string, conn net.Conn)) DialFunc {
 
 func mustDial(t *testing.T, m *Mux, host string) *Socket {
 	t.Helper()
-	socket, err := m.Dial(t.Context(), hostpattern.Target{Host: host})
+	socket, err := m.Dial(hostpattern.Target{Host: host})
+	if err == nil {
+		_, err = socket.Connected(t.Context())
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +137,7 @@ func TestTheLimitAndACut(t *testing.T) {
 		for range MaxSockets {
 			last = mustDial(t, broker, "a")
 		}
-		if _, err := broker.Dial(ctx, hostpattern.Target{}); !errors.Is(err, ErrTooMany) {
+		if _, err := broker.Dial(hostpattern.Target{}); !errors.Is(err, ErrTooMany) {
 			t.Errorf("past the limit: %v", err)
 		}
 		last.Close()
@@ -142,6 +146,7 @@ func TestTheLimitAndACut(t *testing.T) {
 		if _, err := last.Read(make([]byte, 1)); !errors.Is(err, errReset) {
 			t.Errorf("reading after a cut: %v", err)
 		}
+		time.Sleep(linger) // these servers do not hear the end
 		if synctest.Wait(); open.Load() != 0 {
 			t.Errorf("the worker has %d connections after a cut", open.Load())
 		}
@@ -151,12 +156,12 @@ func TestTheLimitAndACut(t *testing.T) {
 func TestAWorkerThatBreaksTheRulesLosesItsStream(t *testing.T) {
 	for name, frame := range map[string]*pb.SocketFrame{
 		"data":   {Socket: 1, Step: &pb.SocketFrame_Data{Data: make([]byte, Window+1)}},
-		"credit": {Socket: 1, Step: &pb.SocketFrame_Credit{Credit: 1}},
+		"credit": {Socket: 1, Step: &pb.SocketFrame_Credit{Credit: maxWindow - Window + 1}},
 		"dial":   {Socket: 2, Step: &pb.SocketFrame_Dial{Dial: &pb.SocketDial{Host: "localhost", Port: 1}}},
 	} {
 		near, worker := streamPair(t.Context())
 		broker := New(t.Context(), near, nil)
-		go func() { _, _ = broker.Dial(t.Context(), hostpattern.Target{}) }()
+		go func() { _, _ = broker.Dial(hostpattern.Target{}) }()
 		go func() {
 			_, _ = worker.Recv()
 			_ = worker.Send(frame)
@@ -164,5 +169,72 @@ func TestAWorkerThatBreaksTheRulesLosesItsStream(t *testing.T) {
 		if err := broker.Run(); !errors.Is(err, ErrProtocol) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestAWindowGrowsOnlyForAFastReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broker := connect(t.Context(), servedBy(func(_ string, conn net.Conn) {
+			for err := error(nil); err == nil; {
+				_, err = conn.Write(make([]byte, maxFrame))
+			}
+		}))
+		read := func(pause time.Duration, bytes int) *Socket {
+			socket := mustDial(t, broker, "a")
+			for range bytes / (Window / 4) {
+				if _, err := io.CopyN(io.Discard, socket, Window/4); err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(pause)
+			}
+			return socket
+		}
+		if slow := read(growWithin/2, maxWindow); slow.window != Window {
+			t.Errorf("a slow reader's window is %d", slow.window)
+		}
+		fast := read(0, 2*maxWindow)
+		if fast.window != maxWindow {
+			t.Errorf("a fast reader's window is %d", fast.window)
+		}
+		fast.Close()
+		if grown := broker.grown.Load(); grown != 0 {
+			t.Errorf("a closed socket keeps %d bytes of the budget", grown)
+		}
+		broker.grown.Store(maxGrowth - Window)
+		if last := read(0, maxWindow); last.window != 2*Window {
+			t.Errorf("with room to double once, a window is %d", last.window)
+		}
+	})
+}
+
+// A server that writes before it has read the end must not get EPIPE or ECONNRESET.
+func TestAServerGetsAnOrderlyEnd(t *testing.T) {
+	for name, end := range map[string]func(*Socket, context.CancelFunc){
+		"the browser's reset": func(socket *Socket, _ context.CancelFunc) { Reset(socket) },
+		"the lease's end":     func(_ *Socket, endLease context.CancelFunc) { endLease() },
+	} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		ctx, endLease := context.WithCancel(t.Context())
+		socket := mustDial(t, connect(ctx, func(ctx context.Context, _ hostpattern.Target) (Conn, error) {
+			return DialTCP(ctx, listener.Addr().String())
+		}), "a")
+		server, err := listener.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		end(socket, endLease)
+		_, err = io.ReadAll(server)
+		for i := 0; i < 100 && err == nil; i++ {
+			_, err = server.Write([]byte("late"))
+		}
+		if err != nil {
+			t.Errorf("after %s: %v", name, err)
+		}
+		server.Close()
+		endLease()
 	}
 }

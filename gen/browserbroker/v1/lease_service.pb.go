@@ -22,6 +22,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a connection on Link carries: the stream's encoded messages, without the first one that names the lease.
+type LinkKind int32
+
+const (
+	// Refused.
+	LinkKind_LINK_KIND_UNSPECIFIED LinkKind = 0
+	// TunnelRequest and TunnelResponse.
+	LinkKind_LINK_KIND_TUNNEL LinkKind = 1
+	// FilesRequest and FilesResponse.
+	LinkKind_LINK_KIND_FILES LinkKind = 2
+)
+
+// Enum value maps for LinkKind.
+var (
+	LinkKind_name = map[int32]string{
+		0: "LINK_KIND_UNSPECIFIED",
+		1: "LINK_KIND_TUNNEL",
+		2: "LINK_KIND_FILES",
+	}
+	LinkKind_value = map[string]int32{
+		"LINK_KIND_UNSPECIFIED": 0,
+		"LINK_KIND_TUNNEL":      1,
+		"LINK_KIND_FILES":       2,
+	}
+)
+
+func (x LinkKind) Enum() *LinkKind {
+	p := new(LinkKind)
+	*p = x
+	return p
+}
+
+func (x LinkKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LinkKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_browserbroker_v1_lease_service_proto_enumTypes[0].Descriptor()
+}
+
+func (LinkKind) Type() protoreflect.EnumType {
+	return &file_browserbroker_v1_lease_service_proto_enumTypes[0]
+}
+
+func (x LinkKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LinkKind.Descriptor instead.
+func (LinkKind) EnumDescriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{0}
+}
+
 // A worker's message on Hold.
 type HoldRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -754,12 +807,218 @@ func (x *DevtoolsResponse) GetFrame() *Frame {
 	return nil
 }
 
-// A piece of one direction of a CDP connection.
+// A worker's message on Link.
+type LinkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the worker says.
+	//
+	// Types that are valid to be assigned to Message:
+	//
+	//	*LinkRequest_Open
+	//	*LinkRequest_Frame
+	Message       isLinkRequest_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkRequest) Reset() {
+	*x = LinkRequest{}
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkRequest) ProtoMessage() {}
+
+func (x *LinkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkRequest.ProtoReflect.Descriptor instead.
+func (*LinkRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LinkRequest) GetMessage() isLinkRequest_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *LinkRequest) GetOpen() *LinkOpen {
+	if x != nil {
+		if x, ok := x.Message.(*LinkRequest_Open); ok {
+			return x.Open
+		}
+	}
+	return nil
+}
+
+func (x *LinkRequest) GetFrame() *Frame {
+	if x != nil {
+		if x, ok := x.Message.(*LinkRequest_Frame); ok {
+			return x.Frame
+		}
+	}
+	return nil
+}
+
+type isLinkRequest_Message interface {
+	isLinkRequest_Message()
+}
+
+type LinkRequest_Open struct {
+	// The first message.
+	Open *LinkOpen `protobuf:"bytes,1,opt,name=open,proto3,oneof"`
+}
+
+type LinkRequest_Frame struct {
+	// Every later message.
+	Frame *Frame `protobuf:"bytes,2,opt,name=frame,proto3,oneof"`
+}
+
+func (*LinkRequest_Open) isLinkRequest_Message() {}
+
+func (*LinkRequest_Frame) isLinkRequest_Message() {}
+
+// Opens or resumes a connection that stands for a stream.
+type LinkOpen struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lease that it belongs to.
+	Lease *LeaseKey `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The worker's name for the connection, unique in the lease. A known name resumes that connection.
+	ConnectionId string `protobuf:"bytes,2,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
+	// How many bytes the worker has received on this connection. The broker sends on from there.
+	Received uint64 `protobuf:"varint,3,opt,name=received,proto3" json:"received,omitempty"`
+	// The stream that it stands for.
+	Kind          LinkKind `protobuf:"varint,4,opt,name=kind,proto3,enum=browserbroker.v1.LinkKind" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkOpen) Reset() {
+	*x = LinkOpen{}
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkOpen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkOpen) ProtoMessage() {}
+
+func (x *LinkOpen) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkOpen.ProtoReflect.Descriptor instead.
+func (*LinkOpen) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LinkOpen) GetLease() *LeaseKey {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *LinkOpen) GetConnectionId() string {
+	if x != nil {
+		return x.ConnectionId
+	}
+	return ""
+}
+
+func (x *LinkOpen) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *LinkOpen) GetKind() LinkKind {
+	if x != nil {
+		return x.Kind
+	}
+	return LinkKind_LINK_KIND_UNSPECIFIED
+}
+
+// The broker's message on Link.
+type LinkResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first frame has only ack, which tells a resuming worker where to send on from.
+	Frame         *Frame `protobuf:"bytes,1,opt,name=frame,proto3" json:"frame,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkResponse) Reset() {
+	*x = LinkResponse{}
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkResponse) ProtoMessage() {}
+
+func (x *LinkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkResponse.ProtoReflect.Descriptor instead.
+func (*LinkResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *LinkResponse) GetFrame() *Frame {
+	if x != nil {
+		return x.Frame
+	}
+	return nil
+}
+
+// A piece of one direction of a connection.
 type Frame struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many bytes came before data in this direction.
 	Offset uint64 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
-	// Part or all of one CDP message, at most 1 MiB.
+	// Part or all of one message, at most 1 MiB.
 	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// The message goes on in the next frame.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
@@ -774,7 +1033,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +1045,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +1058,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{10}
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Frame) GetOffset() uint64 {
@@ -837,7 +1096,7 @@ func (x *Frame) GetEnd() *ConnectionEnd {
 	return nil
 }
 
-// Closes a CDP connection.
+// Closes a connection.
 type ConnectionEnd struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set when the connection closes because its lease ended.
@@ -850,7 +1109,7 @@ type ConnectionEnd struct {
 
 func (x *ConnectionEnd) Reset() {
 	*x = ConnectionEnd{}
-	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1121,7 @@ func (x *ConnectionEnd) String() string {
 func (*ConnectionEnd) ProtoMessage() {}
 
 func (x *ConnectionEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_lease_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1134,7 @@ func (x *ConnectionEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionEnd.ProtoReflect.Descriptor instead.
 func (*ConnectionEnd) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{11}
+	return file_browserbroker_v1_lease_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ConnectionEnd) GetLeaseEnd() *LeaseEnd {
@@ -936,6 +1195,17 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\rconnection_id\x18\x02 \x01(\tR\fconnectionId\x12\x1a\n" +
 	"\breceived\x18\x03 \x01(\x04R\breceived\"A\n" +
 	"\x10DevtoolsResponse\x12-\n" +
+	"\x05frame\x18\x01 \x01(\v2\x17.browserbroker.v1.FrameR\x05frame\"{\n" +
+	"\vLinkRequest\x120\n" +
+	"\x04open\x18\x01 \x01(\v2\x1a.browserbroker.v1.LinkOpenH\x00R\x04open\x12/\n" +
+	"\x05frame\x18\x02 \x01(\v2\x17.browserbroker.v1.FrameH\x00R\x05frameB\t\n" +
+	"\amessage\"\xad\x01\n" +
+	"\bLinkOpen\x120\n" +
+	"\x05lease\x18\x01 \x01(\v2\x1a.browserbroker.v1.LeaseKeyR\x05lease\x12#\n" +
+	"\rconnection_id\x18\x02 \x01(\tR\fconnectionId\x12\x1a\n" +
+	"\breceived\x18\x03 \x01(\x04R\breceived\x12.\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x1a.browserbroker.v1.LinkKindR\x04kind\"=\n" +
+	"\fLinkResponse\x12-\n" +
 	"\x05frame\x18\x01 \x01(\v2\x17.browserbroker.v1.FrameR\x05frame\"\x8c\x01\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x12\n" +
@@ -945,12 +1215,17 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\v2\x1f.browserbroker.v1.ConnectionEndR\x03end\"b\n" +
 	"\rConnectionEnd\x127\n" +
 	"\tlease_end\x18\x01 \x01(\v2\x1a.browserbroker.v1.LeaseEndR\bleaseEnd\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage2\xcf\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*P\n" +
+	"\bLinkKind\x12\x19\n" +
+	"\x15LINK_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10LINK_KIND_TUNNEL\x10\x01\x12\x13\n" +
+	"\x0fLINK_KIND_FILES\x10\x022\x9a\x03\n" +
 	"\fLeaseService\x12I\n" +
 	"\x04Hold\x12\x1d.browserbroker.v1.HoldRequest\x1a\x1e.browserbroker.v1.HoldResponse(\x010\x01\x12U\n" +
 	"\bDevtools\x12!.browserbroker.v1.DevtoolsRequest\x1a\".browserbroker.v1.DevtoolsResponse(\x010\x01\x12O\n" +
 	"\x06Tunnel\x12\x1f.browserbroker.v1.TunnelRequest\x1a .browserbroker.v1.TunnelResponse(\x010\x01\x12L\n" +
-	"\x05Files\x12\x1e.browserbroker.v1.FilesRequest\x1a\x1f.browserbroker.v1.FilesResponse(\x010\x01BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x05Files\x12\x1e.browserbroker.v1.FilesRequest\x1a\x1f.browserbroker.v1.FilesResponse(\x010\x01\x12I\n" +
+	"\x04Link\x12\x1d.browserbroker.v1.LinkRequest\x1a\x1e.browserbroker.v1.LinkResponse(\x010\x01BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_lease_service_proto_rawDescOnce sync.Once
@@ -964,64 +1239,76 @@ func file_browserbroker_v1_lease_service_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_lease_service_proto_rawDescData
 }
 
-var file_browserbroker_v1_lease_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_browserbroker_v1_lease_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_browserbroker_v1_lease_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_browserbroker_v1_lease_service_proto_goTypes = []any{
-	(*HoldRequest)(nil),         // 0: browserbroker.v1.HoldRequest
-	(*Acquire)(nil),             // 1: browserbroker.v1.Acquire
-	(*Heartbeat)(nil),           // 2: browserbroker.v1.Heartbeat
-	(*Release)(nil),             // 3: browserbroker.v1.Release
-	(*HoldResponse)(nil),        // 4: browserbroker.v1.HoldResponse
-	(*Queued)(nil),              // 5: browserbroker.v1.Queued
-	(*Grant)(nil),               // 6: browserbroker.v1.Grant
-	(*DevtoolsRequest)(nil),     // 7: browserbroker.v1.DevtoolsRequest
-	(*DevtoolsOpen)(nil),        // 8: browserbroker.v1.DevtoolsOpen
-	(*DevtoolsResponse)(nil),    // 9: browserbroker.v1.DevtoolsResponse
-	(*Frame)(nil),               // 10: browserbroker.v1.Frame
-	(*ConnectionEnd)(nil),       // 11: browserbroker.v1.ConnectionEnd
-	(*LeaseKey)(nil),            // 12: browserbroker.v1.LeaseKey
-	(*LeaseOptions)(nil),        // 13: browserbroker.v1.LeaseOptions
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
-	(*LeaseEnd)(nil),            // 15: browserbroker.v1.LeaseEnd
-	(*Capabilities)(nil),        // 16: browserbroker.v1.Capabilities
-	(*BrowserVersion)(nil),      // 17: browserbroker.v1.BrowserVersion
-	(*TunnelRequest)(nil),       // 18: browserbroker.v1.TunnelRequest
-	(*FilesRequest)(nil),        // 19: browserbroker.v1.FilesRequest
-	(*TunnelResponse)(nil),      // 20: browserbroker.v1.TunnelResponse
-	(*FilesResponse)(nil),       // 21: browserbroker.v1.FilesResponse
+	(LinkKind)(0),               // 0: browserbroker.v1.LinkKind
+	(*HoldRequest)(nil),         // 1: browserbroker.v1.HoldRequest
+	(*Acquire)(nil),             // 2: browserbroker.v1.Acquire
+	(*Heartbeat)(nil),           // 3: browserbroker.v1.Heartbeat
+	(*Release)(nil),             // 4: browserbroker.v1.Release
+	(*HoldResponse)(nil),        // 5: browserbroker.v1.HoldResponse
+	(*Queued)(nil),              // 6: browserbroker.v1.Queued
+	(*Grant)(nil),               // 7: browserbroker.v1.Grant
+	(*DevtoolsRequest)(nil),     // 8: browserbroker.v1.DevtoolsRequest
+	(*DevtoolsOpen)(nil),        // 9: browserbroker.v1.DevtoolsOpen
+	(*DevtoolsResponse)(nil),    // 10: browserbroker.v1.DevtoolsResponse
+	(*LinkRequest)(nil),         // 11: browserbroker.v1.LinkRequest
+	(*LinkOpen)(nil),            // 12: browserbroker.v1.LinkOpen
+	(*LinkResponse)(nil),        // 13: browserbroker.v1.LinkResponse
+	(*Frame)(nil),               // 14: browserbroker.v1.Frame
+	(*ConnectionEnd)(nil),       // 15: browserbroker.v1.ConnectionEnd
+	(*LeaseKey)(nil),            // 16: browserbroker.v1.LeaseKey
+	(*LeaseOptions)(nil),        // 17: browserbroker.v1.LeaseOptions
+	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
+	(*LeaseEnd)(nil),            // 19: browserbroker.v1.LeaseEnd
+	(*Capabilities)(nil),        // 20: browserbroker.v1.Capabilities
+	(*BrowserVersion)(nil),      // 21: browserbroker.v1.BrowserVersion
+	(*TunnelRequest)(nil),       // 22: browserbroker.v1.TunnelRequest
+	(*FilesRequest)(nil),        // 23: browserbroker.v1.FilesRequest
+	(*TunnelResponse)(nil),      // 24: browserbroker.v1.TunnelResponse
+	(*FilesResponse)(nil),       // 25: browserbroker.v1.FilesResponse
 }
 var file_browserbroker_v1_lease_service_proto_depIdxs = []int32{
-	1,  // 0: browserbroker.v1.HoldRequest.acquire:type_name -> browserbroker.v1.Acquire
-	12, // 1: browserbroker.v1.HoldRequest.resume:type_name -> browserbroker.v1.LeaseKey
-	2,  // 2: browserbroker.v1.HoldRequest.heartbeat:type_name -> browserbroker.v1.Heartbeat
-	3,  // 3: browserbroker.v1.HoldRequest.release:type_name -> browserbroker.v1.Release
-	13, // 4: browserbroker.v1.Acquire.options:type_name -> browserbroker.v1.LeaseOptions
-	14, // 5: browserbroker.v1.Acquire.max_wait:type_name -> google.protobuf.Duration
-	5,  // 6: browserbroker.v1.HoldResponse.queued:type_name -> browserbroker.v1.Queued
-	6,  // 7: browserbroker.v1.HoldResponse.grant:type_name -> browserbroker.v1.Grant
-	2,  // 8: browserbroker.v1.HoldResponse.heartbeat:type_name -> browserbroker.v1.Heartbeat
-	15, // 9: browserbroker.v1.HoldResponse.end:type_name -> browserbroker.v1.LeaseEnd
-	14, // 10: browserbroker.v1.Grant.ttl:type_name -> google.protobuf.Duration
-	16, // 11: browserbroker.v1.Grant.capabilities:type_name -> browserbroker.v1.Capabilities
-	17, // 12: browserbroker.v1.Grant.browser:type_name -> browserbroker.v1.BrowserVersion
-	8,  // 13: browserbroker.v1.DevtoolsRequest.open:type_name -> browserbroker.v1.DevtoolsOpen
-	10, // 14: browserbroker.v1.DevtoolsRequest.frame:type_name -> browserbroker.v1.Frame
-	12, // 15: browserbroker.v1.DevtoolsOpen.lease:type_name -> browserbroker.v1.LeaseKey
-	10, // 16: browserbroker.v1.DevtoolsResponse.frame:type_name -> browserbroker.v1.Frame
-	11, // 17: browserbroker.v1.Frame.end:type_name -> browserbroker.v1.ConnectionEnd
-	15, // 18: browserbroker.v1.ConnectionEnd.lease_end:type_name -> browserbroker.v1.LeaseEnd
-	0,  // 19: browserbroker.v1.LeaseService.Hold:input_type -> browserbroker.v1.HoldRequest
-	7,  // 20: browserbroker.v1.LeaseService.Devtools:input_type -> browserbroker.v1.DevtoolsRequest
-	18, // 21: browserbroker.v1.LeaseService.Tunnel:input_type -> browserbroker.v1.TunnelRequest
-	19, // 22: browserbroker.v1.LeaseService.Files:input_type -> browserbroker.v1.FilesRequest
-	4,  // 23: browserbroker.v1.LeaseService.Hold:output_type -> browserbroker.v1.HoldResponse
-	9,  // 24: browserbroker.v1.LeaseService.Devtools:output_type -> browserbroker.v1.DevtoolsResponse
-	20, // 25: browserbroker.v1.LeaseService.Tunnel:output_type -> browserbroker.v1.TunnelResponse
-	21, // 26: browserbroker.v1.LeaseService.Files:output_type -> browserbroker.v1.FilesResponse
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	2,  // 0: browserbroker.v1.HoldRequest.acquire:type_name -> browserbroker.v1.Acquire
+	16, // 1: browserbroker.v1.HoldRequest.resume:type_name -> browserbroker.v1.LeaseKey
+	3,  // 2: browserbroker.v1.HoldRequest.heartbeat:type_name -> browserbroker.v1.Heartbeat
+	4,  // 3: browserbroker.v1.HoldRequest.release:type_name -> browserbroker.v1.Release
+	17, // 4: browserbroker.v1.Acquire.options:type_name -> browserbroker.v1.LeaseOptions
+	18, // 5: browserbroker.v1.Acquire.max_wait:type_name -> google.protobuf.Duration
+	6,  // 6: browserbroker.v1.HoldResponse.queued:type_name -> browserbroker.v1.Queued
+	7,  // 7: browserbroker.v1.HoldResponse.grant:type_name -> browserbroker.v1.Grant
+	3,  // 8: browserbroker.v1.HoldResponse.heartbeat:type_name -> browserbroker.v1.Heartbeat
+	19, // 9: browserbroker.v1.HoldResponse.end:type_name -> browserbroker.v1.LeaseEnd
+	18, // 10: browserbroker.v1.Grant.ttl:type_name -> google.protobuf.Duration
+	20, // 11: browserbroker.v1.Grant.capabilities:type_name -> browserbroker.v1.Capabilities
+	21, // 12: browserbroker.v1.Grant.browser:type_name -> browserbroker.v1.BrowserVersion
+	9,  // 13: browserbroker.v1.DevtoolsRequest.open:type_name -> browserbroker.v1.DevtoolsOpen
+	14, // 14: browserbroker.v1.DevtoolsRequest.frame:type_name -> browserbroker.v1.Frame
+	16, // 15: browserbroker.v1.DevtoolsOpen.lease:type_name -> browserbroker.v1.LeaseKey
+	14, // 16: browserbroker.v1.DevtoolsResponse.frame:type_name -> browserbroker.v1.Frame
+	12, // 17: browserbroker.v1.LinkRequest.open:type_name -> browserbroker.v1.LinkOpen
+	14, // 18: browserbroker.v1.LinkRequest.frame:type_name -> browserbroker.v1.Frame
+	16, // 19: browserbroker.v1.LinkOpen.lease:type_name -> browserbroker.v1.LeaseKey
+	0,  // 20: browserbroker.v1.LinkOpen.kind:type_name -> browserbroker.v1.LinkKind
+	14, // 21: browserbroker.v1.LinkResponse.frame:type_name -> browserbroker.v1.Frame
+	15, // 22: browserbroker.v1.Frame.end:type_name -> browserbroker.v1.ConnectionEnd
+	19, // 23: browserbroker.v1.ConnectionEnd.lease_end:type_name -> browserbroker.v1.LeaseEnd
+	1,  // 24: browserbroker.v1.LeaseService.Hold:input_type -> browserbroker.v1.HoldRequest
+	8,  // 25: browserbroker.v1.LeaseService.Devtools:input_type -> browserbroker.v1.DevtoolsRequest
+	22, // 26: browserbroker.v1.LeaseService.Tunnel:input_type -> browserbroker.v1.TunnelRequest
+	23, // 27: browserbroker.v1.LeaseService.Files:input_type -> browserbroker.v1.FilesRequest
+	11, // 28: browserbroker.v1.LeaseService.Link:input_type -> browserbroker.v1.LinkRequest
+	5,  // 29: browserbroker.v1.LeaseService.Hold:output_type -> browserbroker.v1.HoldResponse
+	10, // 30: browserbroker.v1.LeaseService.Devtools:output_type -> browserbroker.v1.DevtoolsResponse
+	24, // 31: browserbroker.v1.LeaseService.Tunnel:output_type -> browserbroker.v1.TunnelResponse
+	25, // 32: browserbroker.v1.LeaseService.Files:output_type -> browserbroker.v1.FilesResponse
+	13, // 33: browserbroker.v1.LeaseService.Link:output_type -> browserbroker.v1.LinkResponse
+	29, // [29:34] is the sub-list for method output_type
+	24, // [24:29] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_lease_service_proto_init() }
@@ -1048,18 +1335,23 @@ func file_browserbroker_v1_lease_service_proto_init() {
 		(*DevtoolsRequest_Open)(nil),
 		(*DevtoolsRequest_Frame)(nil),
 	}
+	file_browserbroker_v1_lease_service_proto_msgTypes[10].OneofWrappers = []any{
+		(*LinkRequest_Open)(nil),
+		(*LinkRequest_Frame)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_lease_service_proto_rawDesc), len(file_browserbroker_v1_lease_service_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      1,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_browserbroker_v1_lease_service_proto_goTypes,
 		DependencyIndexes: file_browserbroker_v1_lease_service_proto_depIdxs,
+		EnumInfos:         file_browserbroker_v1_lease_service_proto_enumTypes,
 		MessageInfos:      file_browserbroker_v1_lease_service_proto_msgTypes,
 	}.Build()
 	File_browserbroker_v1_lease_service_proto = out.File

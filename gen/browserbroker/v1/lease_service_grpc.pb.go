@@ -23,6 +23,7 @@ const (
 	LeaseService_Devtools_FullMethodName = "/browserbroker.v1.LeaseService/Devtools"
 	LeaseService_Tunnel_FullMethodName   = "/browserbroker.v1.LeaseService/Tunnel"
 	LeaseService_Files_FullMethodName    = "/browserbroker.v1.LeaseService/Files"
+	LeaseService_Link_FullMethodName     = "/browserbroker.v1.LeaseService/Link"
 )
 
 // LeaseServiceClient is the client API for LeaseService service.
@@ -36,10 +37,12 @@ type LeaseServiceClient interface {
 	Hold(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HoldRequest, HoldResponse], error)
 	// Carries one CDP connection. The connection outlives the stream, so a new stream can resume it.
 	Devtools(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[DevtoolsRequest, DevtoolsResponse], error)
-	// Carries the lease's requests to hosts that only its worker can reach.
+	// Carries the lease's requests to hosts that only its worker can reach. Its sockets end with the stream: see Link.
 	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TunnelRequest, TunnelResponse], error)
 	// Carries uploads from, and downloads to, the worker's disk.
 	Files(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FilesRequest, FilesResponse], error)
+	// Carries the messages of one Tunnel or Files stream as Devtools carries CDP, so that a cut only delays them.
+	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LinkRequest, LinkResponse], error)
 }
 
 type leaseServiceClient struct {
@@ -102,6 +105,19 @@ func (c *leaseServiceClient) Files(ctx context.Context, opts ...grpc.CallOption)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type LeaseService_FilesClient = grpc.BidiStreamingClient[FilesRequest, FilesResponse]
 
+func (c *leaseServiceClient) Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LinkRequest, LinkResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &LeaseService_ServiceDesc.Streams[4], LeaseService_Link_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[LinkRequest, LinkResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LeaseService_LinkClient = grpc.BidiStreamingClient[LinkRequest, LinkResponse]
+
 // LeaseServiceServer is the server API for LeaseService service.
 // All implementations must embed UnimplementedLeaseServiceServer
 // for forward compatibility.
@@ -113,10 +129,12 @@ type LeaseServiceServer interface {
 	Hold(grpc.BidiStreamingServer[HoldRequest, HoldResponse]) error
 	// Carries one CDP connection. The connection outlives the stream, so a new stream can resume it.
 	Devtools(grpc.BidiStreamingServer[DevtoolsRequest, DevtoolsResponse]) error
-	// Carries the lease's requests to hosts that only its worker can reach.
+	// Carries the lease's requests to hosts that only its worker can reach. Its sockets end with the stream: see Link.
 	Tunnel(grpc.BidiStreamingServer[TunnelRequest, TunnelResponse]) error
 	// Carries uploads from, and downloads to, the worker's disk.
 	Files(grpc.BidiStreamingServer[FilesRequest, FilesResponse]) error
+	// Carries the messages of one Tunnel or Files stream as Devtools carries CDP, so that a cut only delays them.
+	Link(grpc.BidiStreamingServer[LinkRequest, LinkResponse]) error
 	mustEmbedUnimplementedLeaseServiceServer()
 }
 
@@ -138,6 +156,9 @@ func (UnimplementedLeaseServiceServer) Tunnel(grpc.BidiStreamingServer[TunnelReq
 }
 func (UnimplementedLeaseServiceServer) Files(grpc.BidiStreamingServer[FilesRequest, FilesResponse]) error {
 	return status.Error(codes.Unimplemented, "method Files not implemented")
+}
+func (UnimplementedLeaseServiceServer) Link(grpc.BidiStreamingServer[LinkRequest, LinkResponse]) error {
+	return status.Error(codes.Unimplemented, "method Link not implemented")
 }
 func (UnimplementedLeaseServiceServer) mustEmbedUnimplementedLeaseServiceServer() {}
 func (UnimplementedLeaseServiceServer) testEmbeddedByValue()                      {}
@@ -188,6 +209,13 @@ func _LeaseService_Files_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type LeaseService_FilesServer = grpc.BidiStreamingServer[FilesRequest, FilesResponse]
 
+func _LeaseService_Link_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(LeaseServiceServer).Link(&grpc.GenericServerStream[LinkRequest, LinkResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type LeaseService_LinkServer = grpc.BidiStreamingServer[LinkRequest, LinkResponse]
+
 // LeaseService_ServiceDesc is the grpc.ServiceDesc for LeaseService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -217,6 +245,12 @@ var LeaseService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Files",
 			Handler:       _LeaseService_Files_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Link",
+			Handler:       _LeaseService_Link_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -90,7 +90,8 @@ func (SocketFailure) EnumDescriptor() ([]byte, []int) {
 	return file_browserbroker_v1_tunnel_proto_rawDescGZIP(), []int{0}
 }
 
-// A worker's message on Tunnel. A new stream replaces the lease's last one. Sockets end with their stream.
+// A worker's message on Tunnel. A new stream replaces the lease's last one. Sockets end with their stream,
+// unless Link carries it.
 type TunnelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first message has this alone.
@@ -330,7 +331,7 @@ type SocketFrame_Data struct {
 }
 
 type SocketFrame_Credit struct {
-	// The sender has passed on this many more bytes, so as many more may be sent.
+	// As many more bytes may be sent. It adds up to 256 KiB at most, or to the other side's max_credit.
 	Credit uint32 `protobuf:"varint,5,opt,name=credit,proto3,oneof"`
 }
 
@@ -362,7 +363,9 @@ type SocketDial struct {
 	// A name, or an IP address without brackets. For localhost and *.localhost, try ::1 and 127.0.0.1.
 	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	// The TCP port.
-	Port          uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	Port uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// How much credit the broker can hold for the socket, if that is more than 256 KiB.
+	MaxCredit     uint32 `protobuf:"varint,3,opt,name=max_credit,json=maxCredit,proto3" json:"max_credit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +414,13 @@ func (x *SocketDial) GetPort() uint32 {
 	return 0
 }
 
+func (x *SocketDial) GetMaxCredit() uint32 {
+	if x != nil {
+		return x.MaxCredit
+	}
+	return 0
+}
+
 // What the worker has reached. With it, the broker keeps a worker on its own host off its own ports.
 type SocketConnected struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -418,7 +428,9 @@ type SocketConnected struct {
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// Equal for processes that share a loopback: on Linux the boot id and the link /proc/self/ns/net, joined by a
 	// space, and elsewhere the host name.
-	Network       string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
+	// How much credit the worker can hold for the socket, if that is more than 256 KiB.
+	MaxCredit     uint32 `protobuf:"varint,3,opt,name=max_credit,json=maxCredit,proto3" json:"max_credit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +477,13 @@ func (x *SocketConnected) GetNetwork() string {
 		return x.Network
 	}
 	return ""
+}
+
+func (x *SocketConnected) GetMaxCredit() uint32 {
+	if x != nil {
+		return x.MaxCredit
+	}
+	return 0
 }
 
 // Ends one direction of a socket.
@@ -568,14 +587,18 @@ const file_browserbroker_v1_tunnel_proto_rawDesc = "" +
 	"\x06credit\x18\x05 \x01(\rH\x00R\x06credit\x128\n" +
 	"\x06finish\x18\x06 \x01(\v2\x1e.browserbroker.v1.SocketFinishH\x00R\x06finish\x125\n" +
 	"\x05abort\x18\a \x01(\v2\x1d.browserbroker.v1.SocketAbortH\x00R\x05abortB\x06\n" +
-	"\x04step\"4\n" +
+	"\x04step\"S\n" +
 	"\n" +
 	"SocketDial\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x02 \x01(\rR\x04port\"E\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\x12\x1d\n" +
+	"\n" +
+	"max_credit\x18\x03 \x01(\rR\tmaxCredit\"d\n" +
 	"\x0fSocketConnected\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
-	"\anetwork\x18\x02 \x01(\tR\anetwork\"\x0e\n" +
+	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x1d\n" +
+	"\n" +
+	"max_credit\x18\x03 \x01(\rR\tmaxCredit\"\x0e\n" +
 	"\fSocketFinish\"H\n" +
 	"\vSocketAbort\x129\n" +
 	"\afailure\x18\x01 \x01(\x0e2\x1f.browserbroker.v1.SocketFailureR\afailure*\xe7\x01\n" +

@@ -1,0 +1,30 @@
+// Package contain keeps a bug from ending the process, so that it costs only what was being served.
+package contain
+
+import (
+	"errors"
+	"log/slog"
+	"runtime/debug"
+)
+
+// ErrPanic stands for a panic. Workers see it, so the cause goes only to the log.
+var ErrPanic = errors.New("the broker failed; its log has the cause")
+
+// Run returns f's error, or ErrPanic.
+func Run(f func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("recovered from a panic", "panic", cause, "stack", string(debug.Stack()))
+			err = ErrPanic
+		}
+	}()
+	return f()
+}
+
+// Do is Run for a function that cannot fail otherwise.
+func Do(f func()) error {
+	return Run(func() error {
+		f()
+		return nil
+	})
+}
