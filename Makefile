@@ -7,7 +7,7 @@ protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 # Programs that the tests run. scripts/system-packages.txt says which package has each.
-TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg xdotool nginx
+TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg xdotool nginx certutil fc-list
 DEPLOY_PROGRAMS := cc chromium-headless-shell ip unshare bubblewrap prometheus systemd curl shasum
 
 # Tests that `make test` leaves out, and the linters do not.
@@ -29,7 +29,7 @@ export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test test-deploy test-chromedp soak bench bench-files demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+.PHONY: build test test-deploy test-chromedp soak bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
 	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
 
 build:
@@ -66,6 +66,14 @@ bench: build node-packages
 bench-files: build
 	@scripts/system-packages.sh any-browser
 	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Download -benchtime 1x ./e2e/files
+
+bench-distance: build
+	@scripts/system-packages.sh any-browser ip unshare
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Distance -benchtime 5x ./e2e/tunnel
+
+bench-neighbour: build
+	@scripts/system-packages.sh any-browser
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Neighbour -benchtime 1x ./e2e/safety
 
 demo: build node-packages
 	@scripts/system-packages.sh any-browser

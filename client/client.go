@@ -15,7 +15,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,7 +96,11 @@ func Dial(address string, options ...Option) (*Client, error) {
 	}, s.grpc...)
 	all := &lines{dial: func(own ...grpc.DialOption) (*line, error) {
 		watched := &wire{TransportCredentials: transport}
-		conn, err := grpc.NewClient(at.target, slices.Concat([]grpc.DialOption{grpc.WithTransportCredentials(watched)}, own, common)...)
+		own = append(own, grpc.WithTransportCredentials(watched))
+		if s.token == "" && (at.loopback || at.scheme == "unix") {
+			own = append(own, grpc.WithPerRPCCredentials(ownKey{watched}))
+		}
+		conn, err := grpc.NewClient(at.target, append(own, common...)...)
 		return &line{ClientConn: conn, wire: watched}, err
 	}}
 	first, err := all.dial()

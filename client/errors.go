@@ -46,6 +46,7 @@ const (
 	ErrMaxAge         Reason = "MAX_AGE"
 	ErrBacklog        Reason = "BACKLOG"
 	ErrStoppedByOwner Reason = "STOPPED_BY_OWNER"
+	ErrInternal       Reason = "INTERNAL_ERROR"
 )
 
 // ErrWarning takes the place of ErrReleased if what follows a release has failed, such as saving a profile.

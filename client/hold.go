@@ -1,11 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,8 +29,8 @@ type holder struct {
 	reached  bool // a stream has been open, so the broker may know of us
 	cut      bool // the lease is waiting to be resumed
 	position int32
-	// turnedAway is when DRAINING first came, unless the worker has been in a queue since.
-	turnedAway time.Time
+	warned   []string
+	drain    drainWait
 }
 
 func newHolder(l *Lease, options LeaseOptions) *holder {
@@ -49,7 +49,10 @@ func (h *holder) run() error {
 		switch {
 		case l.ctx.Err() != nil:
 			return l.Err()
-		case !h.mayTryElsewhere(err) && !isCut(err) || !h.reached:
+		case h.mayOutwait(err):
+			h.renewed = time.Now() // the broker has answered, and its successor gets a TTL to appear
+			h.drain.pause(l.releasing, h.options.warn)
+		case !isCut(err) || !h.reached:
 			return h.explain(l.client.typed(err))
 		case l.grant == nil && l.releasing.Err() != nil:
 			return ended(ErrReleased, "the worker left the queue")
@@ -64,14 +67,19 @@ func (h *holder) run() error {
 	}
 }
 
-// mayTryElsewhere reports whether err is a draining broker's, and it is worth asking again: the address may lead to
+// mayOutwait reports whether err is a draining broker's, and it is worth asking again: the address may lead to
 // another replica, or to this one's successor.
-func (h *holder) mayTryElsewhere(err error) bool {
-	if known := refusal(err); known == nil || known.Reason != ErrDraining {
-		return false
+func (h *holder) mayOutwait(err error) bool {
+	known := refusal(err)
+	inTime := h.options.MaxWait == 0 || time.Since(h.began) < h.options.MaxWait
+	return known != nil && known.Reason == ErrDraining && inTime && h.lease.releasing.Err() == nil
+}
+
+func (h *holder) warnOnce(text string) {
+	if !slices.Contains(h.warned, text) {
+		h.warned = append(h.warned, text)
+		h.options.warn(text)
 	}
-	h.turnedAway = cmp.Or(h.turnedAway, time.Now())
-	return time.Since(h.turnedAway) < queueTTL && (h.options.MaxWait == 0 || time.Since(h.began) < h.options.MaxWait)
 }
 
 func (h *holder) explain(err error) error {
@@ -199,14 +207,15 @@ func (h *holder) ask(s *holdStream, request *v1.HoldRequest) {
 }
 
 func (h *holder) hear(s *holdStream, response *v1.HoldResponse) {
+	if warning := response.GetWarning(); warning != "" {
+		h.warnOnce(warning)
+		return
+	}
 	if !s.asked.IsZero() {
 		s.watchdog.Stop()
 		h.renewed, s.asked = s.asked, time.Time{}
 	}
 	h.lease.client.reached.Store(true)
-	if response.GetQueued() != nil {
-		h.turnedAway = time.Time{}
-	}
 	if position := response.GetQueued().GetPosition(); position > 0 && position != h.position {
 		if h.position = position; h.options.OnQueued != nil {
 			h.options.OnQueued(int(position))

@@ -291,3 +291,23 @@ func TestACompanionLivesAsLongAsItsLease(t *testing.T) {
 		broker.Leases()[1].Ended()
 	})
 }
+
+func TestAWorkerOutwaitsALongDrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const drain = 5 * time.Minute
+		n, began := connect(t, &fakebroker.Broker{Refuse: "DRAINING", RefuseUntil: time.Now().Add(drain)}), time.Now()
+		var warnings []string
+		options := client.LeaseOptions{MaxWait: time.Minute, OnWarning: func(text string) { warnings = append(warnings, text) }}
+		_, err := n.Acquire(t.Context(), options)
+		expect(t, err, client.ErrDraining, "refused for")
+
+		// The broker is away for a while between its drain and its return.
+		time.AfterFunc(time.Until(began.Add(drain-10*time.Second)), func() { n.down.Store(true); n.cut() })
+		time.AfterFunc(time.Until(began.Add(drain)), func() { n.down.Store(false) })
+		options.MaxWait = 0
+		n.acquire(t, options)
+		if waited := time.Since(began); waited < drain || waited > drain+2*time.Second || len(warnings) != 2 {
+			t.Errorf("the lease came after %s, with the warnings %q", waited, warnings)
+		}
+	})
+}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/credentials"
+
+	"github.com/browserbroker/browserbroker/internal/userstate"
 )
 
 // wire watches the socket under the gRPC connection, so that one that died silently can be replaced. gRPC's own
@@ -40,3 +42,19 @@ func (s *socket) Read(p []byte) (int, error) {
 	s.heard.Store(int64(time.Since(s.opened)))
 	return n, err
 }
+
+// ownKey sends the key of this user's broker, if it has one. That is read for each call, as a restart changes it.
+type ownKey struct{ wire *wire }
+
+func (k ownKey) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	key := ""
+	if s := k.wire.socket.Load(); s != nil { // nil with credentials from WithGRPCOptions
+		key = userstate.Key(s.RemoteAddr())
+	}
+	if key == "" {
+		return nil, nil
+	}
+	return bearer(key).GetRequestMetadata(ctx)
+}
+
+func (ownKey) RequireTransportSecurity() bool { return false }

@@ -95,6 +95,8 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 func TestMetricsPassLintAndAreDocumented(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	New(registry).Tenant("web")
+	NewLaunched(registry)
+	WatchDisks(registry, map[string]string{"data": ""}, func(string) (int64, bool) { return 0, true })
 	if problems, err := testutil.GatherAndLint(registry); err != nil || len(problems) > 0 {
 		t.Errorf("%v %v", problems, err)
 	}

@@ -21,12 +21,14 @@ type Log struct {
 	Lost     Lost
 	Titles   []Title // those that the caller gave to be masked with the rest
 
-	cookies []string // as NAME=VALUE, for the masker to learn
+	cookies   []string // as NAME=VALUE, for the masker to learn
+	passwords []string // likewise
 }
 
 // Lost counts what a Log lacks for want of room.
 type Lost struct {
 	Console, Events, Requests int // the oldest
+	Passwords                 int // that could not be masked
 	Messages                  int // that the browser sent faster than they could be read
 }
 
@@ -49,8 +51,14 @@ type Title struct {
 	URL   string `json:"url"`
 }
 
-// Masked knows only the secrets that the title and the URL give away themselves.
-func (t Title) Masked() Title { return Log{Titles: []Title{t}}.masked().Titles[0] }
+// Masked knows the secrets that the title and the URL give away themselves, and the passwords of r, which may be nil.
+func (t Title) Masked(r *Recorder) Title {
+	log := Log{Titles: []Title{t}}
+	if r != nil {
+		log.passwords, _ = r.passwords.all()
+	}
+	return log.masked().Titles[0]
+}
 
 // Line is a console message, or a step in the life of a page or the lease.
 type Line struct {
@@ -119,6 +127,8 @@ func Value(headers []Header, name string) string {
 // masked returns a copy without secrets. It takes two passes, since a secret may be logged before it is sent.
 func (l Log) masked() Log {
 	var m mask.Masker
+	m.AddPasswords(l.passwords)
+	l.passwords = nil
 	l.through(&m)
 	m.Seal()
 	return l.through(&m)

@@ -20,9 +20,10 @@ type inbox struct {
 	closed bool
 }
 
-func startInbox() *inbox {
+// startInbox runs each task through contain.
+func startInbox(contain func(func())) *inbox {
 	in := &inbox{wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	go in.run()
+	go in.run(contain)
 	return in
 }
 
@@ -48,7 +49,10 @@ func (in *inbox) post(bytes int, task func()) bool {
 // ask returns what f does after all that was posted before, or the zero value if the inbox has closed or ctx ends.
 func ask[T any](ctx context.Context, in *inbox, f func() T) (value T) {
 	answer := make(chan T, 1)
-	if in.post(0, func() { answer <- f() }) {
+	if in.post(0, func() {
+		defer close(answer) // also after a panic
+		answer <- f()
+	}) {
 		select {
 		case value = <-answer:
 		case <-ctx.Done():
@@ -57,7 +61,7 @@ func ask[T any](ctx context.Context, in *inbox, f func() T) (value T) {
 	return value
 }
 
-func (in *inbox) run() {
+func (in *inbox) run(contain func(func())) {
 	defer close(in.stopped)
 	for range in.wake {
 		in.mu.Lock()
@@ -65,7 +69,7 @@ func (in *inbox) run() {
 		in.tasks, in.bytes = nil, 0
 		in.mu.Unlock()
 		for _, task := range tasks {
-			task()
+			contain(task)
 		}
 	}
 }

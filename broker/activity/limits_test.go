@@ -32,7 +32,7 @@ func TestRingsKeepTheLatestAndShareABudget(t *testing.T) {
 }
 
 func TestTheInboxDropsRatherThanWaits(t *testing.T) {
-	in, busy, free, ran := startInbox(), make(chan struct{}), make(chan struct{}), 0
+	in, busy, free, ran := startInbox(func(task func()) { task() }), make(chan struct{}), make(chan struct{}), 0
 	in.post(0, func() { close(busy); <-free })
 	<-busy
 	for range 5 {

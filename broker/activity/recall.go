@@ -23,13 +23,16 @@ func Recall(ctx context.Context, s *scope.Scope, pages []Origin, n int, titles [
 	logs := make([]Log, len(pages))
 	var asking sync.WaitGroup
 	for i, page := range pages {
-		asking.Go(func() { logs[i] = recallPage(ctx, s, page, n) })
+		asking.Go(func() {
+			s.Contain(func() { logs[i] = recallPage(ctx, s, page, n) })
+		})
 	}
 	asking.Wait()
 	all := Log{Titles: titles}
 	for _, log := range logs {
 		all.Console, all.Requests = append(all.Console, log.Console...), append(all.Requests, log.Requests...)
 		all.cookies = append(all.cookies, log.cookies...)
+		all.passwords = append(all.passwords, log.passwords...)
 	}
 	slices.SortStableFunc(all.Console, func(a, b Line) int { return a.Time.Compare(b.Time) })
 	slices.SortStableFunc(all.Requests, func(a, b Request) int { return a.Time.Compare(b.Time) })
@@ -50,7 +53,7 @@ func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Lo
 	// Each domain repeats its messages when it is enabled.
 	look.Post("Runtime.enable", nil, nil)
 	look.Post("Log.enable", nil, nil)
-	log.cookies = cookiesOf(ctx, look.Session)
+	log.cookies, log.passwords = cookiesOf(ctx, look.Session), passwordsIn(ctx, look.Session)
 	var entries struct {
 		Result struct {
 			Value []struct {

@@ -37,9 +37,10 @@ type Options struct {
 
 // Recorder records one lease.
 type Recorder struct {
-	scope   *scope.Scope
-	options Options
-	inbox   *inbox
+	scope     *scope.Scope
+	options   Options
+	inbox     *inbox
+	passwords passwords
 
 	// Guarded by the browser's lock.
 	started  bool
@@ -67,7 +68,7 @@ type source struct {
 // Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
 func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, error) {
 	r := &Recorder{
-		scope: s, options: options, inbox: startInbox(), sources: map[*scope.Watch]*source{}, handlers: dialogHandlers{},
+		scope: s, options: options, inbox: startInbox(s.Contain), sources: map[*scope.Watch]*source{}, handlers: dialogHandlers{},
 		console: ring[Line]{budget: options.Budget, limit: consoleBytes},
 		events:  ring[Line]{budget: options.Budget, limit: eventBytes},
 		pages:   ring[*Page]{budget: options.Budget, limit: pageBytes},
@@ -103,6 +104,7 @@ func (r *Recorder) watch(w *scope.Watch) {
 
 	r.network.enable(w)
 	w.Post("Runtime.enable", nil, nil)
+	r.passwords.watch(w)
 	w.Post("Log.enable", nil, func(envelope.Message) { from.deaf = false })
 }
 
@@ -234,11 +236,12 @@ func (r *Recorder) Latest(ctx context.Context, n int, titles []Title) Log {
 
 func (r *Recorder) snapshot(ctx context.Context, n int) Log {
 	return ask(ctx, r.inbox, func() Log {
+		passwords, unmasked := r.passwords.all()
 		log := Log{
 			Console: r.console.items(n), Events: r.events.items(n), Requests: r.network.requests(n),
-			Lost: Lost{r.console.dropped, r.events.dropped, r.network.chains.dropped, r.inbox.losses()},
+			Lost: Lost{r.console.dropped, r.events.dropped, r.network.chains.dropped, unmasked, r.inbox.losses()},
 
-			cookies: r.cookies.items(n),
+			cookies: r.cookies.items(n), passwords: passwords,
 		}
 		for _, page := range r.pages.items(math.MaxInt) {
 			log.Pages = append(log.Pages, *page)

@@ -36,6 +36,12 @@ type Browser struct {
 	Backend Backend
 	Name    string // the executable or the endpoint that was reached, with tokens masked
 	PID     int    // of a launched browser's first process, which leads its process group; otherwise 0
+
+	// Staging is a launched browser's own folder for uploads and downloads.
+	Staging string
+	// Confined says that the kernel keeps it to its own files. Confinement says why not, or what is left open.
+	Confined    bool
+	Confinement string
 }
 
 // ErrHopeless is matched, with errors.Is, by the errors of Open that trying again cannot cure.

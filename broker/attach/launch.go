@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/attach/confine"
 	"github.com/browserbroker/browserbroker/broker/attach/procgroup"
 	"github.com/browserbroker/browserbroker/broker/scratch"
 )
@@ -23,16 +24,20 @@ const launchLimit = time.Minute
 
 // LaunchOptions configure a Launcher.
 type LaunchOptions struct {
-	Path     string   // the executable; empty to look for one
-	StateDir string   // where profiles are kept, which brokers may share; empty for the system's temporary folder
-	Flags    []string // the operator's own, which every browser gets last
-	Log      *slog.Logger
+	Path        string       // the executable; empty to look for one
+	StateDir    string       // where profiles are kept, which brokers may share; empty for the system's temporary folder
+	Flags       []string     // the operator's own, which every browser gets last
+	StagingDir  string       // where each gets a folder for uploads and downloads; by default StateDir
+	Confinement *Confinement // nil confines nothing; otherwise main must call confine.Main
+	Log         *slog.Logger
 }
 
 // Launcher is a Source that starts a new browser on each Open. It is safe for concurrent use.
 type Launcher struct {
 	path       string
 	profiles   string
+	staging    string
+	confiner   *confiner
 	flags      []string
 	extraFlags []string
 }
@@ -54,6 +59,7 @@ func NewLauncher(options LaunchOptions) (*Launcher, error) {
 	if options.StateDir != "" {
 		l.profiles = filepath.Join(options.StateDir, "browsers")
 	}
+	l.staging, l.confiner = cmp.Or(options.StagingDir, options.StateDir, os.TempDir()), newConfiner(path, options)
 	if os.Geteuid() == 0 {
 		l.extraFlags = append(l.extraFlags, "--no-sandbox")
 		orDiscard(options.Log).Warn("running as root, so browsers get --no-sandbox; " +
@@ -77,27 +83,34 @@ func (l *Launcher) Open(ctx context.Context) (*Browser, error) {
 	if err := checkFlags(l.flags); err != nil {
 		return nil, hopeless{err}
 	}
+	return l.confiner.launch(ctx, func(policy *confine.Policy) (*Browser, error) { return l.launch(ctx, policy) })
+}
+
+func (l *Launcher) launch(ctx context.Context, policy *confine.Policy) (*Browser, error) {
 	ctx, cancel := context.WithTimeout(ctx, launchLimit)
 	defer cancel()
 	b := &launched{}
 	b.close = sync.OnceValue(b.release)
-	if err := l.start(b); err != nil {
+	if err := l.start(b, policy); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", l.path, err), b.Close())
 	}
 	if err := within(ctx, b, b.greet); err != nil {
 		_ = b.Close()
 		return nil, l.explain(err, b.group.Output())
 	}
-	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.path, PID: b.group.PID()}, nil
+	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.path, PID: b.group.PID(), Staging: b.staging}, nil
 }
 
-func (l *Launcher) start(b *launched) (err error) {
+func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 	profile, err := b.makeFolder(l.profiles)
 	if err != nil {
 		return err
 	}
 	temp, err := b.makeFolder(shortTempDir())
 	if err != nil {
+		return err
+	}
+	if b.staging, err = b.makeFolder(l.staging); err != nil {
 		return err
 	}
 	cmd := exec.Command(l.path, mergeFlags(slices.Concat(
@@ -107,7 +120,11 @@ func (l *Launcher) start(b *launched) (err error) {
 	if b.pipe, cmd.ExtraFiles, err = newPipe(); err != nil {
 		return err
 	}
-	b.group, err = procgroup.Start(cmd, profile, temp)
+	own := []string{profile, temp, b.staging}
+	if policy != nil {
+		confine.Policy{Read: policy.Read, Write: slices.Concat(policy.Write, own), Private: policy.Private}.Apply(cmd)
+	}
+	b.group, err = procgroup.Start(cmd, own...)
 	closeFiles(cmd.ExtraFiles...)
 	return err
 }
@@ -150,6 +167,7 @@ type launched struct {
 	*pipe
 	group   *procgroup.Group
 	folders []*scratch.Dir
+	staging string
 	close   func() error
 }
 

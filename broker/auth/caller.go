@@ -25,7 +25,7 @@ type Caller struct {
 	AllTenants bool
 }
 
-// Sole is every caller of a broker without tokens, which listens only where all who reach it are trusted alike.
+// Sole is the one caller of a broker without tokens: its own user, or root.
 var Sole = Caller{Tenant: DefaultTenant, Role: Operator, AllTenants: true}
 
 // Sees reports whether the caller may know of a tenant's leases.

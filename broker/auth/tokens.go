@@ -24,44 +24,60 @@ func Hash(token string) string {
 // Tokens are those in force. The zero value has none.
 type Tokens struct {
 	mu     sync.RWMutex
-	byHash map[string]pass
+	byHash map[string]Pass
 }
 
-type pass struct {
-	caller   Caller
-	valid    context.Context
-	withdraw context.CancelFunc
+// Pass is what a token gives.
+type Pass struct {
+	Caller
+	// Valid ends when the token is removed, or gets another tenant or role.
+	Valid context.Context
+	// Leases ends when the token can no longer hold the leases that it has taken.
+	Leases context.Context
+
+	withdraw, endLeases context.CancelFunc
 }
 
-// Check returns a token's caller, and a context that ends when the token is withdrawn. Looking up the hash tells
-// nothing about the token by its timing.
-func (t *Tokens) Check(token string) (caller Caller, valid context.Context, ok bool) {
+// Check returns a token's pass. Looking up the hash tells nothing about the token by its timing.
+func (t *Tokens) Check(token string) (pass Pass, ok bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	p, ok := t.byHash[Hash(token)]
-	return p.caller, p.valid, ok
+	pass, ok = t.byHash[Hash(token)]
+	return pass, ok
 }
 
-// Set replaces the tokens. One that has gone, or has another tenant or role now, is withdrawn.
+// Set replaces the tokens.
 func (t *Tokens) Set(file *File) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.byHash
-	t.byHash = map[string]pass{}
+	t.byHash = map[string]Pass{}
 	for name, tenant := range file.Tenants {
 		for _, entry := range tenant.Tokens {
-			hash, caller := strings.ToLower(entry.SHA256), Caller{name, entry.Name, entry.Role, entry.AllTenants}
-			p := old[hash]
-			if p.caller.Name = caller.Name; p.caller == caller {
-				delete(old, hash)
-			} else {
-				p.caller = caller
-				p.valid, p.withdraw = context.WithCancel(context.Background())
-			}
-			t.byHash[hash] = p
+			hash := strings.ToLower(entry.SHA256)
+			t.byHash[hash] = old[hash].reissue(Caller{name, entry.Name, entry.Role, entry.AllTenants})
 		}
 	}
-	for _, p := range old {
-		p.withdraw()
+	for hash, was := range old {
+		now := t.byHash[hash]
+		if now.Leases != was.Leases {
+			was.endLeases()
+		}
+		if now.Valid != was.Valid {
+			was.withdraw()
+		}
 	}
+}
+
+// reissue keeps what still holds of a pass, which may be the zero one.
+func (p Pass) reissue(caller Caller) Pass {
+	if p.Tenant != caller.Tenant || caller.Role == Metrics {
+		p.Leases, p.endLeases = context.WithCancel(context.Background())
+	}
+	p.Name = caller.Name
+	if p.Caller != caller {
+		p.Valid, p.withdraw = context.WithCancel(context.Background())
+	}
+	p.Caller = caller
+	return p
 }

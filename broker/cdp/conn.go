@@ -12,6 +12,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // Handler receives a reply or an event. Handlers run one at a time, in the browser's order, with the connection's
@@ -52,8 +53,8 @@ func NewConn(transport Transport, locker sync.Locker, onEvent Handler) *Conn {
 		calls: map[int32]call{}, bySession: map[string]map[int32]struct{}{},
 	}
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
-	c.workers.Go(func() { c.stop(c.read()) })
-	c.workers.Go(c.write)
+	c.workers.Go(func() { c.stop(contain.Run(c.read)) })
+	c.workers.Go(func() { c.stop(contain.Do(c.write)) })
 	c.workers.Go(func() {
 		<-c.ctx.Done()
 		_ = transport.Close() // the cause is already known
@@ -66,6 +67,9 @@ func (c *Conn) Context() context.Context { return c.ctx }
 
 // Silence is how long the browser has said nothing.
 func (c *Conn) Silence() time.Duration { return time.Since(c.born) - time.Duration(c.heard.Load()) }
+
+// Fail ends the connection with a cause, without waiting.
+func (c *Conn) Fail(cause error) { c.stop(cause) }
 
 // Close ends the connection with a cause, and waits for its goroutines and its transport.
 func (c *Conn) Close(cause error) {

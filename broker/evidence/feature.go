@@ -5,6 +5,8 @@ package evidence
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"os/exec"
 	"sync"
@@ -91,6 +93,7 @@ func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
 		Report: func() error {
 			if err := rec.save(); err != nil {
 				r.config.Log.Error("a lease's evidence was not stored", "lease", l.ID, "tenant", l.Tenant, "error", err)
+				l.Warn("the lease's evidence was not stored: " + plainCause(err))
 			}
 			return nil
 		},
@@ -100,4 +103,12 @@ func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
 		},
 	})
 	return err
+}
+
+// plainCause keeps the host's paths from the worker.
+func plainCause(err error) string {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return "in the broker's data folder: " + failure.Err.Error()
+	}
+	return "the broker's log has the cause"
 }

@@ -72,7 +72,7 @@ func (r *recording) beforeClose(ctx context.Context, closing scope.Closing) {
 	takers.SetLimit(picturesAtOnce)
 	for _, page := range slices.Backward(pages[max(0, len(pages)-maxPictures):]) {
 		takers.Go(func() error {
-			r.lookLast(ctx, page, page.ID == active)
+			r.scope.Contain(func() { r.lookLast(ctx, page, page.ID == active) })
 			return nil
 		})
 	}
@@ -171,6 +171,9 @@ func (r *recording) noteLosses(lost activity.Lost) {
 		if loss.count > 0 {
 			r.note("the oldest %d %s made room for newer ones", loss.count, loss.what)
 		}
+	}
+	if lost.Passwords > 0 {
+		r.note("password fields held too many values, and %d are not masked", lost.Passwords)
 	}
 	if lost.Messages > 0 {
 		r.note("%d messages of the browser's came too fast to be recorded", lost.Messages)

@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/broker/scratch"
 	"github.com/browserbroker/browserbroker/broker/screen"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 const (
@@ -56,13 +57,14 @@ func startVideo(s *scope.Scope, active func() string, config Config) *video {
 	// An ffmpeg that has stopped reading must not hold up the lease's end.
 	context.AfterFunc(s.Context(), func() { time.AfterFunc(encodeTime, v.kill) })
 	v.following.Go(func() {
-		screen.Follow(s.Context(), s, screen.Stream{
+		stream := screen.Stream{
 			MaxWidth: videoWidth, MaxHeight: videoHeight, Choose: active, Show: func(f screen.Frame) { v.show(f.JPEG) },
-		})
+		}
+		s.Contain(func() { screen.Follow(s.Context(), s, stream) })
 	})
 	go func() {
 		defer close(v.encoded)
-		v.err = v.encode()
+		v.err = contain.Run(v.encode)
 	}()
 	return v
 }

@@ -96,6 +96,8 @@ func (s *downloads) Finish(ctx context.Context, d scope.Download) (path string, 
 		err = s.unable
 	case err == nil && d.Completed:
 		path, err = s.deliver(ctx, d, file)
+	case err == nil:
+		err = s.staging.checkDisk(s.largestSize(d.GUID))
 	}
 	if err != nil {
 		s.tell(ctx, fmt.Sprintf("the download %.200q was cancelled: %v", d.SuggestedFilename, err))
@@ -148,6 +150,12 @@ func (s *downloads) deliver(ctx context.Context, d scope.Download, source string
 		return onBroker(err)
 	})
 	return path, err
+}
+
+func (s *downloads) largestSize(guid string) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running[guid].bytes
 }
 
 func (s *downloads) forget(guid, file string) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/contain"
 	"github.com/browserbroker/browserbroker/internal/filestream"
 )
 
@@ -35,8 +36,8 @@ func (u *uploads) fetchAll(ctx context.Context, contextID string, paths []string
 		}
 		group.Go(func() (err error) {
 			fetched[i] = &upload{claim: claim{staging: u.staging, area: in}, dir: u.staging.newPath(in)}
-			if err = u.fetch(ctx, asked, fetched[i]); err != nil {
-				return fmt.Errorf("cannot upload %.500s: %w", asked, err)
+			if err = contain.Run(func() error { return u.fetch(ctx, asked, fetched[i]) }); err != nil {
+				return fmt.Errorf("cannot upload %.500s: %w", asked, u.staging.noteFull(err))
 			}
 			staged[i] = fetched[i].staged
 			return nil

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,7 +28,8 @@ type Limits struct {
 // Service is the broker's end of all leases' files.
 type Service struct {
 	limits Limits
-	dir    *scratch.Dir
+	dir    *scratch.Dir // for attached browsers
+	onFull func()
 	log    *slog.Logger
 
 	launchedSees atomic.Bool // launched browsers are all one program, so one answer does for them
@@ -35,13 +37,13 @@ type Service struct {
 	workers      sync.Map // *worker by lease id
 }
 
-// Open makes the staging folder inside parent.
-func Open(parent string, limits Limits, log *slog.Logger) (*Service, error) {
+// Open makes the staging folder inside parent. onFull is called for each transfer that a full disk fails.
+func Open(parent string, limits Limits, onFull func(), log *slog.Logger) (*Service, error) {
 	dir, err := scratch.Open(parent)
 	if err != nil {
 		return nil, err
 	}
-	return &Service{limits: limits, dir: dir, log: log}, nil
+	return &Service{limits: limits, dir: dir, onFull: onFull, log: log}, nil
 }
 
 // Close removes the staging folder.
@@ -59,7 +61,7 @@ func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
 		browser.Capabilities.Files = true
 		return nil
 	}
-	err := probe(ctx, browser, s.newPath("probe"))
+	err := probe(ctx, browser, s.newPath(browser, "probe"))
 	if ctx.Err() != nil || browser.Context().Err() != nil {
 		return err
 	}
@@ -72,13 +74,14 @@ func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
 	return nil
 }
 
-func (s *Service) newPath(kind string) string {
-	return filepath.Join(s.dir.Path(), fmt.Sprint(kind, "-", s.serial.Add(1)))
+func (s *Service) newPath(browser *pool.Browser, kind string) string {
+	return filepath.Join(cmp.Or(browser.Staging, s.dir.Path()), fmt.Sprint(kind, "-", s.serial.Add(1)))
 }
 
 func (s *Service) join(_ context.Context, l *pool.Lease) error {
 	id, log := l.ID, s.log.With("lease", l.ID)
-	staged := newStaging(s.newPath("lease"), s.limits, log)
+	staged := newStaging(s.newPath(l.Browser, "lease"), s.limits, log)
+	staged.onFull = s.onFull
 	down := &downloads{staging: staged, log: log, unable: errNoWorker, running: map[string]*download{}}
 	hooks := scope.Hooks{Downloads: down, ContextDisposed: staged.removeArea, Disposed: staged.remove}
 	l.Placement.Capabilities.Files = l.Options.Files && l.Browser.Capabilities.Files

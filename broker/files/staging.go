@@ -10,14 +10,18 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/browserbroker/browserbroker/broker/hostinfo"
 )
 
 // staging is a lease's folder, and its account of what is in there. Nothing is made until it is needed.
 type staging struct {
 	path   string
 	limits Limits
+	onFull func()
 	log    *slog.Logger
 
 	mu      sync.Mutex // never held across I/O: the browser's reader takes it
@@ -146,6 +150,26 @@ func (l Limits) checkFile(size int64) error {
 		return fmt.Errorf("a file may be %s at most (--max-file-size)", humanize.IBytes(uint64(l.File)))
 	}
 	return nil
+}
+
+// checkDisk says if the disk has no room for a file. Chrome cancels a download that it cannot write, deletes it, and
+// does not tell why.
+func (s *staging) checkDisk(size int64) error {
+	available, known := hostinfo.DiskAvailable(s.path)
+	if !known || available >= size+hostinfo.DiskFloor {
+		return nil
+	}
+	return s.noteFull(fmt.Errorf("the broker's disk is full, with %s left for staging files (--staging-dir): %w",
+		humanize.IBytes(uint64(available)), syscall.ENOSPC))
+}
+
+// noteFull tells the operator if err is a full disk's.
+func (s *staging) noteFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		s.log.Error("a transfer failed for a full disk", "error", err)
+		s.onFull()
+	}
+	return err
 }
 
 // onBroker says whose disk failed, and keeps the host's paths from the worker.

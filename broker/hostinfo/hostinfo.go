@@ -1,4 +1,4 @@
-// Package hostinfo reads how much memory and how many descriptors this process and its children may use.
+// Package hostinfo reads what the host has for this process and its children, and what those take.
 package hostinfo
 
 // Memory is in bytes. A field is 0 where the system does not tell.

@@ -1,28 +1,119 @@
 package hostinfo
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// ProcessMemory returns a process's group and its private resident memory in bytes. Both are 0 where the system
-// does not tell.
-func ProcessMemory(pid int) (group int, private int64) {
-	dir := "/proc/" + strconv.Itoa(pid)
-	stat, statErr := os.ReadFile(dir + "/stat")
-	statm, statmErr := os.ReadFile(dir + "/statm")
-	if statErr != nil || statmErr != nil {
-		return 0, 0
+// Process is one process, as /proc shows it.
+type Process struct {
+	ID       int
+	Renderer bool
+	CPU      time.Duration // its own
+	Reaped   time.Duration // the CPU of its children that have ended
+}
+
+// Census lists the processes of browsers. It finds none on a system without /proc. The zero value is ready for use,
+// by one goroutine.
+type Census struct{ seen map[int]resident }
+
+// resident is what does not change about a process.
+type resident struct {
+	group    int
+	renderer bool
+}
+
+// tick is the unit of the times in /proc, whatever the kernel's own.
+const tick = 10 * time.Millisecond
+
+// Of returns the processes of some process groups, by group.
+func (c *Census) Of(groups ...int) map[int][]Process {
+	found, seen := map[int][]Process{}, map[int]resident{}
+	for _, pid := range numbersIn("/proc") {
+		known, wasSeen := c.seen[pid]
+		if wasSeen && !slices.Contains(groups, known.group) && !slices.Contains(groups, pid) {
+			seen[pid] = known
+			continue
+		}
+		// These count from the state. See proc_pid_stat(5).
+		const group, user, system, childrensUser, childrensSystem = 2, 11, 12, 13, 14
+		stat := statOf(procPath(pid, "stat"))
+		if len(stat) <= childrensSystem {
+			continue
+		}
+		known.group = int(integer(stat[group]))
+		if slices.Contains(groups, known.group) {
+			// A child of the zygote changes its command line only after a moment.
+			known.renderer = known.renderer || bytes.Contains(readProc(procPath(pid, "cmdline")), []byte("--type=renderer"))
+			found[known.group] = append(found[known.group], Process{
+				ID: pid, Renderer: known.renderer,
+				CPU:    time.Duration(integer(stat[user])+integer(stat[system])) * tick,
+				Reaped: time.Duration(integer(stat[childrensUser])+integer(stat[childrensSystem])) * tick,
+			})
+		}
+		seen[pid] = known
 	}
-	var state string
-	var parent, size, resident, shared int64
-	afterName := string(stat[strings.LastIndexByte(string(stat), ')')+1:])
-	_, statErr = fmt.Sscan(afterName, &state, &parent, &group)
-	_, statmErr = fmt.Sscan(string(statm), &size, &resident, &shared)
-	if statErr != nil || statmErr != nil {
-		return 0, 0
+	c.seen = seen
+	return found
+}
+
+// Memory is the process's private resident memory in bytes.
+func (p Process) Memory() int64 {
+	var size, resident, shared int64
+	_, _ = fmt.Sscan(string(readProc(procPath(p.ID, "statm"))), &size, &resident, &shared) // one that has gone has none
+	return (resident - shared) * int64(os.Getpagesize())
+}
+
+// Runnable counts the process's threads that are on a core now, or wait for one.
+func (p Process) Runnable() (threads int) {
+	for _, thread := range numbersIn(procPath(p.ID, "task")) {
+		if stat := statOf(procPath(p.ID, "task/"+strconv.Itoa(thread)+"/stat")); len(stat) > 0 && stat[0] == "R" {
+			threads++
+		}
 	}
-	return group, (resident - shared) * int64(os.Getpagesize())
+	return threads
+}
+
+// Code lists the program and the libraries that the process runs.
+func (p Process) Code() (paths []string) {
+	for line := range strings.Lines(string(readProc(procPath(p.ID, "maps")))) {
+		if at := strings.IndexByte(line, '/'); at >= 0 && strings.Contains(line[:at], " r-x") {
+			paths = append(paths, strings.TrimSpace(line[at:]))
+		}
+	}
+	return paths
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// readProc returns nothing for a process that has gone.
+func readProc(path string) []byte {
+	data, _ := os.ReadFile(path)
+	return data
+}
+
+// statOf returns the fields after the name, which may have spaces.
+func statOf(path string) []string {
+	stat := readProc(path)
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
+func integer(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+func numbersIn(dir string) (numbers []int) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if n, err := strconv.Atoi(entry.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
 }

@@ -193,7 +193,7 @@ func (l *Lease) Thumbnail(ctx context.Context, width int) (title activity.Title,
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	title = l.describe(ctx, id).Masked()
+	title = l.describe(ctx, id).Masked(l.recorder)
 	jpeg, _ = screen.Thumbnail(ctx, l.scope, id, width)
 	return title, jpeg
 }

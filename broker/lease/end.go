@@ -14,10 +14,13 @@ const (
 	LimitExceeded  Reason = "limit_exceeded"
 	StoppedByOwner Reason = "stopped_by_owner"
 	MaxAge         Reason = "max_age"
+	InternalError  Reason = "internal_error"
 )
 
 // Reasons lists every Reason.
-var Reasons = []Reason{Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded, StoppedByOwner, MaxAge}
+var Reasons = []Reason{
+	Released, Expired, Revoked, BrowserLost, Shutdown, Backlog, LimitExceeded, StoppedByOwner, MaxAge, InternalError,
+}
 
 // End is how a lease ended. As an error, it is what the lease's connections return after their last message.
 type End struct {

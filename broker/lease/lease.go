@@ -74,12 +74,16 @@ type Placement struct {
 	BrowserID    string
 	Version      Version
 	Capabilities Capabilities
-	Reused       bool     // its default context is one that an earlier lease used
-	Notices      []string // for the worker to show once
+	Reused       bool      // its default context is one that an earlier lease used
+	Notices      []string  // for the worker to show once
+	Warnings     *Warnings // those that come after the grant; may be nil
 }
 
 // Usage counts what a lease has now.
-type Usage struct{ Contexts, Pages, Connections int }
+type Usage struct {
+	Contexts, Pages, Connections int
+	CPU                          time.Duration // so far; 0 where it is not measured
+}
 
 // BrowserStatus describes one browser to an operator. The API's Browser documents each field.
 type BrowserStatus struct {
@@ -92,4 +96,6 @@ type BrowserStatus struct {
 	Version      Version
 	Capabilities Capabilities
 	Leases       int
+	Confined     bool
+	Confinement  string
 }

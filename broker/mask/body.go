@@ -11,6 +11,7 @@ import (
 // Body masks the body of a request or a response. What is not secret keeps its bytes, so that it can be replayed.
 func (m *Masker) Body(contentType, body string) string {
 	kind, parameters, _ := mime.ParseMediaType(contentType)
+	body = m.hideOddPasswords(body)
 	switch {
 	case !utf8.ValidString(body):
 	case looksLikeJSON(body): // whatever it claims to be: fetch calls a string text/plain
@@ -24,7 +25,7 @@ func (m *Masker) Body(contentType, body string) string {
 	default:
 		body = m.fields(m.shapes(body), !strings.Contains(kind, "script") && kind != "text/css")
 	}
-	return m.scrub(body)
+	return m.hidePasswords(m.scrub(body), false)
 }
 
 var formLike = regexp.MustCompile(`^[\w.%\[\]-]+=\S*$`)

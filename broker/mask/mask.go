@@ -1,5 +1,5 @@
 // Package mask takes cookies, credentials, tokens and passwords out of what pages send and say. It knows a secret by
-// the name of its header or field, and then also wherever else its value turns up.
+// the name of its header or field, or as a password that was typed, and then also wherever else its value turns up.
 package mask
 
 import (
@@ -21,8 +21,9 @@ const maxKnown = 8192
 // Masker masks the texts of one lease. Pass every text through it once, call Seal, and keep the results of a second
 // pass: a value may appear before the field that gives it away. The zero value is ready for use.
 type Masker struct {
-	known  map[string]struct{}
-	sealed *strings.Replacer
+	known     map[string]struct{}
+	sealed    *strings.Replacer
+	passwords []password
 }
 
 // Seal ends the learning. From now on, results lack the values that have been masked so far.
@@ -95,13 +96,13 @@ func (m *Masker) Header(name, value string) string {
 		return strings.Join(cookies, ";")
 	case name == "set-cookie":
 		cookie, _, _ := strings.Cut(value, ";")
-		return m.cookie(cookie) + value[len(cookie):]
+		return m.cookie(cookie) + m.hidePasswords(value[len(cookie):], false)
 	case name == "authorization" || name == "proxy-authorization":
 		return m.authorization(value)
 	case name == "location" || name == "referer" || name == ":path":
 		return m.URL(value)
 	case strings.HasPrefix(name, "access-control-"): // they name credentials, and hold none
-		return value
+		return m.hidePasswords(value, false)
 	case secretName(name) || strings.HasSuffix(name, "-key"):
 		return m.hide(value)
 	}
@@ -135,10 +136,11 @@ func (m *Masker) URL(address string) string {
 		kind, _, _ := strings.Cut(address, ",")
 		return kind + "," + Masked
 	}
+	address = m.hideOddPasswords(address)
 	if at := strings.IndexAny(address, "?#;"); at >= 0 {
 		address = address[:at+1] + m.parameters(address[at+1:], "&?#;")
 	}
-	return m.scrub(m.shapes(address))
+	return m.hidePasswords(m.scrub(m.shapes(address)), false)
 }
 
 // parameters masks NAME=VALUE pairs.
@@ -174,4 +176,6 @@ func (m *Masker) parameters(pairs, separators string) string {
 }
 
 // Text masks words for people, such as a console message.
-func (m *Masker) Text(text string) string { return m.scrub(m.fields(m.shapes(text), true)) }
+func (m *Masker) Text(text string) string {
+	return m.hidePasswords(m.scrub(m.fields(m.shapes(m.hideOddPasswords(text)), true)), true)
+}

@@ -29,6 +29,8 @@ type Request struct {
 	FlagsOptional bool
 	// BrowserID asks for the browser that has something for the lease, if that still takes leases.
 	BrowserID string
+	// WaitFor, if set, says what the lease must wait for. It is tried again after Browser.Wake.
+	WaitFor string
 }
 
 // Browser is a connected browser, as features see it.
@@ -38,11 +40,28 @@ type Browser struct {
 	Backend      attach.Backend
 	Capabilities lease.Capabilities
 
-	pool *Pool
+	// Staging is a launched browser's own folder for uploads and downloads.
+	Staging string
+
+	member *member
 }
 
-// Wake has the workers tried again that a feature's Join turned away with lease.ErrNoBrowser.
-func (b *Browser) Wake() { b.pool.wake() }
+// Wake has the workers tried again that a feature has made wait.
+func (b *Browser) Wake() { b.member.pool.wake() }
+
+// Keep tells the pool that a feature keeps a context here between leases, until forget is called. It takes a lease's
+// place. discard, which must not block, is called when the host needs its memory.
+func (b *Browser) Keep(discard func()) (forget func()) {
+	m := b.member
+	m.pool.mu.Lock()
+	defer m.pool.mu.Unlock()
+	m.kept[&discard] = struct{}{}
+	return func() {
+		m.pool.mu.Lock()
+		defer m.pool.mu.Unlock()
+		delete(m.kept, &discard)
+	}
+}
 
 // Launched reports whether the broker started the browser.
 func (b *Browser) Launched() bool { return b.Backend == attach.BackendLaunch }
@@ -57,3 +76,6 @@ type Lease struct {
 
 // Notice adds a line for the worker to show once.
 func (l *Lease) Notice(text string) { l.Placement.Notices = append(l.Placement.Notices, text) }
+
+// Warn tells the worker something after the grant. It does not block.
+func (l *Lease) Warn(text string) { l.Placement.Warnings.Add(text) }

@@ -14,6 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // member is one connection to a browser, from its first attempt to its end.
@@ -33,15 +34,19 @@ type member struct {
 	gone     chan struct{} // closed when err is set and the browser has been let go
 
 	// Guarded by pool.mu.
-	browser *Browser
-	name    string
-	pid     int
-	err     error
-	tenant  *string // of a launched browser, from its first lease
-	leases  int
-	since   time.Time // when it connected
-	idle    time.Time // when its last lease went
-	retired bool
+	browser   *Browser
+	opened    *attach.Browser
+	err       error
+	tenant    *string // of a launched browser, from its first lease
+	leases    int     // with those that are being placed
+	placed    map[*placed]struct{}
+	left      []*placed // since their CPU was last measured
+	kept      map[*func()]struct{}
+	stalled   time.Time // since when it has not answered; zero if it does
+	ownMemory int64     // without the renderers
+	since     time.Time // when it connected
+	idle      time.Time // when its last lease went
+	retired   bool
 }
 
 // errDone closes a browser that is not needed any more.
@@ -54,6 +59,7 @@ func (p *Pool) addMember(m *member) *member {
 		p.serial--
 		m.id = m.slot.current.id // another attempt at the same browser
 	}
+	m.placed, m.kept = map[*placed]struct{}{}, map[*func()]struct{}{}
 	m.ctx, m.close = context.WithCancelCause(p.ctx)
 	m.up, m.retiring, m.gone = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	p.members = append(p.members, m)
@@ -63,6 +69,18 @@ func (p *Pool) addMember(m *member) *member {
 
 func (m *member) connected() bool {
 	return m.browser != nil && m.browser.Context().Err() == nil && m.ctx.Err() == nil
+}
+
+func (m *member) status() lease.BrowserStatus {
+	status := lease.BrowserStatus{
+		ID: m.id, Backend: string(m.browser.Backend), Endpoint: m.opened.Name, Launched: m.launched, Connected: true,
+		Version: m.browser.Version(), Capabilities: m.browser.Capabilities, Leases: m.leases,
+		Confined: m.opened.Confined, Confinement: m.opened.Confinement,
+	}
+	if !m.answering() {
+		status.Error = "it does not answer, and gets no new leases"
+	}
+	return status
 }
 
 func (m *member) await(ctx context.Context) error {
@@ -78,7 +96,11 @@ func (m *member) await(ctx context.Context) error {
 
 func (m *member) live() {
 	p := m.pool
-	browser, err := m.connect()
+	var browser *Browser
+	err := contain.Run(func() (err error) {
+		browser, err = m.connect()
+		return err
+	})
 	if err == nil {
 		err = m.serve(browser)
 	} else if m.ctx.Err() == nil {
@@ -103,18 +125,21 @@ func (m *member) connect() (*Browser, error) {
 	defer cancel()
 	config := p.Scope
 	config.Source, config.Log = m.source.String(), p.Log.With("browser", m.id)
+	if !m.launched {
+		config.Limits.Descriptors = 0 // it has a limit of its own
+	}
 	shared, err := scope.Attach(ctx, opened.Transport, config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
 	}
-	browser := &Browser{Browser: shared, ID: m.id, Backend: opened.Backend, pool: p}
-	if err := m.prepare(ctx, browser); err != nil {
+	browser := &Browser{Browser: shared, ID: m.id, Backend: opened.Backend, Staging: opened.Staging, member: m}
+	if err := contain.Run(func() error { return m.prepare(ctx, browser) }); err != nil {
 		shared.Close(err)
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	m.browser, m.name, m.pid, m.since, m.idle = browser, opened.Name, opened.PID, time.Now(), time.Now()
+	m.browser, m.opened, m.since, m.idle = browser, opened, time.Now(), time.Now()
 	if m.slot != nil {
 		m.slot.known, m.slot.err = browser, nil
 	}
@@ -169,10 +194,10 @@ func makesContexts(ctx context.Context, root cdp.Session) (bool, error) {
 func (m *member) serve(browser *Browser) error {
 	p, backend := m.pool, string(browser.Backend)
 	log := p.Log.With("browser", m.id)
-	details := []any{"backend", backend, "endpoint", m.name, "version", browser.Version().Product}
+	details := []any{"backend", backend, "endpoint", m.opened.Name, "version", browser.Version().Product}
 	switch browser.Backend {
 	case attach.BackendLaunch:
-		log.Info("launched a browser", append(details, "pid", m.pid)...)
+		log.Info("launched a browser", append(details, "pid", m.opened.PID, "confined", m.opened.Confined)...)
 	case attach.BackendExtension: // it does not tell of the owner's tabs
 		log.Info("attached to a browser", details...)
 	default:
@@ -181,12 +206,19 @@ func (m *member) serve(browser *Browser) error {
 	p.Observer.BrowserConnected(backend)
 
 	var tasks sync.WaitGroup
-	tasks.Go(func() { m.checkHealth(browser) })
+	start := func(task func(*Browser)) {
+		tasks.Go(func() {
+			if err := contain.Do(func() { task(browser) }); err != nil {
+				m.close(err)
+			}
+		})
+	}
+	start(m.checkHealth)
 	if m.launched {
-		tasks.Go(func() { m.checkAge(browser) })
+		start(m.checkAge)
 	}
 	if m.launched && !m.exclusive && p.Warm > 0 {
-		tasks.Go(func() { m.keepWarm(browser) })
+		start(m.keepWarm)
 	}
 	select {
 	case <-browser.Context().Done():
@@ -213,28 +245,4 @@ func ownersTabs(browser *Browser) int {
 		tabs-- // the transport's anchor
 	}
 	return max(tabs, 0)
-}
-
-func (m *member) silent() error {
-	return fmt.Errorf("it has not answered for %s (--browser-timeout)", m.pool.Timeout)
-}
-
-// checkHealth asks only a silent browser, and takes any message for an answer: a busy one can be seconds behind.
-func (m *member) checkHealth(browser *Browser) {
-	timeout := m.pool.Timeout
-	for {
-		silence := browser.Silence()
-		if silence >= timeout {
-			m.close(m.silent())
-			return
-		}
-		if silence >= timeout/6 {
-			browser.Root().Post("Browser.getVersion", nil, nil)
-		}
-		select {
-		case <-time.After(min(timeout/6, timeout-silence)):
-		case <-m.ctx.Done():
-			return
-		}
-	}
 }

@@ -1,8 +1,9 @@
 package pool
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -21,15 +22,15 @@ type MemoryLimits struct {
 
 const (
 	leastReserve, mostReserve = 256 << 20, 2 << 30
-
-	// A page can take about 1 GB a second, so memory is read often when little is left.
-	oftenest, rarest = 100 * time.Millisecond, 500 * time.Millisecond
-	plenty           = 4 << 30
+	// Memory is read before pages could take what is left, at about this many bytes a second on each core.
+	appetite         = 2 << 30
+	oftenest, rarest = 20 * time.Millisecond, 500 * time.Millisecond
 	// Weighing every process is costly, so it waits until the host has lost this much, or this long has passed.
 	weighAfterBytes, weighAfter = 128 << 20, 5 * time.Second
 	// leastRunaway spares ordinary pages when something else on the host is what takes the memory.
 	leastRunaway = 256 << 20
-	blameTime    = 5 * time.Second
+	// dyingTime is how long a killed process may take to give its memory back.
+	dyingTime = 300 * time.Millisecond
 )
 
 func (l MemoryLimits) reserve(host hostinfo.Memory) uint64 {
@@ -39,14 +40,31 @@ func (l MemoryLimits) reserve(host hostinfo.Memory) uint64 {
 	return min(max(host.Limit/10, leastReserve), mostReserve)
 }
 
-// guardMemory stops admissions while memory is short, and ends runaway pages before the kernel picks a victim.
+// memoryGuard stops admissions while memory is short, and ends the largest pages before the kernel picks a victim. In
+// a pod, the kernel would end the broker with them.
+type memoryGuard struct {
+	*Pool
+	census  hostinfo.Census
+	weighed time.Time
+	peak    uint64 // of available memory since then
+	total   int64  // of all browsers then
+	dying   []heavy
+}
+
+// heavy is a renderer that has been weighed.
+type heavy struct {
+	pid    int
+	in     *member
+	memory int64
+	killed time.Time
+}
+
 func (p *Pool) guardMemory() {
-	ticker := time.NewTicker(oftenest)
-	defer ticker.Stop()
-	var peak uint64 // of available memory since the last weighing
-	for weighed := time.Now(); ; {
+	g := &memoryGuard{Pool: p}
+	defer func() { p.Health.AddMemory(-g.total) }()
+	for wait := oftenest; ; {
 		select {
-		case <-ticker.C:
+		case <-time.After(wait):
 		case <-p.ctx.Done():
 			return
 		}
@@ -54,30 +72,92 @@ func (p *Pool) guardMemory() {
 		if host.Available == 0 {
 			return // this system does not tell
 		}
-		reserve := p.Memory.reserve(host)
-		if ticker.Reset(oftenest); host.Available > reserve+plenty {
-			ticker.Reset(rarest)
-		}
-		p.setSqueezed(host.Available < reserve, host)
-		peak = max(peak, host.Available)
-		critical := host.Available < reserve/2
-		due := time.Since(weighed) >= p.weighInterval() || critical && time.Since(weighed) >= weighAfter/10
-		if due || peak-host.Available >= min(weighAfterBytes, reserve/8) && peak-host.Available >= host.Available/32 {
-			p.stopRunaway(critical)
-			peak, weighed = host.Available, time.Now()
-		}
+		g.check(host)
+		headroom := float64(host.Available) - float64(p.Memory.reserve(host)/2)
+		wait = min(max(time.Duration(headroom/(appetite*p.Cores)*float64(time.Second)), oftenest), rarest)
 	}
 }
 
-// weighInterval grows with the number of processes, so that routine weighing takes a fixed share of the time.
-func (p *Pool) weighInterval() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	leases := 0
-	for _, m := range p.members {
-		leases += m.leases
+func (g *memoryGuard) check(host hostinfo.Memory) {
+	reserve := g.Memory.reserve(host)
+	g.setSqueezed(host.Available < reserve, host)
+	if host.Available < reserve {
+		g.discardKept()
 	}
-	return max(weighAfter, time.Duration(leases)*weighAfter/20)
+	g.dying = slices.DeleteFunc(g.dying, func(r heavy) bool { return time.Since(r.killed) > dyingTime })
+	lacking := int64(reserve/2) - int64(host.Available)
+	for _, r := range g.dying {
+		lacking -= r.memory
+	}
+	g.peak = max(g.peak, host.Available)
+	lost, waited := g.peak-host.Available, time.Since(g.weighed)
+	falling := lost >= min(weighAfterBytes, reserve/8) && lost >= host.Available/32
+	if !falling && waited < weighAfter && (lacking <= 0 || waited < weighAfter/25) {
+		return
+	}
+	g.peak, g.weighed = host.Available, time.Now()
+	renderers := g.weigh()
+	toBlame := uint64(g.total) >= (host.Limit-min(host.Limit, host.Available))/2
+	for _, r := range renderers {
+		switch limit := g.Memory.Page; {
+		case limit > 0 && r.memory > limit:
+			g.kill(r, fmt.Sprintf("a page took %d MiB of memory, and the limit is %d MiB (--max-page-memory)", r.memory>>20, limit>>20))
+		case lacking > 0 && (toBlame || r.memory >= leastRunaway):
+			g.kill(r, fmt.Sprintf("the broker's host ran out of memory, and a page of this lease took the most, %d MiB", r.memory>>20))
+		default:
+			return
+		}
+		lacking -= r.memory
+	}
+}
+
+// weigh returns the renderers, largest first.
+func (g *memoryGuard) weigh() (renderers []heavy) {
+	members, groups := g.running()
+	processes, total := g.census.Of(groups...), int64(0)
+	for _, m := range members {
+		own := int64(0)
+		for _, process := range processes[m.opened.PID] {
+			memory := process.Memory()
+			total += memory
+			if !process.Renderer {
+				own += memory
+			} else if !slices.ContainsFunc(g.dying, func(r heavy) bool { return r.pid == process.ID }) {
+				renderers = append(renderers, heavy{pid: process.ID, in: m, memory: memory})
+			}
+		}
+		g.mu.Lock()
+		m.ownMemory = own
+		g.mu.Unlock()
+	}
+	g.Health.AddMemory(total - g.total)
+	g.total = total
+	slices.SortFunc(renderers, func(a, b heavy) int { return cmp.Compare(b.memory, a.memory) })
+	return renderers
+}
+
+func (g *memoryGuard) kill(r heavy, why string) {
+	g.Log.Warn("ending a page for its memory", "browser", r.in.id, "bytes", r.memory)
+	r.in.browser.Blame(lease.End{Reason: lease.LimitExceeded, Message: why})
+	if process, err := os.FindProcess(r.pid); err == nil {
+		_ = process.Kill()    // it may have ended by itself
+		_ = process.Release() // it only closes a descriptor
+	}
+	r.killed = time.Now()
+	g.dying = append(g.dying, r)
+}
+
+// discardKept lets go of the contexts that no lease has.
+func (p *Pool) discardKept() {
+	var discards []*func()
+	p.mu.Lock()
+	for _, m := range p.members {
+		discards = slices.AppendSeq(discards, maps.Keys(m.kept))
+	}
+	p.mu.Unlock()
+	for _, discard := range discards {
+		(*discard)()
+	}
 }
 
 func (p *Pool) setSqueezed(squeezed bool, host hostinfo.Memory) {
@@ -92,70 +172,4 @@ func (p *Pool) setSqueezed(squeezed bool, host hostinfo.Memory) {
 		p.Log.Info("memory is available again", "available_bytes", host.Available)
 	}
 	p.notify()
-}
-
-// stopRunaway kills the largest renderer if it is over its limit, or if memory is critical.
-func (p *Pool) stopRunaway(critical bool) {
-	p.mu.Lock()
-	members := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool {
-		return !m.launched || !m.connected() || m.leases == 0
-	})
-	p.mu.Unlock()
-	var worst process
-	var in *member
-	for _, m := range members {
-		for _, process := range m.processes(m.browser) {
-			if process.renderer() && process.memory > worst.memory {
-				worst, in = process, m
-			}
-		}
-	}
-	end := lease.End{Reason: lease.LimitExceeded}
-	switch limit := p.Memory.Page; {
-	case limit > 0 && worst.memory > limit:
-		end.Message = fmt.Sprintf("a page took %d MiB of memory, and the limit is %d MiB (--max-page-memory)",
-			worst.memory>>20, limit>>20)
-	case critical && worst.memory >= leastRunaway:
-		end.Message = fmt.Sprintf("the broker's host ran out of memory, and a page of this lease took the most, %d MiB",
-			worst.memory>>20)
-	default:
-		return
-	}
-	p.Log.Warn("ending a runaway page", "browser", in.id, "bytes", worst.memory)
-	ctx, cancel := context.WithTimeout(in.ctx, blameTime)
-	defer cancel()
-	in.browser.Blame(ctx, end, func(blamed context.Context) {
-		if renderer, err := os.FindProcess(worst.ID); err == nil {
-			if renderer.Kill() == nil {
-				<-blamed.Done()
-			}
-			_ = renderer.Release() // it only closes a descriptor
-		}
-	})
-}
-
-// process is one process of a launched browser.
-type process struct {
-	ID     int
-	Type   string
-	memory int64
-}
-
-func (p process) renderer() bool { return p.Type == "renderer" }
-
-// processes weighs the browser's processes. Those that cannot be weighed are left out.
-func (m *member) processes(browser *Browser) []process {
-	ctx, cancel := context.WithTimeout(m.ctx, weighAfter)
-	defer cancel()
-	var listed struct{ ProcessInfo []process }
-	if browser.Root().Call(ctx, "SystemInfo.getProcessInfo", nil, &listed) != nil {
-		return nil
-	}
-	for i, process := range listed.ProcessInfo {
-		// The check of the group makes sure that an id is the browser's: a sandbox may have ids of its own.
-		if group, memory := hostinfo.ProcessMemory(process.ID); group == m.pid {
-			listed.ProcessInfo[i].memory = memory
-		}
-	}
-	return slices.DeleteFunc(listed.ProcessInfo, func(p process) bool { return p.memory == 0 })
 }

@@ -1,14 +1,11 @@
 package pool
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 )
 
@@ -60,49 +57,90 @@ func (p *Pool) onlyLends() bool {
 	return !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.known == nil || s.known.Capabilities.Contexts })
 }
 
-// Open places a lease on the least loaded browser that suits it, and launches one if none does.
+// Open places a lease on a browser that suits it, and launches one if none has room.
 func (p *Pool) Open(ctx context.Context, spec lease.Spec, end func(lease.End)) (sessions.Scope, error) {
 	request, err := p.request(spec)
 	if err != nil {
 		return nil, err
 	}
+	if request.WaitFor != "" {
+		return nil, lease.ErrNoBrowser.Errorf("%s", request.WaitFor)
+	}
 	m, err := p.reserve(request)
 	if err != nil {
 		return nil, err
 	}
-	placed, err := m.open(ctx, request, end)
+	l, err := m.open(ctx, request, end)
 	if err != nil {
-		m.release()
+		m.release(nil)
 		return nil, err
 	}
-	return placed, nil
+	return m.hold(l), m.join(ctx, l)
 }
 
 func (p *Pool) reserve(request Request) (*member, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var best *member
-	for _, m := range p.members {
-		if !m.suits(request) {
-			continue
-		}
-		if m.id == request.BrowserID {
-			best = m
-			break
-		}
-		if best == nil || m.load() < best.load() {
-			best = m
-		}
+	best := p.choose(request)
+	if best == nil || p.crowded(best) && best.id != request.BrowserID && p.countLaunched() < p.Most {
+		best = cmp.Or(p.launchFor(request), best)
 	}
 	if best == nil {
-		if best = p.launchFor(request); best == nil {
-			return nil, lease.ErrNoBrowser.Errorf("no browser can take the lease just now")
-		}
+		return nil, lease.ErrNoBrowser.Errorf("no browser can take the lease just now")
 	}
-	if best.leases++; best.launched {
+	best.leases++
+	if best.launched {
 		best.tenant = &request.Tenant
+		p.launchAhead(request)
 	}
 	return best, nil
+}
+
+// choose returns the best of the browsers that could take the lease, if any.
+func (p *Pool) choose(request Request) (best *member) {
+	for _, m := range p.members {
+		switch {
+		case !m.suits(request) || m.launched && m.leases >= p.PerBrowser:
+		case m.id == request.BrowserID:
+			return m
+		case best == nil || slices.Compare(m.rank(), best.rank()) < 0:
+			best = m
+		}
+	}
+	return best
+}
+
+// crowded reports whether a new browser would be better, if one can be launched.
+func (p *Pool) crowded(m *member) bool { return m.load() >= p.PerBrowser }
+
+func (m *member) load() int { return m.leases + len(m.kept) }
+
+// rank is lower for a better place. An idle extra browser comes late, so that it can close.
+func (m *member) rank() []int {
+	count := func(is bool) int {
+		if is {
+			return 1
+		}
+		return 0
+	}
+	return []int{count(m.pool.crowded(m)), count(m.slot == nil && m.load() == 0), count(m.browser == nil), m.load()}
+}
+
+// launchAhead starts another browser for requests like this one, when those that there are have nearly filled.
+func (p *Pool) launchAhead(request Request) {
+	const margin = 1
+	if request.Options.Exclusive || p.squeezed || p.ctx.Err() != nil || p.countLaunched() >= p.Most {
+		return
+	}
+	free := 0
+	for _, m := range p.members {
+		if m.suits(request) {
+			free += max(0, p.PerBrowser-m.load())
+		}
+	}
+	if free <= min(margin, p.PerBrowser-1) {
+		p.addMember(&member{source: p.Launch(request.Flags), launched: true, flags: request.Flags})
+	}
 }
 
 func (m *member) suits(request Request) bool {
@@ -111,18 +149,10 @@ func (m *member) suits(request Request) bool {
 	case m.retired || m.exclusive || options.Exclusive || m.ctx.Err() != nil || !slices.Equal(m.flags, request.Flags):
 		return false
 	case m.launched:
-		return !options.Borrow && (m.browser == nil || m.connected()) && (m.tenant == nil || *m.tenant == request.Tenant)
+		return !options.Borrow && (m.browser == nil || m.answering()) && (m.tenant == nil || *m.tenant == request.Tenant)
 	default:
-		return m.connected() && (options.Borrow || m.browser.Capabilities.Contexts)
+		return m.answering() && (options.Borrow || m.browser.Capabilities.Contexts)
 	}
-}
-
-// load ranks a browser that is still starting after one that has as many leases.
-func (m *member) load() int {
-	if m.browser == nil {
-		return 2*m.leases + 1
-	}
-	return 2 * m.leases
 }
 
 // launchFor starts a browser on demand, unless the request should wait.
@@ -143,108 +173,39 @@ func (p *Pool) launchFor(request Request) *member {
 	})
 }
 
-// freeStanding replaces a standing browser that another tenant has used and left, for a request that could use it.
+// freeStanding replaces a standing browser that is idle but another tenant's, or frozen, for a new lease.
 func (p *Pool) freeStanding(request Request) {
 	for _, s := range p.slots {
 		if m := s.current; s.launched && request.Flags == nil && !request.Options.Exclusive && m.connected() && m.leases == 0 {
-			m.retire("another tenant needs its place")
+			m.retire("a lease that it cannot take needs its place")
 			return
 		}
 	}
 }
 
+// extra reports whether a browser was launched on demand, and counts towards the limit.
+func (m *member) extra() bool { return m.slot == nil && !m.retired && m.ctx.Err() == nil }
+
+func (p *Pool) countLaunched() int {
+	count := p.Standing
+	for _, m := range p.members {
+		if m.extra() {
+			count++
+		}
+	}
+	return count
+}
+
 // roomToLaunch closes the browser that has been idle longest, if that is what it takes.
 func (p *Pool) roomToLaunch() bool {
-	running := p.Standing
 	var idlest *member
 	for _, m := range p.members {
-		if m.slot == nil && !m.retired && m.ctx.Err() == nil {
-			running++
-			if m.leases == 0 && (idlest == nil || m.idle.Before(idlest.idle)) {
-				idlest = m
-			}
+		if m.extra() && m.leases == 0 && (idlest == nil || m.idle.Before(idlest.idle)) {
+			idlest = m
 		}
 	}
-	if running >= p.Most && idlest != nil {
+	if p.countLaunched() >= p.Most && idlest != nil {
 		idlest.close(errDone)
-		running--
 	}
-	return running < p.Most
-}
-
-func (m *member) open(ctx context.Context, request Request, end func(lease.End)) (*placed, error) {
-	if err := m.await(ctx); err != nil {
-		if m.slot != nil {
-			return nil, lease.ErrNoBrowser.Errorf("%v", err)
-		}
-		return nil, lease.ErrUnsupported.Errorf("launching a browser for the lease: %v", err)
-	}
-	capabilities := m.browser.Capabilities
-	capabilities.Borrow, capabilities.Exclusive = request.Options.Borrow, m.exclusive
-	s, err := m.browser.Open(scope.Options{
-		ID: request.ID, Borrowed: request.Options.Borrow, Exclusive: m.exclusive, Capabilities: capabilities, End: end,
-		DownloadFolder: request.Options.DownloadFolder,
-	})
-	if err != nil {
-		return nil, err
-	}
-	l := &Lease{
-		Request: request, Scope: s, Browser: m.browser,
-		Placement: lease.Placement{BrowserID: m.id, Version: m.browser.Version(), Capabilities: capabilities},
-	}
-	if err := m.join(ctx, l); err != nil {
-		s.End(lease.End{Reason: lease.Released, Message: "it was never granted"})
-		ctx, cancel := context.WithTimeout(m.ctx, m.pool.Timeout)
-		defer cancel()
-		return nil, errors.Join(err, s.Dispose(ctx))
-	}
-	return &placed{Scope: s, placement: l.Placement, release: sync.OnceFunc(m.release)}, nil
-}
-
-func (m *member) join(ctx context.Context, l *Lease) error {
-	for _, feature := range m.pool.Features {
-		if feature.Join == nil {
-			continue
-		}
-		if err := feature.Join(ctx, l); err != nil && m.browser.Context().Err() != nil {
-			return lease.ErrNoBrowser.Errorf("%v", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *member) release() {
-	p := m.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if m.leases--; m.leases > 0 {
-		return
-	}
-	if m.idle = time.Now(); m.exclusive {
-		m.close(errDone)
-	} else if m.retired && m.ctx.Err() == nil {
-		p.workers.Go(m.closeOnceReplaced)
-	}
-	if m.launched || p.squeezed {
-		p.notify() // another browser may be launched in its place, or the last lease has gone
-	}
-}
-
-// placed is a scope that counts towards its browser's load.
-type placed struct {
-	*scope.Scope
-	placement lease.Placement
-	release   func()
-}
-
-func (p *placed) Placement() lease.Placement { return p.placement }
-
-func (p *placed) Dispose(ctx context.Context) error {
-	err := p.Scope.Dispose(ctx)
-	if err == nil {
-		p.release()
-	}
-	return err
+	return p.countLaunched() < p.Most
 }

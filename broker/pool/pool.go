@@ -22,6 +22,9 @@ type Config struct {
 	Standing int                                // launched browsers that are kept running
 	Most     int                                // launched browsers in all, not counting retired ones
 
+	// PerBrowser is how many leases a launched browser takes, and so how many its crash can end.
+	PerBrowser int
+
 	IdleTime time.Duration // after which a browser that was launched on demand is closed
 	Timeout  time.Duration // of silence, after which a browser counts as lost
 	Warm     int           // contexts to keep ready on each launched browser
@@ -38,6 +41,7 @@ type Config struct {
 
 	ReadMemory func() hostinfo.Memory
 	ReadIdle   func() time.Duration
+	Cores      float64 // that launched browsers may keep busy
 }
 
 // Observer counts what happens to browsers.
@@ -50,6 +54,8 @@ type Observer interface {
 // Health records how the launched browsers are doing.
 type Health interface {
 	AddMemory(bytes int64)
+	AddCPU(tenant string, cpu time.Duration)
+	SetThrottled(leases int)
 	BrowserRetired()
 }
 
@@ -92,6 +98,7 @@ func Start(ctx context.Context, config Config) (*Pool, error) {
 	}
 	if p.Launch != nil {
 		p.workers.Go(p.guardMemory)
+		p.workers.Go(p.shareCPU)
 	}
 	return p, nil
 }
@@ -107,14 +114,12 @@ func (p *Pool) Close() {
 // Failed delivers an error when the broker has no browser left that trying again could reach.
 func (p *Pool) Failed() <-chan error { return p.failed }
 
-// Ready reports whether a browser is connected.
+// Ready reports whether a browser is connected, and answers.
 func (p *Pool) Ready() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.ready()
+	return slices.ContainsFunc(p.members, (*member).answering)
 }
-
-func (p *Pool) ready() bool { return slices.ContainsFunc(p.members, (*member).connected) }
 
 // Room reports whether a browser can take a lease now. changed is closed when the answer may differ.
 func (p *Pool) Room() (ok bool, changed <-chan struct{}) {
@@ -122,7 +127,7 @@ func (p *Pool) Room() (ok bool, changed <-chan struct{}) {
 	defer p.mu.Unlock()
 	// With no lease running, waiting would free nothing.
 	busy := slices.ContainsFunc(p.members, func(m *member) bool { return m.leases > 0 })
-	return p.ready() && (!p.squeezed || !busy), p.changed
+	return slices.ContainsFunc(p.members, (*member).connected) && (!p.squeezed || !busy), p.changed
 }
 
 func (p *Pool) wake() {
@@ -143,10 +148,7 @@ func (p *Pool) Status() []lease.BrowserStatus {
 	var all []lease.BrowserStatus
 	for _, m := range p.members {
 		if m.connected() {
-			all = append(all, lease.BrowserStatus{
-				ID: m.id, Backend: string(m.browser.Backend), Endpoint: m.name, Launched: m.launched, Connected: true,
-				Version: m.browser.Version(), Capabilities: m.browser.Capabilities, Leases: m.leases,
-			})
+			all = append(all, m.status())
 		}
 	}
 	for _, s := range p.slots {
@@ -155,4 +157,16 @@ func (p *Pool) Status() []lease.BrowserStatus {
 		}
 	}
 	return all
+}
+
+// running lists the launched browsers that are connected, and their process groups.
+func (p *Pool) running() (members []*member, groups []int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.members {
+		if m.launched && m.connected() {
+			members, groups = append(members, m), append(groups, m.opened.PID)
+		}
+	}
+	return members, groups
 }

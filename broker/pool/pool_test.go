@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -50,7 +51,7 @@ func start(t *testing.T, change func(*Config)) *fixture {
 	must(t, err)
 	counts := metrics.New(registry)
 	config := Config{
-		Launch: func([]string) attach.Source { return launcher }, Standing: 1, Most: 2,
+		Launch: func([]string) attach.Source { return launcher }, Standing: 1, Most: 2, PerBrowser: 8, Cores: 2,
 		IdleTime: time.Hour, Timeout: time.Minute, Observer: counts, Health: metrics.NewLaunched(registry), Log: log,
 		Scope: scope.Config{
 			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Traffic: counts,
@@ -118,7 +119,7 @@ func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	f := start(t, func(*Config) {})
 	a, b := f.mustOpen("a"), f.mustOpen("b")
 	if again := f.mustOpen("a"); a.Browser() == b.Browser() || again.Browser() != a.Browser() {
-		t.Errorf("a is on %s and %s, and b on %s", a.placement.BrowserID, again.placement.BrowserID, b.placement.BrowserID)
+		t.Errorf("a is on %s and %s, and b on %s", a.Placement().BrowserID, again.Placement().BrowserID, b.Placement().BrowserID)
 	}
 	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, lease.ErrNoBrowser) {
 		t.Fatalf("past the limit of browsers: %v", err)
@@ -127,7 +128,7 @@ func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	f.release(b)
 	<-changed
 	if c := f.mustOpen("c"); c.Browser() == a.Browser() || c.Browser() == b.Browser() {
-		t.Errorf("c is on the used browser %s", c.placement.BrowserID)
+		t.Errorf("c is on the used browser %s", c.Placement().BrowserID)
 	}
 	<-b.Browser().Context().Done()
 }
@@ -212,4 +213,109 @@ func TestABrowserWithoutContextsSaysToBorrow(t *testing.T) {
 	if f.Status()[0].Capabilities.Contexts {
 		t.Error("the status says that it has contexts")
 	}
+}
+
+func TestOrdinaryPagesAreEndedIfTheyFillTheHost(t *testing.T) {
+	var available atomic.Uint64
+	available.Store(600 << 20)
+	f := start(t, func(c *Config) {
+		c.ReadMemory = func() hostinfo.Memory { return hostinfo.Memory{Limit: 600 << 20, Available: available.Load()} }
+	})
+	small, larger := f.mustOpen(""), f.mustOpen("")
+	f.run(small, "hoard = new Uint8Array(60 << 20).fill(1); 0")
+	f.run(larger, "hoard = new Uint8Array(180 << 20).fill(1); 0")
+	discarded := make(chan struct{})
+	small.lease.Browser.Keep(sync.OnceFunc(func() { close(discarded) }))
+	available.Store(120 << 20)
+	select {
+	case <-larger.ended:
+		available.Store(600 << 20)
+	case end := <-small.ended:
+		t.Fatalf("the smaller page's lease ended: %v", end)
+	case <-f.ctx.Done():
+		t.Fatal("no lease ended")
+	}
+	<-discarded
+}
+
+// faulty is a real browser whose commands a test can change.
+type faulty struct {
+	attach.Source
+	cdp.Transport
+	change func(*envelope.Command)
+}
+
+func (f faulty) Open(ctx context.Context) (*attach.Browser, error) {
+	opened, err := f.Source.Open(ctx)
+	if err == nil {
+		opened.Transport = faulty{Transport: opened.Transport, change: f.change}
+	}
+	return opened, err
+}
+
+func (f faulty) Write(message []byte) error {
+	command, _ := envelope.ParseCommand(message)
+	f.change(&command)
+	return f.Transport.Write(command.Bytes())
+}
+
+func TestABrowserThatDoesNotDisposeIsRetired(t *testing.T) {
+	f := start(t, func(c *Config) {
+		source := faulty{Source: c.Launch(nil), change: func(command *envelope.Command) {
+			command.Method = strings.Replace(command.Method, "disposeBrowserContext", "unknown", 1)
+		}}
+		c.Launch = func([]string) attach.Source { return source }
+	})
+	stuck, neighbour := f.mustOpen(""), f.mustOpen("")
+	f.run(stuck, "0")
+	stuck.End(lease.End{Reason: lease.Released})
+	stuck.disposing = time.Now().Add(-patienceWithDisposal)
+	if stuck.Dispose(f.ctx) == nil {
+		t.Fatal("the disposal was confirmed")
+	}
+	if stuck.Browser().Context().Err() != nil || len(neighbour.ended) > 0 {
+		t.Error("the neighbour lost its browser")
+	}
+	f.release(neighbour)
+	<-stuck.Browser().Context().Done()
+	must(t, stuck.Dispose(f.ctx))
+	f.awaitRoom(true)
+	if next := f.mustOpen(""); next.Browser() == stuck.Browser() {
+		t.Error("a new lease went to that browser")
+	}
+}
+
+func TestAPanicCostsOneLeaseOrOneBrowser(t *testing.T) {
+	rules := map[string]scope.Rule{
+		"Browser.getVersion": func(c *scope.Command) error {
+			c.Aside(func(context.Context) error { panic("aside") })
+			return nil
+		},
+		"SystemInfo.getInfo": func(c *scope.Command) error {
+			c.OnReply(func() { panic("on the reader") })
+			return nil
+		},
+	}
+	f := start(t, func(c *Config) {
+		c.Features = []Feature{{Join: func(_ context.Context, l *Lease) error {
+			l.Scope.Use(scope.Hooks{Commands: rules, Disposed: func() { panic("disposed") }})
+			return nil
+		}}}
+	})
+	first, second, elsewhere := f.mustOpen("a"), f.mustOpen("a"), f.mustOpen("b")
+	endAfter := func(h held, method string) lease.Reason {
+		conn, err := h.Connect(f.ctx)
+		must(t, err)
+		defer conn.Close()
+		must(t, conn.Send(f.ctx, envelope.Command{ID: 1, Method: method}.Bytes()))
+		return (<-h.ended).Reason
+	}
+	if reason := endAfter(first, "Browser.getVersion"); reason != lease.InternalError {
+		t.Errorf("after a panic in a step, the lease ended with %s", reason)
+	}
+	f.run(second, "0")
+	if reason := endAfter(second, "SystemInfo.getInfo"); reason != lease.BrowserLost {
+		t.Errorf("after a panic on the reader, the lease ended with %s", reason)
+	}
+	f.run(elsewhere, "0")
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -18,20 +19,13 @@ const ageCheckInterval = time.Second
 func (m *member) checkAge(browser *Browser) {
 	ticker := time.NewTicker(ageCheckInterval)
 	defer ticker.Stop()
-	var all, own int64
-	defer func() { m.pool.Health.AddMemory(-all) }()
-	for weighed := (time.Time{}); ; {
-		if time.Since(weighed) >= m.pool.weighInterval() {
-			weighed = time.Now()
-			before := all
-			all, own = weigh(m.processes(browser))
-			m.pool.Health.AddMemory(all - before)
-		}
-		if cause := m.wornOut(browser.Served(), own); cause != "" {
-			m.pool.mu.Lock()
+	for {
+		served := browser.Served()
+		m.pool.mu.Lock()
+		if cause := m.wornOut(served, m.ownMemory); cause != "" {
 			m.retire(cause)
-			m.pool.mu.Unlock()
 		}
+		m.pool.mu.Unlock()
 		select {
 		case <-ticker.C:
 			m.closeIfIdle()
@@ -39,15 +33,6 @@ func (m *member) checkAge(browser *Browser) {
 			return
 		}
 	}
-}
-
-func weigh(processes []process) (all, withoutRenderers int64) {
-	for _, process := range processes {
-		if all += process.memory; !process.renderer() {
-			withoutRenderers += process.memory
-		}
-	}
-	return all, withoutRenderers
 }
 
 func (m *member) wornOut(served int, memory int64) (cause string) {
@@ -100,7 +85,12 @@ func (m *member) closeOnceReplaced() {
 func (m *member) closeIfIdle() {
 	m.pool.mu.Lock()
 	defer m.pool.mu.Unlock()
-	if m.slot == nil && m.leases == 0 && time.Since(m.idle) >= m.pool.IdleTime {
+	if m.slot == nil && m.load() == 0 && (m.pool.squeezed || time.Since(m.idle) >= m.pool.IdleTime) && m.pool.hasOtherThan(m) {
 		m.close(errDone)
 	}
+}
+
+// hasOtherThan keeps the broker ready while an extra browser stands in for one that does not answer.
+func (p *Pool) hasOtherThan(m *member) bool {
+	return slices.ContainsFunc(p.members, func(other *member) bool { return other != m && other.answering() })
 }

@@ -21,7 +21,7 @@ import (
 const (
 	// maxFiles bounds a tenant's profiles and drafts.
 	maxFiles = 1000
-	// leftoverAge is when a draft or a half-written file counts as abandoned.
+	// leftoverAge is when a draft counts as abandoned.
 	leftoverAge = 24 * time.Hour
 )
 
@@ -32,8 +32,14 @@ type Store struct {
 	savers  savers
 }
 
-// NewStore keeps profiles in dir, which is made with the first one.
-func NewStore(dir string) *Store { return &Store{dir: dir} }
+// NewStore keeps profiles in dir, which is made with the first one. It removes what a killed broker was writing there.
+func NewStore(dir string) *Store {
+	tenants, _ := os.ReadDir(dir)
+	for _, tenant := range tenants {
+		privatefile.Sweep(filepath.Join(dir, tenant.Name()))
+	}
+	return &Store{dir: dir}
+}
 
 // Info describes a profile without its contents.
 type Info struct {
@@ -170,10 +176,11 @@ func (s *Store) List(tenant string) ([]Info, error) {
 
 // sweep removes what killed workers and brokers have left in a tenant's folder, and names the files that remain.
 func (s *Store) sweep(tenant string) (names []string) {
+	privatefile.Sweep(s.folder(tenant))
 	entries, _ := os.ReadDir(s.folder(tenant)) // the caller's own use of the folder reports any fault
 	for _, entry := range entries {
 		name := entry.Name()
-		if suffix := filepath.Ext(name); suffix == draftSuffix || suffix == privatefile.TempSuffix {
+		if filepath.Ext(name) == draftSuffix {
 			stat, err := entry.Info()
 			if err == nil && time.Since(stat.ModTime()) > leftoverAge && os.Remove(filepath.Join(s.folder(tenant), name)) == nil {
 				continue

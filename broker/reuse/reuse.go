@@ -41,6 +41,7 @@ type kept struct {
 	made    lease.Options // of the lease that made it
 	uses    int
 	expiry  *time.Timer
+	forget  func() // its place in the pool
 }
 
 // New makes a Keeper.
@@ -50,6 +51,8 @@ func New(limits Limits, log *slog.Logger) *Keeper {
 
 // Feature must come after those that prepare for a context's traffic, since it may give the lease one at once.
 func (k *Keeper) Feature() pool.Feature { return pool.Feature{Prepare: k.prepare, Join: k.join} }
+
+const keyHeld = "another lease holds the reuse key"
 
 func (k *Keeper) prepare(request *pool.Request) error {
 	options := request.Options
@@ -61,7 +64,11 @@ func (k *Keeper) prepare(request *pool.Request) error {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if i := k.find(key{request.Tenant, options.Reuse}); i >= 0 {
+	name := key{request.Tenant, options.Reuse}
+	if k.held[name] {
+		request.WaitFor = keyHeld
+	}
+	if i := k.find(name); i >= 0 {
 		request.BrowserID = k.idle[i].browser.ID
 	}
 	return nil
@@ -101,7 +108,7 @@ func (k *Keeper) take(l *pool.Lease) (*kept, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.held[name] {
-		return nil, lease.ErrNoBrowser.Errorf("another lease holds the reuse key")
+		return nil, lease.ErrNoBrowser.Errorf(keyHeld) // it was free when the lease was placed
 	}
 	k.held[name] = true
 	if i := k.find(name); i >= 0 {
@@ -126,17 +133,18 @@ func (k *Keeper) keep(l *pool.Lease, c *kept) {
 	if c.uses++; end.Reason != lease.Released || c.uses >= k.limits.Uses {
 		return
 	}
-	parked := l.Scope.Park()
-	if parked == nil {
+	next := &kept{key: c.key, browser: c.browser, made: c.made, uses: c.uses}
+	expire := func() { go k.expire(next) }
+	next.parked = l.Scope.Park(expire)
+	if next.parked == nil {
 		return
 	}
-	next := &kept{key: c.key, parked: parked, browser: c.browser, made: c.made, uses: c.uses}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.closed {
 		return // its browser has been closed or let go, and the context with it
 	}
-	next.expiry = time.AfterFunc(k.limits.IdleTime, func() { k.expire(next) })
+	next.expiry, next.forget = time.AfterFunc(k.limits.IdleTime, expire), c.browser.Keep(expire)
 	if k.idle = append(k.idle, next); len(k.idle) > k.limits.Idle {
 		k.discard(k.remove(0))
 	}
@@ -153,6 +161,7 @@ func (k *Keeper) expire(c *kept) {
 func (k *Keeper) remove(i int) *kept {
 	c := k.idle[i]
 	c.expiry.Stop()
+	c.forget()
 	k.idle = slices.Delete(k.idle, i, i+1)
 	return c
 }

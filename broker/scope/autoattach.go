@@ -62,9 +62,9 @@ func (s *session) startAutoAttach(wanted filter, wait bool) {
 
 func (s *session) setWaiting(wait bool) {
 	if wait && !s.auto.wait {
-		s.scope.browser.forClients.want(+1)
+		s.scope.browser.main.want(+1)
 	} else if !wait && s.auto.wait {
-		s.scope.browser.forClients.want(-1)
+		s.scope.browser.main.want(-1)
 	}
 	s.auto.wait = wait
 }
@@ -95,8 +95,9 @@ func (s *session) autoAttachTo(t *target, isNew bool) {
 	if auto.targets[t.ID] = child; auto.wait && isNew {
 		child.ready = t.page().wait()
 	}
-	// With several clients, the pauser's session has to wait for them all.
-	if child.ready != nil && len(s.scope.attachers) == 1 && s.takePause(t) {
+	// With several clients, the session that pauses a popup has to wait for them all.
+	mayTake := child.ready != nil && len(s.scope.attachers) == 1 || t.Type == sharedWorker
+	if mayTake && s.takePause(t) {
 		return
 	}
 	t.attach(s.id, func(sessionID string) {
@@ -106,9 +107,9 @@ func (s *session) autoAttachTo(t *target, isNew bool) {
 	})
 }
 
-// takePause makes the session that pauses a popup a child of this one.
+// takePause makes the session that pauses a target a child of this one.
 func (s *session) takePause(t *target) bool {
-	kept := s.scope.browser.forClients.keep(t)
+	kept := t.pauseForClient()
 	if kept == nil {
 		return false
 	}
@@ -131,7 +132,7 @@ func (a *autoAttach) drop(targetID string) {
 func resume(c *Command) error {
 	c.afterSend = func() {
 		if auto := c.session.origin; auto != nil && auto.ready != nil {
-			c.session.target.resumed = true
+			c.session.target.resumedOn = c.session.id
 			auto.ready()
 		}
 	}

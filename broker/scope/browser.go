@@ -6,6 +6,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,6 +36,8 @@ type Limits struct {
 	Contexts int // with the default one
 	Pages    int
 	Pixels   int64 // of a screenshot, a viewport or a window
+	// Descriptors is the limit on the open files of the browser's processes, or 0 if it is not known.
+	Descriptors int
 }
 
 // Traffic counts the messages of clients.
@@ -62,16 +65,17 @@ type Browser struct {
 	scopes     map[*Scope]struct{}
 	downloads  map[string]*download
 	network    Network // nil leaves the browser's own; fixed before the first context
-	onCrash    func(*Scope)
+	blame      blame
 	spares     *Scope // owns the warm contexts
 	spareRoots []*spareRoot
 	served     int // contexts that leases have had
 
 	stores bodyStores
 
-	forClients, forWatchers pauser
-	awaited                 int                  // createTarget commands in flight for the default context, or for a HiddenPage
-	unclaimed               map[*target]struct{} // paused while they may be the result of one
+	main, forWatchers, forWorkers pauser
+	workerSessions                map[string]workerSession
+	awaited                       int                  // createTarget commands in flight for the default context, or for a HiddenPage
+	unclaimed                     map[*target]struct{} // paused while they may be the result of one
 }
 
 // listener is whoever has an upstream session.
@@ -86,6 +90,7 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 		config: config, disposal: make(chan struct{}, disposalsAtOnce), ledger: ownership.NewLedger[*Scope](),
 		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
 		downloads: map[string]*download{}, spareTaken: make(chan struct{}, 1), unclaimed: map[*target]struct{}{},
+		workerSessions: map[string]workerSession{},
 	}
 	b.sessions = ownership.NewSessions[listener](rootListener{b})
 	b.mu.Lock()
@@ -105,13 +110,9 @@ func (b *Browser) start(ctx context.Context) error {
 	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
 		return fmt.Errorf("asking for the browser's version: %w", err)
 	}
-	b.forClients.browser, b.forWatchers.browser, b.stores.browser = b, b, b
-	for holder, id := range map[listener]*string{
-		&b.forClients: &b.forClients.id, &b.forWatchers: &b.forWatchers.id, &b.stores: &b.stores.id,
-	} {
-		if err := b.openSession(ctx, holder, id); err != nil {
-			return fmt.Errorf("opening a browser session: %w", err)
-		}
+	b.stores.browser = b
+	if err := cmp.Or(b.openPausers(ctx), b.openSession(ctx, &b.stores, &b.stores.id)); err != nil {
+		return fmt.Errorf("opening a browser session: %w", err)
 	}
 	everything := cdp.Params{"discover": true, "filter": []cdp.Params{{}}}
 	if err := b.root.Call(ctx, "Target.setDiscoverTargets", everything, nil); err != nil {
@@ -195,6 +196,7 @@ func (b *Browser) route(m envelope.Message) {
 	if holder, ok := b.sessions.Holder(m.SessionID); ok {
 		holder.event(m)
 	}
+	b.followSharedWorkers(m)
 	if m.Method == "Target.detachedFromTarget" {
 		b.dropSession(decode[attachment](m.Params).SessionID)
 	}

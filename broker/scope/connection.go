@@ -74,6 +74,7 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 		return context.Cause(c.ctx)
 	}
 	c.scope.browser.config.Traffic.CommandSent(len(data))
+	c.scope.commands.Add(1)
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
 	c.unanswered.Add(1)

@@ -235,6 +235,9 @@ func (s *Scope) reserveContext() error {
 	if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.newContexts+1 >= limit {
 		return refusal("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
 	}
+	if err := s.checkDescriptors(s.newPages, s.newContexts+1); err != nil {
+		return refusal("%v: close a context first", err)
+	}
 	s.newContexts++
 	return nil
 }

@@ -55,7 +55,7 @@ func (s *Scope) runFinalHooks(ctx context.Context) {
 		s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
 		for _, h := range s.hooks {
 			if h.BeforeDisposal != nil {
-				h.BeforeDisposal()
+				s.Contain(h.BeforeDisposal)
 			}
 		}
 	})
@@ -156,8 +156,16 @@ func (s *Scope) closeTab(ctx context.Context, tab *target) error {
 
 // retire drops what is left of the scope in the broker.
 func (s *Scope) retire() {
+	s.Contain(func() { s.Locked(s.forget) })
+	for _, h := range slices.Backward(s.hooks) {
+		if h.Disposed != nil {
+			s.Contain(h.Disposed)
+		}
+	}
+}
+
+func (s *Scope) forget() {
 	b := s.browser
-	b.mu.Lock()
 	s.dropSessions()
 	for _, idle := range s.idleLooks {
 		for _, look := range idle {
@@ -175,12 +183,6 @@ func (s *Scope) retire() {
 	}
 	s.forgetDownloads("")
 	delete(b.scopes, s)
-	b.mu.Unlock()
-	for _, h := range slices.Backward(s.hooks) {
-		if h.Disposed != nil {
-			h.Disposed()
-		}
-	}
 }
 
 // dropSessions ends the sessions of the lease's clients and watchers.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 const (
@@ -27,7 +28,9 @@ func (b *Browser) search(d *download, frameID string) {
 		ctx, stop := context.WithTimeout(b.Context(), searchTime)
 		defer stop()
 		found := func(s *Scope, contextID string) {
-			s.Locked(func() { d.assign(s, contextID) })
+			s.Contain(func() {
+				s.Locked(func() { d.assign(s, contextID) })
+			})
 			stop()
 		}
 		var searches sync.WaitGroup
@@ -40,7 +43,9 @@ func (b *Browser) search(d *download, frameID string) {
 			<-ctx.Done()
 		case <-ctx.Done():
 		}
-		b.spares.Locked(func() { b.release(d) })
+		if err := contain.Do(func() { b.spares.Locked(func() { b.release(d) }) }); err != nil {
+			b.conn.Fail(err)
+		}
 		searches.Wait()
 	})
 }

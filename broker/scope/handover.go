@@ -11,8 +11,9 @@ import (
 type Parked struct{ keeper *Scope }
 
 // Park takes the default context from a lease that has ended, so that it outlives the lease. It returns nil if there
-// is none. Call it from a BeforeDisposal hook; Adopt or Discard must follow.
-func (s *Scope) Park() *Parked {
+// is none. Call it from a BeforeDisposal hook; Adopt or Discard must follow. spoilt, which must not block, is called if
+// its pages go past a limit.
+func (s *Scope) Park(spoilt func()) *Parked {
 	b := s.browser
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -22,7 +23,10 @@ func (s *Scope) Park() *Parked {
 	}
 	s.dropSessions()
 	keeper := b.newScope(Options{})
-	keeper.options.End = func(end lease.End) { keeper.cancel(end) } // its pages may open too many popups
+	keeper.options.End = func(end lease.End) {
+		keeper.cancel(end)
+		spoilt()
+	}
 	s.handOver(keeper)
 	b.DenyDownloads(keeper.defaultContext)
 	return &Parked{keeper}

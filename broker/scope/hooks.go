@@ -85,19 +85,21 @@ func (s *Scope) beforeClose(ctx context.Context, closing Closing) {
 	if !s.hasCloseHooks() {
 		return
 	}
-	s.browser.mu.Lock()
-	for _, t := range s.ownTargets() {
-		if t.IsPage() && (closing.Final || slices.Contains(closing.Contexts, t.Context)) {
-			closing.Pages = append(closing.Pages, t.ID)
+	s.Locked(func() {
+		for _, t := range s.ownTargets() {
+			if t.IsPage() && (closing.Final || slices.Contains(closing.Contexts, t.Context)) {
+				closing.Pages = append(closing.Pages, t.ID)
+			}
 		}
-	}
-	s.browser.mu.Unlock()
+	})
 	ctx, cancel := context.WithTimeout(ctx, CloseDeadline)
 	defer cancel()
 	var running sync.WaitGroup
 	for _, h := range s.hooks {
 		if h.BeforeClose != nil {
-			running.Go(func() { h.BeforeClose(ctx, closing) })
+			running.Go(func() {
+				s.Contain(func() { h.BeforeClose(ctx, closing) })
+			})
 		}
 	}
 	running.Wait()

@@ -14,7 +14,7 @@ var errNoTarget = envelope.Errorf(envelope.CodeInvalidParams, "No target with gi
 func ownTarget(c *Command) error {
 	id := c.Params.String("targetId")
 	return c.locked(func() error {
-		if c.named = c.scope.ownTarget(id); c.named == nil {
+		if c.named = c.scope.ownTarget(id); c.named == nil || c.named.ended {
 			return errNoTarget
 		}
 		c.ContextID = c.named.Context
@@ -55,8 +55,8 @@ func createTarget(c *Command) error {
 	}
 	return c.locked(func() error {
 		s, b := c.scope, c.scope.browser
-		if limit := b.config.Limits.Pages; s.pages()+s.newPages >= limit {
-			return refusal("a lease may have %d pages (--max-pages): close one first", limit)
+		if err := s.checkRoom(s.newPages+1, s.newContexts); err != nil {
+			return refusal("%v: close a page first", err)
 		}
 		if err := s.beginWork(); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -9,16 +10,34 @@ import (
 )
 
 // pauser is a session with real auto-attach. It is on while someone needs new targets to wait, and then until it has
-// left the pages of leases and warm contexts. A browser has two, one for clients and one for watchers, since each of them
-// may need to keep the session that pauses a popup.
+// left the pages of leases and warm contexts. A client and the watchers may each need to keep the session that pauses a
+// target, so a browser has three:
+//
+//	main        pauses everything, and is on whenever another is. Clients take its popups, and watchers its shared workers.
+//	forWatchers gives them their session on a popup.
+//	forWorkers  gives a client its session on a shared worker. It goes on and off with main.
 //
 // It pauses pages and never tabs, since resuming a tab does not resume a popup in it. A client that waits for a tab
 // holds back the tab's page instead.
 type pauser struct {
 	browser    *Browser
 	id         string
+	filter     filter
 	wanted     int
 	turningOff int // commands in flight, each of which ends all of its sessions
+}
+
+func (b *Browser) openPausers(ctx context.Context) error {
+	b.main.filter = defaultFilter
+	b.forWatchers.filter = slices.Concat(filter{{sharedWorker, true}}, defaultFilter)
+	b.forWorkers.filter = filter{{sharedWorker, false}}
+	for _, p := range []*pauser{&b.main, &b.forWatchers, &b.forWorkers} {
+		p.browser = b
+		if err := b.openSession(ctx, p, &p.id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // pause is a pauser's session on a target. It keeps the pauser on, unless it came too late.
@@ -32,21 +51,41 @@ type pause struct {
 }
 
 func (p *pauser) want(change int) {
-	was := p.wanted > 0
-	p.wanted += change
-	on := p.wanted > 0
-	if on == was {
+	b := p.browser
+	if p == &b.forWorkers {
+		b.main.want(change)
 		return
 	}
-	var done cdp.Handler
-	if on {
-		p.wanted++ // until its sessions on the pages that exist have come, which keep it on
-		done = func(envelope.Message) { p.want(-1) }
-	} else {
-		p.turningOff++
-		done = func(envelope.Message) { p.turningOff-- }
+	was := p.wanted > 0
+	p.wanted += change
+	// Chrome holds every new popup and shared worker while any pauser is on, and only main is there to let all go.
+	switch on := p.wanted > 0; {
+	case on == was:
+	case on && p == &b.main:
+		p.turnOn()
+		b.forWorkers.turnOn()
+	case on:
+		b.main.want(+1)
+		p.turnOn()
+	case p == &b.main:
+		b.forWorkers.turnOff()
+		p.turnOff()
+	default:
+		p.turnOff()
+		b.main.want(-1)
 	}
-	p.browser.conn.Post(p.id, "Target.setAutoAttach", cdp.Params{"autoAttach": on, "waitForDebuggerOnStart": on, "flatten": true}, done)
+}
+
+func (p *pauser) turnOn() {
+	p.want(+1) // until its sessions on the targets that exist have come, which keep it on
+	params := cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": p.filter.params()}
+	p.browser.conn.Post(p.id, "Target.setAutoAttach", params, func(envelope.Message) { p.want(-1) })
+}
+
+func (p *pauser) turnOff() {
+	p.turningOff++
+	params := cdp.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}
+	p.browser.conn.Post(p.id, "Target.setAutoAttach", params, func(envelope.Message) { p.turningOff-- })
 }
 
 func (p *pauser) detached() {}
@@ -82,12 +121,28 @@ func (p *pauser) attached(attached attachment) {
 	t.startIfReady()
 }
 
-// keep gives away the pauser's session on a popup, or returns nil. During a popup's first navigation, Chrome
+// pauseForClient and pauseForWatchers are keep on the right pauser. A starting worker reads its sessions in the order of
+// their pausers, and the watchers must come before a client's resume.
+func (t *target) pauseForClient() *pause {
+	if t.Type == sharedWorker {
+		return t.browser.forWorkers.keep(t)
+	}
+	return t.browser.main.keep(t)
+}
+
+func (t *target) pauseForWatchers() *pause {
+	if t.Type == sharedWorker {
+		return t.browser.main.keep(t)
+	}
+	return t.browser.forWatchers.keep(t)
+}
+
+// keep gives away the pauser's session on a popup or a shared worker, or returns nil. During a popup's first navigation, Chrome
 // passes the page only the commands of a session that pauses it: those of any other would come after the first
 // script. release must follow.
 func (p *pauser) keep(t *target) *pause {
 	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && !own.doomed })
-	if i < 0 || !t.IsPage() {
+	if i < 0 || !t.IsPage() && t.Type != sharedWorker {
 		return nil
 	}
 	t.pauses[i].kept = true
@@ -135,23 +190,38 @@ func (t *target) startIfReady() {
 	if len(t.pauses) == 0 || t.waiters > 0 {
 		return
 	}
-	// A starting worker reads its sessions one after another, the pausers' first. So the resume has to come on the
-	// session that has prepared it.
-	prepared := t.IsSharedWorker() && (t.resumed || t.watch != nil)
-	if prepared && !t.resumed {
-		t.watch.Post(resumeMethod, nil, nil)
-	}
-	for _, p := range t.pauses {
-		p.Waiting = !prepared
-		p.end()
-	}
+	pauses, lead := t.pauses, t.resumedOn
 	t.pauses = nil
+	if lead == "" {
+		lead = t.watch.sessionID()
+	}
+	endAll := func(envelope.Message) {
+		for _, p := range pauses {
+			p.end()
+		}
+	}
+	// A starting worker reads its sessions one after another, the pausers' first. So the first resume has to come on
+	// the session that has prepared it.
+	switch {
+	case lead == "" || !t.IsSharedWorker():
+		endAll(envelope.Message{})
+	case t.Type == sharedWorker: // which then waits for a resume on each of the others, and may miss that one has left
+		t.browser.conn.Post(lead, resumeMethod, nil, endAll)
+	default: // a service worker answers nothing until the others have left
+		t.browser.conn.Post(lead, resumeMethod, nil, nil)
+		for _, p := range pauses {
+			p.Waiting = false
+			p.end()
+		}
+	}
 }
 
 func (p *pause) end() {
 	switch t, b := p.target, p.by.browser; {
 	case p.kept:
-		b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+		if p.Waiting {
+			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+		}
 	case !p.doomed && t.scope != nil && t.IsPage():
 		// Any session that leaves a page puts it online again, so this one stays for as long as the lease has it.
 		if t.stays = append(t.stays, p); p.Waiting {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // Options describe one lease to its browser.
@@ -23,14 +25,15 @@ type Options struct {
 
 // Scope is the browser as one lease sees it.
 type Scope struct {
-	browser *Browser
-	options Options
-	account *backlog.Account
-	ctx     context.Context // cancelled by End
-	cancel  context.CancelCauseFunc
-	making  chan struct{} // holds a value while the default context is made or set up
-	final   sync.Once
-	retired sync.Once
+	browser  *Browser
+	options  Options
+	account  *backlog.Account
+	ctx      context.Context // cancelled by End
+	cancel   context.CancelCauseFunc
+	making   chan struct{} // holds a value while the default context is made or set up
+	commands atomic.Int64
+	final    sync.Once
+	retired  sync.Once
 
 	// Fixed once the lease is granted.
 	hooks      []Hooks
@@ -109,6 +112,9 @@ func (s *Scope) Usage() lease.Usage {
 	return lease.Usage{Contexts: len(s.browser.ledger.Contexts(s)), Pages: s.pages(), Connections: len(s.connections)}
 }
 
+// Commands counts those that the lease's clients have sent.
+func (s *Scope) Commands() int64 { return s.commands.Load() }
+
 // End stops the lease's connections: each delivers what it has queued, and then returns end.
 func (s *Scope) End(end lease.End) {
 	s.browser.mu.Lock()
@@ -169,12 +175,17 @@ func (s *Scope) spawn(task func()) bool {
 		return false
 	}
 	go func() {
-		task()
-		s.browser.mu.Lock()
-		defer s.browser.mu.Unlock()
-		s.endWork()
+		s.Contain(task)
+		s.Locked(s.endWork)
 	}()
 	return true
+}
+
+// Contain runs work for the lease on a goroutine of the caller's. A panic in it ends the lease, and nothing else.
+func (s *Scope) Contain(work func()) {
+	if err := contain.Do(work); err != nil {
+		s.options.End(lease.End{Reason: lease.InternalError, Message: err.Error()})
+	}
 }
 
 func (s *Scope) notify() {
@@ -187,12 +198,14 @@ func (s *Scope) notify() {
 // until waits for a condition on the scope's work or targets. It is tested with the lock held.
 func (s *Scope) until(ctx context.Context, condition func() bool) error {
 	for {
-		s.browser.mu.Lock()
-		if s.changed == nil {
-			s.changed = make(chan struct{})
-		}
-		met, changed := condition(), s.changed
-		s.browser.mu.Unlock()
+		var met bool
+		var changed <-chan struct{}
+		s.Locked(func() {
+			if s.changed == nil {
+				s.changed = make(chan struct{})
+			}
+			met, changed = condition(), s.changed
+		})
 		if met {
 			return nil
 		}

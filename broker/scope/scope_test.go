@@ -143,7 +143,7 @@ func assertEmpty(t *testing.T, b *Browser) {
 	defer b.mu.Unlock()
 	for what, count := range map[string]int{
 		"contexts in the browser": len(listed.BrowserContextIDs), "contexts": len(b.contexts), "scopes": len(b.scopes),
-		"sessions of leases": b.sessions.Len() - 3 - len(b.spareRoots), "wishes to pause": b.forClients.wanted + b.forWatchers.wanted,
+		"sessions of leases": b.sessions.Len() - 4 - len(b.spareRoots), "wishes to pause": b.main.wanted + b.forWatchers.wanted,
 	} {
 		if count != 0 {
 			t.Errorf("%d %s are left", count, what)
@@ -263,7 +263,7 @@ func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
 	b, _ := launch(t)
 	first := open(t, b)
 	var parked *Parked
-	first.Use(Hooks{BeforeDisposal: func() { parked = first.Park() }})
+	first.Use(Hooks{BeforeDisposal: func() { parked = first.Park(func() {}) }})
 	c := connect(t, first)
 	page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
 	c.evaluate(page, "kept = 42")
@@ -337,7 +337,7 @@ func TestAPopupStartsThatIsCaughtWhileThePauserTurnsOff(t *testing.T) {
 		}
 	}
 	must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))
-	until(func() bool { return b.forClients.wanted == 1 })
+	until(func() bool { return b.main.wanted == 1 })
 
 	must(t, b.Visit(patient(t), page.TargetID, func(opener cdp.Session) error {
 		script := fmt.Sprintf(`fetch("%s/when", {mode: "no-cors"}).then(() => open("%[1]s/popup").closed)`, server.URL)

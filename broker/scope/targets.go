@@ -1,11 +1,8 @@
 package scope
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -21,21 +18,23 @@ type target struct {
 	loose     bool            // a client's hidden page, which does not go with its context
 	closing   bool
 	crashed   bool
+	ended     bool    // a shared worker that must not be attached to any more
 	clients   int     // sessions of the lease's connections
 	window    float64 // its id, once a client has asked
 	scale     float64 // the device scale factor that a client has set
 
-	pauses    []*pause // while they keep the target from starting
-	stays     []*pause // afterwards
-	waiters   int      // who must be ready before it starts
-	resumed   bool     // by one of them
-	attaching int      // sessions that the broker has asked for
-	onSettled []func()
-	watched   bool
-	watch     *Watch // once watched has led to a session
-	bodies    *bodyStore
-	recorded  *ownership.Write // of a borrowed tab
-	lent      bool             // a tab of the owner's, which is never closed
+	pauses         []*pause // while they keep the target from starting
+	stays          []*pause // afterwards
+	keepsPausersOn bool
+	waiters        int    // who must be ready before it starts
+	resumedOn      string // the session of the last of them, if that is a client
+	attaching      int    // sessions that the broker has asked for
+	onSettled      []func()
+	watched        bool
+	watch          *Watch // once watched has led to a session
+	bodies         *bodyStore
+	recorded       *ownership.Write // of a borrowed tab
+	lent           bool             // a tab of the owner's, which is never closed
 }
 
 // observe records a target, whichever event tells of it first.
@@ -48,8 +47,8 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	b.targets[t.ID] = t
 	switch s := b.ledger.Observe(info); {
 	case s == nil || b.withhold(t):
-	case t.IsPage() && (t.Opener != "" || s.newPages == 0) && len(s.watchers)+len(s.attachers) > 0:
-		s.claimPopup(t)
+	case t.startsByItself(s) && len(s.watchers)+len(s.attachers) > 0:
+		s.claimPaused(t)
 	default:
 		s.claim(t.ID)
 	}
@@ -59,11 +58,16 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 // claim makes a target the lease's, and shows it to the lease's clients and watchers.
 func (s *Scope) claim(id string) { s.attachAll(s.own(id)) }
 
-// claimPopup attaches after a round trip. By then the pausers have their sessions, which clients and watchers need.
-func (s *Scope) claimPopup(t *target) {
+// startsByItself reports whether a new target of a lease's is a popup or a shared worker.
+func (t *target) startsByItself(s *Scope) bool {
+	return t.IsPage() && (t.Opener != "" || s.newPages == 0) || t.Type == sharedWorker
+}
+
+// claimPaused attaches after a round trip. By then the pausers have their sessions, which clients and watchers need.
+func (s *Scope) claimPaused(t *target) {
 	claimed, ready := s.own(t.ID), t.wait()
 	s.browser.root.Post("Browser.getVersion", nil, func(envelope.Message) {
-		if t.scope == s {
+		if t.scope == s && !t.ended {
 			s.attachAll(claimed)
 		}
 		ready()
@@ -94,12 +98,8 @@ func (s *Scope) own(id string) (claimed []*target) {
 		s.announce(t)
 	}
 	s.notify()
-	// createTarget has checked the limit for its own pages. A popup cannot be refused.
-	if limit := b.config.Limits.Pages; len(claimed) > 0 && s != b.spares && b.targets[id].IsPage() && s.pages() > limit {
-		s.options.End(lease.End{
-			Reason:  lease.LimitExceeded,
-			Message: fmt.Sprintf("popups took it past the limit of %d pages for each lease (--max-pages)", limit),
-		})
+	if len(claimed) > 0 && s != b.spares {
+		s.enforceLimits(b.targets[id])
 	}
 	return claimed
 }
@@ -112,29 +112,10 @@ func (b *Browser) targetChanged(raw json.RawMessage) {
 	}
 }
 
-// Blame ends the leases whose targets crash while cause runs. CDP does not tell which process is whose, so this is
-// how a process that was killed leads to its lease. cause's context is cancelled at the first crash.
-func (b *Browser) Blame(ctx context.Context, end lease.End, cause func(context.Context)) {
-	ctx, crashed := context.WithCancel(ctx)
-	defer crashed()
-	b.mu.Lock()
-	b.onCrash = func(s *Scope) {
-		s.options.End(end)
-		crashed()
-	}
-	b.mu.Unlock()
-	cause(ctx)
-	b.mu.Lock()
-	b.onCrash = nil
-	b.mu.Unlock()
-}
-
 func (b *Browser) targetCrashed(m envelope.Message) {
 	if t := b.targets[decode[ownership.Info](m.Params).ID]; t != nil && t.scope != nil {
 		t.crashed = true
-		if b.onCrash != nil {
-			b.onCrash(t.scope)
-		}
+		b.blame.assign(t.scope)
 		t.scope.publish(t, m.Method, m.Params)
 	}
 }
@@ -145,6 +126,7 @@ func (b *Browser) targetDestroyed(id string) {
 		return
 	}
 	delete(b.targets, id)
+	b.forgetWorkerSessions(t)
 	if t.scope != nil {
 		t.scope.publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))
 		t.disown()
@@ -159,6 +141,7 @@ func (t *target) disown() {
 	s := t.scope
 	t.scope = nil
 	t.endStays()
+	t.releasePausers()
 	t.endBodies()
 	t.browser.ledger.Disown(t.ID)
 	s.notify()
@@ -177,6 +160,10 @@ func (t *target) page() *target {
 
 // attach opens a session on the target through another, and counts it until the reply is handled.
 func (t *target) attach(via string, done func(sessionID string)) {
+	if t.ended {
+		done("")
+		return
+	}
 	t.attaching++
 	params := map[string]any{"targetId": t.ID, "flatten": true}
 	t.browser.conn.Post(via, "Target.attachToTarget", params, func(reply envelope.Message) {

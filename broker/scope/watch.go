@@ -74,7 +74,7 @@ func (s *Scope) watchTarget(t *target) {
 		return
 	}
 	t.watched = true
-	if kept := s.browser.forWatchers.keep(t); kept != nil {
+	if kept := t.pauseForWatchers(); kept != nil {
 		t.watch = s.addWatch(kept.SessionID, t, nil)
 		t.watch.kept = true
 		t.watch.OnEnd(kept.release)
@@ -149,3 +149,20 @@ func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session
 	defer b.detach(attached.SessionID, "")
 	return f(cdp.Session{Conn: b.conn, ID: attached.SessionID})
 }
+
+// Listen opens a browser session of the broker's own, for as long as the browser lives. onEvent runs like a cdp.Handler.
+func (b *Browser) Listen(ctx context.Context, onEvent func(cdp.Session, envelope.Message)) (cdp.Session, error) {
+	l := &browserListener{cdp.Session{Conn: b.conn}, onEvent}
+	if err := b.openSession(ctx, l, &l.ID); err != nil {
+		return cdp.Session{}, err
+	}
+	return l.Session, nil
+}
+
+type browserListener struct {
+	cdp.Session
+	onEvent func(cdp.Session, envelope.Message)
+}
+
+func (l *browserListener) event(m envelope.Message) { l.onEvent(l.Session, m) }
+func (l *browserListener) detached()                {}

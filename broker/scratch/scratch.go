@@ -60,6 +60,9 @@ func open(parent string) (*Dir, error) {
 	}
 }
 
+// Contains reports whether a path is in any process's temporary folder.
+func Contains(path string) bool { return strings.Contains(filepath.ToSlash(path), "/"+prefix) }
+
 // Path is the folder's absolute path.
 func (d *Dir) Path() string { return d.path }
 

@@ -72,6 +72,9 @@ func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 		Connections: int32(info.Usage.Connections),
 		Handoff:     s.handoffOf(info.Spec.ID),
 	}
+	if info.Usage.CPU > 0 {
+		out.CpuTime = durationpb.New(info.Usage.CPU)
+	}
 	if !info.Expires.IsZero() {
 		out.ExpireTime = timestamppb.New(info.Expires)
 	}
@@ -90,6 +93,7 @@ func browserToProto(b lease.BrowserStatus) *pb.Browser {
 	out := &pb.Browser{
 		Id: b.ID, Backend: b.Backend, Endpoint: validText(b.Endpoint), Launched: b.Launched, Connected: b.Connected,
 		Error: validText(b.Error), Capabilities: capabilitiesToProto(b.Capabilities), Leases: int32(b.Leases),
+		Confined: b.Confined, Confinement: validText(b.Confinement),
 	}
 	if b.Version != (lease.Version{}) {
 		out.Version = versionToProto(b.Version)

@@ -29,7 +29,7 @@ type offer func(ctx context.Context, member fleet.Member, wait time.Duration) er
 // acquire gets a request's caller a lease here, or returns sessions.ErrMoved after an offer has succeeded.
 func (s *Server) acquire(ctx context.Context, request sessions.Request, offer offer) (*sessions.Lease, error) {
 	v := visitOf(ctx)
-	request.Tenant = auth.From(ctx).Tenant
+	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.credential
 	if s.mayForward(ctx) {
 		request.Elsewhere = &elsewhere{server: s, ctx: ctx, offer: offer}
 	} else if s.fleet != nil && v.maxWait != nil {

@@ -13,6 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/peer"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -64,7 +66,7 @@ func (f *fixture) start(maxLeases int, changes ...func(*Config)) {
 	registry := prometheus.NewRegistry()
 	config := Config{
 		GRPC: f.grpcPort, HTTP: loopback{f.httpPort}, Browsers: f.browser, Metrics: metrics.New(registry), Gatherer: registry,
-		Events: &sessions.Events{}, DrainTimeout: drainTimeout,
+		Events: &sessions.Events{}, DrainTimeout: drainTimeout, userOf: func(net.Conn) peer.User { return peer.Self() },
 		Log: slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	for _, change := range changes {

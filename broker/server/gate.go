@@ -2,9 +2,12 @@ package server
 
 import (
 	"context"
+	"crypto/subtle"
 	"crypto/tls"
 	"strings"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/peer"
 
 	"github.com/browserbroker/browserbroker/broker/auth"
 	"github.com/browserbroker/browserbroker/broker/fleet"
@@ -30,6 +33,9 @@ type visit struct {
 	authority string
 	forwarded bool
 	maxWait   *time.Duration
+	conn      *portConn
+
+	credential context.Context // once it is admitted: see auth.Pass.Leases
 }
 
 func newVisit(header func(name string) string) visit {
@@ -53,45 +59,48 @@ func visitOf(ctx context.Context) visit {
 // admit is the one gate that every RPC and every HTTP request passes. The context that it returns says who is calling,
 // and ends with errWithdrawn if the caller's token goes. Call leave when the request is over.
 func (s *Server) admit(ctx context.Context, name string, v visit) (_ context.Context, leave func(), err error) {
-	caller, valid, err := s.identify(name, v)
+	done := v.conn.use()
+	pass, err := s.identify(name, v)
 	if err != nil {
+		done()
 		s.metrics.AccessDenied(causeOf(err))
 		s.log.Debug("access denied", "route", name, "from", v.from, "error", err)
 		return nil, nil, err
 	}
-	ctx = context.WithValue(auth.With(ctx, caller), visitKey{}, v)
-	if valid == nil {
-		return ctx, func() {}, nil
+	v.credential = pass.Leases
+	ctx = context.WithValue(auth.With(ctx, pass.Caller), visitKey{}, v)
+	if pass.Valid == nil {
+		return ctx, done, nil
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(valid, func() { cancel(errWithdrawn) })
-	return ctx, func() { stop(); cancel(nil) }, nil
+	stop := context.AfterFunc(pass.Valid, func() { cancel(errWithdrawn) })
+	return ctx, func() { stop(); cancel(nil); done() }, nil
 }
 
-func (s *Server) identify(name string, v visit) (caller auth.Caller, valid context.Context, err error) {
+func (s *Server) identify(name string, v visit) (nobody auth.Pass, err error) {
 	rule, ruled := rules[name]
 	switch who := rule.who; {
 	case !ruled:
-		return caller, nil, lease.ErrNotAllowed.Errorf("the broker has no rule for who may use %s", name)
+		return nobody, lease.ErrNotAllowed.Errorf("the broker has no rule for who may use %s", name)
 	case v.tls != nil && s.certificates.Mutual() && len(v.tls.VerifiedChains) == 0 && !who.noCertificate:
-		return caller, nil, errUnauthenticated.Errorf("this broker needs a client certificate from an authority that it trusts")
+		return nobody, errUnauthenticated.Errorf("this broker needs a client certificate from an authority that it trusts")
+	case who.noToken, name == metricsPattern && (s.publicMetrics || s.tokens == nil):
+		return nobody, nil
 	case s.tokens == nil:
-		return auth.Sole, nil, nil
-	case who.noToken, s.publicMetrics && name == metricsPattern:
-		return caller, nil, nil
+		return auth.Pass{Caller: auth.Sole}, s.checkOwnUser(v)
 	case v.token == "":
-		return caller, nil, errUnauthenticated.Errorf("this broker needs a token: set BROKER_TOKEN, " +
+		return nobody, errUnauthenticated.Errorf("this broker needs a token: set BROKER_TOKEN, " +
 			"send \"Authorization: Bearer TOKEN\", or add ?token=TOKEN to a URL")
 	}
-	caller, valid, known := s.tokens.Check(v.token)
+	pass, known := s.tokens.Check(v.token)
 	if !known {
-		return caller, nil, errUnauthenticated.Errorf("this broker does not know the token")
+		return nobody, errUnauthenticated.Errorf("this broker does not know the token")
 	}
-	if !rule.who.has(caller) {
-		return caller, nil, lease.ErrNotAllowed.Errorf("this takes a token with %s, and the token %s of the tenant %s "+
-			"has the role %s", rule.who.name, caller.Name, caller.Tenant, caller.Role)
+	if !rule.who.has(pass.Caller) {
+		return nobody, lease.ErrNotAllowed.Errorf("this takes a token with %s, and the token %s of the tenant %s "+
+			"has the role %s", rule.who.name, pass.Name, pass.Tenant, pass.Role)
 	}
-	return caller, valid, nil
+	return pass, nil
 }
 
 // home returns the replica that has a lease, or nil if the request is this one's to answer. To a caller with a token,
@@ -134,4 +143,18 @@ func (s *Server) replica() string {
 		return ""
 	}
 	return s.fleet.ID().Name()
+}
+
+// checkOwnUser is the gate of a broker without tokens.
+func (s *Server) checkOwnUser(v visit) error {
+	const sharing = "to share it, start it with --tokens-file"
+	hasKey := s.key != "" && subtle.ConstantTimeCompare([]byte(v.token), []byte(s.key)) == 1
+	switch {
+	case hasKey || v.conn.user.IsSelfOrRoot():
+		return nil
+	case v.conn.user != peer.Unknown:
+		return errUnauthenticated.Errorf("this broker serves only its own user and root, and not the user %d: %s", v.conn.user, sharing)
+	}
+	return errUnauthenticated.Errorf("this broker serves only its own user, who has its key: use brokerctl or the SDK "+
+		"as that user, or the link that `brokerctl status` prints; %s", sharing)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/credentials/insecure"
+
 	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
@@ -19,6 +21,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // Fixed windows let a large message flow at full speed from its first byte, and spare each round trip the pings with
@@ -48,10 +51,11 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.WaitForHandlers(true),
 	}
+	transport := insecure.NewCredentials()
 	if s.secures(s.grpcAddr) {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.certificates.Server("h2"))))
+		transport = credentials.NewTLS(s.certificates.Server("h2"))
 	}
-	server := grpc.NewServer(options...)
+	server := grpc.NewServer(append(options, grpc.Creds(connCredentials{transport}))...)
 	pb.RegisterLeaseServiceServer(server, leaseService{Server: s})
 	pb.RegisterAdminServiceServer(server, adminService{Server: s})
 	pb.RegisterFleetServiceServer(server, fleetService{Server: s})
@@ -64,19 +68,19 @@ func (s *Server) newGRPC() *grpc.Server {
 }
 
 func (s *Server) panicked(cause any) error {
-	s.log.Error("a call panicked", "panic", cause, "stack", string(debug.Stack()))
-	return errInternal.Errorf("the broker failed; its log has the cause")
+	s.log.Error("recovered from a panic", "panic", cause, "stack", string(debug.Stack()))
+	return contain.ErrPanic
 }
 
 func grpcVisit(ctx context.Context) visit {
 	header := func(name string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, name), ",") }
 	v := newVisit(header)
 	v.authority = cmp.Or(v.authority, header(":authority"))
-	if from, ok := peer.FromContext(ctx); ok {
-		v.from = from.Addr.String()
-		if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {
-			v.tls = &info.State
-		}
+	from, _ := peer.FromContext(ctx)
+	known := from.AuthInfo.(connInfo)
+	v.from, v.conn = from.Addr.String(), known.conn
+	if info, ok := known.AuthInfo.(credentials.TLSInfo); ok {
+		v.tls = &info.State
 	}
 	return v
 }

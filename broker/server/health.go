@@ -15,7 +15,7 @@ func (s *Server) readiness() error {
 	case s.leases.Status().Draining:
 		return lease.ErrDraining.Errorf("the broker is stopping")
 	case !s.browsers.Ready():
-		return lease.ErrNoBrowser.Errorf("no browser is connected")
+		return lease.ErrNoBrowser.Errorf("no browser is connected and answering")
 	}
 	return nil
 }

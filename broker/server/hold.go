@@ -10,6 +10,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // hold is one Hold stream. Only the handler's goroutine sends on it.
@@ -124,12 +125,10 @@ func (h hold) wait(request sessions.Request, passed *holdOffer) (*sessions.Lease
 	var refusal error
 	go func() {
 		defer close(settled)
-		defer func() { // the interceptor guards only the handler's goroutine
-			if cause := recover(); cause != nil {
-				refusal = h.panicked(cause)
-			}
-		}()
-		l, refusal = h.Server.acquire(ctx, request, passed.offer)
+		refusal = contain.Run(func() (err error) { // the interceptor guards only the handler's goroutine
+			l, err = h.Server.acquire(ctx, request, passed.offer)
+			return err
+		})
 	}()
 
 	for {
@@ -171,10 +170,21 @@ func (h hold) grant(l *sessions.Lease) error {
 
 // keep returns the lease's end, or why the stream broke. A broken stream leaves the lease to its TTL.
 func (h hold) keep(l *sessions.Lease) error {
-	for {
+	for told := 0; ; {
+		ended := isClosed(l.Done()) // first, so that no warning is missed
+		warnings, warned := l.Placement().Warnings.After(told)
+		for _, text := range warnings {
+			if err := h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Warning{Warning: validText(text)}}); err != nil {
+				return err
+			}
+		}
+		if ended {
+			return *l.End()
+		}
+		told += len(warnings)
 		select {
 		case <-l.Done():
-			return *l.End()
+		case <-warned:
 		case err := <-h.broken:
 			return err
 		case message := <-h.requests:
@@ -198,4 +208,13 @@ func (h hold) answer(message *pb.HoldRequest) error {
 		return lease.ErrInvalid.Errorf("a Hold stream serves one lease: only its first message may be acquire or resume")
 	}
 	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

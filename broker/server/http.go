@@ -74,6 +74,7 @@ func (s *Server) newHTTP(routes []Route) *http.Server {
 	return &http.Server{
 		Handler:           guard.Before(mux),
 		BaseContext:       func(net.Listener) context.Context { return s.life },
+		ConnContext:       withConn,
 		ReadHeaderTimeout: handshakeTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -85,6 +86,7 @@ func (s *Server) newHTTP(routes []Route) *http.Server {
 func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) error {
 	v := newVisit(r.Header.Get)
 	v.token, v.tls, v.from, v.authority = cmp.Or(v.token, r.URL.Query().Get(tokenKey)), r.TLS, r.RemoteAddr, r.Host
+	v.conn = r.Context().Value(connKey{}).(*portConn)
 	ctx, leave, err := s.admit(r.Context(), r.Pattern, v)
 	if err != nil {
 		return err

@@ -125,7 +125,7 @@ func (s inspectService) AwaitHandoff(request *pb.AwaitHandoffRequest, stream pb.
 	if err != nil {
 		return err
 	}
-	link := s.pageURL(stream.Context(), request.GetId())
+	link := s.pageURL(stream.Context(), "/leases/"+request.GetId())
 	err = l.AwaitHandoff(stream.Context(), request.GetMessage(), func(h inspect.Handoff) error {
 		return stream.Send(&pb.AwaitHandoffResponse{Handoff: handoffToProto(h), Url: link})
 	})
@@ -135,8 +135,8 @@ func (s inspectService) AwaitHandoff(request *pb.AwaitHandoffRequest, stream pb.
 	return stream.Send(&pb.AwaitHandoffResponse{Url: link, Done: true})
 }
 
-// pageURL leads to a lease on the web page, by the same host as its cdp_url.
-func (s *Server) pageURL(ctx context.Context, id string) string {
+// pageURL leads to a view of the web page, by the same host as a cdp_url. It has the broker's key, if there is one.
+func (s *Server) pageURL(ctx context.Context, view string) string {
 	base := s.advertised
 	if addr, ok := s.httpAddr.(*net.TCPAddr); ok && base == nil {
 		base = socketURL(s.secures(addr), net.JoinHostPort(s.httpHost(ctx, addr), strconv.Itoa(addr.Port)))
@@ -145,7 +145,11 @@ func (s *Server) pageURL(ctx context.Context, id string) string {
 		return ""
 	}
 	path := strings.TrimSuffix(base.Path, "/") + "/"
-	return (&url.URL{Scheme: strings.Replace(base.Scheme, "ws", "http", 1), Host: base.Host, Path: path, Fragment: "/leases/" + id}).String()
+	page := &url.URL{Scheme: strings.Replace(base.Scheme, "ws", "http", 1), Host: base.Host, Path: path, Fragment: view}
+	if s.key != "" {
+		page.RawQuery = "key=" + s.key
+	}
+	return page.String()
 }
 
 func (s *Server) handoffOf(id string) *pb.Handoff {

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/peer"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
@@ -49,18 +51,21 @@ type Browsers interface {
 
 // Config is what a Server serves, and where.
 type Config struct {
-	GRPC, HTTP net.Listener
+	GRPC, HTTP     net.Listener
+	MaxConnections int // to each; 0 sets no limit
 	// AdvertiseURL is the ws:// or wss:// URL by which workers reach HTTP. Nil means its own address.
 	AdvertiseURL *url.URL
 	Leases       *sessions.Manager
 	Events       *sessions.Events // those of Leases; a feature can subscribe before that is set
 	Browsers     Browsers
+	Disks        map[string]string // the folders that the broker writes to, by what they are for
 	DrainTimeout time.Duration
 	Metrics      *metrics.Metrics
 	Gatherer     prometheus.Gatherer
 	Log          *slog.Logger
 
-	Tokens        *auth.Tokens       // nil lets anyone do anything
+	Tokens        *auth.Tokens       // nil serves only this process's user and root
+	Key           string             // without tokens, it stands for that user where the system does not tell who has connected
 	Certificates  *auth.Certificates // nil means clear text
 	PublicMetrics bool
 	Fleet         *fleet.Fleet // nil for a broker on its own
@@ -72,6 +77,8 @@ type Config struct {
 
 	Evidence  *evidence.Store
 	Inspected *inspect.Leases
+
+	userOf func(net.Conn) peer.User // for tests, whose connections have none
 
 	// Services and Routes are those of features. Their handlers learn the caller from auth.From.
 	Services []Service
@@ -90,11 +97,13 @@ type Server struct {
 	metrics  *metrics.Metrics
 	log      *slog.Logger
 	started  time.Time
+	disks    map[string]string
 
 	evidence  *evidence.Store
 	inspected *inspect.Leases
 
 	tokens        *auth.Tokens
+	key           string
 	certificates  *auth.Certificates
 	publicMetrics bool
 
@@ -122,7 +131,7 @@ func Start(config Config) *Server {
 		leases: config.Leases, events: config.Events, browsers: config.Browsers, fleet: config.Fleet,
 		tunnel: config.Tunnel, files: config.Files, services: config.Services,
 		metrics: config.Metrics, log: config.Log, started: time.Now(),
-		tokens: config.Tokens, certificates: config.Certificates, publicMetrics: config.PublicMetrics,
+		tokens: config.Tokens, key: config.Key, disks: config.Disks, certificates: config.Certificates, publicMetrics: config.PublicMetrics,
 		grpcAddr: config.GRPC.Addr(), httpAddr: config.HTTP.Addr(), advertised: config.AdvertiseURL,
 		health: health.NewServer(), relays: relays{metrics: config.Metrics}, drainTimeout: config.DrainTimeout,
 		failed: make(chan error, 1),
@@ -136,6 +145,8 @@ func Start(config Config) *Server {
 		Service{&pb.EvidenceService_ServiceDesc, evidenceService{Server: s}}, Service{&pb.InspectService_ServiceDesc, inspectService{Server: s}})
 	config.Routes = append(s.webRoutes(), config.Routes...)
 	s.http = s.newHTTP(append(s.routes(config.Gatherer), config.Routes...))
+	config.GRPC = s.newPort(config.GRPC, config)
+	config.HTTP = s.newPort(config.HTTP, config)
 	if s.secures(s.httpAddr) {
 		config.HTTP = tls.NewListener(config.HTTP, s.certificates.Server("http/1.1")) // WebSockets need that version
 	}
@@ -153,7 +164,7 @@ func (s *Server) secures(addr net.Addr) bool {
 }
 
 func (s *Server) report(port string, err error) {
-	if err == nil || errors.Is(err, http.ErrServerClosed) || errors.Is(err, grpc.ErrServerStopped) {
+	if err == nil || s.life.Err() != nil || errors.Is(err, grpc.ErrServerStopped) {
 		return
 	}
 	select {

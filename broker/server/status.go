@@ -3,12 +3,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
@@ -18,7 +20,7 @@ func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusReques
 	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
 		return peer.GetStatus(ctx, request)
 	})
-	status.MissingReplicas = missing
+	status.MissingReplicas, status.WebUrl = missing, s.pageURL(ctx, "")
 	for _, other := range others {
 		addStatus(status, other)
 	}
@@ -41,10 +43,11 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 	status.Replicas = []*pb.Replica{{
 		Name: s.replica(), Version: status.Version, StartTime: status.StartTime, Ready: status.Ready,
 		MaxLeases: status.MaxLeases, Leases: status.Leases, Queued: status.Queued, Drain: s.drainProgress(),
+		Disks: s.diskStatus(),
 	}}
 	for _, browser := range s.browsers.Status() {
-		if !caller.AllTenants { // both may hold paths and addresses of the operator's
-			if browser.Endpoint = ""; browser.Error != "" {
+		if !caller.AllTenants { // these may hold paths and addresses of the operator's
+			if browser.Endpoint, browser.Confinement = "", ""; browser.Error != "" {
 				browser.Error = "an operator of the broker can see why"
 			}
 		}
@@ -63,6 +66,15 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 		}
 	}
 	return status
+}
+
+func (s *Server) diskStatus() (disks []*pb.Disk) {
+	for _, name := range slices.Sorted(maps.Keys(s.disks)) {
+		if available, known := hostinfo.DiskAvailable(s.disks[name]); known {
+			disks = append(disks, &pb.Disk{Folder: name, AvailableBytes: available, Full: available < hostinfo.DiskFloor})
+		}
+	}
+	return disks
 }
 
 func addStatus(sum, other *pb.GetStatusResponse) {

@@ -24,6 +24,8 @@ type Request struct {
 	MaxWait   *time.Duration // nil, or longer than the Manager's limit, means that limit
 	// Pinned leases do not expire. They are for callers who can tell when the worker is gone, and release then.
 	Pinned bool
+	// Credential, if set, ends when the worker may no longer have leases, and its lease ends with it.
+	Credential context.Context
 	// OnQueued, if set, hears the worker's place in the queue, from 1, when it changes.
 	OnQueued func(position int)
 	// Elsewhere, if set, is tried before and while the worker waits.
@@ -42,10 +44,11 @@ type place struct {
 
 // claim is a request on its way to a lease. Retries share one. It is in the queue, or opening, or settled.
 type claim struct {
-	key    requestKey
-	tenant *tenant
-	spec   lease.Spec
-	pinned bool
+	key        requestKey
+	tenant     *tenant
+	spec       lease.Spec
+	pinned     bool
+	credential context.Context
 	place
 	settled chan struct{} // closed once lease or err is set
 
@@ -54,6 +57,7 @@ type claim struct {
 	delivered bool            // a waiter has returned the lease
 	withdrawn bool            // nobody wants it any more
 	passOver  <-chan struct{} // no browser had room for it, and none will before this is closed
+	obstacle  error           // why not
 	lease     *Lease
 	err       error
 }
@@ -131,6 +135,7 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 	}
 
 	c := &claim{key: key, tenant: t, spec: spec, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
+	c.credential = cmp.Or(request.Credential, context.Background())
 	c.settled = make(chan struct{})
 	m.queue.insert(c)
 	if room {
@@ -143,7 +148,7 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 		surplus := m.queue.surplus(c)
 		m.queue.remove(surplus)
 		m.refuse(surplus, lease.ErrQueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
-			m.obstacle(surplus.tenant), m.config.MaxQueue))
+			m.obstacle(surplus), m.config.MaxQueue))
 	}
 	m.nudge() // Room may have changed since it was asked
 	return c, nil
@@ -192,7 +197,7 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
 func (m *Manager) waitedTooLong(c *claim, limit time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c.tenant))
+	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c))
 }
 
 // leave takes a waiter off its claim, with the claim's outcome unless it gave up.

@@ -14,7 +14,7 @@ type Browsers interface {
 	// Room reports whether a browser can take a lease now. changed is closed when the answer may differ.
 	Room() (ok bool, changed <-chan struct{})
 	// Open places a lease, which may mean launching a browser. With lease.ErrNoBrowser the worker keeps its place
-	// in the queue until Room changes.
+	// in the queue until Room changes. A scope that comes with an error is ended and disposed of like any other.
 	//
 	// The browser's side calls end when it has cause to end the lease: from any goroutine, perhaps more than once,
 	// perhaps before Open returns. end must not block, and must not call the Scope.

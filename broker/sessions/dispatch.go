@@ -51,11 +51,11 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 		ctx, cancel := context.WithTimeout(m.life, openTimeout)
 		m.opening[c] = cancel
 		m.workers.Go(func() {
-			l := newLease(m.config.IDPrefix, c.spec, c.pinned)
+			l := newLease(m.config.IDPrefix, c)
 			err := l.open(ctx, m.browsers)
 			cancel()
 			if err != nil {
-				m.failOpen(c, err, roomChanged)
+				m.failOpen(c, l, err, roomChanged)
 				return
 			}
 			m.grant(c, l)
@@ -66,21 +66,37 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 }
 
 // obstacle says why a worker has to wait.
-func (m *Manager) obstacle(t *tenant) string {
+func (m *Manager) obstacle(c *claim) string {
+	t := c.tenant
 	if t.Quota > 0 && t.used() >= t.Quota {
 		return fmt.Sprintf("the tenant %s has all the %d leases of its quota", t.name, t.Quota)
 	}
 	if m.used() >= m.config.MaxLeases {
 		return fmt.Sprintf("every lease is taken (--max-leases %d)", m.config.MaxLeases)
 	}
+	if c.obstacle != nil {
+		return c.obstacle.Error()
+	}
 	return "no browser is connected, or none has room"
 }
 
-// failOpen gives back a claim's capacity, and refuses it or returns it to its place.
-func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
+var endNeverGranted = lease.End{Reason: lease.Released, Message: "it was never granted"}
+
+// failOpen refuses a claim or returns it to its place. What the attempt has made keeps its capacity until it is gone.
+func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan struct{}) {
+	if l.scope != nil {
+		l.stop(endNeverGranted)
+		l.endScope()
+		l.finish()
+		defer m.remove(c.tenant, l, func() {})
+	}
 	m.mu.Lock()
 	delete(m.opening, c)
 	c.tenant.opening--
+	if l.scope != nil {
+		c.tenant.ending++
+		m.list(l)
+	}
 	c.tenant.publish()
 	unexpected := false
 	switch {
@@ -89,7 +105,7 @@ func (m *Manager) failOpen(c *claim, err error, roomChanged <-chan struct{}) {
 	case closed(m.drain):
 		m.refuse(c, errDraining)
 	case errors.Is(err, lease.ErrNoBrowser):
-		c.passOver = roomChanged
+		c.passOver, c.obstacle = roomChanged, err
 		m.queue.insert(c)
 	default:
 		m.refuse(c, err)
@@ -115,9 +131,7 @@ func (m *Manager) grant(c *claim, l *Lease) {
 	c.tenant.opening--
 	c.tenant.active++
 	c.tenant.publish()
-	m.lastListed = max(m.lastListed+1, time.Now().UnixNano())
-	l.listed = time.Unix(0, m.lastListed)
-	m.leases[l.ID()] = l
+	m.list(l)
 	c.lease = l
 	close(c.settled)
 	switch {
@@ -126,4 +140,10 @@ func (m *Manager) grant(c *claim, l *Lease) {
 	case m.stopping:
 		l.stop(endShutdown)
 	}
+}
+
+func (m *Manager) list(l *Lease) {
+	m.lastListed = max(m.lastListed+1, time.Now().UnixNano())
+	l.listed = time.Unix(0, m.lastListed)
+	m.leases[l.ID()] = l
 }

@@ -10,18 +10,20 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 // Lease is a granted lease, as its holder sees it.
 type Lease struct {
 	// Fixed before the lease is listed.
-	spec      lease.Spec
-	secret    string
-	pinned    bool
-	listed    time.Time // differs for each lease, so that it can order lists
-	created   time.Time
-	scope     Scope
-	placement lease.Placement
+	spec       lease.Spec
+	secret     string
+	pinned     bool
+	credential context.Context
+	listed     time.Time // differs for each lease, so that it can order lists
+	created    time.Time
+	scope      Scope
+	placement  lease.Placement
 
 	heard atomic.Int64 // the age of the lease when its worker was last heard from
 
@@ -40,25 +42,34 @@ const idLength = 12
 // PrefixOf returns the Config.IDPrefix with which a lease id was made.
 func PrefixOf(id string) string { return id[:max(0, len(id)-idLength)] }
 
-func newLease(idPrefix string, spec lease.Spec, pinned bool) *Lease {
+func newLease(idPrefix string, c *claim) *Lease {
+	spec := c.spec
 	spec.ID = idPrefix + strings.ToLower(rand.Text()[:idLength])
-	l := &Lease{spec: spec, secret: rand.Text(), pinned: pinned, stopped: make(chan struct{})}
+	l := &Lease{spec: spec, secret: rand.Text(), pinned: c.pinned, credential: c.credential, stopped: make(chan struct{})}
 	l.life, l.finish = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *Lease) open(ctx context.Context, browsers Browsers) (err error) {
-	if l.scope, err = browsers.Open(ctx, l.spec, l.stop); err != nil {
+// open may leave a scope even if it fails.
+func (l *Lease) open(ctx context.Context, browsers Browsers) error {
+	return contain.Run(func() (err error) {
+		l.scope, err = browsers.Open(ctx, l.spec, l.stop)
+		if l.scope != nil {
+			l.placement, l.created = l.scope.Placement(), time.Now()
+		}
 		return err
-	}
-	l.placement, l.created = l.scope.Placement(), time.Now()
-	return nil
+	})
 }
+
+var endWithdrawn = lease.End{Reason: lease.Revoked, Message: "the token that took it was removed"}
 
 // stop is the one way out. The first cause wins. It takes no lock of the Manager's, so anyone may call it anywhere.
 func (l *Lease) stop(end lease.End) {
 	l.stopOnce.Do(func() {
 		l.end = end
+		if l.credential.Err() != nil { // which has also cut its streams, and they may be the first to say so
+			l.end = endWithdrawn
+		}
 		close(l.stopped)
 	})
 }
@@ -81,7 +92,7 @@ func (l *Lease) Placement() lease.Placement { return l.placement }
 // Heard renews the lease.
 func (l *Lease) Heard() { l.heard.Store(int64(time.Since(l.created))) }
 
-func (l *Lease) expires() time.Time { return l.created.Add(time.Duration(l.heard.Load()) + l.TTL()) }
+func (l *Lease) lastHeard() time.Time { return l.created.Add(time.Duration(l.heard.Load())) }
 
 // Release ends the lease cleanly, unless it has already ended. It does not wait.
 func (l *Lease) Release() {
@@ -142,7 +153,7 @@ func (l *Lease) info() Info {
 	}
 	info.Spec.Options.LaunchFlags = nil
 	if info.End == nil && !l.pinned {
-		info.Expires = l.expires()
+		info.Expires = l.lastHeard().Add(l.TTL())
 	}
 	return info
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 func TestLeaseExpiresOneTTLAfterItsWorkerWasLastHeard(t *testing.T) {
@@ -170,5 +172,38 @@ func TestShutdownGivesUpOnAStuckBrowser(t *testing.T) {
 		if err := f.Shutdown(ctx); err == nil || time.Since(start) != time.Second {
 			t.Errorf("got %v after %s", err, time.Since(start))
 		}
+	})
+}
+
+func TestALeaseThatWasNeverGrantedTakesTheOneWayOut(t *testing.T) {
+	run(t, 1, func(t *testing.T, f *fixture) {
+		var attempts atomic.Int32
+		f.browsers.OnJoin = func() error { return lease.ErrUnsupported }
+		f.browsers.OnDispose = func(context.Context, *sessionstest.Scope) error {
+			switch attempts.Add(1) {
+			case 1:
+				return errors.New("not yet")
+			case 2:
+				panic("a bug")
+			}
+			return nil
+		}
+		f.start(sessions.Request{}).refused(lease.ErrUnsupported)
+		if held := f.Status().Leases; held != 1 {
+			t.Errorf("%d leases hold capacity before the disposal", held)
+		}
+		time.Sleep(time.Second)
+		if f.Status().Leases != 0 || len(f.browsers.Scopes()) != 0 || attempts.Load() != 3 {
+			t.Errorf("after %d attempts: %+v", attempts.Load(), f.Status())
+		}
+	})
+}
+
+func TestAPanicWhileOpeningRefusesOneWorker(t *testing.T) {
+	run(t, 1, func(_ *testing.T, f *fixture) {
+		f.browsers.OnOpen = func(context.Context, lease.Spec) error { panic("a bug") }
+		f.start(sessions.Request{}).refused(contain.ErrPanic)
+		f.browsers.OnOpen = nil
+		f.hold()
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/awake"
+	"github.com/browserbroker/browserbroker/internal/contain"
 )
 
 const (
@@ -16,10 +18,10 @@ const (
 	maxBackoff     = 10 * time.Second
 )
 
-// supervise sees a lease from its grant to its confirmed disposal. Nothing else ends or disposes of a scope.
+// supervise sees a lease from its grant to its confirmed disposal.
 func (m *Manager) supervise(c *claim, l *Lease) {
 	l.awaitStop(m.config.MaxAge)
-	l.scope.End(l.end)
+	l.endScope()
 
 	m.mu.Lock()
 	c.tenant.active--
@@ -29,19 +31,32 @@ func (m *Manager) supervise(c *claim, l *Lease) {
 	m.unlock()
 	ended := time.Now()
 	c.tenant.metrics.LeaseEnded(l.end.Reason, ended.Sub(l.created))
-	l.warning = l.scope.Settle(m.life)
+	if err := contain.Do(func() { l.warning = l.scope.Settle(m.life) }); err != nil {
+		l.warning = err.Error()
+	}
 	l.finish()
 	m.logEnd(l)
 	m.config.Events.publish(Ended, l.info, nil)
 
+	m.remove(c.tenant, l, func() {
+		m.metrics.LeaseDisposed(time.Since(ended))
+		m.config.Events.publish(Disposed, l.info, nil)
+	})
+}
+
+func (l *Lease) endScope() {
+	_ = contain.Do(func() { l.scope.End(l.end) }) // its disposal shows what is left
+}
+
+// remove disposes of an ending lease, calls confirmed, and then frees its capacity.
+func (m *Manager) remove(t *tenant, l *Lease, confirmed func()) {
 	if !m.dispose(l) {
 		return
 	}
-	m.metrics.LeaseDisposed(time.Since(ended))
-	m.config.Events.publish(Disposed, l.info, nil)
+	confirmed()
 	m.mu.Lock()
-	c.tenant.ending--
-	c.tenant.publish()
+	t.ending--
+	t.publish()
 	delete(m.leases, l.ID())
 	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, *l.End()})
 	m.unlock()
@@ -55,15 +70,17 @@ func (l *Lease) awaitStop(maxAge time.Duration) {
 			l.stop(lease.End{Reason: lease.MaxAge, Message: fmt.Sprintf("a lease may last %s (--max-lease-age)", maxAge)})
 		}).Stop()
 	}
+	defer context.AfterFunc(l.credential, func() { l.stop(endWithdrawn) })()
 	if l.pinned {
 		<-l.stopped
 		return
 	}
-	for time.Now().Before(l.expires()) {
+	var clock awake.Clock
+	for left := l.TTL() - clock.Since(l.lastHeard()); left > 0; left = l.TTL() - clock.Since(l.lastHeard()) {
 		select {
 		case <-l.stopped:
 			return
-		case <-time.After(time.Until(l.expires())):
+		case <-clock.After(left):
 		}
 	}
 	l.stop(lease.End{Reason: lease.Expired, Message: fmt.Sprintf("nothing was heard from the worker for %s", l.TTL())})
@@ -82,7 +99,7 @@ func (m *Manager) logEnd(l *Lease) {
 func (m *Manager) dispose(l *Lease) bool {
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		ctx, cancel := context.WithTimeout(m.life, disposeTimeout)
-		err := l.scope.Dispose(ctx)
+		err := contain.Run(func() error { return l.scope.Dispose(ctx) })
 		cancel()
 		if err == nil || m.life.Err() != nil {
 			return err == nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -24,6 +25,7 @@ type guest struct {
 	mapping        hostpattern.Mapping
 	anyCertificate bool // will do for an https:// proxy
 	failures       failures
+	sockets        atomic.Int64
 
 	mu       sync.Mutex
 	stream   *socketmux.Mux

@@ -35,14 +35,14 @@ type network struct {
 	ctx      context.Context // ends with the browser
 	launched bool
 	entrance entrance
-	browser  peer
+	browser  caller
 	wayOut   *proxyrules.Rules // the operator's or the owner's
 	mapping  hostpattern.Mapping
 }
 
 func (h *Hub) launchedNetwork(ctx context.Context) *network {
 	return &network{
-		hub: h, ctx: ctx, launched: true, entrance: entrance{loopback, loopback}, browser: childPeer(),
+		hub: h, ctx: ctx, launched: true, entrance: entrance{loopback, loopback}, browser: childCaller(),
 		wayOut: h.config.Proxy, mapping: h.config.Mapping,
 	}
 }

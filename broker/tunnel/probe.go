@@ -67,13 +67,13 @@ func remoteEntrance(host string) entrance {
 }
 
 // knock has the browser ask a listener for a random name, and returns who did.
-func (h *Hub) knock(ctx context.Context, browser *pool.Browser, at entrance) (peer, error) {
+func (h *Hub) knock(ctx context.Context, browser *pool.Browser, at entrance) (caller, error) {
 	listener, err := h.ports.listen(at.bind)
 	if err != nil {
-		return peer{}, err
+		return caller{}, err
 	}
 	name := strings.ToLower(rand.Text()) + ".localhost"
-	knocked := make(chan peer, 1)
+	knocked := make(chan caller, 1)
 	listening, stop := context.WithCancel(ctx)
 	var answering sync.WaitGroup
 	answering.Go(func() {
@@ -94,16 +94,16 @@ func (h *Hub) knock(ctx context.Context, browser *pool.Browser, at entrance) (pe
 	case len(knocked) > 0:
 		return <-knocked, nil
 	case err != nil:
-		return peer{}, err
+		return caller{}, err
 	}
-	return peer{}, errElsewhere
+	return caller{}, errElsewhere
 }
 
-func answerKnock(ctx context.Context, conn *net.TCPConn, name string, knocked chan<- peer) {
+func answerKnock(ctx context.Context, conn *net.TCPConn, name string, knocked chan<- caller) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if target, err := readSOCKS(conn); err == nil && target.Host == name {
-		from, _ := peerOf(conn)
+		from, _ := callerOf(conn)
 		select {
 		case knocked <- from:
 		default:

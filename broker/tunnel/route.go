@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/socketmux"
 )
@@ -79,19 +81,31 @@ func (r *route) accept() {
 		r.mu.Lock()
 		ctx, leaseID := r.tenure, r.leaseID
 		r.mu.Unlock()
-		r.hub.serving.Go(func() { r.serve(ctx, r.hub.guest(leaseID), conn) })
+		r.hub.serving.Go(func() {
+			_ = contain.Do(func() { r.serve(ctx, r.hub.guest(leaseID), conn) }) // it costs the connection
+		})
 	}
 }
+
+var errNoDescriptors = &failure{"ERR_INSUFFICIENT_RESOURCES", "the broker may open too few files for more connections: raise its ulimit -n"}
 
 func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
 	defer conn.Close()
 	if g == nil {
 		return
 	}
-	if from, open := peerOf(conn); !open {
+	if from, open := callerOf(conn); !open {
 		return
 	} else if from != r.browser {
 		r.complain("refused a stranger at a context's proxy", "lease", g.id, "from", from, "browser", r.browser)
+		return
+	}
+	all, own := r.hub.sockets.Add(1), g.sockets.Add(1)
+	defer r.hub.sockets.Add(-1)
+	defer g.sockets.Add(-1)
+	if limit := int64(r.hub.config.MaxSockets); limit > 0 && (all > limit || own > limit/2) {
+		g.failures.add(hostpattern.Target{}, errNoDescriptors)
+		r.complain("refused a page's connection for want of descriptors; raise ulimit -n", "lease", g.id)
 		return
 	}
 	defer context.AfterFunc(ctx, func() { socketmux.Reset(conn) })()

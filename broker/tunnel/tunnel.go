@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
@@ -33,7 +34,9 @@ type Config struct {
 	Proxy *proxyrules.Rules
 	// Mapping replaces hosts for launched browsers.
 	Mapping hostpattern.Mapping
-	Log     *slog.Logger
+	// MaxSockets bounds the connections of all pages. One lease may have half. 0 sets no limit.
+	MaxSockets int
+	Log        *slog.Logger
 }
 
 // Hub joins the routes of all browsers to the Tunnel streams of all workers.
@@ -45,6 +48,7 @@ type Hub struct {
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial    func(ctx context.Context, address string) (socketmux.Conn, error)
 
+	sockets atomic.Int64
 	serving sync.WaitGroup // routes and their connections
 
 	mu       sync.Mutex

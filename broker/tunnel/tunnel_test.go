@@ -13,6 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/peer"
+
 	xproxy "golang.org/x/net/proxy"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -135,12 +137,12 @@ func TestARouteServesOneLeaseAtATime(t *testing.T) {
 }
 
 func TestARouteRefusesStrangers(t *testing.T) {
-	if runtime.GOOS == "linux" && !knowsUsers() {
+	if runtime.GOOS == "linux" && !peer.Tells("tcp") {
 		t.Error("the kernel's answer about a socket was not understood")
 	}
 	server := "localhost:" + listen(t, echo)
-	for name, change := range map[string]func(*peer){
-		"user": func(p *peer) { p.user++ }, "address": func(p *peer) { p.ip = p.ip.Next() },
+	for name, change := range map[string]func(*caller){
+		"user": func(p *caller) { p.user++ }, "address": func(p *caller) { p.ip = p.ip.Next() },
 	} {
 		n := newNetwork(t, Config{})
 		change(&n.browser)

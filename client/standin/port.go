@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/browserbroker/browserbroker/internal/peer"
+
 	"github.com/browserbroker/browserbroker/devtools"
 )
 
@@ -52,7 +54,7 @@ type ownUserOnly struct{ net.Listener }
 func (l ownUserOnly) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil || fromOwnUser(conn) {
+		if err != nil || !peer.Tells("tcp") || peer.Of(conn).IsSelfOrRoot() {
 			return conn, err
 		}
 		_ = conn.Close()

@@ -7,6 +7,9 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/browserbroker/browserbroker/internal/peer"
+	"github.com/browserbroker/browserbroker/internal/userstate"
+
 	"github.com/spf13/pflag"
 
 	"github.com/browserbroker/browserbroker/broker/auth"
@@ -63,7 +66,8 @@ type access struct {
 }
 
 // load reads the files before a browser is launched, so that a mistake shows at once.
-func (c *accessConfig) load(w *wiring, peerCA string) (*access, error) {
+func (c *accessConfig) load(w *wiring, fleet *fleetConfig) (*access, error) {
+	peerCA, inFleet := fleet.ca, len(fleet.peers) > 0
 	a := &access{
 		log: w.log, metrics: w.metrics, files: map[string]*reload.Files{},
 		policies: map[string]sessions.Policy{auth.DefaultTenant: {}},
@@ -73,6 +77,12 @@ func (c *accessConfig) load(w *wiring, peerCA string) (*access, error) {
 		w.server.Tokens = &auth.Tokens{}
 		a.files[metrics.TokensFile] = a.tokensFile(c.tokens, w.server.Tokens)
 	}
+	if c.tokens == "" && !(peer.Tells(w.grpc.Network()) && peer.Tells(w.http.Network())) {
+		if err := useKey(w, inFleet); err != nil {
+			return nil, err
+		}
+	}
+	w.keepPrivate(c.tokens, c.key)
 	if c.certificate != "" {
 		w.server.Certificates = &auth.Certificates{}
 		a.files[metrics.TLSFiles] = a.tlsFiles(w.server.Certificates, c.certificate, c.key, c.clientCA, peerCA)
@@ -83,6 +93,21 @@ func (c *accessConfig) load(w *wiring, peerCA string) (*access, error) {
 		}
 	}
 	return a, nil
+}
+
+// useKey is for a broker without tokens on a system that does not tell which user has connected.
+func useKey(w *wiring, inFleet bool) error {
+	if inFleet {
+		return errors.New("--peer needs --tokens-file here: this system does not tell replicas which user is calling")
+	}
+	key, remove, err := userstate.NewKey(w.grpc)
+	if err != nil {
+		return fmt.Errorf("cannot write the key that keeps other users out (%w): make that folder writable, or use --tokens-file", err)
+	}
+	w.server.Key = key
+	w.onClose(remove)
+	w.log.Info("only this user has the broker's key; `brokerctl status` prints a link to the web page")
+	return nil
 }
 
 func (a *access) tokensFile(path string, tokens *auth.Tokens) *reload.Files {

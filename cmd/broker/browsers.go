@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -17,6 +17,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -25,6 +26,7 @@ type browserConfig struct {
 	attach             attach.Options
 	launch             attach.LaunchOptions
 	pool               pool.Config
+	clientFlags        *clientFlagsConfig
 	standing           int // negative until it is given
 	pixels             int
 	backlog, total     int64
@@ -43,7 +45,10 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: the first found)")
 	flags.StringArrayVar(&c.launch.Flags, "browser-flag", nil, "a `flag` for every launched browser (repeatable)")
 	flags.Var(intAtLeast(&c.standing, "", 0), "browsers", "how many launched browsers to keep running (default: 1, or 0 with --attach)")
-	flags.Var(intAtLeast(&c.pool.Most, "16", 1), "max-browsers", "how many browsers to launch in all, with those started on demand")
+	flags.Var(intAtLeast(&c.pool.Most, "", 1), "max-browsers",
+		"how many browsers to launch in all (default: enough for --max-leases, and 15 more for other tenants and flags)")
+	flags.Var(intAtLeast(&c.pool.PerBrowser, "8", 1), "max-browser-leases",
+		"how many leases a launched browser takes, unless --max-browsers leaves too few for --max-leases")
 	flags.Var(durationAtLeast(&c.pool.IdleTime, "2m", 0), "browser-idle-time", "how long a browser that was started on demand outlives its last lease")
 	flags.Var(intAtLeast(&c.pool.Warm, "2", 0), "warm-contexts", "how many unused contexts each launched browser keeps ready")
 	flags.Var(durationAtLeast(&c.pool.Retire.Age, "6h", 0), "retire-age", "replace a launched browser at this age (0: never)")
@@ -64,7 +69,8 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 }
 
 func (c *browserConfig) wire(w *wiring) error {
-	config, err := c.sources(w.stateDir, w.log)
+	c.fit(w.capacity)
+	config, err := c.sources(w)
 	if err != nil {
 		return err
 	}
@@ -83,14 +89,27 @@ func (c *browserConfig) wire(w *wiring) error {
 	config.Observer, config.Scope.Traffic, config.Log = w.metrics, w.metrics, w.log
 	config.ReadMemory, config.ReadIdle = hostinfo.ReadMemory, hostinfo.IdleTime
 	config.Scope.Limits.Pixels, config.Scope.Backlog = int64(c.pixels), backlog.NewBudget(c.backlog, c.total)
+	config.Cores, config.Scope.Limits.Descriptors = hostinfo.Cores(), w.capacity.descriptors
 	config.Health = metrics.NewLaunched(w.registry)
 	*w.pool = config
 	return nil
 }
 
+// fit spreads the host's leases over browsers.
+func (c *browserConfig) fit(host capacity) {
+	const forOtherKinds = 15
+	config := &c.pool
+	divide := func(among int) int { return (host.leases + among - 1) / among }
+	if host.descriptors > 0 {
+		config.PerBrowser = min(config.PerBrowser, scope.LeasesFor(host.descriptors))
+	}
+	config.Most = cmp.Or(config.Most, max(c.standing, divide(config.PerBrowser))+forOtherKinds)
+	config.PerBrowser = max(config.PerBrowser, divide(config.Most))
+}
+
 // sources returns the pool's configuration with its ways to reach browsers.
-func (c *browserConfig) sources(stateDir string, log *slog.Logger) (pool.Config, error) {
-	config, options := c.pool, c.attach
+func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
+	config, options, log := c.pool, c.attach, w.log
 	options.Log, options.Header = log, http.Header{}
 	for i, header := range c.headers {
 		name, value, ok := strings.Cut(header, ":")
@@ -124,7 +143,8 @@ func (c *browserConfig) sources(stateDir string, log *slog.Logger) (pool.Config,
 		return config, nil
 	}
 	launch := c.launch
-	launch.StateDir, launch.Log = stateDir, log
+	launch.StateDir, launch.StagingDir, launch.Log = w.stateDir, w.stagingDir, log
+	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.clientFlags.allowed}
 	launcher, err := attach.NewLauncher(launch)
 	config.Launch = func(flags []string) attach.Source {
 		if flags == nil {

@@ -1,31 +1,35 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/spf13/pflag"
+
+	"github.com/browserbroker/browserbroker/internal/userstate"
 )
 
 // config is every setting. Each feature keeps its own part, and registers its flags from its own file.
 type config struct {
-	network  networkConfig
-	access   accessConfig
-	fleet    fleetConfig
-	features []feature
-	leases   leaseConfig
-	stateDir string
-	dataDir  string
-	log      logConfig
+	network    networkConfig
+	access     accessConfig
+	fleet      fleetConfig
+	features   []feature
+	leases     leaseConfig
+	stateDir   string
+	dataDir    string
+	stagingDir string
+	file       string // of --config
+	log        logConfig
 }
 
 func (c *config) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("broker", pflag.ContinueOnError)
 	flags.SortFlags = false
-	flags.String(configFlag, "", "a YAML `file` whose keys are the names of these flags")
+	flags.StringVar(&c.file, configFlag, "", "a YAML `file` whose keys are the names of these flags")
 	c.network.addFlags(flags)
 	c.access.addFlags(flags)
 	c.fleet.addFlags(flags)
@@ -37,6 +41,7 @@ func (c *config) flags() *pflag.FlagSet {
 	flags.StringVar(&c.stateDir, "state-dir", "",
 		"a private `folder` for the broker's own files (default: browserbroker in the user's state folder)")
 	flags.StringVar(&c.dataDir, "data-dir", "", "the `folder` for what users store (default: data in the state folder)")
+	flags.StringVar(&c.stagingDir, "staging-dir", "", "the `folder` in which files are staged (default: the state folder)")
 	c.log.addFlags(flags)
 	return flags
 }
@@ -45,30 +50,15 @@ func (c *config) flags() *pflag.FlagSet {
 func (c *config) makeStateDir() (string, error) {
 	dir := c.stateDir
 	if dir == "" {
-		base, err := userStateDir()
-		if err != nil {
+		var err error
+		if dir, err = userstate.Dir(); err != nil {
 			return "", fmt.Errorf("no folder for the broker's state (%w): set --state-dir", err)
 		}
-		dir = filepath.Join(base, "browserbroker")
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", fmt.Errorf("cannot make the state folder (--state-dir): %w", err)
 	}
 	return filepath.Abs(dir)
-}
-
-func userStateDir() (string, error) {
-	switch runtime.GOOS {
-	case "darwin":
-		return os.UserConfigDir()
-	case "windows":
-		return os.UserCacheDir() // the local one: the other roams
-	}
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir, nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
 }
 
 type logConfig struct{ level, format string }
@@ -89,4 +79,14 @@ func (c *logConfig) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+func (c *config) placeFolders(w *wiring) {
+	w.dataDir, w.stagingDir = cmp.Or(c.dataDir, filepath.Join(w.stateDir, "data")), cmp.Or(c.stagingDir, w.stateDir)
+	w.server.Disks = map[string]string{"state": w.stateDir, "data": w.dataDir, "staging": w.stagingDir}
+	w.keepPrivate(w.stateDir, w.dataDir, c.file)
+	if others, err := userstate.Dir(); err == nil {
+		w.keepPrivate(others)
+	}
+	w.keepPrivate(c.stagingDir)
 }

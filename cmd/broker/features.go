@@ -25,12 +25,13 @@ type feature interface {
 
 // newFeatures lists the features in the order in which they take part in a lease.
 func newFeatures() []feature {
-	browsers := &browserConfig{}
+	clientFlags := &clientFlagsConfig{}
+	browsers := &browserConfig{clientFlags: clientFlags}
 	return []feature{
 		browsers,
 		&tunnelConfig{browsers: browsers}, // before any that makes a context
 		extensionConfig{browsers},
-		&clientFlagsConfig{},
+		clientFlags,
 		pageFeatures{},
 		&filesConfig{},
 		profileFeature{},
@@ -41,13 +42,16 @@ func newFeatures() []feature {
 
 // wiring is what features build on, and add to, before the pool and the server start.
 type wiring struct {
-	stateDir string
-	dataDir  string // it may not exist yet
-	log      *slog.Logger
-	metrics  *metrics.Metrics
-	registry *prometheus.Registry
-	grpc     net.Addr
-	http     net.Addr
+	stateDir   string
+	dataDir    string // it may not exist yet
+	stagingDir string
+	private    []string // files and folders that no browser may read
+	capacity   capacity
+	log        *slog.Logger
+	metrics    *metrics.Metrics
+	registry   *prometheus.Registry
+	grpc       net.Addr
+	http       net.Addr
 
 	pool   *pool.Config
 	server *server.Config
@@ -57,6 +61,11 @@ type wiring struct {
 
 func (w *wiring) use(features ...pool.Feature) {
 	w.pool.Features = append(w.pool.Features, features...)
+}
+
+// keepPrivate skips empty paths.
+func (w *wiring) keepPrivate(paths ...string) {
+	w.private = append(w.private, slices.DeleteFunc(paths, func(path string) bool { return path == "" })...)
 }
 
 // onClose runs f after the server and the pool have stopped, or if they fail to start.

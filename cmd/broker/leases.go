@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 )
 
@@ -18,7 +16,7 @@ type leaseConfig struct {
 func (c *leaseConfig) addFlags(flags *pflag.FlagSet) {
 	flags.Var(intAtLeast(&c.limits.MaxLeases, "", 1), "max-leases",
 		"how many leases to serve at once (default: what memory and the descriptor limit allow)")
-	flags.Var(intAtLeast(&c.limits.MaxQueue, "1000", 0), "max-queue", "how many workers may wait for a lease")
+	flags.Var(intAtLeast(&c.limits.MaxQueue, "1000", 0), "max-queue", "how many workers may wait for a lease, if the descriptor limit allows")
 	flags.Var(durationAtLeast(&c.limits.MaxWait, "10m", 0), "max-wait", "how long a worker may wait for a lease")
 	flags.Var(durationAtLeast(&c.limits.TTL, "30s", sessions.MinTTL), "lease-ttl",
 		"how long a lease outlives its worker's last message")
@@ -27,31 +25,4 @@ func (c *leaseConfig) addFlags(flags *pflag.FlagSet) {
 	flags.Var(durationAtLeast(&c.limits.MaxAge, "0s", 0), "max-lease-age", "end a lease that is held for this long (0: never)")
 	flags.Var(durationAtLeast(&c.drainTimeout, "5m", 0), "drain-timeout",
 		"how long running leases may go on after SIGTERM or brokerctl drain")
-}
-
-func (c *leaseConfig) sessions() sessions.Config {
-	limits := c.limits
-	if limits.MaxLeases == 0 {
-		limits.MaxLeases = defaultMaxLeases(hostinfo.ReadMemory().Limit, hostinfo.DescriptorLimit())
-	}
-	return limits
-}
-
-// defaultMaxLeases is what a host can bear. A limit of 0 is unknown.
-func defaultMaxLeases(memory, descriptors uint64) int {
-	const (
-		assumedMemory  = 4 << 30
-		baseMemory     = 384 << 20 // the broker and an idle browser
-		memoryPerLease = 128 << 20 // a page of a real application
-
-		// A browser that runs out of descriptors dies with all its leases. Chrome raises its soft limit only so far.
-		chromeDescriptors   = 8192
-		baseDescriptors     = 256
-		descriptorsPerLease = 32 // two contexts on full Chromium, and their sockets
-	)
-	memory = cmp.Or(memory, assumedMemory)
-	descriptors = min(cmp.Or(descriptors, chromeDescriptors), chromeDescriptors)
-	byMemory := (memory - min(memory, baseMemory)) / memoryPerLease
-	byDescriptors := (descriptors - min(descriptors, baseDescriptors)) / descriptorsPerLease
-	return int(max(1, min(byMemory, byDescriptors)))
 }

@@ -7,12 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/browserbroker/browserbroker/broker/attach/confine"
 	"github.com/browserbroker/browserbroker/internal/pid1"
 	"github.com/browserbroker/browserbroker/internal/tuning"
 	"github.com/browserbroker/browserbroker/internal/version"
 )
 
 func main() {
+	confine.Main()
 	err := pid1.Supervise()
 	if err == nil {
 		tuning.ForRelay()

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,6 +25,7 @@ const (
 // run serves until a signal or a failure, and cleans up after either.
 func run(c *config) error {
 	log := c.log.logger()
+	slog.SetDefault(log) // for package contain
 	stops, stopListening := listenForStops()
 	defer stopListening()
 
@@ -47,7 +46,7 @@ func run(c *config) error {
 	registry := prometheus.NewRegistry()
 	recorded := metrics.New(registry)
 	w := &wiring{
-		stateDir: stateDir, dataDir: cmp.Or(c.dataDir, filepath.Join(stateDir, "data")), log: log,
+		stateDir: stateDir, log: log,
 		metrics: recorded, registry: registry, grpc: grpcListener.Addr(), http: httpListener.Addr(),
 		pool: &pool.Config{},
 		server: &server.Config{
@@ -56,7 +55,10 @@ func run(c *config) error {
 		},
 	}
 	defer w.close()
-	access, err := c.access.load(w, c.fleet.ca)
+	c.placeFolders(w)
+	w.capacity = c.leases.capacity(log)
+	w.server.MaxConnections = w.capacity.connections
+	access, err := c.access.load(w, &c.fleet)
 	if err != nil {
 		return err
 	}
@@ -79,8 +81,8 @@ func run(c *config) error {
 	}
 	defer browsers.Close()
 
-	limits := c.leases.sessions()
-	limits.Events = w.server.Events
+	limits := c.leases.limits
+	limits.MaxLeases, limits.MaxQueue, limits.Events = w.capacity.leases, w.capacity.queue, w.server.Events
 	if peers := c.fleet.start(w, c.access.behindProxy); peers != nil {
 		defer peers.Close()
 		w.server.Fleet, limits.IDPrefix = peers, string(peers.ID())

@@ -57,7 +57,7 @@ func TestFlagThenVariableThenFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if l := c.leases.sessions(); l.MaxLeases != 1 || l.MaxQueue != 2 || l.TTL != 3*time.Second || l.MaxWait != 10*time.Minute {
+	if l := c.leases.limits; l.MaxLeases != 1 || l.MaxQueue != 2 || l.TTL != 3*time.Second || l.MaxWait != 10*time.Minute {
 		t.Errorf("got %+v", l)
 	}
 	if c.network.grpc != (address{"unix", "/tmp/b.sock"}) || c.network.http != (address{"tcp", "127.0.0.1:7071"}) {
@@ -153,6 +153,22 @@ func TestDefaultMaxLeases(t *testing.T) {
 	} {
 		if got := defaultMaxLeases(test.memory, test.descriptors); got != test.want {
 			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
+
+func TestLeasesAreSpreadOverBrowsers(t *testing.T) {
+	for args, want := range map[string][2]int{
+		"": {8, 39}, "--max-browsers 2": {93, 2}, "--max-browser-leases 100 --browsers 3": {100, 18},
+	} {
+		c, err := inputs{args: strings.Fields(args)}.parse(t)
+		if err != nil {
+			t.Fatal(err)
+		}
+		browsers := c.features[0].(*browserConfig)
+		browsers.fit(newCapacity(0, 1<<20, 185, 1000))
+		if got := [2]int{browsers.pool.PerBrowser, browsers.pool.Most}; got != want {
+			t.Errorf("%q: got %v leases on each and browsers, want %v", args, got, want)
 		}
 	}
 }

@@ -36,6 +36,7 @@ func parseTunnelHost(text string) (string, error) {
 func (c *tunnelConfig) wire(w *wiring) (err error) {
 	config := c.Config
 	config.Listeners, config.Log = []net.Addr{w.grpc, w.http}, w.log
+	config.MaxSockets = w.capacity.pageSockets
 	if w.pool.Launch != nil {
 		flags := c.browsers.launch.Flags
 		config.Mapping = hostpattern.MappingIn(flags)

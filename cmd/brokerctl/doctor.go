@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/chromedp/chromedp"
@@ -60,6 +61,7 @@ func (d *doctor) examine(ctx context.Context) error {
 		{"address", d.checkAddress},
 		{"health", d.checkHealth},
 		{"browsers", d.checkBrowsers},
+		{"disks", d.checkDisks},
 		{"lease", d.checkLease},
 		{"page", d.checkPage},
 		{"release", d.checkRelease},
@@ -114,8 +116,9 @@ func (d *doctor) checkBrowsers(context.Context) (string, error) {
 	browsers, down := d.status.GetBrowsers(), 0
 	for _, browser := range browsers {
 		name := fmt.Sprintf("%s (%s)", browserName(browser), cmp.Or(browser.GetEndpoint(), browser.GetBackend()))
-		if browser.GetConnected() {
+		if browser.GetConnected() && browser.GetError() == "" {
 			d.print("ok", "browser", name+": "+browser.GetVersion().GetProduct())
+			d.printConfinement(browser)
 			continue
 		}
 		down++
@@ -126,6 +129,40 @@ func (d *doctor) checkBrowsers(context.Context) (string, error) {
 		return "", fmt.Errorf("%d of %d connected", len(browsers)-down, len(browsers))
 	}
 	return "all connected", nil
+}
+
+func (d *doctor) printConfinement(browser *v1.Browser) {
+	verdict := "ok"
+	if !browser.GetConfined() || browser.GetConfinement() != "" {
+		verdict = "warn"
+	}
+	if browser.GetLaunched() {
+		d.print(verdict, "confined", browserName(browser)+": "+confinement(browser))
+	}
+}
+
+// lowDisk is the room below which an ordinary download or video may not fit.
+const lowDisk = 1 << 30
+
+var errDiskFull = errors.New("a disk is full")
+
+func (d *doctor) checkDisks(context.Context) (finding string, err error) {
+	least := int64(math.MaxInt64)
+	for _, replica := range d.status.GetReplicas() {
+		for _, disk := range replica.GetDisks() {
+			if disk.GetFull() {
+				return "", fmt.Errorf("%w: %s", errDiskFull, diskState(replica, disk))
+			}
+			if disk.GetAvailableBytes() < least {
+				least, finding = disk.GetAvailableBytes(), diskState(replica, disk)
+			}
+		}
+	}
+	if least < lowDisk {
+		d.print("warn", "disks", "only "+finding)
+		return "", nil
+	}
+	return finding, nil
 }
 
 func (d *doctor) checkLease(ctx context.Context) (finding string, err error) {
@@ -164,6 +201,8 @@ func advice(err error) string {
 	case errors.Is(err, client.ErrUnauthenticated):
 		return "Set " + client.TokenVariable + " to a token from the broker's operator. Mutual TLS also takes " +
 			client.CertificateVariable + " and " + client.KeyVariable + "."
+	case errors.Is(err, errDiskFull):
+		return "Downloads, uploads, profiles and evidence fail until there is room. Free some, or move the folder."
 	case errors.Is(err, client.ErrDraining):
 		return "Wait for it to be restarted, or use another broker."
 	case errors.Is(err, client.ErrWaitLimit), errors.Is(err, client.ErrQueueFull):
@@ -177,6 +216,8 @@ func advice(err error) string {
 // browserAdvice adds to the broker's own error, which names the cause.
 func browserAdvice(browser *v1.Browser) string {
 	switch {
+	case browser.GetConnected():
+		return "It is frozen or overloaded. The broker gives it up after --browser-timeout."
 	case browser.GetError() == "":
 		return "The broker is still connecting. If Chrome asks whether to allow remote debugging, accept."
 	case browser.GetLaunched():

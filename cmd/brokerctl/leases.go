@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,13 +64,20 @@ func leaseRows(t *table, leases []*v1.Lease) {
 		}
 		t.row(cells...)
 	}
-	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "CONTEXTS", "PAGES", "CLIENTS", "LABELS")
+	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "CONTEXTS", "PAGES", "CLIENTS", "CPU", "LABELS")
 	for _, lease := range leases {
 		labels := lease.GetOptions().GetLabels()
 		row(lease.GetId(), lease.GetTenant(), leaseState(lease), labels["worker"], labels["job"],
 			seconds(time.Since(lease.GetCreateTime().AsTime())), lease.GetBrowserId(),
-			lease.GetContexts(), lease.GetPages(), lease.GetConnections(), otherLabels(labels))
+			lease.GetContexts(), lease.GetPages(), lease.GetConnections(), cpuTime(lease), otherLabels(labels))
 	}
+}
+
+func cpuTime(lease *v1.Lease) string {
+	if lease.GetCpuTime() == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.1fs", lease.GetCpuTime().AsDuration().Seconds())
 }
 
 func leaseState(lease *v1.Lease) string {

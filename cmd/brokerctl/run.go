@@ -55,7 +55,11 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	// Without a broker, one clear error now is better than a failure in every test.
 	checking, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := broker.Ready(checking); err != nil {
+	ready, err := broker.Ready(checking)
+	if err == nil && !ready {
+		err = broker.AwaitDrain(ctx, r.leaser.options)
+	}
+	if err != nil {
 		return err
 	}
 	finishDraft := r.leaser.draftProfile()

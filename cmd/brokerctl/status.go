@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
@@ -40,6 +42,16 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	t.row("State:", brokerState(status))
 	t.row("Leases:", fmt.Sprintf("%d of %d", status.GetLeases(), status.GetMaxLeases()))
 	t.row("Queued:", status.GetQueued())
+	if link := status.GetWebUrl(); link != "" {
+		t.row("Web page:", link)
+	}
+	for _, replica := range status.GetReplicas() {
+		for _, disk := range replica.GetDisks() {
+			if disk.GetFull() {
+				t.row("Disk full:", diskState(replica, disk))
+			}
+		}
+	}
 	if caller := status.GetCaller(); caller != nil {
 		t.row("Token:", callerName(caller))
 	}
@@ -53,6 +65,9 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 		t.row("Endpoint:", browser.GetEndpoint())
 		t.row("Version:", browser.GetVersion().GetProduct())
 		t.row("Owner:", browserOwner(browser))
+		if browser.GetLaunched() && browser.GetConnected() {
+			t.row("Confinement:", confinement(browser))
+		}
 		t.row("Capabilities:", capabilityNames(browser.GetCapabilities()))
 		t.row("Leases:", browser.GetLeases())
 	}
@@ -115,19 +130,41 @@ func brokerState(status *v1.GetStatusResponse) string {
 	case status.GetDraining():
 		return "draining: it is stopping, and takes no new leases"
 	case !status.GetReady():
-		return "not ready: it has no browser"
+		return "not ready: it has no browser that answers"
 	}
 	return "ready"
 }
 
 func browserState(browser *v1.Browser) string {
 	switch {
+	case browser.GetConnected() && browser.GetError() != "":
+		return "connected, but " + browser.GetError()
 	case browser.GetConnected():
 		return "connected"
 	case browser.GetError() == "":
 		return "connecting"
 	}
 	return "not connected: " + browser.GetError()
+}
+
+func confinement(browser *v1.Browser) string {
+	state := "off"
+	if browser.GetConfined() {
+		state = "on (Landlock)"
+	}
+	note, _, _ := strings.Cut(browser.GetConfinement(), "\n") // the browser's output follows, which the broker's log has
+	if note == "" {
+		return state
+	}
+	return state + ": " + note
+}
+
+func diskState(replica *v1.Replica, disk *v1.Disk) string {
+	state := fmt.Sprintf("%s left in the %s folder", humanize.IBytes(uint64(disk.GetAvailableBytes())), disk.GetFolder())
+	if replica.GetName() != "" {
+		return state + " on " + replica.GetName()
+	}
+	return state
 }
 
 func browserOwner(browser *v1.Browser) string {

@@ -196,7 +196,28 @@ tests:
           - exp_labels: {severity: warning, job: browser-broker, instance: a}
             exp_annotations:
               summary: 'a cannot remove what ended leases made.'
-              description: They hold capacity until it can. Drain and restart the replica.
+              description: They hold capacity until the other leases on that browser have ended.
+
+  - name: one disk fills, and another is too small for a download
+    interval: 1m
+    input_series:
+      - series: browserbroker_disk_available_bytes{job="browser-broker",instance="a",folder="data"}
+        values: 1e9x4 1e6x5
+      - series: browserbroker_disk_full_total{job="browser-broker",instance="b"}
+        values: 0x4 1x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: BrowserBrokerDiskFull}
+      - eval_time: 6m
+        alertname: BrowserBrokerDiskFull
+        exp_alerts:
+          - exp_labels: {severity: warning, job: browser-broker, instance: a}
+            exp_annotations:
+              summary: 'a is out of disk space, or nearly.'
+              description: Downloads, uploads, profiles and evidence fail without room. brokerctl doctor names the folder.
+          - exp_labels: {severity: warning, job: browser-broker, instance: b}
+            exp_annotations:
+              summary: 'b is out of disk space, or nearly.'
+              description: Downloads, uploads, profiles and evidence fail without room. brokerctl doctor names the folder.
 
   - name: a peer stays unreachable
     interval: 1m

@@ -34,8 +34,11 @@ func routes(web property) map[string]route {
 	return map[string]route{
 		pb.LeaseService_Hold_FullMethodName:     {workers, call(&pb.HoldRequest{Message: &pb.HoldRequest_Resume{Resume: web.key}}), web.key.GetSecret(), noLease},
 		pb.LeaseService_Devtools_FullMethodName: {workers, call(&pb.DevtoolsRequest{Message: open}), ok, noLease},
-		pb.LeaseService_Tunnel_FullMethodName:   {workers, call(&pb.TunnelRequest{Lease: web.key}), "tunnel", noLease},
-		pb.LeaseService_Files_FullMethodName:    {workers, call(&pb.FilesRequest{Message: &pb.FilesRequest_Lease{Lease: web.key}}), "files", noLease},
+		pb.LeaseService_Link_FullMethodName: {workers, call(&pb.LinkRequest{Message: &pb.LinkRequest_Open{
+			Open: &pb.LinkOpen{Lease: web.key, ConnectionId: "a"},
+		}}), "cannot carry", noLease},
+		pb.LeaseService_Tunnel_FullMethodName: {workers, call(&pb.TunnelRequest{Lease: web.key}), "tunnel", noLease},
+		pb.LeaseService_Files_FullMethodName:  {workers, call(&pb.FilesRequest{Message: &pb.FilesRequest_Lease{Lease: web.key}}), "files", noLease},
 
 		pb.AdminService_GetStatus_FullMethodName:   {workers, call(&pb.GetStatusRequest{}), tenant, ok},
 		pb.AdminService_ListLeases_FullMethodName:  {operators, call(&pb.ListLeasesRequest{}), web.key.GetId(), ok},

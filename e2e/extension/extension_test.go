@@ -34,6 +34,7 @@ var cases = []struct {
 	{"StopButtons", testStopButtons},
 	{"WorkerRestart", testWorkerRestart},
 	{"Guard", testGuard},
+	{"Detached", testDetached},
 }
 
 var (

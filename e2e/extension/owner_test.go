@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	h "github.com/browserbroker/browserbroker/e2e/harness"
@@ -136,4 +137,19 @@ func testWorkerRestart(t *testing.T, w *world) {
 	w.owner.Call("Target.closeTarget", h.P{"targetId": w.worker().ID})
 	h.Equal(t, "the reason", lease.End().GetReason(), pb.EndReason_END_REASON_BROWSER_LOST)
 	h.Equal(t, "a new lease's tab", w.Lease(t, borrow).Connect().Open(w.site.URL).Title(), "form")
+}
+
+// testDetached has the owner take a leased tab to a page of Chrome's own, where Chrome detaches every extension.
+func testDetached(t *testing.T, w *world) {
+	lease := w.Lease(t, borrow)
+	client := lease.Connect()
+	client.Open(w.site.URL + "/stays")
+	w.owner.Call("Target.closeTarget", h.P{"targetId": client.Open(w.site.URL).TargetID})
+	h.UntilEqual(t, "the lease's pages", client.PageURLs, []string{w.site.URL + "/stays"})
+	h.Equal(t, "the warnings for a tab that closes", lease.Warnings(), "")
+	page := client.Open(w.site.URL + "/detached")
+	w.owner.Attach(page.TargetID).Send("Page.navigate", h.P{"url": "chrome://version"})
+	client.AwaitEvent("Inspector.detached", "password manager")
+	h.Until(t, "the worker's warning", func() bool { return strings.Contains(lease.Warnings(), "a tab was closed, because") })
+	h.UntilEqual(t, "the lease's pages", client.PageURLs, []string{w.site.URL + "/stays"})
 }

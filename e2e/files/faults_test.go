@@ -64,6 +64,9 @@ func (g *gate) intercept(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.
 // stall returns when the transfer that start causes has stopped at the gate.
 func (g *gate) stall(t *testing.T, start func()) {
 	t.Helper()
+	if len(g.pass) > 0 {
+		<-g.pass // a cut had ended the last transfer's stream first
+	}
 	g.armed.Store(true)
 	start()
 	h.Receive(t, "a transfer at the gate", g.reached)

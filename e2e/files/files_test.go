@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -199,8 +200,12 @@ func contents(dir string) map[string]string {
 	return files
 }
 
-// staged is the files in the broker's staging folder.
+// staged is the files in the staging folders of the broker's browsers.
 func (w *world) staged() map[string]string {
 	dirs, _ := filepath.Glob(filepath.Join(w.Options.StateDir, "broker-scratch-*"))
-	return contents(dirs[0])
+	files := map[string]string{}
+	for _, dir := range dirs {
+		maps.Copy(files, contents(dir))
+	}
+	return files
 }

@@ -19,10 +19,11 @@ import (
 type BrokerOptions struct {
 	Flags    []string
 	Env      []string
-	Listen   string // --listen
-	StateDir string // --state-dir
-	TempDir  string // TMPDIR
-	Home     string // HOME, which is never the user's own
+	Listen   string   // --listen
+	StateDir string   // --state-dir
+	TempDir  string   // TMPDIR
+	Home     string   // HOME, which is never the user's own
+	Under    []string // a command that ends by executing its further arguments
 }
 
 // Broker is a running broker with ports and folders of its own.
@@ -62,11 +63,11 @@ func (o BrokerOptions) Spawn(t testing.TB) *Broker {
 		o.Listen = Loopback(FreePort(t))
 	}
 	b := &Broker{Options: o, Addr: o.Listen, HTTPAddr: Loopback(FreePort(t))}
+	line := slices.Concat(o.Under, []string{Binary(t, "broker"), "--listen", b.Addr, "--http-listen", b.HTTPAddr, "--state-dir", o.StateDir}, o.Flags)
 	b.Process = Command{
-		Path: Binary(t, "broker"),
-		Args: append([]string{"--listen", b.Addr, "--http-listen", b.HTTPAddr, "--state-dir", o.StateDir}, o.Flags...),
+		Path: line[0], Args: line[1:],
 		Env: append([]string{
-			"TMPDIR=" + o.TempDir, "HOME=" + o.Home, "XDG_CONFIG_HOME=" + o.Home + "/.config",
+			"TMPDIR=" + o.TempDir, "HOME=" + o.Home, "XDG_CONFIG_HOME=" + o.Home + "/.config", "XDG_STATE_HOME=",
 			"BROKER_DRAIN_TIMEOUT=1s", // a test may leave leases running; the flag overrides this
 		}, o.Env...),
 	}.Start(t)

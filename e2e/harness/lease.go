@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,6 +27,7 @@ type Hold struct {
 
 	mu       sync.Mutex
 	position int32
+	warnings []string
 	grant    *pb.Grant
 	end      *pb.LeaseEnd
 	err      error
@@ -86,6 +88,8 @@ func (h *Hold) read(granted chan<- struct{}) {
 			h.grant = message.Grant
 			close(granted)
 			go h.beat(message.Grant.GetTtl().AsDuration() / 5)
+		case *pb.HoldResponse_Warning:
+			h.warnings = append(h.warnings, message.Warning)
 		case *pb.HoldResponse_End:
 			h.end = message.End
 		}
@@ -145,6 +149,13 @@ func (h *Hold) Position() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return int(h.position)
+}
+
+// Warnings are those that the broker has sent so far, one on each line.
+func (h *Hold) Warnings() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return strings.Join(h.warnings, "\n")
 }
 
 // Release releases the lease, or leaves the queue, and waits for the broker to end the stream.

@@ -35,9 +35,12 @@ func (p *Process) Descendants() Processes {
 }
 
 // Kill sends SIGKILL to those that still run.
-func (ps Processes) Kill() {
+func (ps Processes) Kill() { ps.Signal(syscall.SIGKILL) }
+
+// Signal sends a signal to those that still run.
+func (ps Processes) Signal(signal syscall.Signal) {
 	for _, p := range ps.alive() {
-		_ = syscall.Kill(p.pid, syscall.SIGKILL)
+		_ = syscall.Kill(p.pid, signal)
 	}
 }
 

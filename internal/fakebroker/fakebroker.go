@@ -38,6 +38,8 @@ type Broker struct {
 	Admit chan struct{}
 	// Refuse, if set, is the reason for which each acquire is refused.
 	Refuse string
+	// RefuseUntil, if set, is when that stops.
+	RefuseUntil time.Time
 	// Dial, if set, makes connections. Otherwise they echo.
 	Dial func() (devtools.Conn, error)
 	// Browsers is what GetStatus reports.
@@ -123,7 +125,7 @@ func (b *Broker) open(request *v1.HoldRequest) (*Lease, error) {
 	if request.GetResume() != nil {
 		return b.find(request.GetResume().GetId())
 	}
-	if b.Refuse != "" {
+	if b.Refuse != "" && (b.RefuseUntil.IsZero() || time.Now().Before(b.RefuseUntil)) {
 		return nil, refuse(b.Refuse)
 	}
 	b.mu.Lock()

@@ -4,19 +4,23 @@ package privatefile
 
 import (
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
-// TempSuffix ends the name of a file that is being written. Only a crash leaves one behind.
-const TempSuffix = ".tmp"
+// tempSuffix ends the name of a file that is being written.
+const tempSuffix = ".tmp"
 
 // Write replaces the file at path, with mode 0600.
 func Write(path string, data []byte) error {
-	aside, err := os.CreateTemp(filepath.Dir(path), ".*"+TempSuffix)
+	aside, held, err := createAside(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
+	defer held.Close()
 	_, err = aside.Write(data)
 	if err = errors.Join(err, aside.Sync(), aside.Close()); err == nil {
 		err = Rename(aside.Name(), path)
@@ -25,6 +29,41 @@ func Write(path string, data []byte) error {
 		_ = os.Remove(aside.Name()) // the first error says more
 	}
 	return err
+}
+
+// createAside returns a new file, and the lock that keeps Sweep from it.
+func createAside(dir string) (*os.File, io.Closer, error) {
+	for {
+		aside, err := os.CreateTemp(dir, ".*"+tempSuffix)
+		if err != nil {
+			return nil, nil, err
+		}
+		held, err := lock(aside.Name())
+		if err == nil {
+			return aside, held, nil
+		}
+		_ = aside.Close()
+		if !errors.Is(err, errHeld) && !errors.Is(err, fs.ErrNotExist) { // otherwise a sweep came first
+			return nil, nil, errors.Join(err, os.Remove(aside.Name()))
+		}
+	}
+}
+
+var errHeld = errors.New("the file is in use")
+
+// Sweep removes what a killed process, on any machine, was writing in a folder. It does its best.
+func Sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), tempSuffix) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if held, err := lock(path); err == nil {
+			_ = os.Remove(path)
+			_ = held.Close()
+		}
+	}
 }
 
 // Rename moves a file within its folder, and makes that last where the system can sync a folder.

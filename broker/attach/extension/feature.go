@@ -82,7 +82,7 @@ func (f *feature) join(ctx context.Context, l *pool.Lease) error {
 		return nil
 	}
 	browser, end := f.source.browser.Load(), l.Scope.Options().End
-	browser.Begin(emulator.Lease{ID: l.ID, Name: name(l.Spec), Stopped: func(byBanner bool) { end(stopped(byBanner)) }})
+	browser.Begin(emulator.Lease{ID: l.ID, Name: name(l.Spec), Warn: l.Warn, Stopped: func(byBanner bool) { end(stopped(byBanner)) }})
 	l.Scope.Use(scope.Hooks{
 		Commands: map[string]scope.Rule{
 			"Storage.getCookies": cookiesOfPages(l.Scope),

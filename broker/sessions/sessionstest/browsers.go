@@ -20,6 +20,8 @@ type Browsers struct {
 	OnCheck   func(lease.Spec) error
 	OnOpen    func(context.Context, lease.Spec) error
 	OnDispose func(context.Context, *Scope) error
+	// OnJoin runs last in Open. With its error, Open leaves a scope.
+	OnJoin func() error
 	// OnConn is told of each Connect, Send, Recv and Close, by that name. Recv tells it when it has a message.
 	OnConn func(method string)
 
@@ -93,6 +95,9 @@ func (b *Browsers) Open(ctx context.Context, spec lease.Spec, end func(lease.End
 		b.scopes = map[string]*Scope{}
 	}
 	b.scopes[spec.ID] = &Scope{Spec: spec, Fail: end, browsers: b, ended: make(chan struct{})}
+	if b.OnJoin != nil {
+		return b.scopes[spec.ID], b.OnJoin()
+	}
 	return b.scopes[spec.ID], nil
 }
 

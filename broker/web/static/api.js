@@ -32,6 +32,13 @@ export const token = {
   set: value => sessionStorage.setItem('token', value),
 };
 
+// The link to a broker without tokens may have its key, which should not stay in the address bar.
+const key = new URLSearchParams(location.search).get('key');
+if (key) {
+  token.set(key);
+  history.replaceState(null, '', location.pathname + location.hash);
+}
+
 export class Refusal extends Error {
   /**
    * @param {number} status

@@ -73,7 +73,8 @@ function signIn(refusal) {
     type: 'password', required: true, autocomplete: 'current-password', pattern: '\\s*[!-~]+\\s*', title: 'A token has no spaces.',
   });
   const form = el('form', 'panel sign-in', el('h1', {}, 'Sign in'),
-    el('p', 'muted', 'This broker needs a token with the role operator. The page keeps it until you close the tab.'),
+    el('p', 'muted', refusal.message.includes('its own user') ? refusal.message
+      : 'This broker needs a token with the role operator. The page keeps it until you close the tab.'),
     el('label', {}, 'Token', input), problem && el('p', { className: 'problem', role: 'alert' }, problem),
     el('button', 'solid', 'Sign in'));
   fill(part('main'), form);

@@ -108,6 +108,8 @@ networkPolicy:
   # Who may connect, besides other replicas: workers, Prometheus and the Ingress controller. By default, any pod.
   from:
     - namespaceSelector: {}
+  # More ingress rules, such as for a load balancer that reaches pods from a subnet of its own.
+  extraIngress: []
   # Lets pages reach public addresses. Private and link-local ones, such as a cloud's metadata service, stay closed.
   allowInternet: true
   # More egress rules, such as for a site under test in the cluster.

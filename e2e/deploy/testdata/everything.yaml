@@ -21,6 +21,7 @@ ingress:
   http: {host: cdp.broker.example}
 networkPolicy:
   from: [{ipBlock: {cidr: 192.0.2.0/24}}]
+  extraIngress: [{from: [{ipBlock: {cidr: 10.129.0.0/23}}]}]
   extraEgress: [{to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: staging}}}]}]
 podDisruptionBudget: {maxUnavailable: 25%}
 serviceMonitor:

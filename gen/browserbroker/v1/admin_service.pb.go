@@ -154,7 +154,9 @@ type GetStatusResponse struct {
 	// The tenants that the caller may see, by name. Empty for a broker without tokens.
 	Tenants []*Tenant `protobuf:"bytes,11,rep,name=tenants,proto3" json:"tenants,omitempty"`
 	// Whose token asked. Unset for a broker without tokens.
-	Caller        *Caller `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller *Caller `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
+	// A link to the web page. It is secret if it has the key of a broker without tokens.
+	WebUrl        string `protobuf:"bytes,13,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,6 +275,13 @@ func (x *GetStatusResponse) GetCaller() *Caller {
 	return nil
 }
 
+func (x *GetStatusResponse) GetWebUrl() string {
+	if x != nil {
+		return x.WebUrl
+	}
+	return ""
+}
+
 // One broker process.
 type Replica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -291,7 +300,9 @@ type Replica struct {
 	// How many workers are waiting.
 	Queued int32 `protobuf:"varint,7,opt,name=queued,proto3" json:"queued,omitempty"`
 	// Set while it drains.
-	Drain         *DrainProgress `protobuf:"bytes,8,opt,name=drain,proto3" json:"drain,omitempty"`
+	Drain *DrainProgress `protobuf:"bytes,8,opt,name=drain,proto3" json:"drain,omitempty"`
+	// The folders that it writes to.
+	Disks         []*Disk `protobuf:"bytes,9,rep,name=disks,proto3" json:"disks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +393,77 @@ func (x *Replica) GetDrain() *DrainProgress {
 	return nil
 }
 
+func (x *Replica) GetDisks() []*Disk {
+	if x != nil {
+		return x.Disks
+	}
+	return nil
+}
+
+// The room for one of a replica's folders.
+type Disk struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the folder is for: "state", "data" or "staging".
+	Folder string `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	// How much more the broker can write there.
+	AvailableBytes int64 `protobuf:"varint,2,opt,name=available_bytes,json=availableBytes,proto3" json:"available_bytes,omitempty"`
+	// Whether that is so little that downloads, uploads, profiles or evidence will fail.
+	Full          bool `protobuf:"varint,3,opt,name=full,proto3" json:"full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Disk) Reset() {
+	*x = Disk{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Disk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Disk) ProtoMessage() {}
+
+func (x *Disk) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Disk.ProtoReflect.Descriptor instead.
+func (*Disk) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Disk) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Disk) GetAvailableBytes() int64 {
+	if x != nil {
+		return x.AvailableBytes
+	}
+	return 0
+}
+
+func (x *Disk) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
+}
+
 // A peer that did not answer.
 type MissingReplica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -397,7 +479,7 @@ type MissingReplica struct {
 
 func (x *MissingReplica) Reset() {
 	*x = MissingReplica{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +491,7 @@ func (x *MissingReplica) String() string {
 func (*MissingReplica) ProtoMessage() {}
 
 func (x *MissingReplica) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +504,7 @@ func (x *MissingReplica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingReplica.ProtoReflect.Descriptor instead.
 func (*MissingReplica) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MissingReplica) GetName() string {
@@ -463,7 +545,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +557,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +570,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Tenant) GetName() string {
@@ -536,7 +618,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +630,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +643,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Caller) GetTenant() string {
@@ -614,14 +696,18 @@ type Browser struct {
 	// How many leases it serves now.
 	Leases int32 `protobuf:"varint,9,opt,name=leases,proto3" json:"leases,omitempty"`
 	// The replica that has it, in a fleet.
-	Replica       string `protobuf:"bytes,10,opt,name=replica,proto3" json:"replica,omitempty"`
+	Replica string `protobuf:"bytes,10,opt,name=replica,proto3" json:"replica,omitempty"`
+	// Whether the kernel keeps a launched browser to the system's files and its own.
+	Confined bool `protobuf:"varint,11,opt,name=confined,proto3" json:"confined,omitempty"`
+	// Why it does not, or what the confinement leaves open.
+	Confinement   string `protobuf:"bytes,12,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Browser) Reset() {
 	*x = Browser{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +719,7 @@ func (x *Browser) String() string {
 func (*Browser) ProtoMessage() {}
 
 func (x *Browser) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +732,7 @@ func (x *Browser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Browser.ProtoReflect.Descriptor instead.
 func (*Browser) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Browser) GetId() string {
@@ -719,6 +805,20 @@ func (x *Browser) GetReplica() string {
 	return ""
 }
 
+func (x *Browser) GetConfined() bool {
+	if x != nil {
+		return x.Confined
+	}
+	return false
+}
+
+func (x *Browser) GetConfinement() string {
+	if x != nil {
+		return x.Confinement
+	}
+	return ""
+}
+
 // Asks for a page of leases.
 type ListLeasesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -732,7 +832,7 @@ type ListLeasesRequest struct {
 
 func (x *ListLeasesRequest) Reset() {
 	*x = ListLeasesRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +844,7 @@ func (x *ListLeasesRequest) String() string {
 func (*ListLeasesRequest) ProtoMessage() {}
 
 func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +857,7 @@ func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesRequest.ProtoReflect.Descriptor instead.
 func (*ListLeasesRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListLeasesRequest) GetPageSize() int32 {
@@ -789,7 +889,7 @@ type ListLeasesResponse struct {
 
 func (x *ListLeasesResponse) Reset() {
 	*x = ListLeasesResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +901,7 @@ func (x *ListLeasesResponse) String() string {
 func (*ListLeasesResponse) ProtoMessage() {}
 
 func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +914,7 @@ func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesResponse.ProtoReflect.Descriptor instead.
 func (*ListLeasesResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListLeasesResponse) GetLeases() []*Lease {
@@ -851,7 +951,7 @@ type RevokeLeaseRequest struct {
 
 func (x *RevokeLeaseRequest) Reset() {
 	*x = RevokeLeaseRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +963,7 @@ func (x *RevokeLeaseRequest) String() string {
 func (*RevokeLeaseRequest) ProtoMessage() {}
 
 func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +976,7 @@ func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RevokeLeaseRequest) GetId() string {
@@ -902,7 +1002,7 @@ type RevokeLeaseResponse struct {
 
 func (x *RevokeLeaseResponse) Reset() {
 	*x = RevokeLeaseResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1014,7 @@ func (x *RevokeLeaseResponse) String() string {
 func (*RevokeLeaseResponse) ProtoMessage() {}
 
 func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1027,7 @@ func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 // Asks for the events of every lease that the caller may see.
@@ -939,7 +1039,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1051,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1064,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 // One event.
@@ -986,7 +1086,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1098,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1111,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WatchEventsResponse) GetKind() EventKind {
@@ -1060,7 +1160,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1172,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1185,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DrainRequest) GetReplica() string {
@@ -1110,7 +1210,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1222,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1235,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DrainResponse) GetReplica() string {
@@ -1174,7 +1274,7 @@ type DrainProgress struct {
 
 func (x *DrainProgress) Reset() {
 	*x = DrainProgress{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1286,7 @@ func (x *DrainProgress) String() string {
 func (*DrainProgress) ProtoMessage() {}
 
 func (x *DrainProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1299,7 @@ func (x *DrainProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainProgress.ProtoReflect.Descriptor instead.
 func (*DrainProgress) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DrainProgress) GetLeases() int32 {
@@ -1228,7 +1328,7 @@ var File_browserbroker_v1_admin_service_proto protoreflect.FileDescriptor
 const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\x8a\x04\n" +
+	"\x10GetStatusRequest\"\xa3\x04\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1244,7 +1344,8 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\x10missing_replicas\x18\n" +
 	" \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\x122\n" +
 	"\atenants\x18\v \x03(\v2\x18.browserbroker.v1.TenantR\atenants\x120\n" +
-	"\x06caller\x18\f \x01(\v2\x18.browserbroker.v1.CallerR\x06caller\"\x8e\x02\n" +
+	"\x06caller\x18\f \x01(\v2\x18.browserbroker.v1.CallerR\x06caller\x12\x17\n" +
+	"\aweb_url\x18\r \x01(\tR\x06webUrl\"\xbc\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x129\n" +
@@ -1255,7 +1356,12 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"max_leases\x18\x05 \x01(\x05R\tmaxLeases\x12\x16\n" +
 	"\x06leases\x18\x06 \x01(\x05R\x06leases\x12\x16\n" +
 	"\x06queued\x18\a \x01(\x05R\x06queued\x125\n" +
-	"\x05drain\x18\b \x01(\v2\x1f.browserbroker.v1.DrainProgressR\x05drain\"T\n" +
+	"\x05drain\x18\b \x01(\v2\x1f.browserbroker.v1.DrainProgressR\x05drain\x12,\n" +
+	"\x05disks\x18\t \x03(\v2\x16.browserbroker.v1.DiskR\x05disks\"[\n" +
+	"\x04Disk\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
+	"\x0favailable_bytes\x18\x02 \x01(\x03R\x0eavailableBytes\x12\x12\n" +
+	"\x04full\x18\x03 \x01(\bR\x04full\"T\n" +
 	"\x0eMissingReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1270,7 +1376,7 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
 	"\x04role\x18\x03 \x01(\tR\x04role\x12\x1f\n" +
 	"\vall_tenants\x18\x04 \x01(\bR\n" +
-	"allTenants\"\xd1\x02\n" +
+	"allTenants\"\x8f\x03\n" +
 	"\aBrowser\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x1a\n" +
@@ -1282,7 +1388,9 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\fcapabilities\x18\b \x01(\v2\x1e.browserbroker.v1.CapabilitiesR\fcapabilities\x12\x16\n" +
 	"\x06leases\x18\t \x01(\x05R\x06leases\x12\x18\n" +
 	"\areplica\x18\n" +
-	" \x01(\tR\areplica\"O\n" +
+	" \x01(\tR\areplica\x12\x1a\n" +
+	"\bconfined\x18\v \x01(\bR\bconfined\x12 \n" +
+	"\vconfinement\x18\f \x01(\tR\vconfinement\"O\n" +
 	"\x11ListLeasesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -1341,63 +1449,65 @@ func file_browserbroker_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_browserbroker_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_browserbroker_v1_admin_service_proto_goTypes = []any{
 	(EventKind)(0),                // 0: browserbroker.v1.EventKind
 	(*GetStatusRequest)(nil),      // 1: browserbroker.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),     // 2: browserbroker.v1.GetStatusResponse
 	(*Replica)(nil),               // 3: browserbroker.v1.Replica
-	(*MissingReplica)(nil),        // 4: browserbroker.v1.MissingReplica
-	(*Tenant)(nil),                // 5: browserbroker.v1.Tenant
-	(*Caller)(nil),                // 6: browserbroker.v1.Caller
-	(*Browser)(nil),               // 7: browserbroker.v1.Browser
-	(*ListLeasesRequest)(nil),     // 8: browserbroker.v1.ListLeasesRequest
-	(*ListLeasesResponse)(nil),    // 9: browserbroker.v1.ListLeasesResponse
-	(*RevokeLeaseRequest)(nil),    // 10: browserbroker.v1.RevokeLeaseRequest
-	(*RevokeLeaseResponse)(nil),   // 11: browserbroker.v1.RevokeLeaseResponse
-	(*WatchEventsRequest)(nil),    // 12: browserbroker.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),   // 13: browserbroker.v1.WatchEventsResponse
-	(*DrainRequest)(nil),          // 14: browserbroker.v1.DrainRequest
-	(*DrainResponse)(nil),         // 15: browserbroker.v1.DrainResponse
-	(*DrainProgress)(nil),         // 16: browserbroker.v1.DrainProgress
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*BrowserVersion)(nil),        // 18: browserbroker.v1.BrowserVersion
-	(*Capabilities)(nil),          // 19: browserbroker.v1.Capabilities
-	(*Lease)(nil),                 // 20: browserbroker.v1.Lease
+	(*Disk)(nil),                  // 4: browserbroker.v1.Disk
+	(*MissingReplica)(nil),        // 5: browserbroker.v1.MissingReplica
+	(*Tenant)(nil),                // 6: browserbroker.v1.Tenant
+	(*Caller)(nil),                // 7: browserbroker.v1.Caller
+	(*Browser)(nil),               // 8: browserbroker.v1.Browser
+	(*ListLeasesRequest)(nil),     // 9: browserbroker.v1.ListLeasesRequest
+	(*ListLeasesResponse)(nil),    // 10: browserbroker.v1.ListLeasesResponse
+	(*RevokeLeaseRequest)(nil),    // 11: browserbroker.v1.RevokeLeaseRequest
+	(*RevokeLeaseResponse)(nil),   // 12: browserbroker.v1.RevokeLeaseResponse
+	(*WatchEventsRequest)(nil),    // 13: browserbroker.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),   // 14: browserbroker.v1.WatchEventsResponse
+	(*DrainRequest)(nil),          // 15: browserbroker.v1.DrainRequest
+	(*DrainResponse)(nil),         // 16: browserbroker.v1.DrainResponse
+	(*DrainProgress)(nil),         // 17: browserbroker.v1.DrainProgress
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*BrowserVersion)(nil),        // 19: browserbroker.v1.BrowserVersion
+	(*Capabilities)(nil),          // 20: browserbroker.v1.Capabilities
+	(*Lease)(nil),                 // 21: browserbroker.v1.Lease
 }
 var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
-	17, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
-	7,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
+	18, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
+	8,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
 	3,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
-	4,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	5,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
-	6,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
-	17, // 6: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
-	16, // 7: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
-	18, // 8: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
-	19, // 9: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
-	20, // 10: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
-	4,  // 11: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	0,  // 12: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
-	17, // 13: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
-	20, // 14: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
-	16, // 15: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
-	17, // 16: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 17: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
-	8,  // 18: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
-	10, // 19: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
-	12, // 20: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
-	14, // 21: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
-	2,  // 22: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
-	9,  // 23: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
-	11, // 24: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
-	13, // 25: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
-	15, // 26: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	5,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	6,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
+	7,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
+	18, // 6: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
+	17, // 7: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
+	4,  // 8: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
+	19, // 9: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
+	20, // 10: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
+	21, // 11: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
+	5,  // 12: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 13: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
+	18, // 14: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
+	21, // 15: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
+	17, // 16: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
+	18, // 17: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 18: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
+	9,  // 19: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
+	11, // 20: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
+	13, // 21: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
+	15, // 22: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
+	2,  // 23: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
+	10, // 24: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
+	12, // 25: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
+	14, // 26: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
+	16, // 27: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_admin_service_proto_init() }
@@ -1412,7 +1522,7 @@ func file_browserbroker_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_admin_service_proto_rawDesc), len(file_browserbroker_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -153,21 +153,24 @@ const (
 	EndReason_END_REASON_STOPPED_BY_OWNER EndReason = 8
 	// It was held for longer than the broker allows.
 	EndReason_END_REASON_MAX_AGE EndReason = 9
+	// The broker met a bug while it served the lease.
+	EndReason_END_REASON_INTERNAL_ERROR EndReason = 10
 )
 
 // Enum value maps for EndReason.
 var (
 	EndReason_name = map[int32]string{
-		0: "END_REASON_UNSPECIFIED",
-		1: "END_REASON_RELEASED",
-		2: "END_REASON_EXPIRED",
-		3: "END_REASON_REVOKED",
-		4: "END_REASON_BROWSER_LOST",
-		5: "END_REASON_SHUTDOWN",
-		6: "END_REASON_BACKLOG",
-		7: "END_REASON_LIMIT_EXCEEDED",
-		8: "END_REASON_STOPPED_BY_OWNER",
-		9: "END_REASON_MAX_AGE",
+		0:  "END_REASON_UNSPECIFIED",
+		1:  "END_REASON_RELEASED",
+		2:  "END_REASON_EXPIRED",
+		3:  "END_REASON_REVOKED",
+		4:  "END_REASON_BROWSER_LOST",
+		5:  "END_REASON_SHUTDOWN",
+		6:  "END_REASON_BACKLOG",
+		7:  "END_REASON_LIMIT_EXCEEDED",
+		8:  "END_REASON_STOPPED_BY_OWNER",
+		9:  "END_REASON_MAX_AGE",
+		10: "END_REASON_INTERNAL_ERROR",
 	}
 	EndReason_value = map[string]int32{
 		"END_REASON_UNSPECIFIED":      0,
@@ -180,6 +183,7 @@ var (
 		"END_REASON_LIMIT_EXCEEDED":   7,
 		"END_REASON_STOPPED_BY_OWNER": 8,
 		"END_REASON_MAX_AGE":          9,
+		"END_REASON_INTERNAL_ERROR":   10,
 	}
 )
 
@@ -238,7 +242,9 @@ type Lease struct {
 	// The replica that has it, in a fleet.
 	Replica string `protobuf:"bytes,12,opt,name=replica,proto3" json:"replica,omitempty"`
 	// Set while its worker waits for a person, or a person has taken over.
-	Handoff       *Handoff `protobuf:"bytes,20,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	Handoff *Handoff `protobuf:"bytes,20,opt,name=handoff,proto3" json:"handoff,omitempty"`
+	// The CPU time that it has taken so far, with its part of what its browser shares. Only for a launched browser on Linux.
+	CpuTime       *durationpb.Duration `protobuf:"bytes,21,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +366,13 @@ func (x *Lease) GetReplica() string {
 func (x *Lease) GetHandoff() *Handoff {
 	if x != nil {
 		return x.Handoff
+	}
+	return nil
+}
+
+func (x *Lease) GetCpuTime() *durationpb.Duration {
+	if x != nil {
+		return x.CpuTime
 	}
 	return nil
 }
@@ -1191,7 +1204,7 @@ var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\x04\n" +
+	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x04\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.browserbroker.v1.LeaseStateR\x05state\x128\n" +
@@ -1209,7 +1222,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x16\n" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x18\n" +
 	"\areplica\x18\f \x01(\tR\areplica\x123\n" +
-	"\ahandoff\x18\x14 \x01(\v2\x19.browserbroker.v1.HandoffR\ahandoff\"\x8b\x01\n" +
+	"\ahandoff\x18\x14 \x01(\v2\x19.browserbroker.v1.HandoffR\ahandoff\x124\n" +
+	"\bcpu_time\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\acpuTime\"\x8b\x01\n" +
 	"\aHandoff\x125\n" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
@@ -1287,7 +1301,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\fEvidenceMode\x12\x1d\n" +
 	"\x19EVIDENCE_MODE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18EVIDENCE_MODE_ON_FAILURE\x10\x01\x12\x18\n" +
-	"\x14EVIDENCE_MODE_ALWAYS\x10\x02*\x96\x02\n" +
+	"\x14EVIDENCE_MODE_ALWAYS\x10\x02*\xb5\x02\n" +
 	"\tEndReason\x12\x1a\n" +
 	"\x16END_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13END_REASON_RELEASED\x10\x01\x12\x16\n" +
@@ -1298,7 +1312,9 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x12END_REASON_BACKLOG\x10\x06\x12\x1d\n" +
 	"\x19END_REASON_LIMIT_EXCEEDED\x10\a\x12\x1f\n" +
 	"\x1bEND_REASON_STOPPED_BY_OWNER\x10\b\x12\x16\n" +
-	"\x12END_REASON_MAX_AGE\x10\tBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\x12END_REASON_MAX_AGE\x10\t\x12\x1d\n" +
+	"\x19END_REASON_INTERNAL_ERROR\x10\n" +
+	"BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_lease_proto_rawDescOnce sync.Once
@@ -1340,20 +1356,21 @@ var file_browserbroker_v1_lease_proto_depIdxs = []int32{
 	15, // 3: browserbroker.v1.Lease.expire_time:type_name -> google.protobuf.Timestamp
 	13, // 4: browserbroker.v1.Lease.end:type_name -> browserbroker.v1.LeaseEnd
 	4,  // 5: browserbroker.v1.Lease.handoff:type_name -> browserbroker.v1.Handoff
-	15, // 6: browserbroker.v1.Handoff.ask_time:type_name -> google.protobuf.Timestamp
-	14, // 7: browserbroker.v1.LeaseOptions.labels:type_name -> browserbroker.v1.LeaseOptions.LabelsEntry
-	16, // 8: browserbroker.v1.LeaseOptions.ttl:type_name -> google.protobuf.Duration
-	7,  // 9: browserbroker.v1.LeaseOptions.context:type_name -> browserbroker.v1.ContextOptions
-	9,  // 10: browserbroker.v1.LeaseOptions.tunnel:type_name -> browserbroker.v1.TunnelOptions
-	6,  // 11: browserbroker.v1.LeaseOptions.evidence:type_name -> browserbroker.v1.EvidenceOptions
-	1,  // 12: browserbroker.v1.EvidenceOptions.mode:type_name -> browserbroker.v1.EvidenceMode
-	8,  // 13: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
-	2,  // 14: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	16, // 6: browserbroker.v1.Lease.cpu_time:type_name -> google.protobuf.Duration
+	15, // 7: browserbroker.v1.Handoff.ask_time:type_name -> google.protobuf.Timestamp
+	14, // 8: browserbroker.v1.LeaseOptions.labels:type_name -> browserbroker.v1.LeaseOptions.LabelsEntry
+	16, // 9: browserbroker.v1.LeaseOptions.ttl:type_name -> google.protobuf.Duration
+	7,  // 10: browserbroker.v1.LeaseOptions.context:type_name -> browserbroker.v1.ContextOptions
+	9,  // 11: browserbroker.v1.LeaseOptions.tunnel:type_name -> browserbroker.v1.TunnelOptions
+	6,  // 12: browserbroker.v1.LeaseOptions.evidence:type_name -> browserbroker.v1.EvidenceOptions
+	1,  // 13: browserbroker.v1.EvidenceOptions.mode:type_name -> browserbroker.v1.EvidenceMode
+	8,  // 14: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
+	2,  // 15: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_lease_proto_init() }

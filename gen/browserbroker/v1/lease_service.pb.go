@@ -345,6 +345,7 @@ type HoldResponse struct {
 	//	*HoldResponse_Grant
 	//	*HoldResponse_Heartbeat
 	//	*HoldResponse_End
+	//	*HoldResponse_Warning
 	Message       isHoldResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -423,6 +424,15 @@ func (x *HoldResponse) GetEnd() *LeaseEnd {
 	return nil
 }
 
+func (x *HoldResponse) GetWarning() string {
+	if x != nil {
+		if x, ok := x.Message.(*HoldResponse_Warning); ok {
+			return x.Warning
+		}
+	}
+	return ""
+}
+
 type isHoldResponse_Message interface {
 	isHoldResponse_Message()
 }
@@ -447,6 +457,11 @@ type HoldResponse_End struct {
 	End *LeaseEnd `protobuf:"bytes,4,opt,name=end,proto3,oneof"`
 }
 
+type HoldResponse_Warning struct {
+	// Something to tell the user. A resumed stream repeats the earlier ones.
+	Warning string `protobuf:"bytes,5,opt,name=warning,proto3,oneof"`
+}
+
 func (*HoldResponse_Queued) isHoldResponse_Message() {}
 
 func (*HoldResponse_Grant) isHoldResponse_Message() {}
@@ -454,6 +469,8 @@ func (*HoldResponse_Grant) isHoldResponse_Message() {}
 func (*HoldResponse_Heartbeat) isHoldResponse_Message() {}
 
 func (*HoldResponse_End) isHoldResponse_Message() {}
+
+func (*HoldResponse_Warning) isHoldResponse_Message() {}
 
 // A place in the queue.
 type Queued struct {
@@ -1168,12 +1185,13 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\aoptions\x18\x02 \x01(\v2\x1e.browserbroker.v1.LeaseOptionsR\aoptions\x124\n" +
 	"\bmax_wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\amaxWait\"\v\n" +
 	"\tHeartbeat\"\t\n" +
-	"\aRelease\"\xeb\x01\n" +
+	"\aRelease\"\x87\x02\n" +
 	"\fHoldResponse\x122\n" +
 	"\x06queued\x18\x01 \x01(\v2\x18.browserbroker.v1.QueuedH\x00R\x06queued\x12/\n" +
 	"\x05grant\x18\x02 \x01(\v2\x17.browserbroker.v1.GrantH\x00R\x05grant\x12;\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x1b.browserbroker.v1.HeartbeatH\x00R\theartbeat\x12.\n" +
-	"\x03end\x18\x04 \x01(\v2\x1a.browserbroker.v1.LeaseEndH\x00R\x03endB\t\n" +
+	"\x03end\x18\x04 \x01(\v2\x1a.browserbroker.v1.LeaseEndH\x00R\x03end\x12\x1a\n" +
+	"\awarning\x18\x05 \x01(\tH\x00R\awarningB\t\n" +
 	"\amessage\"$\n" +
 	"\x06Queued\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x05R\bposition\"\xa7\x02\n" +
@@ -1330,6 +1348,7 @@ func file_browserbroker_v1_lease_service_proto_init() {
 		(*HoldResponse_Grant)(nil),
 		(*HoldResponse_Heartbeat)(nil),
 		(*HoldResponse_End)(nil),
+		(*HoldResponse_Warning)(nil),
 	}
 	file_browserbroker_v1_lease_service_proto_msgTypes[7].OneofWrappers = []any{
 		(*DevtoolsRequest_Open)(nil),

@@ -15,6 +15,8 @@ type Lease struct {
 	Name string `json:"name"` // of its tab group
 	// Stopped is called when the owner stops it, with Chrome's banner or in the popup. It must not block.
 	Stopped func(byBanner bool) `json:"-"`
+	// Warn tells its worker something. It must not block.
+	Warn func(text string) `json:"-"`
 }
 
 // Begin shows a lease to the owner. End must follow.
@@ -77,5 +79,25 @@ func (b *Browser) stopped(params json.RawMessage) {
 	stop := decode[struct{ ID, By string }](params)
 	if l, ok := b.leases[stop.ID]; ok {
 		l.Stopped(stop.By == "banner")
+	}
+}
+
+// detached says why a tab is about to go. page is nil for a popup that was never attached.
+func (b *Browser) detached(page *target, params json.RawMessage) {
+	tab := decode[struct {
+		ID     string
+		Shared bool
+	}](params)
+	fate := "closed"
+	if tab.Shared {
+		fate = "given back to its owner"
+	}
+	why := "a tab was " + fate + ", because Chrome does not let an extension debug it: it showed a page of Chrome's own, " +
+		"or a frame of another extension's, such as a password manager's. Turn that extension off for the site, or use --attach auto"
+	if l, ok := b.leases[tab.ID]; ok {
+		l.Warn(why)
+	}
+	if page != nil {
+		page.distribute(envelope.Message{Method: "Inspector.detached", Params: envelope.Marshal(cdp.Params{"reason": why})})
 	}
 }

@@ -21,6 +21,8 @@ func (b *Browser) extensionEvent(m envelope.Message) {
 	switch {
 	case m.Method == "stopped":
 		b.stopped(m.Params)
+	case m.Method == "detached":
+		b.detached(page, m.Params)
 	case m.Method == "adopted":
 		b.addTab(news)
 	case m.Method == "changed" && page != nil:

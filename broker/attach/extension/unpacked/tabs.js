@@ -98,6 +98,18 @@ async function release(tabId) {
 }
 
 /**
+ * Releases a tab that cannot be debugged, and says so unless it has simply closed.
+ * @param {number} tabId
+ */
+async function lose(tabId) {
+  const tab = tabs.get(tabId);
+  if (tab && await chrome.tabs.get(tabId).catch(ignore)) {
+    hooks.send({ method: 'detached', params: { tabId, id: tab.lease?.id, shared: tab.shared } });
+  }
+  await release(tabId);
+}
+
+/**
  * @param {number} tabId
  * @param {Tab} tab
  * @param {Tab} [opener]
@@ -113,7 +125,7 @@ async function attach(tabId, tab, opener) {
     // A shared tab's opener is none of the lease's business, and a link that was opened in a new tab has none.
     return { tabId, targetInfo: { ...targetInfo, openerId: opener?.targetId, openerFrameId: opener && targetInfo.openerFrameId } };
   } catch (error) {
-    await release(tabId);
+    await lose(tabId);
     throw error;
   }
 }
@@ -233,11 +245,11 @@ chrome.debugger.onEvent.addListener(({ tabId = 0, sessionId }, method, params) =
   if (tabs.has(tabId)) hooks.send({ method, params, sessionId: sessionId ? `${tabId}/${sessionId}` : `${tabId}` });
 });
 
-// Chrome also detaches from a tab that stays open, if it goes to a page that extensions may not debug.
+// Chrome also detaches from a tab that stays open, if it gets a page or a frame that extensions may not debug.
 chrome.debugger.onDetach.addListener(({ tabId = 0 }, reason) => {
   const lease = tabs.get(tabId)?.lease;
   if (lease && reason === 'canceled_by_user') stop(lease.id, 'banner');
-  else inTurn(() => release(tabId));
+  else inTurn(() => lose(tabId));
 });
 
 // Only this event names a popup's true opener: openerTabId is whichever tab was in front.

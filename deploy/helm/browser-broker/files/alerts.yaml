@@ -88,7 +88,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} cannot remove what ended leases made.'
-          description: They hold capacity until it can. Drain and restart the replica.
+          description: They hold capacity until the other leases on that browser have ended.
+
+      - alert: BrowserBrokerDiskFull
+        expr: |
+          min by (job, instance) (browserbroker_disk_available_bytes{job="browser-broker"}) < 256 * 1024 * 1024
+          or sum by (job, instance) (increase(browserbroker_disk_full_total{job="browser-broker"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} is out of disk space, or nearly.'
+          description: Downloads, uploads, profiles and evidence fail without room. brokerctl doctor names the folder.
 
       - alert: BrowserBrokerPeerUnreachable
         expr: browserbroker_peers{job="browser-broker",state="unreachable"} > 0

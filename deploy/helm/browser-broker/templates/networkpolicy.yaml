@@ -9,14 +9,30 @@ spec:
       {{- include "broker.selector" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: 7070}, {port: 7071}]
+    # Istio's ambient mode brings all traffic to 15008.
+    - ports: [{port: 7070}, {port: 7071}, {port: 15008}]
       from:
         - podSelector:
             matchLabels:
               {{- include "broker.selector" . | nindent 14 }}
         {{- toYaml .Values.networkPolicy.from | nindent 8 }}
-  egress:
+    # In that mode the kubelet's probes come from these addresses.
+    - ports: [{port: 7071}]
+      from:
+        - ipBlock: {cidr: 169.254.7.127/32}
+        - ipBlock: {cidr: "fd16:9254:7127:1337:ffff:ffff:ffff:ffff/128"}
+    {{- if .Values.ingress.enabled }}
+    # GKE's Ingress is no pod: its proxies and health checks come from Google's own ranges.
     - ports: [{port: 7070}, {port: 7071}]
+      from:
+        - ipBlock: {cidr: 35.191.0.0/16}
+        - ipBlock: {cidr: 130.211.0.0/22}
+    {{- end }}
+    {{- with .Values.networkPolicy.extraIngress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  egress:
+    - ports: [{port: 7070}, {port: 7071}, {port: 15008}]
       to:
         - podSelector:
             matchLabels:

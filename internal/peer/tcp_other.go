@@ -1,6 +1,6 @@
 //go:build !linux
 
-package tunnel
+package peer
 
 import "net/netip"
 

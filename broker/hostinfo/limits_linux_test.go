@@ -1,6 +1,7 @@
 package hostinfo
 
 import (
+	"math"
 	"testing"
 	"testing/fstest"
 )
@@ -18,8 +19,8 @@ func TestReadMemory(t *testing.T) {
 			"proc/self/cgroup":             "0::/\n",
 			"sys/fs/cgroup/memory.max":     "5000\n",
 			"sys/fs/cgroup/memory.current": "4000\n",
-			"sys/fs/cgroup/memory.stat":    "active_file 7\ninactive_file 1500\n",
-		}, Memory{5000, 2500}},
+			"sys/fs/cgroup/memory.stat":    "active_file 1000\ninactive_file 1500\nfile_mapped 600\nfile_dirty 100\n",
+		}, Memory{5000, 2800}},
 		"a tighter parent, over its limit": {map[string]string{
 			"proc/self/cgroup":               "0::/a/b\n",
 			"sys/fs/cgroup/a/b/memory.max":   "9000\n",
@@ -50,5 +51,25 @@ func TestReadMemory(t *testing.T) {
 func TestThisHost(t *testing.T) {
 	if m := ReadMemory(); m.Available == 0 || m.Available > m.Limit || DescriptorLimit() < 20 {
 		t.Errorf("%+v, and %d descriptors", m, DescriptorLimit())
+	}
+}
+
+func TestReadQuota(t *testing.T) {
+	for want, files := range map[float64]map[string]string{
+		math.Inf(1): {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/cpu.max": "max 100000\n"},
+		1.5:         {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/cpu.max": "150000 100000\n", "sys/fs/cgroup/a/b/cpu.max": "4 1\n"},
+		2: {
+			"proc/self/cgroup":                    "2:cpu,cpuacct:/\n",
+			"sys/fs/cgroup/cpu/cpu.cfs_quota_us":  "200000\n",
+			"sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
+		},
+	} {
+		root := fstest.MapFS{}
+		for path, text := range files {
+			root[path] = &fstest.MapFile{Data: []byte(text)}
+		}
+		if got := readQuota(root); got != want {
+			t.Errorf("got %v cores, want %v", got, want)
+		}
 	}
 }
