@@ -14,7 +14,6 @@ import (
 type Relay struct {
 	Addr string // where it listens
 
-	down      atomic.Bool
 	roundTrip atomic.Int64
 
 	mu    sync.Mutex
@@ -39,10 +38,6 @@ func NewRelay(t testing.TB, target string) *Relay {
 			near, err := listener.Accept()
 			if err != nil {
 				return
-			}
-			if r.down.Load() {
-				near.Close()
-				continue
 			}
 			far, err := net.Dial("tcp", target)
 			if err != nil {
@@ -76,12 +71,6 @@ func (r *Relay) Cut() {
 	r.links = nil
 }
 
-// Down is Cut, and new connections fail until up is called.
-func (r *Relay) Down() (up func()) {
-	r.down.Store(true)
-	r.Cut()
-	return func() { r.down.Store(false) }
-}
 
 // Delay gives new connections a round trip time.
 func (r *Relay) Delay(roundTrip time.Duration) { r.roundTrip.Store(int64(roundTrip)) }
