@@ -9,7 +9,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION=v0.0.0-unknown
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /out/ \
-      -ldflags "-s -w -X $(go list -m)/internal/version.release=$VERSION" ./cmd/broker ./cmd/brokerctl
+      -ldflags "-s -w -X $(go list -m)/internal/sys/version.release=$VERSION" ./cmd/broker ./cmd/brokerctl
 
 FROM debian:bookworm-slim
 # Pages render with this image's fonts. Liberation has the metrics of Arial, Times and Courier.

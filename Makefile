@@ -95,7 +95,7 @@ lint-js: node-packages
 	proto-loader-gen-types --defaults --oneofs --enums String --longs Number --grpcLib @grpc/grpc-js \
 		--includeDirs proto --outDir '$(TOOLS)/types/node' -- browserbroker/v1/lease_service.proto
 	tsc
-	tsc --project broker/attach/extension
+	tsc --project internal/feature/extension
 
 lint-python: python
 	'$(PYTHON_BIN)/ruff' check

@@ -11,10 +11,10 @@ module.exports = [
   { files: ['broker/{activity,profiles}/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
   { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
   {
-    files: ['broker/attach/extension/unpacked/**'],
+    files: ['internal/feature/extension/unpacked/**'],
     languageOptions: { sourceType: 'module', globals: { ...globals.browser, ...globals.webextensions } },
   },
-  { files: ['broker/web/static/**'], languageOptions: { sourceType: 'module', globals: globals.browser } },
+  { files: ['internal/feature/web/static/**'], languageOptions: { sourceType: 'module', globals: globals.browser } },
   // Test scripts pass functions to pages, and some are served to a browser.
   { files: ['**/testdata/**'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
 ];

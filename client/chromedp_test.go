@@ -8,9 +8,9 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/devtools"
-	"github.com/browserbroker/browserbroker/internal/fakebroker"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
-	"github.com/browserbroker/browserbroker/internal/testconn"
+	"github.com/browserbroker/browserbroker/internal/testkit/fakebroker"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testconn"
 )
 
 func TestChromedpOnARealBrowserAcrossACut(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 // connection is the worker's end of one CDP connection.

@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"strings"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // Reason is the stable cause of an error. Match it with errors.Is.
@@ -84,10 +84,8 @@ func ended(reason Reason, message string) *Error {
 // refusal returns nil unless the broker itself gave err.
 func refusal(err error) *Error {
 	s := status.Convert(err)
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok {
-			return &Error{Reason(info.GetReason()), s.Message()}
-		}
+	if cause := refuse.InStatus(s); cause != "" {
+		return &Error{Reason(cause), s.Message()}
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/browserbroker/browserbroker/client/files"
+	"github.com/browserbroker/browserbroker/client/internal/files"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 

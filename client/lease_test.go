@@ -14,14 +14,15 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/fakebroker"
+	"github.com/browserbroker/browserbroker/internal/testkit/fakebroker"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 )
 
 const ttl = fakebroker.TTL
 
 // simulate runs a test on simulated time.
 func simulate(t *testing.T, test func(*testing.T, *fakebroker.Broker, *network)) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		broker := &fakebroker.Broker{}
 		test(t, broker, connect(t, broker))
 	})
@@ -178,7 +179,7 @@ func TestCloseReleasesEveryLease(t *testing.T) {
 }
 
 func TestWaitingInTheQueue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		broker := &fakebroker.Broker{Admit: make(chan struct{})}
 		n := connect(t, broker)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -203,7 +204,7 @@ func TestWaitingInTheQueue(t *testing.T) {
 }
 
 func TestRefusalsAndAnAbsentBrokerFailAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		n, began := connect(t, &fakebroker.Broker{Refuse: "QUEUE_FULL"}), time.Now()
 		_, err := n.Acquire(t.Context(), client.LeaseOptions{})
 		expect(t, err, client.ErrQueueFull, "refused for")
@@ -293,7 +294,7 @@ func TestACompanionLivesAsLongAsItsLease(t *testing.T) {
 }
 
 func TestAWorkerOutwaitsALongDrain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		const drain = 5 * time.Minute
 		n, began := connect(t, &fakebroker.Broker{Refuse: "DRAINING", RefuseUntil: time.Now().Add(drain)}), time.Now()
 		var warnings []string

@@ -1,13 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"net/http"
 
 	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const loopback = "127.0.0.1:0"
@@ -96,13 +97,5 @@ func version(v *v1.BrowserVersion) devtools.Version {
 
 // HTTPStatus is the status with which a local URL refuses a connection for this cause.
 func (e *Error) HTTPStatus() int {
-	switch {
-	case errors.Is(e, ErrInvalid), errors.Is(e, ErrUnsupported):
-		return http.StatusBadRequest
-	case errors.Is(e, ErrNotAllowed):
-		return http.StatusForbidden
-	case errors.Is(e, ErrQueueFull), errors.Is(e, ErrLimit):
-		return http.StatusTooManyRequests
-	}
-	return http.StatusServiceUnavailable
+	return cmp.Or(refuse.Statuses[refuse.Cause(e.Reason)].HTTP, http.StatusServiceUnavailable)
 }

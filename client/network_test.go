@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/internal/fakebroker"
+	"github.com/browserbroker/browserbroker/internal/testkit/fakebroker"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/localzone"
-	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/localzone"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
 
 // LeaseOptions says what lease to acquire. The zero value takes the broker's defaults.

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 // resumable is the worker's end of a connection that outlives its streams.

@@ -2,9 +2,10 @@ package client
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -70,23 +71,23 @@ func (s *streams) restart() {
 	}
 }
 
-// pace spaces out attempts. It starts afresh after one that lasted.
+// pace spaces out attempts. The first needs no pause, nor does one after an attempt that lasted.
 type pace struct {
-	delay time.Duration
-	began time.Time
+	backoff backoff.Backoff
+	began   time.Time
 }
 
-func newPace() *pace { return &pace{began: time.Now()} }
+func newPace() *pace {
+	return &pace{backoff: backoff.Backoff{First: firstRetry, Most: slowestRetry, Jitter: true}}
+}
 
 // wait reports false if ctx ended first.
 func (p *pace) wait(ctx context.Context) bool {
 	if time.Since(p.began) > slowestRetry {
-		p.delay = 0
+		p.backoff.Reset()
+	} else {
+		p.backoff.Wait(ctx)
 	}
-	select {
-	case <-time.After(p.delay/2 + rand.N(p.delay/2+1)): //nolint:gosec // jitter
-	case <-ctx.Done():
-	}
-	p.delay, p.began = min(max(2*p.delay, firstRetry), slowestRetry), time.Now()
+	p.began = time.Now()
 	return ctx.Err() == nil
 }

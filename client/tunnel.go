@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/browserbroker/browserbroker/client/tunnel"
+	"github.com/browserbroker/browserbroker/client/internal/tunnel"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
-	"github.com/browserbroker/browserbroker/internal/userstate"
+	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 )
 
 // wire watches the socket under the gRPC connection, so that one that died silently can be replaced. gRPC's own

@@ -18,8 +18,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/browserbroker/browserbroker/devtools"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
-	"github.com/browserbroker/browserbroker/internal/testconn"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testconn"
 )
 
 const secret = "s3cret"

@@ -91,8 +91,7 @@ type collector struct {
 	big  *oversized
 }
 
-// expect says that n more bytes will be written.
-func (c *collector) expect(n int64) {
+func (c *collector) Expect(n int64) error {
 	if c.big == nil && n > int64(MaxCommandBytes-len(c.data)) {
 		c.big = &oversized{}
 		_, _ = c.big.Write(c.data)
@@ -101,10 +100,12 @@ func (c *collector) expect(n int64) {
 	if c.big == nil {
 		c.data = slices.Grow(c.data, int(n))
 	}
+	return nil
 }
 
-func (c *collector) add(piece []byte) {
-	if c.expect(int64(len(piece))); c.big != nil {
+func (c *collector) Add(piece []byte) {
+	_ = c.Expect(int64(len(piece))) // it refuses nothing
+	if c.big != nil {
 		_, _ = c.big.Write(piece)
 	} else {
 		c.data = append(c.data, piece...)

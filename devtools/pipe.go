@@ -8,6 +8,8 @@ import (
 	"sync"
 )
 
+const readBuffer = 32 << 10
+
 // ServePipe serves conn as Chrome does with --remote-debugging-pipe: each message ends with a NUL. It closes conn and
 // both pipes, and returns why conn ended, or nil if the client left first.
 //
@@ -34,13 +36,13 @@ func (p *pipe) read() ([]byte, error) {
 	for {
 		piece, err := p.in.ReadSlice(0)
 		if err == nil {
-			message.add(piece[:len(piece)-1])
+			message.Add(piece[:len(piece)-1])
 			return message.command()
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
-		message.add(piece)
+		message.Add(piece)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
 var (

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // series maps "name{label value}" to the value of each of the broker's own, or to a histogram's sum.
@@ -50,7 +51,7 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 	web.LeaseEnded(lease.Backlog, 3*time.Second)
 	m.LeaseDisposed(4 * time.Second)
 	m.DisposalFailed()
-	web.AcquireRefused(lease.ErrQueueFull.Errorf("full"))
+	web.AcquireRefused(refuse.QueueFull.Errorf("full"))
 	web.AcquireRefused(errors.New("a client's text"))
 	m.BrowserConnected("launch")
 	m.BrowserConnected("cdp")
@@ -62,7 +63,7 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 	m.MessageDelivered(20)
 	m.MessageDelivered(30)
 	m.CommandRefused()
-	m.AccessDenied(lease.ErrNotAllowed)
+	m.AccessDenied(refuse.NotAllowed)
 	m.Reloaded(TokensFile, errors.New("bad"))
 	m.SetCertificateExpiry(time.Unix(6, 0))
 	m.SetPeers(2, 1)

@@ -3,7 +3,7 @@ package metrics
 import (
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // The files that are reloaded.
@@ -29,7 +29,7 @@ func (m *Metrics) registerNetwork(f factory) {
 }
 
 // AccessDenied counts a request that its credentials did not allow.
-func (m *Metrics) AccessDenied(cause lease.Refusal) {
+func (m *Metrics) AccessDenied(cause refuse.Cause) {
 	m.denied.WithLabelValues(refusalLabel(cause)).Inc()
 }
 

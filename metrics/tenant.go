@@ -1,26 +1,16 @@
 package metrics
 
 import (
-	"errors"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
-const (
-	tenantLabel = "tenant"
-	// otherRefusal is the label of a request that failed for a cause outside refusals.
-	otherRefusal = "internal"
-)
-
-var refusals = []lease.Refusal{
-	lease.ErrInvalid, lease.ErrUnsupported, lease.ErrNotAllowed, lease.ErrQueueFull, lease.ErrWaitLimit,
-	lease.ErrLimit, lease.ErrDraining,
-}
+const tenantLabel = "tenant"
 
 type tenantVectors struct {
 	quota, queued, leases   *prometheus.GaugeVec
@@ -66,9 +56,10 @@ func (m *Metrics) Tenant(name string) *Tenant {
 		granted: v.granted.With(labels), refused: v.refused.MustCurryWith(labels), ended: v.ended.MustCurryWith(labels),
 		wait: v.wait.With(labels), held: v.held.With(labels),
 	}
-	t.refused.WithLabelValues(otherRefusal)
-	for _, refusal := range refusals {
-		t.refused.WithLabelValues(refusalLabel(refusal))
+	for cause, status := range refuse.Statuses {
+		if status.Acquire {
+			t.refused.WithLabelValues(refusalLabel(cause))
+		}
 	}
 	for _, reason := range lease.Reasons {
 		t.ended.WithLabelValues(string(reason))
@@ -96,14 +87,10 @@ func (t *Tenant) LeaseGranted(waited time.Duration) {
 
 // AcquireRefused counts a request that got err and no lease.
 func (t *Tenant) AcquireRefused(err error) {
-	label := otherRefusal
-	if refusal, _ := errors.AsType[lease.Refusal](err); slices.Contains(refusals, refusal) {
-		label = refusalLabel(refusal)
-	}
-	t.refused.WithLabelValues(label).Inc()
+	t.refused.WithLabelValues(refusalLabel(refuse.CauseOf(err))).Inc()
 }
 
-func refusalLabel(refusal lease.Refusal) string { return strings.ToLower(string(refusal)) }
+func refusalLabel(refusal refuse.Cause) string { return strings.ToLower(string(refusal)) }
 
 // LeaseEnded counts an end, and how long the lease was held.
 func (t *Tenant) LeaseEnded(reason lease.Reason, held time.Duration) {

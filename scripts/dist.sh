@@ -19,7 +19,7 @@ for platform; do
   name=browserbroker_${version#v}_${platform%/*}_${platform#*/}
   echo "Building $name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -o "$stage/$name/" \
-    -ldflags "-s -w -X $(go list -m)/internal/version.release=$version" ./cmd/broker ./cmd/brokerctl
+    -ldflags "-s -w -X $(go list -m)/internal/sys/version.release=$version" ./cmd/broker ./cmd/brokerctl
   cp -RL ./*.md docs deploy proto "$stage/$name/"
   case $platform in
     windows/*) (cd "$stage" && zip -qr "archives/$name.zip" "$name") ;;

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func linuxMachine(home string) machine {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/broker/attach/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
 )
 
 // Confinement says how launched browsers are kept from the broker's disk.

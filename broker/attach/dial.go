@@ -93,8 +93,11 @@ func dialThrough(ctx context.Context, via *url.URL, target string, roots *x509.C
 		request.Header = http.Header{"Proxy-Authorization": request.Header["Authorization"]}
 	}
 	err = within(ctx, conn, func() error {
+		if err := request.Write(conn); err != nil {
+			return err
+		}
 		// The buffer can be dropped: the far end says nothing until it is asked.
-		response, err := roundTrip(conn, bufio.NewReader(conn), request) //nolint:bodyclose // The body is the tunnel.
+		response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // The body is the tunnel.
 		if err == nil && response.StatusCode != http.StatusOK {
 			return fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 		}

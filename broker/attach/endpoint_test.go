@@ -16,7 +16,7 @@ import (
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 const token = "s3cret-t0ken"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/browserbroker/browserbroker/internal/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 )
 
 // DefaultFlags make pages render and behave as they do in a browser that Playwright launched. Launcher.With replaces

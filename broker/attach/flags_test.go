@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func TestMergeFlags(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/gobwas/ws"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func hostOf(server *testbrowser.Server) string { return "127.0.0.1:" + strconv.Itoa(server.Port) }

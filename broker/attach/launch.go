@@ -15,9 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/attach/confine"
-	"github.com/browserbroker/browserbroker/broker/attach/procgroup"
-	"github.com/browserbroker/browserbroker/broker/scratch"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
+	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 )
 
 const launchLimit = time.Minute

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // members lists the live processes of a group.

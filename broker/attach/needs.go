@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/browserbroker/browserbroker/broker/attach/confine"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 // This file finds what a browser needs of the disk, besides its own folders.

@@ -1,7 +1,6 @@
 package attach
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -12,7 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/gobwas/ws"
+
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
+
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 var autoAttach = object{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}
@@ -158,7 +161,7 @@ func TestPlaywrightAnchor(t *testing.T) {
 // The server drops a client that sends more than 100 MiB, so Size must not flatter a message that is full of escapes.
 func TestPlaywrightSize(t *testing.T) {
 	var sent bytes.Buffer
-	p := newPlaywright(&socket{writer: bufio.NewWriter(&sent)}, "anchor", "page", "session", 0)
+	p := newPlaywright(&socket{frames: websocket.New(ws.StateClientSide, nil, &sent, nil)}, "anchor", "page", "session", 0)
 	message := "{\n\"a\":\"" + strings.Repeat(`\"é<`, 100) + "\"\x01}"
 	if err := p.Write([]byte(message)); err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package attach
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/x509"
@@ -29,11 +28,11 @@ type web struct {
 // answer is a response, with its body read.
 type answer struct {
 	quoter
-	status int
-	header http.Header
-	body   []byte
-	conn   net.Conn // open only if the status is 101
-	reader *bufio.Reader
+	status   int
+	header   http.Header
+	body     []byte
+	conn     net.Conn  // open only if the status is 101
+	upgraded io.Reader // conn, after what has been read ahead
 }
 
 // get follows redirects, and gets past Chrome's rule about the Host header.
@@ -66,38 +65,39 @@ func (w web) get(ctx context.Context, u *url.URL, extra http.Header) (*answer, e
 	return nil, errors.New("it redirects too many times")
 }
 
+// getOnce dials for itself, because net/http makes no tunnel through a proxy for a URL without TLS.
 func (w web) getOnce(ctx context.Context, u *url.URL, extra http.Header) (*answer, error) {
 	conn, err := dial(ctx, u, w.roots)
 	if err != nil {
 		return nil, err
 	}
-	request := &http.Request{URL: u, Host: w.header.Get("Host"), Header: http.Header{"User-Agent": {"browserbroker"}}}
+	dialled := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+	transport := &http.Transport{DialContext: dialled, DialTLSContext: dialled, DisableKeepAlives: true}
+	request := &http.Request{URL: withScheme(u, "http"), Host: w.header.Get("Host"), Header: http.Header{"User-Agent": {"browserbroker"}}}
 	maps.Copy(request.Header, w.header)
 	maps.Copy(request.Header, extra)
-	a := &answer{quoter: newQuoter(u, w.header), conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
-	err = within(ctx, conn, func() error {
-		response, err := roundTrip(conn, a.reader, request) //nolint:bodyclose // Closing conn does it, without draining.
-		if err != nil {
-			return fmt.Errorf("it gave no HTTP answer (%s); check the port, and whether it needs TLS", a.quote(err.Error()))
-		}
-		a.status, a.header = response.StatusCode, response.Header
-		a.body, _ = io.ReadAll(io.LimitReader(response.Body, maxBody)) // Even a broken body may explain a status.
-		return nil
-	})
-	if err != nil || a.status != http.StatusSwitchingProtocols || extra == nil {
+
+	a := &answer{quoter: newQuoter(u, w.header), conn: conn}
+	response, err := transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
 		_ = conn.Close()
+		return nil, a.missing(ctx, err)
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("it did not answer in time (%w)", err)
+	a.status, a.header = response.StatusCode, response.Header
+	if a.status == http.StatusSwitchingProtocols && extra != nil {
+		a.upgraded = response.Body
+		return a, nil
 	}
-	return a, err
+	defer response.Body.Close()
+	a.body, _ = io.ReadAll(io.LimitReader(response.Body, maxBody)) // Even a broken body may explain a status.
+	return a, nil
 }
 
-func roundTrip(conn net.Conn, reader *bufio.Reader, request *http.Request) (*http.Response, error) {
-	if err := request.Write(conn); err != nil {
-		return nil, err
+func (a *answer) missing(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("it did not answer in time (%w)", ctx.Err())
 	}
-	return http.ReadResponse(reader, request)
+	return cmp.Or(ctx.Err(), fmt.Errorf("it gave no HTTP answer (%s); check the port, and whether it needs TLS", a.quote(err.Error())))
 }
 
 // statusError is an answer other than the one that was wanted.

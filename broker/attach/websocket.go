@@ -1,19 +1,18 @@
 package attach
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 
 	"github.com/gobwas/ws"
 )
@@ -25,10 +24,7 @@ const maxIncoming = 1 << 30
 type socket struct {
 	quoter
 	conn   net.Conn
-	reader *bufio.Reader
-
-	writing sync.Mutex
-	writer  *bufio.Writer
+	frames *websocket.Conn
 
 	pings   chan []byte // answered apart, so that reading never waits for a long write
 	closed  chan struct{}
@@ -51,44 +47,21 @@ func (w web) openSocket(ctx context.Context, u *url.URL) (*socket, error) {
 	if a.status != http.StatusSwitchingProtocols {
 		return nil, a.refusal("the WebSocket handshake")
 	}
-	s := &socket{
-		quoter: a.quoter, conn: a.conn, reader: a.reader, writer: bufio.NewWriter(a.conn),
-		pings: make(chan []byte, 1), closed: make(chan struct{}),
-	}
+	s := &socket{quoter: a.quoter, conn: a.conn, pings: make(chan []byte, 1), closed: make(chan struct{})}
+	s.frames = websocket.New(ws.StateClientSide, a.upgraded, a.conn, s.control)
 	s.ponging.Go(s.answerPings)
 	return s, nil
 }
 
 func (s *socket) Read() ([]byte, error) {
-	var message []byte
-	for {
-		header, err := ws.ReadHeader(s.reader)
-		if err != nil {
-			return nil, dropped(err)
-		}
-		if header.Masked || header.Rsv != 0 || header.Length > int64(maxIncoming-len(message)) {
-			return nil, errors.New("the endpoint sent a WebSocket frame that is not valid or is too large")
-		}
-		start, size := len(message), int(header.Length)
-		message = slices.Grow(message, size)[:start+size]
-		if _, err := io.ReadFull(s.reader, message[start:]); err != nil {
-			return nil, dropped(err)
-		}
-		if header.OpCode.IsControl() {
-			if err := s.control(header.OpCode, slices.Clone(message[start:])); err != nil {
-				return nil, err
-			}
-			message = message[:start]
-		} else if header.Fin {
-			return message, nil
-		}
-	}
+	message, err := s.frames.Read(maxIncoming)
+	return message, dropped(err)
 }
 
 func (s *socket) control(op ws.OpCode, payload []byte) error {
 	if op == ws.OpClose {
 		code, reason := ws.ParseCloseFrameData(payload)
-		return fmt.Errorf("the endpoint closed the connection (%s)", s.quote(fmt.Sprint("code ", code, " ", reason)))
+		return fmt.Errorf("%w (%s)", errClosedByEndpoint, s.quote(fmt.Sprint("code ", code, " ", reason)))
 	}
 	if op == ws.OpPing {
 		select {
@@ -100,32 +73,27 @@ func (s *socket) control(op ws.OpCode, payload []byte) error {
 	return nil
 }
 
-func dropped(err error) error { return fmt.Errorf("the connection dropped: %w", err) }
+var errClosedByEndpoint = errors.New("the endpoint closed the connection")
+
+func dropped(err error) error {
+	if err == nil || errors.Is(err, errClosedByEndpoint) {
+		return err
+	}
+	return fmt.Errorf("the connection dropped: %w", err)
+}
 
 func (s *socket) answerPings() {
 	for {
 		select {
 		case payload := <-s.pings:
-			_ = s.writeFrame(ws.NewPongFrame(payload))
+			_ = s.frames.Send(ws.OpPong, payload)
 		case <-s.closed:
 			return
 		}
 	}
 }
 
-// Write sends one frame, whatever its size: Chrome refuses fragments.
-func (s *socket) Write(message []byte) error { return s.writeFrame(ws.NewTextFrame(message)) }
-
-func (s *socket) writeFrame(frame ws.Frame) error {
-	frame = ws.MaskFrameInPlace(frame)
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	_ = ws.WriteFrame(s.writer, frame) // Flush repeats its error.
-	if err := s.writer.Flush(); err != nil {
-		return dropped(err)
-	}
-	return nil
-}
+func (s *socket) Write(message []byte) error { return dropped(s.frames.Write(message)) }
 
 func (s *socket) Size(message []byte) int { return len(message) }
 
@@ -134,7 +102,7 @@ func (s *socket) Close() error {
 		// A hosted browser may be kept, and billed, for a client that left without a word. The deadline also
 		// interrupts a write that is stuck.
 		_ = s.conn.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
-		_ = s.writeFrame(ws.NewCloseFrame(ws.NewCloseFrameBody(ws.StatusNormalClosure, "")))
+		s.frames.SendClose(ws.StatusNormalClosure, "")
 		_ = s.conn.Close()
 		close(s.closed)
 		s.ponging.Wait()

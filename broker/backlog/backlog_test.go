@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 )
 
 func newQueue(b *Budget) *Queue { return b.NewAccount(errors.New).NewQueue() }
@@ -71,7 +73,7 @@ func TestTheLargestBacklogPaysForTheTotal(t *testing.T) {
 }
 
 func TestPopWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		q := newQueue(NewBudget(10, 10))
 		go func() {
 			synctest.Wait()

@@ -12,7 +12,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 // Handler receives a reply or an event. Handlers run one at a time, in the browser's order, with the connection's

@@ -14,6 +14,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 )
 
 // wire is a transport whose far end the test plays. Like a Playwright server's, it makes messages grow.
@@ -52,7 +53,7 @@ type fixture struct {
 
 func withConn(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		f := &fixture{wire: &wire{make(chan []byte), make(chan []byte), make(chan struct{})}}
 		f.Conn = NewConn(f.wire, &f.lock, f.note("event"))
 		defer f.Conn.Close(io.EOF)

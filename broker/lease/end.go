@@ -1,5 +1,7 @@
 package lease
 
+import "github.com/browserbroker/browserbroker/internal/wire/refuse"
+
 // Reason is the stable cause of a lease's end. It is also a metric label.
 type Reason string
 
@@ -30,3 +32,5 @@ type End struct {
 }
 
 func (e End) Error() string { return "lease ended (" + string(e.Reason) + "): " + e.Message }
+
+func (e End) Unwrap() error { return refuse.LeaseEnded }

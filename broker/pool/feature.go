@@ -8,17 +8,18 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 )
 
-// Feature is a capability that lives in a package of its own, and takes part in placing leases. Every field is
+// Feature is a capability that lives in a package of its own, and takes part in placing leases. Both fields are
 // optional. Features are called in the order of Config.Features.
 type Feature struct {
-	// Prepare may refuse or change a request. It is called before the worker queues, and again to place it.
-	Prepare func(request *Request) error
 	// Connected is called before a browser's first lease, and may add to its capabilities.
 	Connected func(ctx context.Context, browser *Browser) error
-	// Join adds the feature to a lease before that is granted. After any feature's error the scope is disposed,
-	// so its Disposed hook is the place to clean up.
-	Join func(ctx context.Context, l *Lease) error
+	// Prepare may refuse or change a request, once, before the worker queues. Its Join may be nil.
+	Prepare func(request *Request) (Join, error)
 }
+
+// Join adds a feature to a lease before that is granted, and is called again if another browser has to be tried.
+// After any feature's error the scope is disposed, so its Disposed hook is the place to clean up.
+type Join func(ctx context.Context, l *Lease) error
 
 // Request is what a lease needs of a browser.
 type Request struct {
@@ -27,10 +28,12 @@ type Request struct {
 	Flags []string
 	// FlagsOptional lets an attached browser do, where the broker launches none.
 	FlagsOptional bool
-	// BrowserID asks for the browser that has something for the lease, if that still takes leases.
-	BrowserID string
-	// WaitFor, if set, says what the lease must wait for. It is tried again after Browser.Wake.
-	WaitFor string
+	// Prefer, if set, names the browser that has something for the lease just now.
+	Prefer func() (browserID string)
+	// Blocked, if set, says what the lease must wait for, if anything. It is asked again after Browser.Wake.
+	Blocked func() error
+
+	preferred string
 }
 
 // Browser is a connected browser, as features see it.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/internal/awake"
+	"github.com/browserbroker/browserbroker/internal/sys/awake"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const (
@@ -68,7 +68,7 @@ func (m *member) confirm(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	m.stall()
-	return lease.ErrNoBrowser.Errorf("the browser does not answer")
+	return refuse.NoBrowser.Errorf("the browser does not answer")
 }
 
 func (m *member) stall() {

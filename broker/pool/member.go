@@ -14,7 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 // member is one connection to a browser, from its first attempt to its end.

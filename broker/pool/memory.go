@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 // MemoryLimits keep launched browsers from exhausting the host.

@@ -7,46 +7,58 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
-// Check refuses a request that waiting would not help.
-func (p *Pool) Check(spec lease.Spec) error {
-	_, err := p.request(spec)
-	return err
+// plan is a request that the features have prepared.
+type plan struct {
+	pool    *Pool
+	request Request
+	joins   []Join
 }
 
-func (p *Pool) request(spec lease.Spec) (Request, error) {
-	request := Request{Spec: spec}
+// Prepare refuses a request that waiting would not help.
+func (p *Pool) Prepare(spec lease.Spec) (sessions.Plan, error) {
+	prepared := &plan{pool: p, request: Request{Spec: spec}}
+	request := &prepared.request
 	for _, feature := range p.Features {
-		if feature.Prepare != nil {
-			if err := feature.Prepare(&request); err != nil {
-				return request, err
-			}
+		if feature.Prepare == nil {
+			continue
+		}
+		join, err := feature.Prepare(request)
+		if err != nil {
+			return nil, err
+		}
+		if join != nil {
+			prepared.joins = append(prepared.joins, join)
 		}
 	}
-	options := request.Options
-	if request.FlagsOptional && (p.Launch == nil || p.Most == p.Standing || options.Borrow) {
+	if request.FlagsOptional && (p.Launch == nil || p.Most == p.Standing || request.Options.Borrow) {
 		request.Flags = nil
 	}
-	switch {
+	return prepared, p.check(request)
+}
+
+func (p *Pool) check(request *Request) error {
+	switch options := request.Options; {
 	case options.Borrow && !p.AllowBorrow:
-		return request, lease.ErrNotAllowed.Errorf("this broker lends no logins: its operator must start it with --allow-borrow")
+		return refuse.NotAllowed.Errorf("this broker lends no logins: its operator must start it with --allow-borrow")
 	case options.Borrow && len(p.Attach) == 0:
-		return request, lease.ErrUnsupported.Errorf("a launched browser has no owner to borrow from: start the broker with --attach")
+		return refuse.Unsupported.Errorf("a launched browser has no owner to borrow from: start the broker with --attach")
 	case options.Borrow && (options.Exclusive || request.Flags != nil):
-		return request, lease.ErrInvalid.Errorf("a borrowed lease is in someone else's browser: it cannot be exclusive, or choose launch flags")
+		return refuse.Invalid.Errorf("a borrowed lease is in someone else's browser: it cannot be exclusive, or choose launch flags")
 	case p.Launch == nil && options.Exclusive:
-		return request, lease.ErrUnsupported.Errorf("an exclusive lease needs a browser of its own, and %s", onlyAttached)
+		return refuse.Unsupported.Errorf("an exclusive lease needs a browser of its own, and %s", onlyAttached)
 	case p.Launch != nil && p.Most == p.Standing && (options.Exclusive || request.Flags != nil):
-		return request, lease.ErrUnsupported.Errorf("the lease needs a browser of its own, and --max-browsers leaves no room for one")
+		return refuse.Unsupported.Errorf("the lease needs a browser of its own, and --max-browsers leaves no room for one")
 	case p.Launch == nil && request.Flags != nil:
-		return request, lease.ErrUnsupported.Errorf("the flags %q need a browser that is launched with them, and %s",
+		return refuse.Unsupported.Errorf("the flags %q need a browser that is launched with them, and %s",
 			request.Flags, onlyAttached)
 	case !options.Borrow && p.onlyLends():
-		return request, lease.ErrUnsupported.Errorf("this broker's browser cannot create isolated contexts: " +
+		return refuse.Unsupported.Errorf("this broker's browser cannot create isolated contexts: " +
 			"ask for --borrow, which the broker allows with --allow-borrow")
 	}
-	return request, nil
+	return nil
 }
 
 const onlyAttached = "this broker only attaches: start it without --attach, or add --browsers 1"
@@ -57,16 +69,21 @@ func (p *Pool) onlyLends() bool {
 	return !slices.ContainsFunc(p.slots, func(s *slot) bool { return s.known == nil || s.known.Capabilities.Contexts })
 }
 
-// Open places a lease on a browser that suits it, and launches one if none has room.
-func (p *Pool) Open(ctx context.Context, spec lease.Spec, end func(lease.End)) (sessions.Scope, error) {
-	request, err := p.request(spec)
-	if err != nil {
-		return nil, err
+func (p *plan) Blocked() error {
+	if p.request.Blocked == nil {
+		return nil
 	}
-	if request.WaitFor != "" {
-		return nil, lease.ErrNoBrowser.Errorf("%s", request.WaitFor)
+	return p.request.Blocked()
+}
+
+// Open places the lease on a browser that suits it, and launches one if none has room.
+func (p *plan) Open(ctx context.Context, id string, end func(lease.End)) (sessions.Scope, error) {
+	request := p.request
+	request.ID = id
+	if request.Prefer != nil {
+		request.preferred = request.Prefer()
 	}
-	m, err := p.reserve(request)
+	m, err := p.pool.reserve(request)
 	if err != nil {
 		return nil, err
 	}
@@ -75,18 +92,18 @@ func (p *Pool) Open(ctx context.Context, spec lease.Spec, end func(lease.End)) (
 		m.release(nil)
 		return nil, err
 	}
-	return m.hold(l), m.join(ctx, l)
+	return m.hold(l), m.join(ctx, l, p.joins)
 }
 
 func (p *Pool) reserve(request Request) (*member, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	best := p.choose(request)
-	if best == nil || p.crowded(best) && best.id != request.BrowserID && p.countLaunched() < p.Most {
+	if best == nil || p.crowded(best) && best.id != request.preferred && p.countLaunched() < p.Most {
 		best = cmp.Or(p.launchFor(request), best)
 	}
 	if best == nil {
-		return nil, lease.ErrNoBrowser.Errorf("no browser can take the lease just now")
+		return nil, refuse.NoBrowser.Errorf("no browser can take the lease just now")
 	}
 	best.leases++
 	if best.launched {
@@ -101,7 +118,7 @@ func (p *Pool) choose(request Request) (best *member) {
 	for _, m := range p.members {
 		switch {
 		case !m.suits(request) || m.launched && m.leases >= p.PerBrowser:
-		case m.id == request.BrowserID:
+		case m.id == request.preferred:
 			return m
 		case best == nil || slices.Compare(m.rank(), best.rank()) < 0:
 			best = m

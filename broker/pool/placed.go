@@ -9,7 +9,8 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // patienceWithDisposal is how long a browser may fail to dispose of a lease before it is given up.
@@ -18,9 +19,9 @@ const patienceWithDisposal = 30 * time.Second
 func (m *member) open(ctx context.Context, request Request, end func(lease.End)) (*Lease, error) {
 	if err := m.await(ctx); err != nil {
 		if m.slot != nil || errors.Is(err, errDone) {
-			return nil, lease.ErrNoBrowser.Errorf("%v", err)
+			return nil, refuse.NoBrowser.Errorf("%v", err)
 		}
-		return nil, lease.ErrUnsupported.Errorf("launching a browser for the lease: %v", err)
+		return nil, refuse.Unsupported.Errorf("launching a browser for the lease: %v", err)
 	}
 	if err := m.confirm(ctx); err != nil {
 		return nil, err
@@ -38,14 +39,13 @@ func (m *member) open(ctx context.Context, request Request, end func(lease.End))
 	return &Lease{Request: request, Scope: s, Browser: m.browser, Placement: placement}, nil
 }
 
-func (m *member) join(ctx context.Context, l *Lease) error {
-	for _, feature := range m.pool.Features {
-		if feature.Join == nil {
-			continue
+func (m *member) join(ctx context.Context, l *Lease, joins []Join) error {
+	for _, join := range joins {
+		err := contain.Run(func() error { return join(ctx, l) })
+		if err != nil && m.browser.Context().Err() != nil {
+			return refuse.NoBrowser.Errorf("%v", err)
 		}
-		if err := contain.Run(func() error { return feature.Join(ctx, l) }); err != nil && m.browser.Context().Err() != nil {
-			return lease.ErrNoBrowser.Errorf("%v", err)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 	}

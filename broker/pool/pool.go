@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 // Config describes a pool.

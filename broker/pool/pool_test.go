@@ -16,10 +16,12 @@ import (
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -47,7 +49,7 @@ func start(t *testing.T, change func(*Config)) *fixture {
 	t.Cleanup(cancel)
 	f, log, registry := &fixture{t: t, ctx: ctx}, slog.New(slog.DiscardHandler), prometheus.NewRegistry()
 	f.available.Store(8 << 30)
-	launcher, err := attach.NewLauncher(attach.LaunchOptions{StateDir: t.TempDir(), Log: log})
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
 	must(t, err)
 	counts := metrics.New(registry)
 	config := Config{
@@ -73,7 +75,11 @@ type held struct {
 
 func (f *fixture) open(spec lease.Spec) (held, error) {
 	h := held{ended: make(chan lease.End, 16)}
-	s, err := f.Open(f.ctx, spec, func(end lease.End) { h.ended <- end })
+	plan, err := f.Prepare(spec)
+	if err != nil {
+		return h, err
+	}
+	s, err := plan.Open(f.ctx, spec.ID, func(end lease.End) { h.ended <- end })
 	if err == nil {
 		h.placed = s.(*placed)
 		f.t.Cleanup(func() { f.release(h) })
@@ -121,7 +127,7 @@ func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	if again := f.mustOpen("a"); a.Browser() == b.Browser() || again.Browser() != a.Browser() {
 		t.Errorf("a is on %s and %s, and b on %s", a.Placement().BrowserID, again.Placement().BrowserID, b.Placement().BrowserID)
 	}
-	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, lease.ErrNoBrowser) {
+	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, refuse.NoBrowser) {
 		t.Fatalf("past the limit of browsers: %v", err)
 	}
 	_, changed := f.Room()
@@ -143,7 +149,7 @@ func TestAnIdleStandingBrowserMakesWayForAnotherTenant(t *testing.T) {
 		if err == nil && b.Browser() != a.Browser() {
 			return
 		}
-		if !errors.Is(err, lease.ErrNoBrowser) {
+		if !errors.Is(err, refuse.NoBrowser) {
 			t.Fatalf("b got a's browser, or %v", err)
 		}
 		select {
@@ -207,7 +213,7 @@ func TestABrowserWithoutContextsSaysToBorrow(t *testing.T) {
 		c.Launch, c.Standing = nil, 0
 	})
 	f.awaitRoom(true)
-	if err := f.Check(lease.Spec{}); !errors.Is(err, lease.ErrUnsupported) || !strings.Contains(err.Error(), "--borrow") {
+	if _, err := f.Prepare(lease.Spec{}); !errors.Is(err, refuse.Unsupported) || !strings.Contains(err.Error(), "--borrow") {
 		t.Errorf("got %v", err)
 	}
 	if f.Status()[0].Capabilities.Contexts {
@@ -292,15 +298,16 @@ func TestAPanicCostsOneLeaseOrOneBrowser(t *testing.T) {
 			return nil
 		},
 		"SystemInfo.getInfo": func(c *scope.Command) error {
-			c.OnReply(func() { panic("on the reader") })
+			c.OnDone(func() { panic("on the reader") })
 			return nil
 		},
 	}
 	f := start(t, func(c *Config) {
-		c.Features = []Feature{{Join: func(_ context.Context, l *Lease) error {
-			l.Scope.Use(scope.Hooks{Commands: rules, Disposed: func() { panic("disposed") }})
+		join := func(_ context.Context, l *Lease) error {
+			l.Scope.Use(scope.Hooks{Observe: rules, Disposed: func() { panic("disposed") }})
 			return nil
-		}}}
+		}
+		c.Features = []Feature{{Prepare: func(*Request) (Join, error) { return join, nil }}}
 	})
 	first, second, elsewhere := f.mustOpen("a"), f.mustOpen("a"), f.mustOpen("b")
 	endAfter := func(h held, method string) lease.Reason {

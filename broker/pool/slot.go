@@ -2,9 +2,10 @@ package pool
 
 import (
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -45,7 +46,8 @@ func (p *Pool) fill(s *slot) *member {
 
 // keep replaces a slot's browser whenever it retires, is lost or cannot be reached.
 func (p *Pool) keep(s *slot, m *member) {
-	for wait := firstRetry; ; {
+	retry := backoff.Backoff{First: firstRetry, Most: lastRetry, Jitter: true}
+	for {
 		began := time.Now()
 		select {
 		case <-m.retiring:
@@ -54,13 +56,9 @@ func (p *Pool) keep(s *slot, m *member) {
 				return
 			}
 			if m.browser != nil && time.Since(began) > steady {
-				wait = firstRetry
+				retry.Reset()
 			}
-			select {
-			case <-time.After(wait/2 + rand.N(wait/2)): //nolint:gosec // jitter
-			case <-p.ctx.Done():
-			}
-			wait = min(2*wait, lastRetry)
+			retry.Wait(p.ctx)
 		}
 		if p.ctx.Err() != nil {
 			return

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 // The kernel shares cores between threads, so a lease with many busy ones takes most of a full host. Priorities cannot

@@ -2,8 +2,9 @@ package pool
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 )
 
 func TestARefillWaitsForAnIdleCore(t *testing.T) {
@@ -16,7 +17,7 @@ func TestARefillWaitsForAnIdleCore(t *testing.T) {
 		"nearly all busy": {func(passed time.Duration) time.Duration { return time.Hour + passed/10 }, warmPatience * warmPause},
 		"not told":        {func(time.Duration) time.Duration { return 0 }, warmPause},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			began := time.Now()
 			m := &member{ctx: t.Context(), pool: &Pool{Config: Config{ReadIdle: func() time.Duration { return c.idle(time.Since(began)) }}}}
 			if wanted := m.awaitIdleCore(); !wanted || time.Since(began) != c.want {
@@ -27,7 +28,7 @@ func TestARefillWaitsForAnIdleCore(t *testing.T) {
 }
 
 func TestARetiredBrowserGetsNoRefill(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		m := &member{ctx: t.Context(), retiring: make(chan struct{}), pool: &Pool{Config: Config{ReadIdle: func() time.Duration { return time.Hour }}}}
 		time.AfterFunc(time.Second, func() { close(m.retiring) })
 		if m.awaitIdleCore() {

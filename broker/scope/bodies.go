@@ -122,7 +122,7 @@ func (w *Watch) KeepBodies(total, each int64) {
 
 // Body posts Network.getResponseBody, and finds what KeepBodies has kept too. It takes the browser's lock.
 func (w *Watch) Body(requestID string, done cdp.Handler) {
-	w.scope.Locked(func() {
+	w.scope.withLock(func() {
 		w.target.storedBody(requestID, func(reply envelope.Message) {
 			if reply.Result == nil {
 				w.Post(getBody, cdp.Params{"requestId": requestID}, done)
@@ -180,7 +180,7 @@ func getResponseBody(c *Command) error {
 
 func (c *Command) answerFromStore(ctx context.Context, requestID string) error {
 	found := make(chan envelope.Message, 1)
-	c.scope.Locked(func() { c.session.target.storedBody(requestID, func(reply envelope.Message) { found <- reply }) })
+	c.scope.withLock(func() { c.session.target.storedBody(requestID, func(reply envelope.Message) { found <- reply }) })
 	select {
 	case reply := <-found:
 		if c.taken = reply.Result != nil; c.taken {

@@ -28,9 +28,8 @@ type Command struct {
 	named      *target // what its targetId names
 	taken      bool    // a rule sees to the reply
 	aside      []func(context.Context) error
-	afterAside []func()
 	onResult   []func(*envelope.Object)
-	onReply    []func()
+	onDone     []func()
 	afterSend  func()
 }
 
@@ -54,16 +53,21 @@ func (c *Command) Answer(result any) {
 // is then sent.
 func (c *Command) Aside(step func(ctx context.Context) error) { c.aside = append(c.aside, step) }
 
-// AfterAside calls f when the steps have run and the command has been sent, answered or refused.
-func (c *Command) AfterAside(f func()) { c.afterAside = append(c.afterAside, f) }
-
-// OnResult may change the browser's successful reply. It runs with the browser's lock held.
+// OnResult may change the browser's successful reply. It runs like a cdp.Handler.
 func (c *Command) OnResult(change func(result *envelope.Object)) {
 	c.onResult = append(c.onResult, change)
 }
 
-// OnReply calls f, with the browser's lock held, when the browser has replied in any way or the session has ended.
-func (c *Command) OnReply(f func()) { c.onReply = append(c.onReply, f) }
+// OnDone calls f when the command has been answered, refused or given up, before the client hears so. f runs like a
+// cdp.Handler.
+func (c *Command) OnDone(f func()) { c.onDone = append(c.onDone, f) }
+
+func (c *Command) done() {
+	for _, f := range c.onDone {
+		f()
+	}
+	c.connection.unanswered.Add(-1)
+}
 
 // SendOn sends the command on one of the broker's own sessions. The client still gets the reply.
 func (c *Command) SendOn(w *Watch) { c.upstream = w.ID }
@@ -79,7 +83,7 @@ func (c Client) Emit(method string, params json.RawMessage) {
 	c.session.connection.deliver(envelope.Message{Method: method, Params: params, SessionID: c.session.alias})
 }
 
-// OnDetach calls f, with the browser's lock held, when the command's session ends or if it already has.
+// OnDetach calls f, like a cdp.Handler, when the command's session ends or if it already has.
 func (c *Command) OnDetach(f func()) {
 	c.scope.browser.mu.Lock()
 	defer c.scope.browser.mu.Unlock()
@@ -153,27 +157,27 @@ func (c *Command) runAside() {
 	select {
 	case c.connection.aside <- struct{}{}:
 	case <-c.Context().Done():
+		c.done()
 		return
 	}
 	c.scope.browser.mu.Lock()
 	defer c.scope.browser.mu.Unlock()
-	c.scope.spawn(func() {
-		defer func() {
-			<-c.connection.aside
-			for _, f := range c.afterAside {
-				f()
-			}
-		}()
-		for _, step := range c.aside {
-			if err := step(c.Context()); err != nil {
-				c.fail(err)
-				return
-			}
+	if !c.scope.spawn(c.runSteps) {
+		c.done()
+	}
+}
+
+func (c *Command) runSteps() {
+	defer func() { <-c.connection.aside }()
+	for _, step := range c.aside {
+		if err := step(c.Context()); err != nil {
+			c.fail(err)
+			return
 		}
-		if !c.taken {
-			c.send()
-		}
-	})
+	}
+	if !c.taken {
+		c.send()
+	}
 }
 
 func (c *Command) send() {
@@ -192,17 +196,14 @@ func (c *Command) send() {
 	if err := c.scope.browser.conn.Send(c.Context(), command, c.replied); err != nil {
 		c.fail(err)
 	} else if c.afterSend != nil {
-		c.scope.Locked(c.afterSend)
+		c.scope.withLock(c.afterSend)
 	}
 }
 
 func (c *Command) replied(reply envelope.Message) {
-	for _, f := range c.onReply {
-		f()
-	}
 	if c.session.gone && reply.Error != nil && !c.OnBrowser() {
 		// The client has heard that the session ended, which fails its commands; Chrome sends no more either.
-		c.connection.unanswered.Add(-1)
+		c.done()
 		return
 	}
 	if reply.Error == nil && len(c.onResult) > 0 {
@@ -217,7 +218,7 @@ func (c *Command) replied(reply envelope.Message) {
 
 func (c *Command) reply(reply envelope.Message) {
 	reply.ID, reply.SessionID = c.request.ID, c.request.SessionID
-	c.connection.unanswered.Add(-1)
+	c.done()
 	c.connection.deliver(reply)
 }
 
@@ -233,7 +234,7 @@ func (c *Command) fail(err error) {
 		fault = refusal("%v", err)
 	}
 	c.scope.browser.config.Traffic.CommandRefused()
-	c.connection.unanswered.Add(-1)
+	c.done()
 	c.connection.push(c.request.Refusal(fault))
 }
 

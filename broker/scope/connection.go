@@ -9,9 +9,9 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const (
@@ -54,7 +54,7 @@ func (c *connection) adopt(id string) error {
 	s := c.scope
 	err := context.Cause(c.ctx)
 	if err == nil && len(s.connections) >= maxConnections {
-		err = lease.ErrLimit.Errorf("a lease may have %d connections at once", maxConnections)
+		err = refuse.Limit.Errorf("a lease may have %d connections at once", maxConnections)
 	}
 	if err != nil {
 		s.browser.detach(id, "")

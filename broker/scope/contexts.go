@@ -87,7 +87,7 @@ func (s *Scope) createContext(ctx context.Context, params *envelope.Object) (str
 	})
 	if err != nil {
 		if b.Context().Err() != nil { // no reply will be handled
-			s.Locked(made.closeRoute)
+			s.withLock(made.closeRoute)
 		}
 		return "", err
 	}
@@ -143,7 +143,7 @@ func (s *Scope) DefaultContext() (id string, err error) {
 		if id, err = s.newContext(s.ctx, envelope.ParseObject(nil)); err != nil {
 			return err
 		}
-		s.Locked(func() { s.defaultContext = id })
+		s.withLock(func() { s.defaultContext = id })
 		if s.defaultSetUp != nil {
 			return s.defaultSetUp(s.ctx, id)
 		}
@@ -269,11 +269,9 @@ func (s *Scope) closeContext(id string) error {
 	if err := s.awaitDeliveries(s.ctx, id); err != nil {
 		return err
 	}
-	s.Locked(func() { s.forgetDownloads(id) })
-	for _, h := range s.hooks {
-		if h.ContextDisposed != nil {
-			h.ContextDisposed(id)
-		}
+	s.withLock(func() { s.forgetDownloads(id) })
+	if s.downloader != nil {
+		s.downloader.DropFolder(id)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func setDiscoverTargets(c *Command) error {
 func getTargets(c *Command) error {
 	if !c.Params.Has("filter") {
 		// As in Chrome, the filter of the session's discovery is the default.
-		c.scope.Locked(func() {
+		c.scope.withLock(func() {
 			if c.session.discover != nil {
 				c.Params.Set("filter", c.session.discover.params())
 			}

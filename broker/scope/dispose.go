@@ -33,32 +33,25 @@ func (s *Scope) Dispose(ctx context.Context) error {
 // Settle follows End, and waits for the hooks that the worker should hear of. It returns their warning, if any.
 func (s *Scope) Settle(ctx context.Context) (warning string) {
 	_ = s.awaitDeliveries(ctx, "") // they have deliveryGrace, and the worker stops taking them when it hears of the end
-	if slices.ContainsFunc(s.hooks, func(h Hooks) bool { return h.Report != nil }) {
-		s.runFinalHooks(ctx)
+	if !s.hasCloseHooks() {
+		return ""
 	}
 	var warnings []string
-	for _, h := range s.hooks {
-		if h.Report == nil {
-			continue
-		}
-		if err := h.Report(); err != nil {
-			warnings = append(warnings, err.Error())
-		}
+	for _, err := range s.runFinalHooks(ctx) {
+		warnings = append(warnings, err.Error())
 	}
 	return strings.Join(warnings, "; ")
 }
 
-func (s *Scope) runFinalHooks(ctx context.Context) {
+// runFinalHooks does nothing after the first time.
+func (s *Scope) runFinalHooks(ctx context.Context) (warnings []error) {
 	s.final.Do(func() {
 		var contexts []string
-		s.Locked(func() { contexts = s.browser.ledger.Contexts(s) })
-		s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
-		for _, h := range s.hooks {
-			if h.BeforeDisposal != nil {
-				s.Contain(h.BeforeDisposal)
-			}
-		}
+		s.withLock(func() { contexts = s.browser.ledger.Contexts(s) })
+		warnings = s.beforeClose(ctx, Closing{Contexts: contexts, Final: true})
+		s.Contain(s.offerToKeep)
 	})
+	return warnings
 }
 
 func (s *Scope) removeAll(ctx context.Context) error {
@@ -121,7 +114,7 @@ func (s *Scope) disposeContext(ctx context.Context, id string) error {
 		if err != nil {
 			return fmt.Errorf("disposing a context: %w", err)
 		}
-		s.Locked(func() { b.forgetContext(id) })
+		s.withLock(func() { b.forgetContext(id) })
 		return nil
 	})
 }
@@ -156,7 +149,7 @@ func (s *Scope) closeTab(ctx context.Context, tab *target) error {
 
 // retire drops what is left of the scope in the broker.
 func (s *Scope) retire() {
-	s.Contain(func() { s.Locked(s.forget) })
+	s.Contain(func() { s.withLock(s.forget) })
 	for _, h := range slices.Backward(s.hooks) {
 		if h.Disposed != nil {
 			s.Contain(h.Disposed)
@@ -190,7 +183,7 @@ func (s *Scope) dropSessions() {
 	for c := range s.connections {
 		c.closeRoot()
 	}
-	for w := range s.watches {
+	for _, w := range s.Watches() {
 		if w.Parent != nil {
 			continue
 		}

@@ -46,7 +46,7 @@ func setDownloadBehavior(c *Command) (err error) {
 	apply := func(ctx context.Context, id string) error { return s.applyDownloadSetting(ctx, id, setting) }
 	switch {
 	case c.inOwnersContext(): // the browser's setting is the owner's
-		s.Locked(func() { s.borrowedDownloads = setting })
+		s.withLock(func() { s.borrowedDownloads = setting })
 	case c.ContextID == "":
 		err = s.setUpDefault(c.Context(), apply)
 	default:

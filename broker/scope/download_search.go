@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 const (
@@ -29,7 +31,7 @@ func (b *Browser) search(d *download, frameID string) {
 		defer stop()
 		found := func(s *Scope, contextID string) {
 			s.Contain(func() {
-				s.Locked(func() { d.assign(s, contextID) })
+				s.withLock(func() { d.assign(s, contextID) })
 			})
 			stop()
 		}
@@ -43,7 +45,7 @@ func (b *Browser) search(d *download, frameID string) {
 			<-ctx.Done()
 		case <-ctx.Done():
 		}
-		if err := contain.Do(func() { b.spares.Locked(func() { b.release(d) }) }); err != nil {
+		if err := contain.Do(func() { b.spares.withLock(func() { b.release(d) }) }); err != nil {
 			b.conn.Fail(err)
 		}
 		searches.Wait()
@@ -51,10 +53,11 @@ func (b *Browser) search(d *download, frameID string) {
 }
 
 func findStaged(ctx context.Context, scopes []*Scope, guid string, found func(*Scope, string)) {
-	for pause := 5 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second/2) {
+	again := backoff.Backoff{First: 5 * time.Millisecond, Most: time.Second / 2}
+	for {
 		for _, s := range scopes {
 			var downloader Downloads
-			if s.Locked(func() { downloader = s.downloader }); downloader == nil {
+			if s.withLock(func() { downloader = s.downloader }); downloader == nil {
 				continue
 			}
 			if contextID := downloader.Locate(guid); contextID != "" {
@@ -62,9 +65,8 @@ func findStaged(ctx context.Context, scopes []*Scope, guid string, found func(*S
 				return
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !again.Wait(ctx) {
+			return
 		}
 	}
 }

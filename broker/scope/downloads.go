@@ -18,6 +18,8 @@ type Downloads interface {
 	// Folder is where on the browser's host a context's downloads are staged, each named by its GUID. If it is empty,
 	// they are denied.
 	Folder(contextID string) string
+	// DropFolder follows the disposal of a context that a client has closed.
+	DropFolder(contextID string)
 	// Locate returns the context in whose folder a download lies, if any.
 	Locate(guid string) (contextID string)
 	// Progress must not block. An error cancels the download.
@@ -167,7 +169,7 @@ func (d *download) finish() {
 		defer abort()
 		defer context.AfterFunc(s.ctx, func() { time.AfterFunc(s.deliveryGrace(), abort) })()
 		path, err := s.downloader.Finish(ctx, ended)
-		s.Locked(func() {
+		s.withLock(func() {
 			d.abort, d.saved, d.Completed = nil, path, d.Completed && err == nil
 			s.browser.release(d)
 		})

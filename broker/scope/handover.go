@@ -3,17 +3,26 @@ package scope
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 )
 
-// Parked is a live context, with its pages, between two leases.
+// Parked is a live context, with its pages, between two leases. Adopt or Discard must follow.
 type Parked struct{ keeper *Scope }
 
-// Park takes the default context from a lease that has ended, so that it outlives the lease. It returns nil if there
-// is none. Call it from a BeforeDisposal hook; Adopt or Discard must follow. spoilt, which must not block, is called if
-// its pages go past a limit.
-func (s *Scope) Park(spoilt func()) *Parked {
+// offerToKeep parks the default context after a clean release. After any other end, nobody knows what state it is in.
+func (s *Scope) offerToKeep() {
+	i := slices.IndexFunc(s.hooks, func(h Hooks) bool { return h.Keep != nil })
+	if end, _ := s.Ending(); i < 0 || end.Reason != lease.Released {
+		return
+	}
+	if parked := s.park(); parked != nil {
+		s.hooks[i].Keep(parked)
+	}
+}
+
+func (s *Scope) park() *Parked {
 	b := s.browser
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -23,14 +32,14 @@ func (s *Scope) Park(spoilt func()) *Parked {
 	}
 	s.dropSessions()
 	keeper := b.newScope(Options{})
-	keeper.options.End = func(end lease.End) {
-		keeper.cancel(end)
-		spoilt()
-	}
+	keeper.options.End = func(end lease.End) { keeper.cancel(end) }
 	s.handOver(keeper)
 	b.DenyDownloads(keeper.defaultContext)
 	return &Parked{keeper}
 }
+
+// Context ends when the parked pages go past a limit, or with Discard.
+func (p *Parked) Context() context.Context { return p.keeper.ctx }
 
 // Fit reports whether the context can still be handed on: its browser is there and its pages are within limits.
 func (p *Parked) Fit() bool {

@@ -12,25 +12,23 @@ import (
 // Hooks is what one feature adds to one lease. Every field is optional. They are called without the browser's lock.
 // A feature that needs sessions of its own on the lease's targets also calls Scope.Watch.
 type Hooks struct {
-	// Commands are rules by method. They run after the policy's own, and in place of its standIn.
-	Commands map[string]Rule
+	// Observe has rules, by method, that look at a command or change it, after the policy's own.
+	Observe map[string]Rule
+	// Serve has rules that run last, and in place of the policy's fallback. So they answer for the command's safety.
+	Serve map[string]Rule
 	// Downloads takes charge of downloads. Without it they are denied.
 	Downloads Downloads
-	// ContextParams may add to the parameters of a new context, which hold what the client asked for.
-	ContextParams func(params *envelope.Object)
-	// PageParams may add to the parameters of a new page, which hold what the client asked for.
-	PageParams func(params *envelope.Object)
+
+	// ContextParams and PageParams may add to what the client asked for.
+	ContextParams, PageParams func(params *envelope.Object)
 	// ContextCreated runs before a new context is used. An error fails its creation.
 	ContextCreated func(ctx context.Context, contextID string) error
-	// ContextDisposed runs when a client has closed a context. For those that go with the lease, see Disposed.
-	ContextDisposed func(contextID string)
-	// BeforeClose runs, for at most CloseDeadline, before the broker closes pages or contexts.
-	BeforeClose func(ctx context.Context, closing Closing)
-	// BeforeDisposal runs once, after the final BeforeClose of every feature.
-	BeforeDisposal func()
-	// Report makes the worker's news of the end wait for the final BeforeClose, and runs after it. Its error is
-	// sent to the worker as a warning.
-	Report func() error
+
+	// BeforeClose runs before the broker closes pages or contexts, with CloseDeadline for its use of the browser.
+	// The worker hears of the lease's end after the final one, whose error it gets as a warning.
+	BeforeClose func(ctx context.Context, closing Closing) error
+	// Keep gets the default context after a clean release, in place of its disposal.
+	Keep func(*Parked)
 	// Disposed runs once, when all that the lease made is gone.
 	Disposed func()
 }
@@ -68,9 +66,6 @@ func (s *Scope) Use(hooks Hooks) {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
 	s.hooks = append(s.hooks, hooks)
-	for method, rule := range hooks.Commands {
-		s.rules[method] = append(s.rules[method], rule)
-	}
 	if hooks.Downloads != nil {
 		s.downloader = hooks.Downloads
 	}
@@ -81,11 +76,11 @@ func (s *Scope) hasCloseHooks() bool {
 }
 
 // beforeClose runs the hooks side by side, so that a slow one does not use up the time of another.
-func (s *Scope) beforeClose(ctx context.Context, closing Closing) {
+func (s *Scope) beforeClose(ctx context.Context, closing Closing) (warnings []error) {
 	if !s.hasCloseHooks() {
-		return
+		return nil
 	}
-	s.Locked(func() {
+	s.withLock(func() {
 		for _, t := range s.ownTargets() {
 			if t.IsPage() && (closing.Final || slices.Contains(closing.Contexts, t.Context)) {
 				closing.Pages = append(closing.Pages, t.ID)
@@ -95,12 +90,14 @@ func (s *Scope) beforeClose(ctx context.Context, closing Closing) {
 	ctx, cancel := context.WithTimeout(ctx, CloseDeadline)
 	defer cancel()
 	var running sync.WaitGroup
-	for _, h := range s.hooks {
+	warnings = make([]error, len(s.hooks))
+	for i, h := range s.hooks {
 		if h.BeforeClose != nil {
 			running.Go(func() {
-				s.Contain(func() { h.BeforeClose(ctx, closing) })
+				s.Contain(func() { warnings[i] = h.BeforeClose(ctx, closing) })
 			})
 		}
 	}
 	running.Wait()
+	return slices.DeleteFunc(warnings, func(err error) bool { return err == nil })
 }

@@ -94,7 +94,7 @@ func (l *Look) Close(undo ...string) {
 	for _, method := range undo {
 		l.Post(method, nil, nil)
 	}
-	l.scope.Locked(l.giveBack)
+	l.scope.withLock(l.giveBack)
 }
 
 func (l *Look) giveBack() {

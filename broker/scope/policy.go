@@ -10,7 +10,7 @@ import (
 // policy says what happens to a command on each kind of session. Tabs, frames and workers count as pages.
 type policy struct {
 	page, browser []Rule // nil refuses it there
-	standIn       Rule   // runs last, unless a feature has rules for the command
+	fallback      Rule   // runs last, unless a feature serves the command
 }
 
 func onPage(rules ...Rule) policy    { return policy{page: append([]Rule{}, rules...)} }
@@ -19,8 +19,8 @@ func anywhere(rules ...Rule) policy {
 	return policy{page: onPage(rules...).page, browser: onBrowser(rules...).browser}
 }
 
-func (p policy) orFeature(standIn Rule) policy {
-	p.standIn = standIn
+func (p policy) orFeature(fallback Rule) policy {
+	p.fallback = fallback
 	return p
 }
 
@@ -231,7 +231,7 @@ func policyFor(method string) (policy, bool) {
 	return p, ok
 }
 
-// rulesFor returns the policy's rules for a command, and after them those of the lease's features.
+// rulesFor returns the policy's rules for a command, then those that observe it, and then those that serve it.
 func (s *Scope) rulesFor(c *Command) ([]Rule, error) {
 	p, _ := policyFor(c.Method)
 	rules := p.page
@@ -241,11 +241,18 @@ func (s *Scope) rulesFor(c *Command) ([]Rule, error) {
 	if rules == nil {
 		return nil, envelope.Errorf(envelope.CodeNoMethod, "'%.100s' wasn't found", c.Method)
 	}
-	if added := s.rules[c.Method]; added != nil {
-		return slices.Concat(rules, added), nil
+	rules = slices.Clip(rules)
+	var serving []Rule
+	for i := range s.hooks {
+		if rule := s.hooks[i].Observe[c.Method]; rule != nil {
+			rules = append(rules, rule)
+		}
+		if rule := s.hooks[i].Serve[c.Method]; rule != nil {
+			serving = append(serving, rule)
+		}
 	}
-	if p.standIn != nil {
-		return append(slices.Clip(rules), p.standIn), nil
+	if serving == nil && p.fallback != nil {
+		return append(rules, p.fallback), nil
 	}
-	return rules, nil
+	return append(rules, serving...), nil
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // reachesOut matches the parameters by which a command could name something outside its page.

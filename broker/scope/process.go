@@ -45,7 +45,7 @@ func release(c *Command) error {
 		s.options.End(lease.End{Reason: lease.Released, Message: "its client closed the browser"})
 		return nil
 	}
-	if s.Locked(func() { delivering = s.delivering("") }); delivering {
+	if s.withLock(func() { delivering = s.delivering("") }); delivering {
 		c.Aside(end)
 		return nil
 	}

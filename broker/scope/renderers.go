@@ -16,7 +16,7 @@ import (
 // before ctx ended, as one in an endless loop does not.
 func (s *Scope) Renderers(ctx context.Context) (pids []int, silent int) {
 	var documents []string
-	s.Locked(func() {
+	s.withLock(func() {
 		for _, t := range s.ownTargets() {
 			if (t.IsPage() || t.Type == "iframe") && !t.crashed && !t.closing {
 				documents = append(documents, t.ID)

@@ -44,7 +44,7 @@ func (r *spareRoot) detached() {
 // openRoot gives the connection its browser session.
 func (c *connection) openRoot(ctx context.Context) (err error) {
 	b := c.scope.browser
-	c.scope.Locked(func() {
+	c.scope.withLock(func() {
 		if len(b.spareRoots) > 0 {
 			spare := b.spareRoots[0]
 			b.dropSession(spare.id)

@@ -8,7 +8,8 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // Options describe one lease to its browser.
@@ -32,12 +33,12 @@ type Scope struct {
 	cancel   context.CancelCauseFunc
 	making   chan struct{} // holds a value while the default context is made or set up
 	commands atomic.Int64
+	watches  sync.Map // a set of *Watch
 	final    sync.Once
 	retired  sync.Once
 
 	// Fixed once the lease is granted.
 	hooks      []Hooks
-	rules      map[string][]Rule
 	downloader Downloads
 
 	// Guarded by browser.mu.
@@ -54,7 +55,6 @@ type Scope struct {
 	attachers      map[*session]struct{}
 	downloaders    map[*session]struct{}
 	watchers       []func(*Watch)
-	watches        map[*Watch]struct{}
 	idleLooks      map[lookKey][]*Look
 	ownDownloads   map[string]*download
 
@@ -66,7 +66,7 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.Context().Err() != nil {
-		return nil, lease.ErrNoBrowser.Errorf("the browser was lost: %v", context.Cause(b.Context()))
+		return nil, refuse.NoBrowser.Errorf("the browser was lost: %v", context.Cause(b.Context()))
 	}
 	s := b.newScope(options)
 	b.scopes[s] = struct{}{}
@@ -75,10 +75,10 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 
 func (b *Browser) newScope(options Options) *Scope {
 	s := &Scope{
-		browser: b, options: options, making: make(chan struct{}, 1), rules: map[string][]Rule{},
+		browser: b, options: options, making: make(chan struct{}, 1),
 		connections: map[*connection]struct{}{}, discoverers: map[*session]struct{}{},
 		attachers: map[*session]struct{}{}, downloaders: map[*session]struct{}{},
-		watches: map[*Watch]struct{}{}, ownDownloads: map[string]*download{}, idleLooks: map[lookKey][]*Look{},
+		ownDownloads: map[string]*download{}, idleLooks: map[lookKey][]*Look{},
 	}
 	// Not derived from the browser's context: its clients should hear the lease's end, not a bare cancellation.
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
@@ -176,7 +176,7 @@ func (s *Scope) spawn(task func()) bool {
 	}
 	go func() {
 		s.Contain(task)
-		s.Locked(s.endWork)
+		s.withLock(s.endWork)
 	}()
 	return true
 }
@@ -200,7 +200,7 @@ func (s *Scope) until(ctx context.Context, condition func() bool) error {
 	for {
 		var met bool
 		var changed <-chan struct{}
-		s.Locked(func() {
+		s.withLock(func() {
 			if s.changed == nil {
 				s.changed = make(chan struct{})
 			}
@@ -222,4 +222,11 @@ func (s *Scope) locked(f func() error) error {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
 	return f()
+}
+
+// withLock is locked for a function that cannot fail.
+func (s *Scope) withLock(f func()) {
+	s.browser.mu.Lock()
+	defer s.browser.mu.Unlock()
+	f()
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // These tests look inside a Browser, and inject faults under it. What clients see is tested in e2e/scope.
@@ -66,7 +67,7 @@ func (f *faulty) Write(message []byte) error {
 func launch(t *testing.T) (*Browser, *faulty) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	launcher, err := attach.NewLauncher(attach.LaunchOptions{StateDir: t.TempDir(), Log: log})
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
 	must(t, err)
 	opened, err := launcher.Open(patient(t))
 	must(t, err)
@@ -232,7 +233,7 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 	for _, url := range []string{blankURL, "data:text/html,other"} {
 		must(t, b.AddSpare(patient(t)))
 		var warm string
-		b.spares.Locked(func() { warm = b.contexts[b.ledger.Contexts(b.spares)[0]].warm.ID })
+		b.spares.withLock(func() { warm = b.contexts[b.ledger.Contexts(b.spares)[0]].warm.ID })
 
 		s := open(t, b)
 		c := connect(t, s)
@@ -263,7 +264,7 @@ func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
 	b, _ := launch(t)
 	first := open(t, b)
 	var parked *Parked
-	first.Use(Hooks{BeforeDisposal: func() { parked = first.Park(func() {}) }})
+	first.Use(Hooks{Keep: func(p *Parked) { parked = p }})
 	c := connect(t, first)
 	page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
 	c.evaluate(page, "kept = 42")
@@ -286,14 +287,15 @@ func TestHooksSeePagesBeforeTheyClose(t *testing.T) {
 	b, _ := launch(t)
 	s := open(t, b)
 	var seen []string
-	s.Use(Hooks{BeforeClose: func(ctx context.Context, closing Closing) {
+	s.Use(Hooks{BeforeClose: func(ctx context.Context, closing Closing) error {
 		for _, id := range closing.Pages {
 			var reply struct{ Result struct{ Value string } }
 			err := b.Visit(ctx, id, func(page cdp.Session) error {
 				return page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "name"}, &reply)
 			})
-			s.Locked(func() { seen = append(seen, fmt.Sprint(reply.Result.Value, " ", closing.Final, " ", err)) })
+			s.withLock(func() { seen = append(seen, fmt.Sprint(reply.Result.Value, " ", closing.Final, " ", err)) })
 		}
+		return nil
 	}})
 	c := connect(t, s)
 	page := func(name, context string) string {
@@ -333,7 +335,7 @@ func TestAPopupStartsThatIsCaughtWhileThePauserTurnsOff(t *testing.T) {
 	c.call("", "Target.setAutoAttach", autoAttachOn)
 	until := func(condition func() bool) {
 		for ctx, met := patient(t), false; !met && ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			s.Locked(func() { met = condition() })
+			s.withLock(func() { met = condition() })
 		}
 	}
 	must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))

@@ -56,7 +56,7 @@ func setDeviceMetrics(c *Command) error {
 
 func captureScreenshot(c *Command) error {
 	var scale float64
-	c.scope.Locked(func() { scale = orOne(c.session.target.scale) })
+	c.scope.withLock(func() { scale = orOne(c.session.target.scale) })
 	if clip := c.Params.Object("clip"); c.Params.Has("clip") {
 		return c.checkPixels("a screenshot", clip.Number("width"), clip.Number("height"), scale*orOne(clip.Number("scale")))
 	}

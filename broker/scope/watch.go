@@ -2,8 +2,6 @@ package scope
 
 import (
 	"context"
-	"iter"
-	"maps"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
@@ -31,7 +29,7 @@ func (w *Watch) OnEvent(handler cdp.Handler) { w.handlers = append(w.handlers, h
 func (w *Watch) OnEnd(f func()) { w.onEnd = append(w.onEnd, f) }
 
 // Watch calls watcher for each page, frame and worker that the lease has or gets. What it posts reaches a new
-// target before that starts. Like a cdp.Handler it runs with the browser's lock held, so it may only post.
+// target before that starts. It runs like a cdp.Handler, so it may only post.
 // Watch returns when the targets that exist have been seen. A lease that nobody watches pays nothing.
 func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 	seen := make(chan error, 1)
@@ -42,7 +40,7 @@ func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 		if s.watchers = append(s.watchers, watcher); len(s.watchers) == 1 {
 			s.browser.forWatchers.want(+1)
 		}
-		for w := range s.watches {
+		for _, w := range s.Watches() {
 			watcher(w)
 		}
 		targets := s.ownTargets()
@@ -58,16 +56,13 @@ func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 	return s.browser.await(ctx, seen)
 }
 
-// Locked runs f with the browser's lock held, which also guards what watchers and their handlers share.
-// f may only post.
-func (s *Scope) Locked(f func()) {
-	s.browser.mu.Lock()
-	defer s.browser.mu.Unlock()
-	f()
+// Watches lists the sessions that watchers have been given and that have not ended. A handler may call it.
+func (s *Scope) Watches() (all []*Watch) {
+	for w := range s.watches.Range {
+		all = append(all, w.(*Watch))
+	}
+	return all
 }
-
-// Watches lists the sessions that watchers have been given and that have not ended. It needs the browser's lock.
-func (s *Scope) Watches() iter.Seq[*Watch] { return maps.Keys(s.watches) }
 
 func (s *Scope) watchTarget(t *target) {
 	if len(s.watchers) == 0 || t.watched || !t.topLevel() || t.Type == "tab" || s.ending != nil {
@@ -100,7 +95,7 @@ var watchChildren = envelope.Marshal(cdp.Params{
 func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
 	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s, target: t}
 	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
-	s.watches[w] = struct{}{}
+	s.watches.Store(w, nil)
 	for _, watcher := range s.watchers {
 		watcher(w)
 	}
@@ -132,7 +127,7 @@ func (w *Watch) event(m envelope.Message) {
 }
 
 func (w *Watch) detached() {
-	delete(w.scope.watches, w)
+	w.scope.watches.Delete(w)
 	for _, f := range w.onEnd {
 		f()
 	}

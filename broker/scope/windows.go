@@ -15,7 +15,7 @@ func getWindowForTarget(c *Command) error {
 		if ownTarget(c) != nil {
 			return notFound
 		}
-		c.scope.Locked(func() { t = c.named.page() })
+		c.scope.withLock(func() { t = c.named.page() })
 	}
 	c.Params.Delete("targetId")
 	note := func(result *envelope.Object) { t.window = result.Number("windowId") }
@@ -37,7 +37,7 @@ func getWindowForTarget(c *Command) error {
 	case err != nil:
 		return err
 	}
-	c.scope.Locked(func() { note(envelope.ParseObject(result)) })
+	c.scope.withLock(func() { note(envelope.ParseObject(result)) })
 	return c.answer(result)
 }
 

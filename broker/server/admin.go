@@ -7,10 +7,10 @@ import (
 
 	"google.golang.org/grpc/status"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/lease"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // gatherTimeout is how long an answer for the whole fleet waits for one replica.
@@ -23,7 +23,7 @@ type adminService struct {
 
 func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRequest) (*pb.RevokeLeaseResponse, error) {
 	if request.GetId() == "" {
-		return nil, lease.ErrInvalid.Errorf("the id of the lease to revoke is missing")
+		return nil, refuse.Invalid.Errorf("the id of the lease to revoke is missing")
 	}
 	err := s.leases.Revoke(request.GetId(), request.GetMessage())
 	if caller := auth.From(ctx); err == nil && caller.Name != "" {
@@ -34,7 +34,7 @@ func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRe
 
 // gather asks the other replicas at once, in the caller's name, and says which did not answer.
 func gather[T any](
-	ctx context.Context, s *Server, ask func(context.Context, pb.AdminServiceClient) (T, error),
+	ctx context.Context, s *router, ask func(context.Context, pb.AdminServiceClient) (T, error),
 ) (answers []T, missing []*pb.MissingReplica) {
 	if !s.mayForward(ctx) {
 		return nil, nil
@@ -61,5 +61,5 @@ func gather[T any](
 }
 
 func missingReplica(member fleet.Member, err error) *pb.MissingReplica {
-	return &pb.MissingReplica{Name: member.ID.Name(), Address: member.Address.String(), Error: validText(status.Convert(err).Message())}
+	return &pb.MissingReplica{Name: member.ID.Name(), Address: member.Address.String(), Error: ValidText(status.Convert(err).Message())}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // cdpPath is where each WebSocket gets a lease of its own.
@@ -24,7 +25,7 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 		err = *l.End()
 	}
 	if err != nil {
-		refuseHTTP(w, err)
+		RefuseHTTP(w, err)
 		return
 	}
 	ctx, cancel := context.WithCancel(r.Context())
@@ -33,8 +34,8 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 
 	devtools.Endpoint{
 		Path:    devtools.BrowserPath(key),
-		Base:    s.socketBase(r),
-		Connect: func(ctx context.Context) (devtools.Conn, error) { return s.connectSocket(ctx, l) },
+		Base:    s.urls.socketBase(r),
+		Connect: func(ctx context.Context) (devtools.Conn, error) { return connectSocket(ctx, l) },
 		Version: func(context.Context) (devtools.Version, error) { return devtools.Version(l.Placement().Version), nil },
 	}.ServeHTTP(w, r.WithContext(ctx))
 }
@@ -43,14 +44,14 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 	request, err := requestFromQuery(r.URL.RawQuery)
 	if err != nil {
-		refuseHTTP(w, err)
+		RefuseHTTP(w, err)
 		return
 	}
 	request.Pinned = true
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
-	base := *s.socketBase(r)
+	base := *s.urls.socketBase(r)
 	base.RawQuery = r.URL.RawQuery
 
 	var l *sessions.Lease
@@ -65,20 +66,20 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		Path: cdpPath, Base: &base, Public: true, Transient: true, Version: s.browserVersion,
 		Goodbye: func() { l.Release() },
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
-			passed := &socketOffer{server: s, request: r}
-			if l, err = s.acquire(ctx, request, passed.offer); errors.Is(err, sessions.ErrMoved) {
+			passed := &socketOffer{router: s.router, request: r}
+			if l, err = s.router.acquire(ctx, request, passed.offer); errors.Is(err, sessions.ErrMoved) {
 				return nil, passed
 			} else if err != nil {
 				return nil, httpError{err}
 			}
 			l.AfterEnd(cancel)
-			return s.connectSocket(ctx, l)
+			return connectSocket(ctx, l)
 		},
 	}.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func (s *Server) connectSocket(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
-	conn, err := s.connect(ctx, l)
+func connectSocket(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
+	conn, err := connect(ctx, l)
 	if err != nil {
 		return nil, httpError{err}
 	}
@@ -95,7 +96,7 @@ func (s *Server) browserVersion(context.Context) (devtools.Version, error) {
 		version = cmp.Or(version, browser.Version)
 	}
 	if version == (lease.Version{}) {
-		return devtools.Version{}, httpError{lease.ErrNoBrowser.Errorf("no browser is connected yet")}
+		return devtools.Version{}, httpError{refuse.NoBrowser.Errorf("no browser is connected yet")}
 	}
 	return devtools.Version(version), nil
 }

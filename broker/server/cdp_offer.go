@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // socketOffer takes a WebSocket's request for a lease to other replicas.
 type socketOffer struct {
-	server  *Server
+	router  *router
 	request *http.Request
 
 	// Set when a replica has accepted the WebSocket.
@@ -22,7 +22,7 @@ type socketOffer struct {
 }
 
 func (o *socketOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) error {
-	defer o.server.relays.begin(rules[o.request.Pattern])() // a waiting handshake cannot resume either
+	defer o.router.relays.begin(rules[o.request.Pattern])() // a waiting handshake cannot resume either
 	request := o.request.Clone(ctx)
 	request.Header.Set("Connection", "Upgrade")
 	request.Header.Set(hopHeader, "1")
@@ -38,7 +38,7 @@ func (o *socketOffer) offer(ctx context.Context, member fleet.Member, wait time.
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
 	cause, text, _ := strings.Cut(strings.TrimSpace(string(body)), ": ")
-	return lease.Refusal(cause).Errorf("%s", text)
+	return refuse.Cause(cause).Errorf("%s", text)
 }
 
 // An accepted offer is what the endpoint's Connect returns in place of a connection, and it takes over the request.
@@ -46,7 +46,7 @@ func (o *socketOffer) Error() string { return "another replica serves the WebSoc
 
 func (o *socketOffer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer o.response.Body.Close()
-	o.server.relayHTTP(w, r, o.member, o)
+	o.router.relayHTTP(w, r, o.member, o)
 }
 
 func (o *socketOffer) RoundTrip(*http.Request) (*http.Response, error) { return o.response, nil }

@@ -7,11 +7,11 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/contain"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // Companion serves a stream that belongs to a lease, after the first message has proved that the caller holds it.
@@ -36,7 +36,7 @@ func serveCompanion[Request, Response any](
 	}
 	key := any(first).(interface{ GetLease() *pb.LeaseKey }).GetLease()
 	if key == nil {
-		return lease.ErrInvalid.Errorf("the stream's first message must name the lease")
+		return refuse.Invalid.Errorf("the stream's first message must name the lease")
 	}
 	l, err := s.leases.Find(key.GetId(), key.GetSecret())
 	if err != nil {
@@ -44,7 +44,7 @@ func serveCompanion[Request, Response any](
 	}
 	select {
 	case <-l.Done(): // until then a lease that has ended may still be sending its last downloads
-		return lease.ErrNotFound.Errorf("%v", *l.End())
+		return refuse.NoLease.Errorf("%v", *l.End())
 	default:
 		return companion.Serve(l.ID(), stream)
 	}
@@ -57,7 +57,7 @@ func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {
 	}
 	open := first.GetOpen()
 	if open == nil {
-		return lease.ErrInvalid.Errorf("the first message on Link must be open")
+		return refuse.Invalid.Errorf("the first message on Link must be open")
 	}
 	frames := link.Frames(stream, func(frame *pb.Frame) *pb.LinkResponse { return &pb.LinkResponse{Frame: frame} })
 	return s.serveLink(stream.Context(), frames, open, func(l *sessions.Lease) (serveFunc, error) {
@@ -67,7 +67,7 @@ func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {
 		case pb.LinkKind_LINK_KIND_FILES:
 			return carry(l, s.files), nil
 		}
-		return nil, lease.ErrInvalid.Errorf("this broker cannot carry %s on Link", open.GetKind())
+		return nil, refuse.Invalid.Errorf("this broker cannot carry %s on Link", open.GetKind())
 	})
 }
 

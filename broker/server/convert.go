@@ -11,58 +11,11 @@ import (
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
-func optionsFromProto(o *pb.LeaseOptions) lease.Options {
-	pages := o.GetContext()
-	return lease.Options{
-		Labels: o.GetLabels(),
-		TTL:    o.GetTtl().AsDuration(),
-		Context: lease.ContextOptions{
-			Viewport:  lease.Viewport{Width: int(pages.GetViewport().GetWidth()), Height: int(pages.GetViewport().GetHeight())},
-			UserAgent: pages.GetUserAgent(),
-			Locale:    pages.GetLocale(),
-			TimeZone:  pages.GetTimeZone(),
-		},
-		Borrow:         o.GetBorrow(),
-		SharedTab:      o.GetSharedTab(),
-		Exclusive:      o.GetExclusive(),
-		LaunchFlags:    o.GetLaunchFlags(),
-		WorkerTimeZone: o.GetWorkerTimeZone(),
-		Tunnel:         o.GetTunnel() != nil,
-		Expose:         o.GetTunnel().GetExpose(),
-		Files:          o.GetFiles(),
-		DownloadFolder: o.GetDownloadFolder(),
-		Profile:        o.GetProfile(),
-		SaveProfile:    o.GetSaveProfile(),
-		ProfileDraft:   o.GetProfileDraft(),
-		Reuse:          o.GetReuse(),
-		Evidence:       evidenceOptionsFromProto(o.GetEvidence()),
-	}
-}
-
-// optionsToProto is for lists, so it has no launch flags.
-func optionsToProto(o lease.Options) *pb.LeaseOptions {
-	out := &pb.LeaseOptions{
-		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
-		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
-		Evidence: evidenceOptionsToProto(o.Evidence),
-	}
-	if c := o.Context; c != (lease.ContextOptions{}) {
-		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}
-		if c.Viewport != (lease.Viewport{}) {
-			out.Context.Viewport = &pb.Viewport{Width: int32(c.Viewport.Width), Height: int32(c.Viewport.Height)}
-		}
-	}
-	if o.Tunnel {
-		out.Tunnel = &pb.TunnelOptions{Expose: o.Expose}
-	}
-	return out
-}
-
 func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 	out := &pb.Lease{
 		Id:          info.Spec.ID,
 		Tenant:      info.Spec.Tenant,
-		Replica:     s.replica(),
+		Replica:     s.router.replica(),
 		State:       pb.LeaseState_LEASE_STATE_ACTIVE,
 		Options:     optionsToProto(info.Spec.Options),
 		BrowserId:   info.BrowserID,
@@ -70,7 +23,6 @@ func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 		Contexts:    int32(info.Usage.Contexts),
 		Pages:       int32(info.Usage.Pages),
 		Connections: int32(info.Usage.Connections),
-		Handoff:     s.handoffOf(info.Spec.ID),
 	}
 	if info.Usage.CPU > 0 {
 		out.CpuTime = durationpb.New(info.Usage.CPU)
@@ -79,21 +31,27 @@ func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 		out.ExpireTime = timestamppb.New(info.Expires)
 	}
 	if info.End != nil {
-		out.State, out.End = pb.LeaseState_LEASE_STATE_ENDING, endToProto(*info.End)
+		out.State, out.End = pb.LeaseState_LEASE_STATE_ENDING, EndToProto(*info.End)
+	}
+	for _, api := range s.apis {
+		if api.Describe != nil {
+			api.Describe(out)
+		}
 	}
 	return out
 }
 
-func endToProto(end lease.End) *pb.LeaseEnd {
+// EndToProto converts how a lease ended.
+func EndToProto(end lease.End) *pb.LeaseEnd {
 	reason := pb.EndReason_value["END_REASON_"+strings.ToUpper(string(end.Reason))]
-	return &pb.LeaseEnd{Reason: pb.EndReason(reason), Message: validText(end.Message), Warning: validText(end.Warning)}
+	return &pb.LeaseEnd{Reason: pb.EndReason(reason), Message: ValidText(end.Message), Warning: ValidText(end.Warning)}
 }
 
 func browserToProto(b lease.BrowserStatus) *pb.Browser {
 	out := &pb.Browser{
-		Id: b.ID, Backend: b.Backend, Endpoint: validText(b.Endpoint), Launched: b.Launched, Connected: b.Connected,
-		Error: validText(b.Error), Capabilities: capabilitiesToProto(b.Capabilities), Leases: int32(b.Leases),
-		Confined: b.Confined, Confinement: validText(b.Confinement),
+		Id: b.ID, Backend: b.Backend, Endpoint: ValidText(b.Endpoint), Launched: b.Launched, Connected: b.Connected,
+		Error: ValidText(b.Error), Capabilities: capabilitiesToProto(b.Capabilities), Leases: int32(b.Leases),
+		Confined: b.Confined, Confinement: ValidText(b.Confinement),
 	}
 	if b.Version != (lease.Version{}) {
 		out.Version = versionToProto(b.Version)
@@ -115,5 +73,5 @@ func capabilitiesToProto(c lease.Capabilities) *pb.Capabilities {
 	}
 }
 
-// validText is for text that may quote a browser's stderr or a path. Protobuf fails a whole message on invalid UTF-8.
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// ValidText is for text that may quote a browser's stderr or a path. Protobuf fails a whole message on invalid UTF-8.
+func ValidText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

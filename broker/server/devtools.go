@@ -10,7 +10,8 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
@@ -20,24 +21,24 @@ func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
 	}
 	open := first.GetOpen()
 	if open == nil {
-		return lease.ErrInvalid.Errorf("the first message on Devtools must be open")
+		return refuse.Invalid.Errorf("the first message on Devtools must be open")
 	}
 	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, func(l *sessions.Lease) (serveFunc, error) {
 		// If this stream breaks, the next one waits for the same attempt.
-		conn, err := s.connect(context.WithoutCancel(stream.Context()), l)
+		conn, err := connect(context.WithoutCancel(stream.Context()), l)
 		return link.Pump(conn, connectionEnd), err
 	})
 }
 
 type serveFunc = func(context.Context, *link.Conn)
 
-// serveLink runs a stream that opens or resumes a connection. It calls connect only for a new one.
-func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Open, connect func(*sessions.Lease) (serveFunc, error)) error {
+// serveLink runs a stream that opens or resumes a connection. It calls start only for a new one.
+func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Open, start func(*sessions.Lease) (serveFunc, error)) error {
 	return linkError(s.hub.Serve(ctx, stream, open, func() (upstream link.Upstream, err error) {
 		l, err := s.leases.Find(open.GetLease().GetId(), open.GetLease().GetSecret())
 		if err == nil {
 			upstream.TTL, upstream.Ended = l.TTL(), l.Done()
-			upstream.Serve, err = connect(l)
+			upstream.Serve, err = start(l)
 		}
 		if end, ok := errors.AsType[lease.End](err); ok {
 			// The worker learns of the end as it would have a moment later: from the last frame.
@@ -45,7 +46,7 @@ func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Op
 			return link.Upstream{Serve: tell, TTL: sessions.MinTTL}, nil
 		}
 		if err != nil {
-			return upstream, causeOf(err).Errorf("%v", err)
+			return upstream, refuse.CauseOf(err).Errorf("%v", err)
 		}
 		return upstream, nil
 	}))
@@ -53,25 +54,25 @@ func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Op
 
 func connectionEnd(err error) *pb.ConnectionEnd {
 	if end, ok := errors.AsType[lease.End](err); ok {
-		return &pb.ConnectionEnd{LeaseEnd: endToProto(end)}
+		return &pb.ConnectionEnd{LeaseEnd: EndToProto(end)}
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return &pb.ConnectionEnd{}
 	}
-	return &pb.ConnectionEnd{Message: validText(err.Error())}
+	return &pb.ConnectionEnd{Message: ValidText(err.Error())}
 }
 
 // linkError gives the hub's own errors their cause.
 func linkError(err error) error {
 	_, isStatus := status.FromError(err)
-	_, hasCause := errors.AsType[lease.Refusal](err)
+	_, hasCause := errors.AsType[refuse.Cause](err)
 	switch {
 	case isStatus || hasCause:
 		return err
 	case errors.Is(err, link.ErrProtocol):
-		return lease.ErrInvalid.Errorf("%v", err)
+		return refuse.Invalid.Errorf("%v", err)
 	case errors.Is(err, link.ErrUnknown):
-		return lease.ErrNotFound.Errorf("%v", err)
+		return refuse.NoLease.Errorf("%v", err)
 	}
-	return errConnectionClosed.Errorf("%v", err)
+	return refuse.ConnectionClosed.Errorf("%v", err)
 }

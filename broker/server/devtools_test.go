@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 // frames is a worker's Devtools stream.

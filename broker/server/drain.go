@@ -3,14 +3,16 @@ package server
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -40,16 +42,24 @@ func (r *relays) begin(rule rule) (end func()) {
 	return func() { add(-1) }
 }
 
-// drainProgress is nil unless the broker drains.
-func (s *Server) drainProgress() *pb.DrainProgress {
-	load := s.leases.Status()
+// drain is a replica's wait for what still needs it.
+type drain struct {
+	timeout time.Duration
+	leases  *sessions.Manager
+	relays  *relays
+	outcome atomic.Pointer[pb.DrainProgress] // what was left when it ended
+}
+
+// progress is nil unless the broker drains.
+func (d *drain) progress() *pb.DrainProgress {
+	load := d.leases.Status()
 	if !load.Draining {
 		return nil
 	}
-	s.relays.mu.Lock()
-	defer s.relays.mu.Unlock()
+	d.relays.mu.Lock()
+	defer d.relays.mu.Unlock()
 	return &pb.DrainProgress{
-		Leases: int32(load.Leases), Relays: int32(s.relays.fragile), Deadline: timestamppb.New(load.DrainBegan.Add(s.drainTimeout)),
+		Leases: int32(load.Leases), Relays: int32(d.relays.fragile), Deadline: timestamppb.New(load.DrainBegan.Add(d.timeout)),
 	}
 }
 
@@ -58,8 +68,8 @@ func (s *Server) drainProgress() *pb.DrainProgress {
 func (s *Server) AwaitDrain(ctx context.Context) {
 	s.leases.Drain()
 	// A worker that has just been sent away from the queue may be about to be relayed.
-	for logged, idle := (time.Time{}), s.fleet == nil; ctx.Err() == nil; {
-		progress := s.drainProgress()
+	for logged, idle := (time.Time{}), s.router.fleet == nil; ctx.Err() == nil; {
+		progress := s.drain.progress()
 		left, wasIdle := time.Until(progress.GetDeadline().AsTime()), idle
 		switch idle = progress.GetLeases()+progress.GetRelays() == 0; {
 		case idle && wasIdle:
@@ -82,21 +92,21 @@ func (s *Server) AwaitDrain(ctx context.Context) {
 // EndDrain tells those who follow the drain what was left when the broker stopped waiting.
 func (s *Server) EndDrain() {
 	s.leases.Drain()
-	s.drainOutcome.CompareAndSwap(nil, s.drainProgress())
+	s.drain.outcome.CompareAndSwap(nil, s.drain.progress())
 }
 
 func (s adminService) Drain(request *pb.DrainRequest, stream pb.AdminService_DrainServer) error {
 	ctx := stream.Context()
-	if request.GetReplica() == "" && s.fleet != nil {
-		return lease.ErrInvalid.Errorf("this broker is one replica of a fleet: name the one to drain, such as %s", s.replica())
+	if request.GetReplica() == "" && s.router.fleet != nil {
+		return refuse.Invalid.Errorf("this broker is one replica of a fleet: name the one to drain, such as %s", s.router.replica())
 	}
 	caller := auth.From(ctx)
 	s.log.Info("an operator asked for a drain", "tenant", caller.Tenant, "token", caller.Name)
 	s.leases.Drain()
 	for sent := (*pb.DrainResponse)(nil); ; {
 		stopped := s.life.Err() != nil
-		now := &pb.DrainResponse{Replica: s.replica(), Progress: s.drainProgress()}
-		if outcome := s.drainOutcome.Load(); outcome != nil {
+		now := &pb.DrainResponse{Replica: s.router.replica(), Progress: s.drain.progress()}
+		if outcome := s.drain.outcome.Load(); outcome != nil {
 			now.Progress, now.Done = outcome, true
 		}
 		if !proto.Equal(now, sent) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -27,11 +27,11 @@ const (
 type offer func(ctx context.Context, member fleet.Member, wait time.Duration) error
 
 // acquire gets a request's caller a lease here, or returns sessions.ErrMoved after an offer has succeeded.
-func (s *Server) acquire(ctx context.Context, request sessions.Request, offer offer) (*sessions.Lease, error) {
+func (s *router) acquire(ctx context.Context, request sessions.Request, offer offer) (*sessions.Lease, error) {
 	v := visitOf(ctx)
 	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.credential
 	if s.mayForward(ctx) {
-		request.Elsewhere = &elsewhere{server: s, ctx: ctx, offer: offer}
+		request.Elsewhere = &elsewhere{router: s, ctx: ctx, offer: offer}
 	} else if s.fleet != nil && v.maxWait != nil {
 		request.Forwarded, request.MaxWait = true, v.maxWait
 	}
@@ -44,7 +44,7 @@ func (s *Server) acquire(ctx context.Context, request sessions.Request, offer of
 
 // elsewhere chooses the peers to which one request is offered.
 type elsewhere struct {
-	server *Server
+	router *router
 	ctx    context.Context
 	offer  offer
 
@@ -66,8 +66,8 @@ func (e *elsewhere) Try(ahead int) bool {
 
 func (e *elsewhere) Instead(refusal error, wait time.Duration) error {
 	deadline := time.Now().Add(wait)
-	if len(e.ready()) == 0 && errors.Is(refusal, lease.ErrDraining) {
-		_ = e.server.fleet.Refresh(e.ctx) // in a rolling restart, the last one may just be back
+	if len(e.ready()) == 0 && errors.Is(refusal, refuse.Draining) {
+		_ = e.router.fleet.Refresh(e.ctx) // in a rolling restart, the last one may just be back
 	}
 	if e.placeNow(e.ready()) {
 		return nil
@@ -75,7 +75,7 @@ func (e *elsewhere) Instead(refusal error, wait time.Duration) error {
 	peers := e.ready()
 	for _, member := range peers[:min(len(peers), maxOffers)] {
 		err := e.ask(member, max(0, time.Until(deadline)))
-		if !errors.Is(err, lease.ErrDraining) && !errors.Is(err, lease.ErrQueueFull) && !errors.Is(err, fleet.ErrUnreachable) {
+		if !errors.Is(err, refuse.Draining) && !errors.Is(err, refuse.QueueFull) && !errors.Is(err, refuse.ReplicaUnreachable) {
 			return err
 		}
 	}
@@ -84,7 +84,7 @@ func (e *elsewhere) Instead(refusal error, wait time.Duration) error {
 
 // ready lists the peers that take leases: first those with room, and at random, so that replicas do not all pick one.
 func (e *elsewhere) ready() (peers []fleet.Member) {
-	members := e.server.fleet.Members()
+	members := e.router.fleet.Members()
 	for _, i := range rand.Perm(len(members)) {
 		if m := members[i]; m.Ready && m.Room {
 			peers = slices.Insert(peers, 0, m)

@@ -8,11 +8,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // eventBacklog is how many events may wait for one reader.
@@ -28,7 +28,7 @@ func (w watch) add(event *pb.WatchEventsResponse) {
 	select {
 	case w.events <- event:
 	default:
-		w.end(lease.ErrLimit.Errorf("the reader fell more than %d events behind", eventBacklog))
+		w.end(refuse.Limit.Errorf("the reader fell more than %d events behind", eventBacklog))
 	}
 }
 
@@ -43,11 +43,11 @@ func (s adminService) WatchEvents(_ *pb.WatchEventsRequest, stream pb.AdminServi
 			w.add(s.eventToProto(event))
 		}
 	})()
-	if s.mayForward(ctx) {
-		followers.Go(func() { w.followFleet(ctx, s.fleet) })
+	if s.router.mayForward(ctx) {
+		followers.Go(func() { w.followFleet(ctx, s.router.fleet) })
 	}
 
-	next := &pb.WatchEventsResponse{Kind: pb.EventKind_EVENT_KIND_FOLLOWING, Time: timestamppb.Now(), Replica: s.replica()}
+	next := &pb.WatchEventsResponse{Kind: pb.EventKind_EVENT_KIND_FOLLOWING, Time: timestamppb.Now(), Replica: s.router.replica()}
 	for {
 		if err := stream.Send(next); err != nil {
 			return err
@@ -109,11 +109,11 @@ func (w watch) follow(ctx context.Context, member fleet.Member) (heard bool, err
 func (s *Server) eventToProto(event sessions.Event) *pb.WatchEventsResponse {
 	out := &pb.WatchEventsResponse{
 		Kind: pb.EventKind(pb.EventKind_value["EVENT_KIND_"+strings.ToUpper(string(event.Kind))]),
-		Time: timestamppb.New(event.Time), Replica: s.replica(),
+		Time: timestamppb.New(event.Time), Replica: s.router.replica(),
 	}
 	if spec := event.Lease.Spec; event.Refusal != nil {
 		out.Lease = &pb.Lease{Tenant: spec.Tenant, Options: &pb.LeaseOptions{Labels: spec.Options.Labels}}
-		out.Message = string(causeOf(event.Refusal)) // its text may quote a launch flag
+		out.Message = string(refuse.CauseOf(event.Refusal)) // its text may quote a launch flag
 	} else {
 		out.Lease = s.leaseToProto(event.Lease)
 	}

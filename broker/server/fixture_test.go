@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -24,8 +24,9 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -51,7 +52,7 @@ type fixture struct {
 
 func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes ...func(*Config)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		f.start(maxLeases, changes...)
 		body(t, f)
@@ -69,6 +70,7 @@ func (f *fixture) start(maxLeases int, changes ...func(*Config)) {
 		Events: &sessions.Events{}, DrainTimeout: drainTimeout, userOf: func(net.Conn) peer.User { return peer.Self() },
 		Log: slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
+	slog.SetDefault(config.Log) // as the broker does, for package contain
 	for _, change := range changes {
 		change(&config)
 	}

@@ -15,14 +15,15 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 )
 
 // runPair runs the replicas a and b, once they know each other.
 func runPair(t *testing.T, maxLeases int, body func(t *testing.T, a, b *fixture)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		a, b := newFixture(t), newFixture(t)
 		hosts := map[string]*fixture{"127.0.0.1": a, "127.0.0.2": b}
 		config := fleet.Config{
@@ -110,7 +111,7 @@ func TestDrainWaitsOnlyForRelaysThatCannotResume(t *testing.T) {
 
 		time.AfterFunc(drainTimeout/2, func() { _ = socket.Close() })
 		a.AwaitDrain(t.Context())
-		if left := a.drainProgress(); left.GetRelays() != 0 || strings.Contains(a.logs.String(), "timed out") {
+		if left := a.drain.progress(); left.GetRelays() != 0 || strings.Contains(a.logs.String(), "timed out") {
 			t.Errorf("the drain ended with %v:\n%s", left, &a.logs)
 		}
 		a.stop()

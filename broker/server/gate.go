@@ -4,15 +4,15 @@ import (
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
+	"log/slog"
 	"strings"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+	"github.com/browserbroker/browserbroker/metrics"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/auth"
 )
 
 // What a replica adds to a request that it forwards, as gRPC metadata or as HTTP headers. None of it is trusted: it can
@@ -23,7 +23,7 @@ const (
 	waitHeader      = "browserbroker-max-wait"  // how long an acquire may queue
 )
 
-var errWithdrawn = errUnauthenticated.Errorf("the token has been withdrawn")
+var errWithdrawn = refuse.Unauthenticated.Errorf("the token has been withdrawn")
 
 // visit is how a request came, on either port.
 type visit struct {
@@ -56,15 +56,25 @@ func visitOf(ctx context.Context) visit {
 	return v
 }
 
-// admit is the one gate that every RPC and every HTTP request passes. The context that it returns says who is calling,
+// gate is what every RPC and every HTTP request passes.
+type gate struct {
+	tokens        *auth.Tokens
+	key           string
+	certificates  *auth.Certificates
+	publicMetrics bool
+	metrics       *metrics.Metrics
+	log           *slog.Logger
+}
+
+// admit returns a context that says who is calling,
 // and ends with errWithdrawn if the caller's token goes. Call leave when the request is over.
-func (s *Server) admit(ctx context.Context, name string, v visit) (_ context.Context, leave func(), err error) {
+func (g *gate) admit(ctx context.Context, name string, v visit) (_ context.Context, leave func(), err error) {
 	done := v.conn.use()
-	pass, err := s.identify(name, v)
+	pass, err := g.identify(name, v)
 	if err != nil {
 		done()
-		s.metrics.AccessDenied(causeOf(err))
-		s.log.Debug("access denied", "route", name, "from", v.from, "error", err)
+		g.metrics.AccessDenied(refuse.CauseOf(err))
+		g.log.Debug("access denied", "route", name, "from", v.from, "error", err)
 		return nil, nil, err
 	}
 	v.credential = pass.Leases
@@ -77,84 +87,42 @@ func (s *Server) admit(ctx context.Context, name string, v visit) (_ context.Con
 	return ctx, func() { stop(); cancel(nil); done() }, nil
 }
 
-func (s *Server) identify(name string, v visit) (nobody auth.Pass, err error) {
+func (g *gate) identify(name string, v visit) (nobody auth.Pass, err error) {
 	rule, ruled := rules[name]
 	switch who := rule.who; {
 	case !ruled:
-		return nobody, lease.ErrNotAllowed.Errorf("the broker has no rule for who may use %s", name)
-	case v.tls != nil && s.certificates.Mutual() && len(v.tls.VerifiedChains) == 0 && !who.noCertificate:
-		return nobody, errUnauthenticated.Errorf("this broker needs a client certificate from an authority that it trusts")
-	case who.noToken, name == metricsPattern && (s.publicMetrics || s.tokens == nil):
+		return nobody, refuse.NotAllowed.Errorf("the broker has no rule for who may use %s", name)
+	case v.tls != nil && g.certificates.Mutual() && len(v.tls.VerifiedChains) == 0 && !who.noCertificate:
+		return nobody, refuse.Unauthenticated.Errorf("this broker needs a client certificate from an authority that it trusts")
+	case who.noToken, name == metricsPattern && (g.publicMetrics || g.tokens == nil):
 		return nobody, nil
-	case s.tokens == nil:
-		return auth.Pass{Caller: auth.Sole}, s.checkOwnUser(v)
+	case g.tokens == nil:
+		return auth.Pass{Caller: auth.Sole}, g.checkOwnUser(v)
 	case v.token == "":
-		return nobody, errUnauthenticated.Errorf("this broker needs a token: set BROKER_TOKEN, " +
+		return nobody, refuse.Unauthenticated.Errorf("this broker needs a token: set BROKER_TOKEN, " +
 			"send \"Authorization: Bearer TOKEN\", or add ?token=TOKEN to a URL")
 	}
-	pass, known := s.tokens.Check(v.token)
+	pass, known := g.tokens.Check(v.token)
 	if !known {
-		return nobody, errUnauthenticated.Errorf("this broker does not know the token")
+		return nobody, refuse.Unauthenticated.Errorf("this broker does not know the token")
 	}
 	if !rule.who.has(pass.Caller) {
-		return nobody, lease.ErrNotAllowed.Errorf("this takes a token with %s, and the token %s of the tenant %s "+
+		return nobody, refuse.NotAllowed.Errorf("this takes a token with %s, and the token %s of the tenant %s "+
 			"has the role %s", rule.who.name, pass.Name, pass.Tenant, pass.Role)
 	}
 	return pass, nil
 }
 
-// home returns the replica that has a lease, or nil if the request is this one's to answer. To a caller with a token,
-// another tenant's lease does not exist.
-func (s *Server) home(ctx context.Context, id string) (*fleet.Member, error) {
-	if tenant, known := s.leases.Owner(id); known {
-		if caller := auth.From(ctx); caller.Role != "" && !caller.Sees(tenant) {
-			return nil, sessions.ErrNoLease
-		}
-		return nil, nil
-	}
-	maker := fleet.ID(sessions.PrefixOf(id))
-	if !s.mayForward(ctx) || maker == s.fleet.ID() || !fleet.ValidName.MatchString(maker.Name()) {
-		return nil, nil
-	}
-	member, err := s.fleet.Find(ctx, maker)
-	return &member, err
-}
-
-// named is home for a request that names a replica.
-func (s *Server) named(ctx context.Context, name string) (*fleet.Member, error) {
-	switch {
-	case name == "" || name == s.replica():
-		return nil, nil
-	case !s.mayForward(ctx):
-		return nil, lease.ErrInvalid.Errorf("this broker is not the replica %.80q, and has no such peer", name)
-	}
-	member, err := s.fleet.Named(ctx, name)
-	return &member, err
-}
-
-// mayForward keeps every request to one hop.
-func (s *Server) mayForward(ctx context.Context) bool {
-	return s.fleet != nil && !visitOf(ctx).forwarded
-}
-
-// replica is empty outside a fleet.
-func (s *Server) replica() string {
-	if s.fleet == nil {
-		return ""
-	}
-	return s.fleet.ID().Name()
-}
-
 // checkOwnUser is the gate of a broker without tokens.
-func (s *Server) checkOwnUser(v visit) error {
+func (g *gate) checkOwnUser(v visit) error {
 	const sharing = "to share it, start it with --tokens-file"
-	hasKey := s.key != "" && subtle.ConstantTimeCompare([]byte(v.token), []byte(s.key)) == 1
+	hasKey := g.key != "" && subtle.ConstantTimeCompare([]byte(v.token), []byte(g.key)) == 1
 	switch {
 	case hasKey || v.conn.user.IsSelfOrRoot():
 		return nil
 	case v.conn.user != peer.Unknown:
-		return errUnauthenticated.Errorf("this broker serves only its own user and root, and not the user %d: %s", v.conn.user, sharing)
+		return refuse.Unauthenticated.Errorf("this broker serves only its own user and root, and not the user %d: %s", v.conn.user, sharing)
 	}
-	return errUnauthenticated.Errorf("this broker serves only its own user, who has its key: use brokerctl or the SDK "+
+	return refuse.Unauthenticated.Errorf("this broker serves only its own user, who has its key: use brokerctl or the SDK "+
 		"as that user, or the link that `brokerctl status` prints; %s", sharing)
 }

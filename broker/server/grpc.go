@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -21,7 +20,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 // Fixed windows let a large message flow at full speed from its first byte, and spare each round trip the pings with
@@ -31,17 +30,11 @@ const (
 	connectionWindow = 16 << 20
 )
 
-// Service is a gRPC service that a feature adds. Each of its methods needs a line in rules.
-type Service struct {
-	Desc *grpc.ServiceDesc
-	Impl any
-}
-
 func (s *Server) newGRPC() *grpc.Server {
-	recovered := recovery.WithRecoveryHandler(s.panicked)
+	recovered := recovery.WithRecoveryHandler(contain.Recovered)
 	options := []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(s.admitCall, recovery.UnaryServerInterceptor(recovered), s.routeCall),
-		grpc.ChainStreamInterceptor(s.admitStream, recovery.StreamServerInterceptor(recovered), s.routeStream),
+		grpc.ChainUnaryInterceptor(s.admitCall, recovery.UnaryServerInterceptor(recovered), s.router.routeCall),
+		grpc.ChainStreamInterceptor(s.admitStream, recovery.StreamServerInterceptor(recovered), s.router.routeStream),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		// Pings find the dead among waiting workers, who have no TTL yet.
@@ -52,24 +45,21 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.WaitForHandlers(true),
 	}
 	transport := insecure.NewCredentials()
-	if s.secures(s.grpcAddr) {
-		transport = credentials.NewTLS(s.certificates.Server("h2"))
+	if s.urls.secures(s.urls.grpc) {
+		transport = credentials.NewTLS(s.gate.certificates.Server("h2"))
 	}
 	server := grpc.NewServer(append(options, grpc.Creds(connCredentials{transport}))...)
 	pb.RegisterLeaseServiceServer(server, leaseService{Server: s})
 	pb.RegisterAdminServiceServer(server, adminService{Server: s})
 	pb.RegisterFleetServiceServer(server, fleetService{Server: s})
-	for _, service := range s.services {
-		server.RegisterService(service.Desc, service.Impl)
+	for _, api := range s.apis {
+		if api.Service != nil {
+			server.RegisterService(api.Service, api.Impl)
+		}
 	}
 	grpc_health_v1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
 	return server
-}
-
-func (s *Server) panicked(cause any) error {
-	s.log.Error("recovered from a panic", "panic", cause, "stack", string(debug.Stack()))
-	return contain.ErrPanic
 }
 
 func grpcVisit(ctx context.Context) visit {
@@ -86,7 +76,7 @@ func grpcVisit(ctx context.Context) visit {
 }
 
 func (s *Server) admitCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	admitted, leave, err := s.admit(ctx, info.FullMethod, grpcVisit(ctx))
+	admitted, leave, err := s.gate.admit(ctx, info.FullMethod, grpcVisit(ctx))
 	if err != nil {
 		return nil, grpcError(ctx, err)
 	}
@@ -97,7 +87,7 @@ func (s *Server) admitCall(ctx context.Context, request any, info *grpc.UnarySer
 
 func (s *Server) admitStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	ctx := stream.Context()
-	admitted, leave, err := s.admit(ctx, info.FullMethod, grpcVisit(ctx))
+	admitted, leave, err := s.gate.admit(ctx, info.FullMethod, grpcVisit(ctx))
 	if err != nil {
 		return grpcError(ctx, err)
 	}

@@ -6,19 +6,19 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 // guardedConn makes a panic in a lease's scope end one connection, and not the broker. The goroutines that pump a
 // connection are no handler's, so neither gRPC nor HTTP would recover it.
 type guardedConn struct {
-	server  *Server
 	conn    devtools.Conn
 	failure atomic.Pointer[error]
 }
 
 // connect opens a connection to a lease. It is the only way from this package into a scope.
-func (s *Server) connect(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
-	g := &guardedConn{server: s}
+func connect(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
+	g := &guardedConn{}
 	if err := g.guard(func() (err error) { g.conn, err = l.Connect(ctx); return err }); err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (s *Server) connect(ctx context.Context, l *sessions.Lease) (devtools.Conn,
 func (g *guardedConn) guard(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			g.failure.Store(new(g.server.panicked(cause)))
+			g.failure.Store(new(contain.Recovered(cause)))
 		}
 		if failure := g.failure.Load(); failure != nil {
 			err = *failure

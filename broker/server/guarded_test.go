@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 func TestPanicInAScopeEndsOnlyItsConnection(t *testing.T) {

@@ -5,17 +5,17 @@ import (
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // readiness says why the broker takes no new leases, or is nil. A full broker is ready: it queues.
 func (s *Server) readiness() error {
 	switch {
 	case s.leases.Status().Draining:
-		return lease.ErrDraining.Errorf("the broker is stopping")
+		return refuse.Draining.Errorf("the broker is stopping")
 	case !s.browsers.Ready():
-		return lease.ErrNoBrowser.Errorf("no browser is connected and answering")
+		return refuse.NoBrowser.Errorf("no browser is connected and answering")
 	}
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // hold is one Hold stream. Only the handler's goroutine sends on it.
@@ -37,10 +38,10 @@ func (s leaseService) Hold(stream pb.LeaseService_HoldServer) error {
 	case *pb.HoldRequest_Resume:
 		err = h.resume(message.Resume)
 	default:
-		err = lease.ErrInvalid.Errorf("the first message on Hold must be acquire or resume")
+		err = refuse.Invalid.Errorf("the first message on Hold must be acquire or resume")
 	}
 	if end, ok := errors.AsType[lease.End](err); ok {
-		return stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_End{End: endToProto(end)}})
+		return stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_End{End: EndToProto(end)}})
 	}
 	return err
 }
@@ -126,7 +127,7 @@ func (h hold) wait(request sessions.Request, passed *holdOffer) (*sessions.Lease
 	go func() {
 		defer close(settled)
 		refusal = contain.Run(func() (err error) { // the interceptor guards only the handler's goroutine
-			l, err = h.Server.acquire(ctx, request, passed.offer)
+			l, err = h.router.acquire(ctx, request, passed.offer)
 			return err
 		})
 	}()
@@ -159,7 +160,7 @@ func (h hold) grant(l *sessions.Lease) error {
 	return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Grant{Grant: &pb.Grant{
 		Id:           l.ID(),
 		Secret:       l.Secret(),
-		CdpUrl:       h.cdpURL(h.stream.Context(), l),
+		CdpUrl:       h.urls.ofLease(h.stream.Context(), l),
 		Ttl:          durationpb.New(l.TTL()),
 		Capabilities: capabilitiesToProto(placement.Capabilities),
 		Browser:      versionToProto(placement.Version),
@@ -174,7 +175,7 @@ func (h hold) keep(l *sessions.Lease) error {
 		ended := isClosed(l.Done()) // first, so that no warning is missed
 		warnings, warned := l.Placement().Warnings.After(told)
 		for _, text := range warnings {
-			if err := h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Warning{Warning: validText(text)}}); err != nil {
+			if err := h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Warning{Warning: ValidText(text)}}); err != nil {
 				return err
 			}
 		}
@@ -205,7 +206,7 @@ func (h hold) answer(message *pb.HoldRequest) error {
 	case *pb.HoldRequest_Heartbeat:
 		return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Heartbeat{Heartbeat: &pb.Heartbeat{}}})
 	case *pb.HoldRequest_Acquire, *pb.HoldRequest_Resume:
-		return lease.ErrInvalid.Errorf("a Hold stream serves one lease: only its first message may be acquire or resume")
+		return refuse.Invalid.Errorf("a Hold stream serves one lease: only its first message may be acquire or resume")
 	}
 	return nil
 }

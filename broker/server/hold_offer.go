@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/fleet"
 )
 
 // holdOffer takes an acquire to other replicas. Until one grants it, this replica answers the worker's heartbeats.
@@ -23,7 +23,7 @@ type holdOffer struct {
 }
 
 func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) (err error) {
-	lasting, cancel := o.onwardStream(o.stream.Context())
+	lasting, cancel := o.router.onwardStream(o.stream.Context())
 	defer context.AfterFunc(ctx, cancel)()
 	defer func() {
 		if err != nil { // a worker may be offered hundreds of times while it waits
@@ -51,11 +51,11 @@ func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Du
 
 // relay joins the worker to the replica that has granted its lease.
 func (o *holdOffer) relay() error {
-	defer o.relays.begin(rules[pb.LeaseService_Hold_FullMethodName])()
+	defer o.router.relays.begin(rules[pb.LeaseService_Hold_FullMethodName])()
 	if err := o.stream.Send(o.granted); err != nil {
 		return err
 	}
-	return o.relayStream(o.member, o.upstream, o.stream, func() (any, error) {
+	return o.router.relayStream(o.member, o.upstream, o.stream, func() (any, error) {
 		select {
 		case request := <-o.requests:
 			return request, nil

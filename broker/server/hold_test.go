@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 )
 
 func TestAnyMessageKeepsALeaseAlive(t *testing.T) {
@@ -148,7 +148,7 @@ func TestStopTellsEveryWorker(t *testing.T) {
 
 func TestEveryReasonHasItsEnumValue(t *testing.T) {
 	for _, reason := range lease.Reasons {
-		if endToProto(lease.End{Reason: reason}).GetReason() == pb.EndReason_END_REASON_UNSPECIFIED {
+		if EndToProto(lease.End{Reason: reason}).GetReason() == pb.EndReason_END_REASON_UNSPECIFIED {
 			t.Errorf("%s has none", reason)
 		}
 	}

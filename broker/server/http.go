@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -24,34 +25,30 @@ const (
 	tokenKey = "token"
 )
 
-// Route is one pattern of the HTTP port. It needs a line in rules. A feature's replaces the server's own of the same
-// pattern.
-type Route struct {
-	Pattern string
-	Serve   http.HandlerFunc
+func (s *Server) routes(gatherer prometheus.Gatherer) map[string]http.HandlerFunc {
+	routes := map[string]http.HandlerFunc{
+		"GET /{$}":     s.serveIndex,
+		"GET /healthz": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") },
+		"GET /readyz":  s.serveReadiness,
+		metricsPattern: promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP,
+
+		devtools.BrowserPath("{key}"):  s.serveHeldLease,
+		devtools.BrowserPath("{key}/"): s.serveHeldLease,
+
+		cdpPath:       s.serveOwnLease,
+		cdpPath + "/": s.serveOwnLease,
+		"/json":       s.serveOwnLease,
+		"/json/":      s.serveOwnLease,
+	}
+	for _, api := range s.apis {
+		maps.Copy(routes, api.Routes)
+	}
+	return routes
 }
 
-func (s *Server) routes(gatherer prometheus.Gatherer) []Route {
-	return []Route{
-		{"GET /{$}", s.serveIndex},
-		{"GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }},
-		{"GET /readyz", s.serveReadiness},
-		{metricsPattern, promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP},
-		{devtools.BrowserPath("{key}"), s.serveHeldLease},
-		{devtools.BrowserPath("{key}/"), s.serveHeldLease},
-		{cdpPath, s.serveOwnLease},
-		{cdpPath + "/", s.serveOwnLease},
-		{"/json", s.serveOwnLease},
-		{"/json/", s.serveOwnLease},
-	}
-}
-
-func (s *Server) newHTTP(routes []Route) *http.Server {
-	mux, byPattern := http.NewServeMux(), map[string]http.HandlerFunc{}
-	for _, route := range routes {
-		byPattern[route.Pattern] = route.Serve
-	}
-	for pattern, serve := range byPattern {
+func (s *Server) newHTTP(routes map[string]http.HandlerFunc) *http.Server {
+	mux := http.NewServeMux()
+	for pattern, serve := range routes {
 		if _, ruled := rules[pattern]; !ruled {
 			s.log.Error("a route has no rule, and is refused to all", "route", pattern)
 		}
@@ -61,15 +58,15 @@ func (s *Server) newHTTP(routes []Route) *http.Server {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Referrer-Policy", "no-referrer") // URLs hold tokens and secrets
 			if err := s.admitRequest(w, r, serve); err != nil {
-				refuseHTTP(w, err)
+				RefuseHTTP(w, err)
 			}
 		})
 	}
 	// A page that points its own name here gains nothing where it would need a token, and there the broker has names
 	// that it cannot know, such as those of a balancer.
-	guard := devtools.Guard{AnyHost: s.tokens != nil}
-	if s.advertised != nil {
-		guard.Public = s.advertised.Host
+	guard := devtools.Guard{AnyHost: s.gate.tokens != nil}
+	if s.urls.advertised != nil {
+		guard.Public = s.urls.advertised.Host
 	}
 	return &http.Server{
 		Handler:           guard.Before(mux),
@@ -87,19 +84,19 @@ func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http
 	v := newVisit(r.Header.Get)
 	v.token, v.tls, v.from, v.authority = cmp.Or(v.token, r.URL.Query().Get(tokenKey)), r.TLS, r.RemoteAddr, r.Host
 	v.conn = r.Context().Value(connKey{}).(*portConn)
-	ctx, leave, err := s.admit(r.Context(), r.Pattern, v)
+	ctx, leave, err := s.gate.admit(r.Context(), r.Pattern, v)
 	if err != nil {
 		return err
 	}
 	defer leave()
 	r = r.WithContext(ctx)
 	id, _, _ := strings.Cut(r.PathValue(rules[r.Pattern].lease), ".") // a secret may follow
-	switch member, err := s.home(ctx, id); {
+	switch member, err := s.router.home(ctx, id); {
 	case err != nil:
 		return err
 	case member != nil:
-		s.metrics.Forwarded(metrics.ForwardedLease)
-		s.relayHTTP(w, r, *member, member)
+		s.router.metrics.Forwarded(metrics.ForwardedLease)
+		s.router.relayHTTP(w, r, *member, member)
 	default:
 		serve(w, r)
 	}
@@ -108,7 +105,7 @@ func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	if err := s.readiness(); err != nil {
-		refuseHTTP(w, err)
+		RefuseHTTP(w, err)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
@@ -116,7 +113,13 @@ func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 
 // serveIndex also corrects a client that was given ws://HOST:PORT without a path.
 func (s *Server) serveIndex(w http.ResponseWriter, r *http.Request) {
+	for _, api := range s.apis {
+		if api.Home != nil && r.Header.Get("Upgrade") == "" {
+			api.Home(w, r)
+			return
+		}
+	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, _ = fmt.Fprintf(w, "Browser Broker\n\nGive a CDP client %s for a lease of its own.\n"+
-		"This port also has /healthz, /readyz and /metrics.\n", s.socketBase(r).JoinPath(cdpPath))
+		"This port also has /healthz, /readyz and /metrics.\n", s.urls.socketBase(r).JoinPath(cdpPath))
 }

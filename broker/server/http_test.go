@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 )
 
 func (f *fixture) dialHTTP(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -170,7 +170,7 @@ func TestBadQueriesAreRefusedByName(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		for query, want := range map[string]string{
 			"colour=red": `unknown option "colour"`, "locale=de&locale=fr": "twice", "viewport=big": "WIDTHxHEIGHT",
-			"viewport=99999x1": "16384", "borrow=perhaps": "true or false", "label=job": "NAME=VALUE", "max-wait=5": "duration",
+			"viewport=99999x1": "16384", "borrow=perhaps": "true or false", "label=job": "KEY=VALUE", "max-wait=5": "duration",
 			"label=a=%ff": "UTF-8", "time-zone=Mars": "IANA", "locale=%zz": "query string",
 		} {
 			if status, body := f.get("/cdp?"+query, upgrade...); status != http.StatusBadRequest || !strings.Contains(body, want) {
@@ -182,8 +182,8 @@ func TestBadQueriesAreRefusedByName(t *testing.T) {
 
 func TestEveryRouteRefusesWebPages(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
-		for _, route := range f.routes(prometheus.NewRegistry()) {
-			path := strings.TrimSuffix(strings.TrimPrefix(route.Pattern, "GET "), "{$}")
+		for pattern := range f.routes(prometheus.NewRegistry()) {
+			path := strings.TrimSuffix(strings.TrimPrefix(pattern, "GET "), "{$}")
 			for _, header := range [][]string{
 				{"Host", "evil.example:7071"}, {"Origin", "http://evil.example"},
 				{"Origin", "http://127.0.0.1:3000"}, {"Origin", "null"},

@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const (
@@ -24,19 +24,19 @@ const (
 
 func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequest) (*pb.ListLeasesResponse, error) {
 	if request.GetPageSize() < 0 {
-		return nil, lease.ErrInvalid.Errorf("page_size %d is negative", request.GetPageSize())
+		return nil, refuse.Invalid.Errorf("page_size %d is negative", request.GetPageSize())
 	}
 	size := min(cmp.Or(int(request.GetPageSize()), defaultPageSize), maxPageSize)
 	after, err := parsePageToken(request.GetPageToken())
 	if err != nil {
-		return nil, lease.ErrInvalid.Errorf("page_token is not the next_page_token of an earlier page")
+		return nil, refuse.Invalid.Errorf("page_token is not the next_page_token of an earlier page")
 	}
 
 	var leases []*pb.Lease
 	for _, info := range s.leases.List(auth.From(ctx).Sees, after, size+1) {
 		leases = append(leases, s.leaseToProto(info))
 	}
-	pages, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.ListLeasesResponse, error) {
+	pages, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.ListLeasesResponse, error) {
 		return peer.ListLeases(ctx, request)
 	})
 	unfinished := map[*pb.Lease]bool{} // a replica has more after each of these

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
-	"github.com/browserbroker/browserbroker/internal/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 )
 
 const (
@@ -42,8 +42,8 @@ type portConn struct {
 	sparedUntil time.Time
 }
 
-func (s *Server) newPort(listener net.Listener, config Config) *port {
-	p := &port{Listener: listener, life: s.life, limit: config.MaxConnections, userOf: config.userOf, conns: map[*portConn]struct{}{}}
+func newPort(life context.Context, listener net.Listener, config Config) net.Listener {
+	p := &port{Listener: listener, life: life, limit: config.MaxConnections, userOf: config.userOf, conns: map[*portConn]struct{}{}}
 	if p.userOf == nil {
 		p.userOf = peer.Of
 	}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/internal/fleet"
 )
 
 // linger is how long a forwarded stream outlives its caller's, so that the last messages of a worker that hangs up
@@ -32,14 +32,14 @@ func onward(ctx context.Context) context.Context {
 }
 
 // onwardStream is onward for a stream. It ends a moment after ctx, and at once when this replica stops.
-func (s *Server) onwardStream(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *router) onwardStream(ctx context.Context) (context.Context, context.CancelFunc) {
 	lasting, cancel := context.WithCancel(s.life)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })
 	md, _ := metadata.FromOutgoingContext(onward(ctx))
 	return metadata.NewOutgoingContext(lasting, md), func() { stop(); cancel() }
 }
 
-func (s *Server) forwardStream(member fleet.Member, method string, first proto.Message, stream grpc.ServerStream) error {
+func (s *router) forwardStream(member fleet.Member, method string, first proto.Message, stream grpc.ServerStream) error {
 	defer s.relays.begin(rules[method])()
 	ctx, _ := s.onwardStream(stream.Context())
 	upstream, err := member.Conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
@@ -54,7 +54,7 @@ func (s *Server) forwardStream(member fleet.Member, method string, first proto.M
 }
 
 // relayStream passes messages both ways, one at a time, so that each side's flow control holds back the other.
-func (s *Server) relayStream(member fleet.Member, upstream grpc.ClientStream, stream grpc.ServerStream, next func() (any, error)) error {
+func (s *router) relayStream(member fleet.Member, upstream grpc.ClientStream, stream grpc.ServerStream, next func() (any, error)) error {
 	s.workers.Go(func() {
 		for {
 			request, err := next()
@@ -80,7 +80,7 @@ func (s *Server) relayStream(member fleet.Member, upstream grpc.ClientStream, st
 }
 
 // relayHTTP answers a request with what transport gets from a member, and relays a WebSocket until it ends.
-func (s *Server) relayHTTP(w http.ResponseWriter, r *http.Request, member fleet.Member, transport http.RoundTripper) {
+func (s *router) relayHTTP(w http.ResponseWriter, r *http.Request, member fleet.Member, transport http.RoundTripper) {
 	defer s.relays.begin(rules[r.Pattern])()
 	clear(w.Header()) // the peer sets the same
 	(&httputil.ReverseProxy{
@@ -92,6 +92,6 @@ func (s *Server) relayHTTP(w http.ResponseWriter, r *http.Request, member fleet.
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { refuseHTTP(w, peerError(member, err)) },
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { RefuseHTTP(w, peerError(member, err)) },
 	}).ServeHTTP(w, r)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -10,12 +11,25 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
+// router takes a request to the replica that is to serve it.
+type router struct {
+	*lifetime
+	fleet   *fleet.Fleet // nil for a broker on its own
+	leases  *sessions.Manager
+	relays  relays
+	metrics *metrics.Metrics
+	log     *slog.Logger
+}
+
 // routeCall forwards a call that its rule places on another replica.
-func (s *Server) routeCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *router) routeCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	member, err := s.destination(ctx, rules[info.FullMethod], request.(proto.Message))
 	if err != nil {
 		return nil, err
@@ -29,7 +43,7 @@ func (s *Server) routeCall(ctx context.Context, request any, info *grpc.UnarySer
 }
 
 // routeStream is routeCall for a stream, which its first message places.
-func (s *Server) routeStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (s *router) routeStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	rule := rules[info.FullMethod]
 	if rule.lease == "" && rule.replica == "" {
 		return handle(service, stream)
@@ -50,7 +64,7 @@ func (s *Server) routeStream(service any, stream grpc.ServerStream, info *grpc.S
 	return s.forwardStream(*member, info.FullMethod, first, stream)
 }
 
-func (s *Server) destination(ctx context.Context, rule rule, request proto.Message) (*fleet.Member, error) {
+func (s *router) destination(ctx context.Context, rule rule, request proto.Message) (*fleet.Member, error) {
 	switch {
 	case rule.lease != "":
 		return s.home(ctx, textAt(request, rule.lease))
@@ -97,4 +111,46 @@ func (p *peekedStream) RecvMsg(message any) error {
 	proto.Merge(message.(proto.Message), p.first)
 	p.first = nil
 	return p.err
+}
+
+// home returns the replica that has a lease, or nil if the request is this one's to answer. To a caller with a token,
+// another tenant's lease does not exist.
+func (s *router) home(ctx context.Context, id string) (*fleet.Member, error) {
+	if tenant, known := s.leases.Owner(id); known {
+		if caller := auth.From(ctx); caller.Role != "" && !caller.Sees(tenant) {
+			return nil, sessions.ErrNoLease
+		}
+		return nil, nil
+	}
+	maker := fleet.ID(sessions.PrefixOf(id))
+	if !s.mayForward(ctx) || maker == s.fleet.ID() || !fleet.ValidName.MatchString(maker.Name()) {
+		return nil, nil
+	}
+	member, err := s.fleet.Find(ctx, maker)
+	return &member, err
+}
+
+// named is home for a request that names a replica.
+func (s *router) named(ctx context.Context, name string) (*fleet.Member, error) {
+	switch {
+	case name == "" || name == s.replica():
+		return nil, nil
+	case !s.mayForward(ctx):
+		return nil, refuse.Invalid.Errorf("this broker is not the replica %.80q, and has no such peer", name)
+	}
+	member, err := s.fleet.Named(ctx, name)
+	return &member, err
+}
+
+// mayForward keeps every request to one hop.
+func (s *router) mayForward(ctx context.Context) bool {
+	return s.fleet != nil && !visitOf(ctx).forwarded
+}
+
+// replica is empty outside a fleet.
+func (s *router) replica() string {
+	if s.fleet == nil {
+		return ""
+	}
+	return s.fleet.ID().Name()
 }

@@ -7,8 +7,8 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	reflectionalphapb "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
 )
 
 // rules has every RPC and every pattern of the HTTP port. What has no line here is refused.

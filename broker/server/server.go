@@ -1,9 +1,8 @@
 // Package server is the broker's face: the gRPC services and the HTTP port. It converts and calls, and holds the one
-// table of who may call what, the forwarding to other replicas, and the one mapping of errors to status codes.
+// table of who may call what, and the forwarding to other replicas.
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,24 +12,20 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/evidence"
-	"github.com/browserbroker/browserbroker/broker/fleet"
-	"github.com/browserbroker/browserbroker/broker/inspect"
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/broker/profiles"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/link"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -73,51 +68,37 @@ type Config struct {
 	Tunnel Companion[pb.TunnelRequest, pb.TunnelResponse]
 	Files  Companion[pb.FilesRequest, pb.FilesResponse]
 
-	Profiles *profiles.Store
-
-	Evidence  *evidence.Store
-	Inspected *inspect.Leases
+	// APIs are those of features.
+	APIs []func(*Server) API
 
 	userOf func(net.Conn) peer.User // for tests, whose connections have none
-
-	// Services and Routes are those of features. Their handlers learn the caller from auth.From.
-	Services []Service
-	Routes   []Route
 }
 
 // Server serves the broker's two ports.
 type Server struct {
+	*lifetime
+	gate   *gate
+	urls   *urls
+	router *router
+	drain  *drain
+
 	leases   *sessions.Manager
 	events   *sessions.Events
 	browsers Browsers
-	fleet    *fleet.Fleet
 	tunnel   Companion[pb.TunnelRequest, pb.TunnelResponse]
 	files    Companion[pb.FilesRequest, pb.FilesResponse]
-	services []Service
-	metrics  *metrics.Metrics
-	log      *slog.Logger
-	started  time.Time
+	apis     []API
 	disks    map[string]string
-
-	evidence  *evidence.Store
-	inspected *inspect.Leases
-
-	tokens        *auth.Tokens
-	key           string
-	certificates  *auth.Certificates
-	publicMetrics bool
-
-	grpcAddr, httpAddr net.Addr
-	advertised         *url.URL
+	log      *slog.Logger
 
 	http   *http.Server
 	health *health.Server
 	hub    link.Hub
-	relays relays
+}
 
-	drainTimeout time.Duration
-	drainOutcome atomic.Pointer[pb.DrainProgress]
-
+// lifetime is when a server's goroutines must end, and who waits for them.
+type lifetime struct {
+	started       time.Time
 	life, overdue context.Context // they end when Stop begins, and when it waits no longer
 	stop, cut     context.CancelFunc
 	requests      sync.RWMutex // read-locked by each HTTP request, since http.Server does not wait for WebSockets
@@ -126,44 +107,39 @@ type Server struct {
 }
 
 // Start serves on the listeners until Stop, which closes them.
-func Start(config Config) *Server {
+func Start(c Config) *Server {
+	running := &lifetime{started: time.Now(), failed: make(chan error, 1)}
+	running.life, running.stop = context.WithCancel(context.Background())
+	running.overdue, running.cut = context.WithCancel(context.Background())
 	s := &Server{
-		leases: config.Leases, events: config.Events, browsers: config.Browsers, fleet: config.Fleet,
-		tunnel: config.Tunnel, files: config.Files, services: config.Services,
-		metrics: config.Metrics, log: config.Log, started: time.Now(),
-		tokens: config.Tokens, key: config.Key, disks: config.Disks, certificates: config.Certificates, publicMetrics: config.PublicMetrics,
-		grpcAddr: config.GRPC.Addr(), httpAddr: config.HTTP.Addr(), advertised: config.AdvertiseURL,
-		health: health.NewServer(), relays: relays{metrics: config.Metrics}, drainTimeout: config.DrainTimeout,
-		failed: make(chan error, 1),
+		lifetime: running,
+		gate:     &gate{c.Tokens, c.Key, c.Certificates, c.PublicMetrics, c.Metrics, c.Log},
+		urls:     &urls{c.GRPC.Addr(), c.HTTP.Addr(), c.AdvertiseURL, c.Certificates != nil},
+		router:   &router{lifetime: running, fleet: c.Fleet, leases: c.Leases, metrics: c.Metrics, log: c.Log},
 
-		evidence: config.Evidence, inspected: cmp.Or(config.Inspected, inspect.New(nil)),
+		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
+		health: health.NewServer(),
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
-	s.overdue, s.cut = context.WithCancel(context.Background())
-	s.services = append(s.services, Service{&pb.ProfileService_ServiceDesc, profileService{store: config.Profiles}})
-	s.services = append(s.services,
-		Service{&pb.EvidenceService_ServiceDesc, evidenceService{Server: s}}, Service{&pb.InspectService_ServiceDesc, inspectService{Server: s}})
-	config.Routes = append(s.webRoutes(), config.Routes...)
-	s.http = s.newHTTP(append(s.routes(config.Gatherer), config.Routes...))
-	config.GRPC = s.newPort(config.GRPC, config)
-	config.HTTP = s.newPort(config.HTTP, config)
-	if s.secures(s.httpAddr) {
-		config.HTTP = tls.NewListener(config.HTTP, s.certificates.Server("http/1.1")) // WebSockets need that version
+	s.router.relays.metrics = c.Metrics
+	s.drain = &drain{timeout: c.DrainTimeout, leases: c.Leases, relays: &s.router.relays}
+	for _, build := range c.APIs {
+		s.apis = append(s.apis, build(s))
 	}
+	s.http = s.newHTTP(s.routes(c.Gatherer))
 
+	grpcPort := newPort(s.life, c.GRPC, c)
+	httpPort := newPort(s.life, c.HTTP, c)
+	if s.urls.secures(s.urls.http) {
+		httpPort = tls.NewListener(httpPort, c.Certificates.Server("http/1.1")) // WebSockets need that version
+	}
 	changed := s.publishHealth()
 	s.workers.Go(func() { s.followHealth(s.life, changed) })
-	s.workers.Go(func() { s.serveGRPC(config.GRPC) })
-	s.workers.Go(func() { s.report("HTTP", s.http.Serve(config.HTTP)) })
+	s.workers.Go(func() { s.serveGRPC(grpcPort) })
+	s.workers.Go(func() { s.report("HTTP", s.http.Serve(httpPort)) })
 	return s
 }
 
-// secures reports whether a listener speaks TLS. A Unix socket never does: its file's permissions guard it.
-func (s *Server) secures(addr net.Addr) bool {
-	return s.certificates != nil && addr.Network() != "unix"
-}
-
-func (s *Server) report(port string, err error) {
+func (s *lifetime) report(port string, err error) {
 	if err == nil || s.life.Err() != nil || errors.Is(err, grpc.ErrServerStopped) {
 		return
 	}
@@ -174,7 +150,7 @@ func (s *Server) report(port string, err error) {
 }
 
 // Failed delivers the error of a listener that has broken.
-func (s *Server) Failed() <-chan error { return s.failed }
+func (s *lifetime) Failed() <-chan error { return s.failed }
 
 // Stop is for when the leases have ended. Workers have until ctx is done to read how. It can be called twice.
 func (s *Server) Stop(ctx context.Context) {

@@ -9,18 +9,18 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
 func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	status := s.ownStatus(auth.From(ctx))
-	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
+	others, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
 		return peer.GetStatus(ctx, request)
 	})
-	status.MissingReplicas, status.WebUrl = missing, s.pageURL(ctx, "")
+	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
 	for _, other := range others {
 		addStatus(status, other)
 	}
@@ -41,8 +41,8 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 		Queued:    int32(load.Queued),
 	}
 	status.Replicas = []*pb.Replica{{
-		Name: s.replica(), Version: status.Version, StartTime: status.StartTime, Ready: status.Ready,
-		MaxLeases: status.MaxLeases, Leases: status.Leases, Queued: status.Queued, Drain: s.drainProgress(),
+		Name: s.router.replica(), Version: status.Version, StartTime: status.StartTime, Ready: status.Ready,
+		MaxLeases: status.MaxLeases, Leases: status.Leases, Queued: status.Queued, Drain: s.drain.progress(),
 		Disks: s.diskStatus(),
 	}}
 	for _, browser := range s.browsers.Status() {
@@ -52,10 +52,10 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 			}
 		}
 		described := browserToProto(browser)
-		described.Replica = s.replica()
+		described.Replica = s.router.replica()
 		status.Browsers = append(status.Browsers, described)
 	}
-	if s.tokens == nil {
+	if s.gate.tokens == nil {
 		return status
 	}
 	status.Caller = &pb.Caller{Tenant: caller.Tenant, Token: caller.Name, Role: string(caller.Role), AllTenants: caller.AllTenants}
@@ -102,10 +102,10 @@ type fleetService struct {
 
 func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaRequest) (*pb.DescribeReplicaResponse, error) {
 	response := &pb.DescribeReplicaResponse{}
-	if addr, ok := s.httpAddr.(*net.TCPAddr); ok && s.fleet != nil {
+	if addr, ok := s.urls.http.(*net.TCPAddr); ok && s.router.fleet != nil {
 		load := s.leases.Status()
 		room, _ := s.browsers.Room()
-		response.Id, response.HttpPort, response.Ready = string(s.fleet.ID()), int32(addr.Port), s.readiness() == nil
+		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.readiness() == nil
 		response.Room = response.Ready && room && load.Leases < load.MaxLeases
 	}
 	return response, nil

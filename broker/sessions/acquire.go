@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // positionInterval paces news of a worker's place, so that a grant does not cost a message to everyone behind it.
@@ -47,6 +48,7 @@ type claim struct {
 	key        requestKey
 	tenant     *tenant
 	spec       lease.Spec
+	plan       Plan
 	pinned     bool
 	credential context.Context
 	place
@@ -66,7 +68,7 @@ type claim struct {
 func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
 	began := time.Now()
 	l, err := m.acquire(ctx, request)
-	if request.Elsewhere != nil && (errors.Is(err, lease.ErrDraining) || errors.Is(err, lease.ErrQueueFull)) {
+	if request.Elsewhere != nil && (errors.Is(err, refuse.Draining) || errors.Is(err, refuse.QueueFull)) {
 		err = cmp.Or(request.Elsewhere.Instead(err, max(0, m.waitLimit(request)-time.Since(began))), ErrMoved)
 	}
 	if err != nil && ctx.Err() == nil && !request.Forwarded && !errors.Is(err, ErrWithdrawn) && !errors.Is(err, ErrMoved) {
@@ -103,10 +105,11 @@ func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) 
 	if spec.Options.TTL == 0 {
 		spec.Options.TTL = m.config.TTL
 	}
-	if err := m.browsers.Check(spec); err != nil {
+	plan, err := m.browsers.Prepare(spec)
+	if err != nil {
 		return nil, err
 	}
-	c, err := m.join(request, spec)
+	c, err := m.join(request, spec, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +117,7 @@ func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) 
 }
 
 // join makes the caller a waiter on the request's claim, which is new unless this is a retry.
-func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
+func (m *Manager) join(request Request, spec lease.Spec, plan Plan) (*claim, error) {
 	key := requestKey{request.Tenant, request.RequestID}
 	room, changed := m.browsers.Room()
 	m.mu.Lock()
@@ -125,7 +128,7 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 	}
 	if c := m.requests[key]; c != nil && (c.lease == nil || !closed(c.lease.stopped)) {
 		if !reflect.DeepEqual(c.spec, spec) {
-			return nil, lease.ErrInvalid.Errorf("this request_id is in use with other options: make a random one for each lease")
+			return nil, refuse.Invalid.Errorf("this request_id is in use with other options: make a random one for each lease")
 		}
 		c.waiters++
 		return c, nil
@@ -134,7 +137,7 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 		return nil, errDraining
 	}
 
-	c := &claim{key: key, tenant: t, spec: spec, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
+	c := &claim{key: key, tenant: t, spec: spec, plan: plan, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
 	c.credential = cmp.Or(request.Credential, context.Background())
 	c.settled = make(chan struct{})
 	m.queue.insert(c)
@@ -147,7 +150,7 @@ func (m *Manager) join(request Request, spec lease.Spec) (*claim, error) {
 	if _, waits := t.line.search(c); waits && m.queue.length > m.config.MaxQueue {
 		surplus := m.queue.surplus(c)
 		m.queue.remove(surplus)
-		m.refuse(surplus, lease.ErrQueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
+		m.refuse(surplus, refuse.QueueFull.Errorf("%s, and the queue is full (--max-queue %d): try again later",
 			m.obstacle(surplus), m.config.MaxQueue))
 	}
 	m.nudge() // Room may have changed since it was asked
@@ -197,7 +200,7 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
 func (m *Manager) waitedTooLong(c *claim, limit time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return lease.ErrWaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c))
+	return refuse.WaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c))
 }
 
 // leave takes a waiter off its claim, with the claim's outcome unless it gave up.
@@ -217,7 +220,7 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 		m.withdraw(c) // any other waiter is an earlier try of the same worker
 	case c.waiters == 0 && !c.delivered && !c.withdrawn:
 		m.withdraw(c)
-		if c.key.id != "" && !errors.Is(gaveUp, lease.ErrWaitLimit) {
+		if c.key.id != "" && !errors.Is(gaveUp, refuse.WaitLimit) {
 			m.places.put(c.key, c.place)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 

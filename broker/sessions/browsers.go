@@ -9,16 +9,23 @@ import (
 
 // Browsers is where leases are placed.
 type Browsers interface {
-	// Check refuses, before it queues, a request that waiting would not help.
-	Check(spec lease.Spec) error
+	// Prepare refuses, before it queues, a request that waiting would not help.
+	Prepare(spec lease.Spec) (Plan, error)
 	// Room reports whether a browser can take a lease now. changed is closed when the answer may differ.
 	Room() (ok bool, changed <-chan struct{})
-	// Open places a lease, which may mean launching a browser. With lease.ErrNoBrowser the worker keeps its place
+}
+
+// Plan is a request that the browsers can serve.
+type Plan interface {
+	// Blocked says what the lease must wait for besides room, if anything. It must not block. The worker keeps its
+	// place in the queue, and it is asked again when Room changes.
+	Blocked() error
+	// Open places a lease, which may mean launching a browser. With refuse.NoBrowser the worker keeps its place
 	// in the queue until Room changes. A scope that comes with an error is ended and disposed of like any other.
 	//
 	// The browser's side calls end when it has cause to end the lease: from any goroutine, perhaps more than once,
 	// perhaps before Open returns. end must not block, and must not call the Scope.
-	Open(ctx context.Context, spec lease.Spec, end func(lease.End)) (Scope, error)
+	Open(ctx context.Context, id string, end func(lease.End)) (Scope, error)
 }
 
 // Scope is the browser as one lease sees it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // openTimeout allows for launching a browser on a busy host.
@@ -44,6 +45,13 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 		if c == nil {
 			return
 		}
+		if err := c.plan.Blocked(); err != nil {
+			c.passOver, c.obstacle = roomChanged, err
+			if closed(roomChanged) {
+				return // dispatch comes back with a new one
+			}
+			continue
+		}
 		m.serial++
 		c.tenant.served = m.serial
 		c.tenant.opening++
@@ -52,7 +60,7 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 		m.opening[c] = cancel
 		m.workers.Go(func() {
 			l := newLease(m.config.IDPrefix, c)
-			err := l.open(ctx, m.browsers)
+			err := l.open(ctx, c.plan)
 			cancel()
 			if err != nil {
 				m.failOpen(c, l, err, roomChanged)
@@ -104,7 +112,7 @@ func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan str
 		m.refuse(c, ErrWithdrawn)
 	case closed(m.drain):
 		m.refuse(c, errDraining)
-	case errors.Is(err, lease.ErrNoBrowser):
+	case errors.Is(err, refuse.NoBrowser):
 		c.passOver, c.obstacle = roomChanged, err
 		m.queue.insert(c)
 	default:

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 var (
-	errDraining = lease.ErrDraining.Errorf("the broker is stopping and takes no new leases")
+	errDraining = refuse.Draining.Errorf("the broker is stopping and takes no new leases")
 	endShutdown = lease.End{Reason: lease.Shutdown, Message: "the broker stopped"}
 )
 

@@ -14,7 +14,8 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -33,7 +34,7 @@ type fixture struct {
 
 func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes ...func(*sessions.Config)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, browsers: &sessionstest.Browsers{}, registry: prometheus.NewRegistry()}
 		config := sessions.Config{MaxLeases: maxLeases, MaxQueue: 4, MaxWait: maxWait, TTL: ttl, MaxTTL: time.Hour}
 		for _, change := range changes {

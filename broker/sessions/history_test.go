@@ -13,7 +13,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 )
 
 const historyCapacity = 4

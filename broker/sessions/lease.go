@@ -10,7 +10,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 // Lease is a granted lease, as its holder sees it.
@@ -51,9 +51,9 @@ func newLease(idPrefix string, c *claim) *Lease {
 }
 
 // open may leave a scope even if it fails.
-func (l *Lease) open(ctx context.Context, browsers Browsers) error {
+func (l *Lease) open(ctx context.Context, plan Plan) error {
 	return contain.Run(func() (err error) {
-		l.scope, err = browsers.Open(ctx, l.spec, l.stop)
+		l.scope, err = plan.Open(ctx, l.spec.ID, l.stop)
 		if l.scope != nil {
 			l.placement, l.created = l.scope.Placement(), time.Now()
 		}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/broker/sessions/sessionstest"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 func TestLeaseExpiresOneTTLAfterItsWorkerWasLastHeard(t *testing.T) {
@@ -40,7 +41,7 @@ func TestFirstCauseWins(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		l := f.hold()
 		scope := f.browsers.Scope(l.ID())
-		if err := f.Revoke("other", ""); !errors.Is(err, lease.ErrNotFound) {
+		if err := f.Revoke("other", ""); !errors.Is(err, refuse.NoLease) {
 			t.Errorf("an unknown lease's revoke: %v", err)
 		}
 		for _, message := range []string{"stuck job", "again"} {
@@ -97,7 +98,7 @@ func TestFindNeedsTheSecretAndRemembersTheEndForAWhile(t *testing.T) {
 		l, other := f.hold(), f.hold()
 		wantNotFound := func(secret string) {
 			t.Helper()
-			if _, err := f.Find(l.ID(), secret); !errors.Is(err, lease.ErrNotFound) {
+			if _, err := f.Find(l.ID(), secret); !errors.Is(err, refuse.NoLease) {
 				t.Errorf("got %v, want not found", err)
 			}
 		}
@@ -134,8 +135,8 @@ func TestDrainLetsRunningLeasesFinish(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		l, waiting := f.start(named("r")).granted(), f.start(anyone)
 		drained := f.Drain()
-		waiting.refused(lease.ErrDraining)
-		f.start(anyone).refused(lease.ErrDraining)
+		waiting.refused(refuse.Draining)
+		f.start(anyone).refused(refuse.Draining)
 		if f.start(named("r")).granted() != l {
 			t.Error("a retry did not get its running lease")
 		}
@@ -178,7 +179,7 @@ func TestShutdownGivesUpOnAStuckBrowser(t *testing.T) {
 func TestALeaseThatWasNeverGrantedTakesTheOneWayOut(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		var attempts atomic.Int32
-		f.browsers.OnJoin = func() error { return lease.ErrUnsupported }
+		f.browsers.OnJoin = func() error { return refuse.Unsupported }
 		f.browsers.OnDispose = func(context.Context, *sessionstest.Scope) error {
 			switch attempts.Add(1) {
 			case 1:
@@ -188,7 +189,7 @@ func TestALeaseThatWasNeverGrantedTakesTheOneWayOut(t *testing.T) {
 			}
 			return nil
 		}
-		f.start(sessions.Request{}).refused(lease.ErrUnsupported)
+		f.start(sessions.Request{}).refused(refuse.Unsupported)
 		if held := f.Status().Leases; held != 1 {
 			t.Errorf("%d leases hold capacity before the disposal", held)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -128,7 +129,7 @@ func (m *Manager) Find(id, secret string) (*Lease, error) {
 }
 
 // ErrNoLease does not repeat the id: a caller who mixed it up with the secret would find that in its logs.
-var ErrNoLease = lease.ErrNotFound.Errorf("there is no such lease: it ended long ago, the broker has restarted, or the secret is wrong")
+var ErrNoLease = refuse.NoLease.Errorf("there is no such lease: it ended long ago, the broker has restarted, or the secret is wrong")
 
 // Get returns a lease that is listed, or nil. It is for callers who have been found to see its tenant.
 func (m *Manager) Get(id string) *Lease {

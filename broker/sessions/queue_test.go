@@ -3,11 +3,13 @@ package sessions_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 var anyone = sessions.Request{Pinned: true}
@@ -18,7 +20,7 @@ func TestQueueIsFirstComeFirstServed(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		first := f.hold()
 		a, b, c, d := f.start(anyone), f.start(anyone), f.start(anyone), f.start(anyone)
-		f.start(anyone).refused(lease.ErrQueueFull)
+		f.start(anyone).refused(refuse.QueueFull)
 		f.wantLoad(1, 4)
 
 		b.leave(nil)
@@ -55,7 +57,7 @@ func TestWaitLimit(t *testing.T) {
 				f.start(sessions.Request{MaxWait: test.ask, Pinned: true}).granted()
 				start := time.Now()
 				_, err := f.Acquire(context.Background(), sessions.Request{MaxWait: test.ask})
-				if !errors.Is(err, lease.ErrWaitLimit) || time.Since(start) != test.want {
+				if !errors.Is(err, refuse.WaitLimit) || time.Since(start) != test.want {
 					t.Errorf("got %v after %s, want the wait limit after %s", err, time.Since(start), test.want)
 				}
 				f.wantLoad(1, 0)
@@ -89,7 +91,7 @@ func TestWorkerWithoutASuitableBrowserKeepsItsPlaceAndHoldsUpNobody(t *testing.T
 		f.browsers.OnOpen = func(_ context.Context, spec lease.Spec) error {
 			if spec.Options.Exclusive {
 				if tries++; tries == 1 {
-					return lease.ErrNoBrowser
+					return refuse.NoBrowser
 				}
 			}
 			return nil
@@ -111,7 +113,7 @@ func TestFailedOpenGoesToItsWorkerAndFreesTheCapacity(t *testing.T) {
 		broken := errors.New("broken")
 		f.browsers.OnCheck = func(spec lease.Spec) error {
 			if spec.Options.Borrow {
-				return lease.ErrNotAllowed
+				return refuse.NotAllowed
 			}
 			return nil
 		}
@@ -122,7 +124,7 @@ func TestFailedOpenGoesToItsWorkerAndFreesTheCapacity(t *testing.T) {
 			return nil
 		}
 		first := f.hold()
-		f.start(sessions.Request{Options: lease.Options{Borrow: true}}).refused(lease.ErrNotAllowed)
+		f.start(sessions.Request{Options: lease.Options{Borrow: true}}).refused(refuse.NotAllowed)
 		unlucky := f.start(sessions.Request{RequestID: "r", Options: lease.Options{Exclusive: true}})
 		next := f.start(anyone)
 		first.Release()
@@ -169,7 +171,7 @@ func TestRetryGetsTheSameLease(t *testing.T) {
 		if opening.granted() != l || f.start(named("r")).granted() != l {
 			t.Fatal("a retry got another lease")
 		}
-		f.start(sessions.Request{RequestID: "r", Options: lease.Options{Files: true}}).refused(lease.ErrInvalid)
+		f.start(sessions.Request{RequestID: "r", Options: lease.Options{Files: true}}).refused(refuse.Invalid)
 		stranger := f.start(sessions.Request{Tenant: "other", RequestID: "r"})
 		stranger.waiting(1)
 		stranger.leave(nil)
@@ -214,5 +216,39 @@ func TestWithdrawingAlsoEndsEarlierTries(t *testing.T) {
 		fresh.leave(sessions.ErrWithdrawn)
 		stale.refused(sessions.ErrWithdrawn)
 		f.wantLoad(1, 0)
+	})
+}
+
+func TestABlockedWorkerWaitsWithoutAnAttempt(t *testing.T) {
+	run(t, 2, func(t *testing.T, f *fixture) {
+		var free atomic.Bool
+		f.browsers.OnBlocked = func(spec lease.Spec) error {
+			if spec.Options.Reuse == "" || free.Load() {
+				return nil
+			}
+			return errors.New("the key is held")
+		}
+		var opened atomic.Int32
+		f.browsers.OnOpen = func(context.Context, lease.Spec) error { opened.Add(1); return nil }
+		blocked := f.start(sessions.Request{Options: lease.Options{Reuse: "key"}, Pinned: true})
+		f.start(anyone).granted()
+		time.Sleep(time.Second)
+		blocked.waiting(1)
+		if opened.Load() != 1 {
+			t.Errorf("%d leases were opened, want only the one that was not blocked", opened.Load())
+		}
+		free.Store(true)
+		f.browsers.SetConnected(true)
+		blocked.granted()
+	})
+}
+
+func TestAMissingProfileIsNoInternalError(t *testing.T) {
+	run(t, 1, func(t *testing.T, f *fixture) {
+		f.browsers.OnCheck = func(lease.Spec) error { return refuse.NoProfile.Errorf("there is none") }
+		f.start(anyone).refused(refuse.NoProfile)
+		if own, internal := f.metric("acquires_refused_total", "profile_not_found"), f.metric("acquires_refused_total", "internal"); own != 1 || internal != 0 {
+			t.Errorf("counted %d as profile_not_found and %d as internal", own, internal)
+		}
 	})
 }

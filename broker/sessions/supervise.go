@@ -6,16 +6,16 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/internal/awake"
-	"github.com/browserbroker/browserbroker/internal/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/awake"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
 const (
 	// disposeTimeout bounds one attempt. It bears a browser that is stalled by hundreds of disposals.
 	disposeTimeout = time.Minute
-	firstBackoff   = 100 * time.Millisecond
-	maxBackoff     = 10 * time.Second
 )
 
 // supervise sees a lease from its grant to its confirmed disposal.
@@ -97,7 +97,8 @@ func (m *Manager) logEnd(l *Lease) {
 
 // dispose tries until the browser confirms, and reports false only if Shutdown has stopped waiting.
 func (m *Manager) dispose(l *Lease) bool {
-	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+	retry := backoff.Backoff{First: 100 * time.Millisecond, Most: 10 * time.Second}
+	for {
 		ctx, cancel := context.WithTimeout(m.life, disposeTimeout)
 		err := contain.Run(func() error { return l.scope.Dispose(ctx) })
 		cancel()
@@ -105,10 +106,8 @@ func (m *Manager) dispose(l *Lease) bool {
 			return err == nil
 		}
 		m.metrics.DisposalFailed()
-		m.log.Warn("cannot dispose of a lease yet", "lease", l.ID(), "error", err, "retry_in", backoff)
-		select {
-		case <-time.After(backoff):
-		case <-m.life.Done():
+		m.log.Warn("cannot dispose of a lease yet", "lease", l.ID(), "error", err)
+		if !retry.Wait(m.life) {
 			return false
 		}
 	}

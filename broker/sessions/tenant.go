@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -75,7 +76,7 @@ func (m *Manager) Policy(tenant string) Policy {
 
 func (t *tenant) check(options lease.Options) error {
 	if options.Borrow && t.NoBorrow {
-		return lease.ErrNotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the broker's tokens file", t.name)
+		return refuse.NotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the broker's tokens file", t.name)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 func of(tenant string) sessions.Request { return sessions.Request{Tenant: tenant, Pinned: true} }
@@ -55,7 +56,7 @@ func TestQuota(t *testing.T) {
 		f.start(of("shop")).granted()
 
 		impatient := f.start(sessions.Request{Tenant: "web", MaxWait: new(time.Duration(0))})
-		if impatient.refused(lease.ErrWaitLimit); !strings.Contains(impatient.err.Error(), "quota") {
+		if impatient.refused(refuse.WaitLimit); !strings.Contains(impatient.err.Error(), "quota") {
 			t.Errorf("the refusal does not name the quota: %v", impatient.err)
 		}
 
@@ -78,10 +79,10 @@ func TestAFullQueueTurnsAwayTheLongestLine(t *testing.T) {
 		f.hold()
 		big := []*worker{f.start(of("big")), f.start(of("big")), f.start(of("big")), f.start(of("big"))}
 		f.start(of("small"))
-		big[3].refused(lease.ErrQueueFull)
+		big[3].refused(refuse.QueueFull)
 		f.start(of("small"))
-		big[2].refused(lease.ErrQueueFull)
-		f.start(of("small")).refused(lease.ErrQueueFull)
+		big[2].refused(refuse.QueueFull)
+		f.start(of("small")).refused(refuse.QueueFull)
 		f.wantLoad(1, 4)
 	})
 }
@@ -92,11 +93,11 @@ func TestBorrowingIsGrantedForEachTenant(t *testing.T) {
 			return f.start(sessions.Request{Tenant: tenant, Pinned: true, Options: lease.Options{Borrow: true}})
 		}
 		f.SetPolicies(map[string]sessions.Policy{"web": {}, "shop": {NoBorrow: true}})
-		borrow("shop").refused(lease.ErrNotAllowed)
+		borrow("shop").refused(refuse.NotAllowed)
 		borrow("web").granted()
 		waiting := borrow("web")
 		f.SetPolicies(map[string]sessions.Policy{"web": {NoBorrow: true}})
-		waiting.refused(lease.ErrNotAllowed)
+		waiting.refused(refuse.NotAllowed)
 	})
 }
 

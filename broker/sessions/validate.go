@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // MinTTL is the shortest TTL. Below it, a busy host would end healthy leases.
@@ -35,7 +36,7 @@ const (
 
 func (c Config) checkRequest(request Request) error {
 	if request.MaxWait != nil && *request.MaxWait < 0 {
-		return lease.ErrInvalid.Errorf("max_wait %s is negative", *request.MaxWait)
+		return refuse.Invalid.Errorf("max_wait %s is negative", *request.MaxWait)
 	}
 	options := request.Options
 	return cmp.Or(
@@ -58,17 +59,17 @@ func (c Config) checkRequest(request Request) error {
 // checkText never repeats the text, which may be secret.
 func checkText(what, text string, maxBytes int) error {
 	if len(text) > maxBytes {
-		return lease.ErrInvalid.Errorf("%s has %d bytes; the limit is %d", what, len(text), maxBytes)
+		return refuse.Invalid.Errorf("%s has %d bytes; the limit is %d", what, len(text), maxBytes)
 	}
 	if !utf8.ValidString(text) {
-		return lease.ErrInvalid.Errorf("%s is not valid UTF-8", what)
+		return refuse.Invalid.Errorf("%s is not valid UTF-8", what)
 	}
 	return nil
 }
 
 func checkList(what string, items []string, maxItems, maxBytes int) error {
 	if len(items) > maxItems {
-		return lease.ErrInvalid.Errorf("there are %d %ss; the limit is %d", len(items), what, maxItems)
+		return refuse.Invalid.Errorf("there are %d %ss; the limit is %d", len(items), what, maxItems)
 	}
 	for _, item := range items {
 		if err := checkText("one "+what, item, maxBytes); err != nil {
@@ -80,18 +81,18 @@ func checkList(what string, items []string, maxItems, maxBytes int) error {
 
 func (c Config) checkTTL(ttl time.Duration) error {
 	if longest := max(c.MaxTTL, c.TTL); ttl != 0 && (ttl < MinTTL || ttl > longest) {
-		return lease.ErrInvalid.Errorf("the TTL %s is not between %s and %s (--max-lease-ttl)", ttl, MinTTL, longest)
+		return refuse.Invalid.Errorf("the TTL %s is not between %s and %s (--max-lease-ttl)", ttl, MinTTL, longest)
 	}
 	return nil
 }
 
 func checkLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
-		return lease.ErrInvalid.Errorf("there are %d labels; the limit is %d", len(labels), maxLabels)
+		return refuse.Invalid.Errorf("there are %d labels; the limit is %d", len(labels), maxLabels)
 	}
 	for key, value := range labels {
 		if key == "" {
-			return lease.ErrInvalid.Errorf("a label has no name")
+			return refuse.Invalid.Errorf("a label has no name")
 		}
 		if err := checkText("a label's name", key, maxLabelKeyBytes); err != nil {
 			return err
@@ -105,7 +106,7 @@ func checkLabels(labels map[string]string) error {
 
 func checkViewport(v lease.Viewport) error {
 	if v != (lease.Viewport{}) && (min(v.Width, v.Height) < 1 || max(v.Width, v.Height) > maxViewportSide) {
-		return lease.ErrInvalid.Errorf("the viewport %dx%d needs a width and a height from 1 to %d",
+		return refuse.Invalid.Errorf("the viewport %dx%d needs a width and a height from 1 to %d",
 			v.Width, v.Height, maxViewportSide)
 	}
 	return nil
@@ -113,7 +114,7 @@ func checkViewport(v lease.Viewport) error {
 
 func checkUserAgent(agent string) error {
 	if strings.ContainsFunc(agent, unicode.IsControl) {
-		return lease.ErrInvalid.Errorf("the user agent %.100q has a control character", agent)
+		return refuse.Invalid.Errorf("the user agent %.100q has a control character", agent)
 	}
 	return checkText("the user agent", agent, maxUserAgentBytes)
 }
@@ -124,7 +125,7 @@ func checkLocale(locale string) error {
 	}
 	// The parser forgives "de_CH", but it would go into Accept-Language as it is.
 	if _, err := language.Parse(locale); err != nil || strings.Contains(locale, "_") {
-		return lease.ErrInvalid.Errorf("the locale %q is not a BCP 47 tag such as de-CH", locale)
+		return refuse.Invalid.Errorf("the locale %q is not a BCP 47 tag such as de-CH", locale)
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func checkTimeZone(what, zone string) error {
 	// Go also loads "Local" and whatever else lies among the host's zone files, such as "localtime" and "posix/UTC".
 	known := unicode.IsUpper(rune(zone[0])) && zone != "Local" && zone != "Factory" && path.Clean(zone) == zone
 	if _, err := time.LoadLocation(zone); err != nil || !known {
-		return lease.ErrInvalid.Errorf("%s %q is not an IANA name such as Europe/Zurich", what, zone)
+		return refuse.Invalid.Errorf("%s %q is not an IANA name such as Europe/Zurich", what, zone)
 	}
 	return nil
 }

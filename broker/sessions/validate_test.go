@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 var limits = Config{TTL: 30 * time.Second, MaxTTL: time.Hour}
@@ -72,7 +73,7 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		"one exposed host has":  withOptions(lease.Options{Expose: []string{long}}),
 	} {
 		err := limits.checkRequest(request)
-		if !errors.Is(err, lease.ErrInvalid) || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
+		if !errors.Is(err, refuse.Invalid) || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
 			t.Errorf("got %.300v, want a short error with %s", err, want)
 		}
 	}

@@ -7,14 +7,14 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/internal/peer"
-	"github.com/browserbroker/browserbroker/internal/userstate"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/internal/reload"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/reload"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -77,7 +77,8 @@ func (c *accessConfig) load(w *wiring, fleet *fleetConfig) (*access, error) {
 		w.server.Tokens = &auth.Tokens{}
 		a.files[metrics.TokensFile] = a.tokensFile(c.tokens, w.server.Tokens)
 	}
-	if c.tokens == "" && !(peer.Tells(w.grpc.Network()) && peer.Tells(w.http.Network())) {
+	knowsUsers := peer.Tells(w.grpc.Network()) && peer.Tells(w.http.Network())
+	if c.tokens == "" && !knowsUsers {
 		if err := useKey(w, inFleet); err != nil {
 			return nil, err
 		}

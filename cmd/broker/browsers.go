@@ -14,10 +14,10 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/backlog"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -26,7 +26,7 @@ type browserConfig struct {
 	attach             attach.Options
 	launch             attach.LaunchOptions
 	pool               pool.Config
-	clientFlags        *clientFlagsConfig
+	emulation          *emulationConfig
 	standing           int // negative until it is given
 	pixels             int
 	backlog, total     int64
@@ -144,7 +144,7 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 	}
 	launch := c.launch
 	launch.StateDir, launch.StagingDir, launch.Log = w.stateDir, w.stagingDir, log
-	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.clientFlags.allowed}
+	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.emulation.allowed}
 	launcher, err := attach.NewLauncher(launch)
 	config.Launch = func(flags []string) attach.Source {
 		if flags == nil {

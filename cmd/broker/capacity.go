@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 // capacity is what the host can bear. The descriptors are divided so that no one use can take them all: a quarter for

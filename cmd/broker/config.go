@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/internal/userstate"
+	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 )
 
 // config is every setting. Each feature keeps its own part, and registers its flags from its own file.

@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/evidence"
-	"github.com/browserbroker/browserbroker/broker/inspect"
+	"github.com/browserbroker/browserbroker/broker/server"
+	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/feature/inspect"
+	"github.com/browserbroker/browserbroker/internal/feature/web"
 )
 
 type evidenceConfig struct {
@@ -32,7 +34,7 @@ func (c *evidenceConfig) wire(w *wiring) error {
 	recordings := evidence.New(c.recording)
 	leases := inspect.New(recordings.Of)
 	w.use(recordings.Feature(), leases.Feature())
-	w.server.Evidence, w.server.Inspected = store, leases
+	w.serve(store.API, leases.API, func(host *server.Server) server.API { return web.API(host, leases, store, w.log) })
 
 	ctx, stop := context.WithCancel(context.Background())
 	var sweeper sync.WaitGroup

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/attach/extension"
+	"github.com/browserbroker/browserbroker/internal/feature/extension"
 )
 
 // extensionEndpoint is the value of --attach that asks for the extension.

@@ -8,12 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/emulation"
-	"github.com/browserbroker/browserbroker/broker/everypage"
-	"github.com/browserbroker/browserbroker/broker/pagebridge"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
-	"github.com/browserbroker/browserbroker/internal/localzone"
+	"github.com/browserbroker/browserbroker/internal/feature/browserwide"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -23,20 +20,26 @@ type feature interface {
 	wire(*wiring) error
 }
 
-// newFeatures lists the features in the order in which they take part in a lease.
+// newFeatures lists the features in the order in which they take part in a lease. No other place knows that order.
 func newFeatures() []feature {
-	clientFlags := &clientFlagsConfig{}
-	browsers := &browserConfig{clientFlags: clientFlags}
+	emulated := &emulationConfig{}
+	browsers := &browserConfig{emulation: emulated}
 	return []feature{
 		browsers,
-		&tunnelConfig{browsers: browsers}, // before any that makes a context
-		extensionConfig{browsers},
-		clientFlags,
-		pageFeatures{},
+
+		// These prepare for a lease's contexts and pages.
+		&tunnelConfig{browsers: browsers},
+		emulated,
+		browserwideFeature{},
 		&filesConfig{},
 		profileFeature{},
+
+		// These may give it some at once.
+		extensionConfig{browsers},
 		&reuseConfig{},
-		&evidenceConfig{}, // after any that hands over a page
+
+		// These look at all that it has.
+		&evidenceConfig{},
 	}
 }
 
@@ -63,6 +66,10 @@ func (w *wiring) use(features ...pool.Feature) {
 	w.pool.Features = append(w.pool.Features, features...)
 }
 
+func (w *wiring) serve(apis ...func(*server.Server) server.API) {
+	w.server.APIs = append(w.server.APIs, apis...)
+}
+
 // keepPrivate skips empty paths.
 func (w *wiring) keepPrivate(paths ...string) {
 	w.private = append(w.private, slices.DeleteFunc(paths, func(path string) bool { return path == "" })...)
@@ -77,12 +84,11 @@ func (w *wiring) close() {
 	}
 }
 
-// pageFeatures are those without settings.
-type pageFeatures struct{}
+type browserwideFeature struct{}
 
-func (pageFeatures) addFlags(*pflag.FlagSet) {}
+func (browserwideFeature) addFlags(*pflag.FlagSet) {}
 
-func (pageFeatures) wire(w *wiring) error {
-	w.use(emulation.Feature(w.pool.Scope.Limits.Pixels, localzone.Name()), everypage.Feature(), pagebridge.Feature())
+func (browserwideFeature) wire(w *wiring) error {
+	w.use(browserwide.Feature())
 	return nil
 }

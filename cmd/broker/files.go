@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/files"
-	"github.com/browserbroker/browserbroker/broker/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/feature/files"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
 type filesConfig struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/fleet"
+	"github.com/browserbroker/browserbroker/internal/fleet"
 )
 
 type fleetConfig struct {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/browserbroker/browserbroker/broker/attach/confine"
-	"github.com/browserbroker/browserbroker/internal/pid1"
-	"github.com/browserbroker/browserbroker/internal/tuning"
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/pid1"
+	"github.com/browserbroker/browserbroker/internal/sys/tuning"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
 func main() {

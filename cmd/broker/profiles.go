@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/profiles"
+	"github.com/browserbroker/browserbroker/internal/feature/profiles"
 )
 
 type profileFeature struct{}
@@ -15,6 +15,6 @@ func (profileFeature) addFlags(*pflag.FlagSet) {}
 func (profileFeature) wire(w *wiring) error {
 	store := profiles.NewStore(filepath.Join(w.dataDir, "profiles"))
 	w.use(profiles.Feature(store, w.log))
-	w.server.Profiles = store
+	w.serve(store.API)
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/reuse"
+	"github.com/browserbroker/browserbroker/internal/feature/reuse"
 )
 
 type reuseConfig struct{ limits reuse.Limits }

@@ -11,7 +11,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"github.com/browserbroker/browserbroker/internal/yamlfile"
+	"github.com/browserbroker/browserbroker/internal/sys/yamlfile"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/tunnel"
-	"github.com/browserbroker/browserbroker/internal/hostpattern"
-	"github.com/browserbroker/browserbroker/internal/proxyrules"
+	"github.com/browserbroker/browserbroker/internal/feature/tunnel"
+	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 )
 
 type tunnelConfig struct {

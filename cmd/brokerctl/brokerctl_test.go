@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/fakebroker"
-	"github.com/browserbroker/browserbroker/internal/testconn"
+	"github.com/browserbroker/browserbroker/internal/testkit/fakebroker"
+	"github.com/browserbroker/browserbroker/internal/testkit/testconn"
 )
 
 // TestMain lets the test binary be run as brokerctl.

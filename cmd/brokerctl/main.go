@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/client/standin"
-	"github.com/browserbroker/browserbroker/internal/printable"
-	"github.com/browserbroker/browserbroker/internal/tuning"
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/standin"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/tuning"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
 // callTimeout bounds a question to the broker.

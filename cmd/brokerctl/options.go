@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/internal/wire/optiontext"
 )
 
 // leaser acquires leases as the lease options say, and keeps the user informed.
@@ -34,7 +33,7 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 	flags := pflag.NewFlagSet("lease", pflag.ContinueOnError)
 	flags.StringVar(&l.worker, "worker", "", "the `name` in the worker label (default: the host name)")
 	flags.StringVar(&l.job, "job", "", "the `name` in the job label (default: from the CI system's variables)")
-	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated", l.addLabel)
+	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated", func(text string) error { return optiontext.Label(l.labels, text) })
 	flags.Func("ttl", "the `duration` for which a lease outlives this process or a network cut (default: the broker's)",
 		positiveDuration(&o.TTL))
 	flags.Func("max-wait", "the longest `duration` to wait in the queue (default: the broker's limit)",
@@ -58,24 +57,9 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 	return l
 }
 
-func (l *leaser) addLabel(text string) error {
-	key, value, ok := strings.Cut(text, "=")
-	if !ok || key == "" {
-		return errors.New("want KEY=VALUE")
-	}
-	l.labels[key] = value
-	return nil
-}
-
-func (l *leaser) setViewport(text string) error {
-	w, h, _ := strings.Cut(strings.ToLower(text), "x")
-	width, widthErr := strconv.ParseInt(w, 10, 32)
-	height, heightErr := strconv.ParseInt(h, 10, 32)
-	if widthErr != nil || heightErr != nil || width < 1 || height < 1 {
-		return errors.New("want WIDTHxHEIGHT in pixels, such as 1280x720")
-	}
-	l.options.Viewport = client.Viewport{Width: int32(width), Height: int32(height)}
-	return nil
+func (l *leaser) setViewport(text string) (err error) {
+	l.options.Viewport.Width, l.options.Viewport.Height, err = optiontext.Viewport(text)
+	return err
 }
 
 func positiveDuration(into *time.Duration) func(string) error {

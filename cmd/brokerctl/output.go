@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
 
 // format is the value of --output.

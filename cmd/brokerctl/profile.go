@@ -15,8 +15,8 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/printable"
-	"github.com/browserbroker/browserbroker/internal/privatefile"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 )
 
 // transferTimeout allows for the largest profile or screenshot on a slow link.

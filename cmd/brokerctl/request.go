@@ -19,7 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
 
 // httpCall is one `brokerctl request`.

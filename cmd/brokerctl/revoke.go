@@ -11,7 +11,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
 
 func (a *app) revokeCommand() *cobra.Command {

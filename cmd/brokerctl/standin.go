@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/browserbroker/browserbroker/broker/scratch"
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/client/standin"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/standin"
+	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 )
 
 // standIns serves the browsers that a command launches, from a private folder.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/internal/auth"
 )
 
 func (a *app) tokenCommand() *cobra.Command {

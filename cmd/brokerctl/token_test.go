@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
+	"github.com/browserbroker/browserbroker/internal/auth"
 )
 
 func runToken(args string) (code int, stdout, stderr string) {

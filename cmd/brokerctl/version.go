@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/browserbroker/browserbroker/internal/version"
+	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	reflectionalphapb "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
 	"github.com/browserbroker/browserbroker/broker/server"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // route says how to try an RPC or an HTTP pattern, and what comes of it. An answer is the reason of a refusal, or else

@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/broker/auth"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func edit(t *testing.T, path, old, with string) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // identity is the files of a certificate for loopback, which is its own authority.

@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // The scope suite covers the newest launchServer. Here the workers' version always differs from the server's.

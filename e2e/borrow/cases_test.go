@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func testLogin(t *testing.T, w *world) {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestPermissionAndLedgerFile(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/go-rod/rod"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // meetingPage stores its title in a cookie, and reads it back once every worker has stored its own.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ysmood/gson"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestBrokerctl(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func asHTTP(wsURL string) string { return strings.Replace(wsURL, "ws", "http", 1) }

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // profiles finds the browser profiles in a broker's folders, by the folder that Chrome makes in each.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // cluster is a Kubernetes API server with its etcd, and the custom resources that the chart can make.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // required are the fewest values that the chart takes.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // TestBorrowed also has the cases that need a broker of their own, since they lose its browser or its disk.

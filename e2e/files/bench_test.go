@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // BenchmarkDownload1GB reports how far the peak resident memory of broker and brokerctl rises over that before it.

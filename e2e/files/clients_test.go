@@ -8,7 +8,7 @@ import (
 	"github.com/go-rod/rod"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // TestWorkersOnOtherHosts runs two workers that have the same paths on disks which nobody else sees.

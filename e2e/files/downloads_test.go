@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // testDownloads does not enable the Page domain, so the broker must find each frame's lease by itself.

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // gate stops a transfer half way, in either direction.

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // newTree makes a folder with every kind of thing in it, and returns its parent.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

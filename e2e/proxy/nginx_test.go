@@ -18,7 +18,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/devtools"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

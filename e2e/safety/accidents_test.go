@@ -20,8 +20,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestAnEndedSharedWorkerDoesNotCrashTheBrowser(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/browserbroker/browserbroker/broker/attach/confine"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func write(t *testing.T, path, text string) string {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 const loops = 9

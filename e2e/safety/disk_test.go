@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestAFullDiskIsNamed(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // The page gives what it is told no telling name, and passes it on in every way.
@@ -64,14 +64,15 @@ func TestEvidenceMasksWhatWasTypedIntoAPasswordField(t *testing.T) {
 	frame.AwaitTrue(`"pass" in window`)
 	typeIn(frame, "b", "damson", false)
 
-	texts := b.Ctl(t, "inspect", lease.ID()).Succeeds()
+	parts := []string{b.Ctl(t, "inspect", lease.ID()).Succeeds()}
 	lease.Release()
 	files, _ := filepath.Glob(filepath.Join(b.Options.StateDir, "data/evidence/*/*/*"))
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		h.Check(t, err)
-		texts += string(data)
+		parts = append(parts, string(data))
 	}
+	texts := strings.Join(parts, "\n")
 	h.Contains(t, "the evidence", texts, "saw visible-name", "/echo?q=***", "now ***")
 	h.Omits(t, "the evidence", texts, "marm", "quince", "jelly", "rhubarb", "gooseberry", "elderflower", "damson",
 		base64.StdEncoding.EncodeToString([]byte("ann:marmalade")))

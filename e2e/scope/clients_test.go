@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // likePrivate runs a script on a lease, and expects the lines that it prints on a private browser.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // names are the ids by which a command can reach a page.

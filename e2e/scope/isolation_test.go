@@ -5,11 +5,12 @@ import (
 	"io"
 	"log"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func cookieValues(s h.Session, params h.P) []string {
@@ -115,7 +116,7 @@ func testDisguises(t *testing.T, w *world) {
 }
 
 func testDownloads(t *testing.T, w *world) {
-	a, b := w.Connect(t), w.Connect(t)
+	a, b := w.CtlLease(t).Connect(), w.CtlLease(t).Connect()
 	pageA, pageB := a.Open(w.site.URL), b.Open(w.site.URL)
 	asked := h.TempDir(t)
 	for _, client := range []*h.CDP{a, b} {
@@ -128,18 +129,13 @@ func testDownloads(t *testing.T, w *world) {
 	want := chrome.Err("Browser.cancelDownload", h.P{"guid": "00000000-0000-4000-8000-000000000000"})
 	h.Equal(t, "cancelling a foreign download", a.Err("Browser.cancelDownload", h.P{"guid": guid}), want)
 	h.Refused(t, "cancelling it from a page", pageA.Err("Browser.cancelDownload", h.P{"guid": guid}))
-	_ = b.Err("Browser.cancelDownload", h.P{"guid": guid}) // the broker may have cancelled it already
+	b.Call("Browser.cancelDownload", h.P{"guid": guid})
 	b.AwaitEvent("Browser.downloadProgress", guid, "canceled")
 
-	// These leases have no Files stream, so a download may end either way. It must end, and for its own lease alone.
 	awaitEnd := func(domain, path string) {
 		pageA.Eval(`location = "` + path + `"`)
 		guid := a.AwaitEvent(domain+".downloadWillBegin", path).Params.Get("guid").Str()
-		h.Until(t, "the end of "+path, func() bool {
-			return slices.ContainsFunc(a.Events(domain+".downloadProgress"), func(m h.Message) bool {
-				return m.Params.Get("guid").Str() == guid && m.Params.Get("state").Str() != "inProgress"
-			})
-		})
+		a.AwaitEvent(domain+".downloadProgress", guid, "completed")
 	}
 	awaitEnd("Browser", "/download/first")
 	pageA.Call("Page.enable", nil)
@@ -147,7 +143,7 @@ func testDownloads(t *testing.T, w *world) {
 	awaitEnd("Page", "/download/second")
 	h.Omits(t, "the events", a.Transcript(), guid)
 	h.Omits(t, "the neighbour's events", b.Transcript(), "/download/first", "/download/second")
-	h.Equal(t, "files at the path that a worker named on the browser's host", h.Entries(asked), []string{})
+	h.Equal(t, "the files in the worker's folder", h.Entries(asked), []string{filepath.Join(asked, "report.bin")})
 }
 
 func testBrowserWide(t *testing.T, w *world) {

@@ -2,11 +2,12 @@ package scope_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 var swiss = &pb.LeaseOptions{Context: &pb.ContextOptions{
@@ -73,6 +74,11 @@ func testOverrides(t *testing.T, w *world) {
 	lease, url := w.Lease(t, swiss), w.site.URL+"/site/page.html"
 	client := lease.Connect()
 	page := client.Open(url)
+	for _, bad := range []any{7, "Nowhere/Land"} { // one for the broker to refuse, and one for the browser
+		h.Refused(t, "a bad time zone", page.Err("Emulation.setTimezoneOverride", h.P{"timezoneId": bad}))
+	}
+	h.Refused(t, "a bad user agent", page.Err("Emulation.setUserAgentOverride", h.P{"userAgent": "two\nlines"}))
+	h.Equal(t, "after refused overrides", page.Eval("probe()"), swissReport)
 	page.Call("Emulation.setTimezoneOverride", h.P{"timezoneId": "America/Lima"})
 	h.Equal(t, "with one override", page.Eval("probe()"), strings.Replace(swissReport, "Asia/Tokyo", "America/Lima", 1))
 	page.Call("Emulation.setLocaleOverride", h.P{"locale": "fr-CA"})
@@ -88,10 +94,15 @@ func testOverrides(t *testing.T, w *world) {
 
 	// Playwright pauses each new target and sets its own options there.
 	got := h.Node(t, "testdata/options.js", lease.Grant().GetCdpUrl(), url).Succeeds()
-	h.Contains(t, "Playwright's pages", got,
-		"default page "+swissReport, "default frame "+swissReport, "default dedicated "+swissReport, "default size 801x503",
-		"own page "+own, "own frame "+own, "own size 640x480")
-	if !w.ResumesEarly {
-		h.Contains(t, "Playwright's popups", got, "default popup "+swissReport, "own popup "+own)
+	lines, want := strings.Split(got, "\n"), []string{
+		"default page " + swissReport, "default popup " + swissReport, "default frame " + swissReport,
+		"default dedicated " + swissReport, "default size 801x503",
+		"own page " + own, "own popup " + own, "own frame " + own, "own size 640x480",
 	}
+	if w.ResumesEarly { // a Playwright server starts a popup itself, before or after its options are set
+		isPopup := func(line string) bool { return strings.Contains(line, " popup ") }
+		h.Equal(t, "the number of lines", len(lines), len(want))
+		lines, want = slices.DeleteFunc(lines, isPopup), slices.DeleteFunc(want, isPopup)
+	}
+	h.Equal(t, "Playwright's pages", lines, want)
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 const secret = "a secret of the host"

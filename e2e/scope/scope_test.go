@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // watchableBrowser also opens a debugging port, on which the test asks the browser itself for its contexts.

@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"github.com/browserbroker/browserbroker/client"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // TestPlaywrightsOtherBrowsers installs and launches inside two runs, one in the other.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestProcess(t *testing.T) {

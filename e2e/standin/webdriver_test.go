@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // webDriver is a session of a chromedriver that runs under brokerctl.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
-	"github.com/browserbroker/browserbroker/internal/testbrowser"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 // loadFromAfar visits each URL from a worker on another host, which serves "worker" on localhost:3000 and db:3000.

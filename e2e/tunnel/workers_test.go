@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 // keyPair writes a self-signed certificate and its key to one file.

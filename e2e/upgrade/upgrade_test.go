@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/ownership"
-	h "github.com/browserbroker/browserbroker/e2e/harness"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }

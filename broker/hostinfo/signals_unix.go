@@ -1,8 +1,0 @@
-//go:build unix
-
-package hostinfo
-
-import "syscall"
-
-// The signals that halt a process, and let it go on.
-const Halt, Continue = syscall.SIGSTOP, syscall.SIGCONT

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+
+	"google.golang.org/grpc"
+
+	"github.com/browserbroker/browserbroker/broker/sessions"
+)
+
+// ChunkBytes is how much of a file one message carries.
+const ChunkBytes = 1 << 20
+
+// API is what a feature adds to the two ports. Every field is optional. Each method and route needs a line in rules, and
+// its handler learns the caller from auth.From.
+type API struct {
+	Service *grpc.ServiceDesc
+	Impl    any
+	Routes  map[string]http.HandlerFunc // by pattern
+	// Home answers a person who opens the HTTP port in a browser.
+	Home http.HandlerFunc
+	// Describe adds to a lease in a list or an event.
+	Describe func(*pb.Lease)
+}
+
+// Leases are this replica's.
+func (s *Server) Leases() *sessions.Manager { return s.leases }
+
+// Admin is AdminService, for a handler that has passed the gate.
+func (s *Server) Admin() pb.AdminServiceServer { return adminService{Server: s} }
+
+// PageURL leads to a view of the web page, by the same host as a cdp_url. It has the broker's key, if there is one.
+func (s *Server) PageURL(ctx context.Context, view string) string {
+	base := s.urls.forWorker(ctx)
+	if base == nil {
+		return ""
+	}
+	path := strings.TrimSuffix(base.Path, "/") + "/"
+	page := &url.URL{Scheme: strings.Replace(base.Scheme, "ws", "http", 1), Host: base.Host, Path: path, Fragment: view}
+	if s.gate.key != "" {
+		page.RawQuery = "key=" + s.gate.key
+	}
+	return page.String()
+}

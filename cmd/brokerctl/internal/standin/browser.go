@@ -1,0 +1,195 @@
+package standin
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
+)
+
+// releaseTimeout bounds the wait for the broker to confirm a release, before which it may save a profile.
+const releaseTimeout = 30 * time.Second
+
+// browser is the host's side of one stand-in.
+type browser struct {
+	Config
+	request request
+	args    arguments
+	pipes   []*os.File // commands and replies, if it has them
+	orders  *gob.Encoder
+}
+
+// serve ends ctx when the stand-in ends, however it does.
+func (h *Host) serve(ctx context.Context, conn *net.UnixConn) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	defer conn.Close()
+	context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })
+
+	pipes, err := receivePipes(conn)
+	for _, pipe := range pipes {
+		defer pipe.Close()
+	}
+	b := &browser{Config: h.config, pipes: pipes, orders: gob.NewEncoder(conn)}
+	if err != nil || gob.NewDecoder(conn).Decode(&b.request) != nil {
+		return // the stand-in has gone, or has said itself what is wrong
+	}
+	watching.Go(func() {
+		_, _ = io.Copy(io.Discard, conn)
+		cancel()
+	})
+
+	if b.args = parseArguments(b.request.Args); b.args.query != "" {
+		err = b.printVersion(ctx)
+	} else {
+		h.asked.Store(true)
+		err = b.run(ctx)
+	}
+	if err != nil {
+		b.order(order{Stderr: errorLine(errors.New(printable.Line(err.Error()))), Exit: true, Code: 1})
+	} else {
+		b.order(order{Exit: true})
+	}
+}
+
+// order ignores errors, since serve notices when the stand-in has gone.
+func (b *browser) order(o order) { _ = b.orders.Encode(o) }
+
+// report passes an error on to the user, who may never see the stand-in's output.
+func (b *browser) report(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() == nil {
+		b.Notice(err.Error())
+	}
+	return err
+}
+
+func (b *browser) printVersion(ctx context.Context) error {
+	version, err := b.Version(ctx)
+	if err != nil {
+		return err
+	}
+	_, number, found := strings.Cut(printable.Line(version.Product), "/")
+	if !found {
+		return errors.New("the broker has no browser to tell the version of")
+	}
+	if b.args.query == "--version" {
+		number = "Chromium " + number
+	}
+	b.order(order{Stdout: number + "\n"})
+	return nil
+}
+
+// run holds a lease until it or the stand-in ends, and returns nil after a clean end.
+func (b *browser) run(ctx context.Context) error {
+	if err := b.check(); err != nil {
+		return b.report(ctx, err)
+	}
+	wanted, err := readPreferences(b.args.dataDir)
+	if err != nil {
+		return b.report(ctx, err)
+	}
+	lease, err := b.Acquire(ctx, Launch{
+		Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone, DownloadFolder: wanted.downloadFolder,
+	})
+	if err != nil {
+		return fmt.Errorf("no lease: %w", err)
+	}
+	if len(wanted.ignored) > 0 {
+		b.Notice("a lease has no preferences but its download folder, so these do not apply: " + strings.Join(wanted.ignored, ", "))
+	}
+	if !b.args.headless && strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless") {
+		b.Notice("a client asked for a browser with a window, and gets a headless one")
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer stop()
+	if err = b.open(ctx, lease, &serving, stop); err == nil {
+		select {
+		case <-ctx.Done():
+		case <-lease.Done():
+		}
+	} else if ctx.Err() != nil || lease.Err() != nil {
+		err = nil // the lease's end tells more
+	}
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	return errors.Join(b.report(ctx, err), lease.Release(releasing))
+}
+
+// check refuses what would fail, before a lease is taken for it.
+func (b *browser) check() error {
+	if b.args.pipe && len(b.pipes) != 2 {
+		return errors.New("the client's pipes did not arrive: brokerctl may be out of file descriptors")
+	}
+	if err := checkPort(b.args.port); err != nil || b.args.dataDir == "" {
+		return err
+	}
+	b.args.dataDir = absolute(b.args.dataDir, b.request.Dir)
+	return checkDataDir(b.args.dataDir, b.request.TempDir, os.TempDir(), "/tmp")
+}
+
+// open makes the first pages, and then lets clients in until ctx ends. It calls left when the pipe's client has.
+func (b *browser) open(ctx context.Context, lease *client.Lease, serving *sync.WaitGroup, left func()) error {
+	if dir := b.args.dataDir; dir != "" && !isClientsOwn(dir) {
+		b.Notice("a leased browser stores nothing in a --user-data-dir: keep logins with --profile NAME --save-profile")
+		if err := leaveFile(dir, usedMarker, "A leased browser was launched with this folder, and stored nothing here.\n"); err != nil {
+			return err
+		}
+	}
+	endpoint := lease.Endpoint()
+	if err := b.openPages(ctx, endpoint, lease.Grant().GetReused()); err != nil {
+		return fmt.Errorf("opening the first page: %w", err)
+	}
+	if b.args.port != "" {
+		if err := b.servePort(ctx, endpoint, serving); err != nil {
+			return err
+		}
+	}
+	if !b.args.pipe {
+		return nil
+	}
+	conn, err := lease.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	serving.Go(func() {
+		defer left() // Chrome, too, exits when its pipe closes
+		if err := devtools.ServePipe(ctx, conn, b.pipes[0], b.pipes[1]); errors.Is(err, client.ErrConnection) {
+			_ = b.report(ctx, err)
+		}
+	})
+	return nil
+}
+
+// openPages adds no blank page to a reused context that has a page, or they would pile up.
+func (b *browser) openPages(ctx context.Context, endpoint devtools.Endpoint, reused bool) error {
+	if reused && !b.args.opensSite() {
+		type target struct{ Type string }
+		var found struct{ TargetInfos []target }
+		err := endpoint.Call(ctx, "Target.getTargets", map[string]any{}, &found)
+		if err != nil || slices.Contains(found.TargetInfos, target{"page"}) {
+			return err
+		}
+	}
+	for _, url := range b.args.startPages(b.request.Dir) {
+		if err := endpoint.Call(ctx, "Target.createTarget", map[string]any{"url": url}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

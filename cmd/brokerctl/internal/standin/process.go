@@ -1,0 +1,79 @@
+package standin
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/browserbroker/browserbroker/internal/sys/localzone"
+)
+
+// request is all that a stand-in sends, after its pipes. When it closes its side, the launch is over.
+type request struct {
+	Args                   []string
+	Dir, TempDir, TimeZone string
+}
+
+// order is something for a stand-in to print. The last one has it exit.
+type order struct {
+	Stdout, Stderr string
+	Exit           bool
+	Code           int
+}
+
+// Main returns at once, unless this process was started as a stand-in. Then it plays the browser and exits.
+func Main() {
+	socket, args, ok := invocation()
+	if !ok {
+		return
+	}
+	code, err := play(socket, args)
+	if err != nil {
+		fmt.Fprint(os.Stderr, errorLine(err))
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func errorLine(err error) string { return "brokerctl: " + err.Error() + "\n" }
+
+var errHostGone = errors.New("this stand-in for Chrome works only while the `brokerctl run` that made it is running")
+
+func play(socket string, args []string) (code int, err error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", errHostGone, err)
+	}
+	if err := sendPipes(conn, parseArguments(args).pipe); err != nil {
+		return 0, err
+	}
+	dir, _ := os.Getwd() // without one, only relative paths fail
+	if err := gob.NewEncoder(conn).Encode(request{args, dir, os.TempDir(), localzone.Name()}); err != nil {
+		return 0, errHostGone
+	}
+	go releaseOnSignal(conn)
+	for orders := gob.NewDecoder(conn); ; {
+		var o order
+		if orders.Decode(&o) != nil {
+			return 0, errHostGone
+		}
+		_, _ = os.Stdout.WriteString(o.Stdout)
+		_, _ = os.Stderr.WriteString(o.Stderr)
+		if o.Exit {
+			return o.Code, nil
+		}
+	}
+}
+
+// releaseOnSignal shuts down cleanly, as Chrome does: when the process has gone, so have its lease and its port.
+func releaseOnSignal(conn *net.UnixConn) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	<-signals
+	signal.Stop(signals) // a second one ends the process at once
+	_ = conn.CloseWrite()
+}

@@ -1,0 +1,182 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/browserbroker/browserbroker/broker/scope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/filestream"
+)
+
+// partial is what Chrome adds to a download's name until it is complete.
+const partial = ".crdownload"
+
+// downloads is a lease's scope.Downloads.
+type downloads struct {
+	worker  *worker // nil without a Files stream
+	staging *staging
+	unable  error // why no download can reach the worker
+	log     *slog.Logger
+
+	mu      sync.Mutex
+	running map[string]*download
+}
+
+type download struct {
+	claim
+	refused error
+}
+
+var errNoFolder = errors.New("the client has named no folder for downloads (Browser.setDownloadBehavior)")
+
+func (s *downloads) Folder(contextID string) string {
+	if s.unable != nil {
+		return ""
+	}
+	in := s.staging.area(contextID)
+	if err := s.staging.makeFolder(in, in.path); err != nil {
+		// Playwright asks this for every context, and most never download. Chrome tries again for one that does.
+		s.log.Warn("making a folder for downloads", "error", err)
+	}
+	return in.path
+}
+
+func (s *downloads) Locate(guid string) (contextID string) {
+	for id, in := range s.staging.allAreas() {
+		for _, name := range []string{guid + partial, guid} {
+			if _, err := os.Lstat(filepath.Join(in.path, name)); err == nil {
+				return id
+			}
+		}
+	}
+	return ""
+}
+
+func (s *downloads) Progress(d scope.Download) error {
+	if d.Borrowed || !d.Setting.Saves() || s.unable != nil {
+		return nil // nothing is staged
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.running[d.GUID]
+	if r == nil {
+		r = &download{claim: claim{staging: s.staging, area: s.staging.area(d.ContextID)}}
+		s.running[d.GUID] = r
+	}
+	if r.refused == nil {
+		r.refused = s.staging.limits.checkFile(d.Size)
+	}
+	if r.refused == nil {
+		r.refused = r.grow(max(d.Size-r.bytes, 0))
+	}
+	return r.refused
+}
+
+func (s *downloads) Finish(ctx context.Context, d scope.Download) (path string, err error) {
+	if d.Borrowed {
+		return s.finishBorrowed(ctx, d)
+	}
+	file := filepath.Join(s.staging.area(d.ContextID).path, d.GUID)
+	defer s.forget(d.GUID, file)
+	switch err = s.Progress(d); {
+	case d.Setting.Behavior == "deny":
+		return "", errors.New("the client denies downloads")
+	case !d.Setting.Saves():
+		err = cmp.Or(s.unable, errNoFolder)
+	case s.unable != nil:
+		err = s.unable
+	case err == nil && d.Completed:
+		path, err = s.deliver(ctx, d, file)
+	case err == nil:
+		err = s.staging.checkDisk(s.largestSize(d.GUID))
+	}
+	if err != nil {
+		s.tell(ctx, fmt.Sprintf("the download %.200q was cancelled: %v", d.SuggestedFilename, err))
+	}
+	return path, err
+}
+
+// finishBorrowed copies a download that went where the owner's go. That setting is not the lease's to change, and
+// the file is left there.
+func (s *downloads) finishBorrowed(ctx context.Context, d scope.Download) (path string, err error) {
+	if !d.Completed || !d.Setting.Saves() {
+		return "", nil
+	}
+	if err = s.unable; err == nil && d.File == "" {
+		err = errors.New("the browser does not tell where it is")
+	}
+	if err == nil {
+		path, err = s.deliver(ctx, d, d.File)
+	}
+	if err != nil {
+		s.tell(ctx, fmt.Sprintf("the download %.200q is with the downloads of the browser's owner, and cannot be copied: %v",
+			d.SuggestedFilename, err))
+	}
+	return path, err
+}
+
+func (s *downloads) deliver(ctx context.Context, d scope.Download, source string) (path string, err error) {
+	file, err := os.Open(source)
+	if err != nil {
+		return "", onBroker(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		err = s.staging.limits.checkFile(info.Size())
+	}
+	if err != nil {
+		return "", onBroker(err)
+	}
+	entry := &pb.FileEntry{Path: []byte(d.SuggestedFilename), Size: info.Size()}
+	if d.Setting.Behavior == "allowAndName" {
+		entry.Path = []byte(d.GUID)
+	}
+	task := &pb.FileTask{Kind: &pb.FileTask_DownloadFolder{DownloadFolder: d.Setting.Path}}
+	err = s.worker.do(ctx, task, func(w filestream.Wire) (err error) {
+		to := filestream.NewSender(w)
+		if err = to.Add(entry, io.NewSectionReader(file, 0, info.Size())); err == nil {
+			path, err = to.Finish()
+		}
+		return onBroker(err)
+	})
+	return path, err
+}
+
+func (s *downloads) largestSize(guid string) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running[guid].bytes
+}
+
+func (s *downloads) forget(guid, file string) {
+	s.staging.delete(file)
+	s.staging.delete(file + partial)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.running[guid]; r != nil {
+		r.release()
+		delete(s.running, guid)
+	}
+}
+
+// tell gives the reason, for which CDP has no place. Without a worker to tell, it goes to the broker's log.
+func (s *downloads) tell(ctx context.Context, text string) {
+	if ctx.Err() != nil {
+		return // the client cancelled it, or the lease has ended
+	}
+	if s.worker == nil || s.worker.warn(ctx, strings.ToValidUTF8(text, "\uFFFD")) != nil {
+		s.log.Info("a download did not reach its worker", "detail", text)
+	}
+}
+
+func (d *downloads) DropFolder(contextID string) { d.staging.removeArea(contextID) }

@@ -1,0 +1,125 @@
+// Package files lets a browser on the broker's host use a worker's files. Uploads are fetched into a staging folder of
+// the lease's before the browser hears of them, and downloads are sent on from there before a client does.
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+// Limits bound what a lease may stage, in bytes.
+type Limits struct {
+	File  int64 // one upload or download
+	Lease int64 // all that is staged at one time
+}
+
+// Service is the broker's end of all leases' files.
+type Service struct {
+	limits Limits
+	dir    *scratch.Dir // for attached browsers
+	onFull func()
+	log    *slog.Logger
+
+	launchedSees atomic.Bool // launched browsers are all one program, so one answer does for them
+	serial       atomic.Int64
+	workers      sync.Map // *worker by lease id
+}
+
+// Open makes the staging folder inside parent. onFull is called for each transfer that a full disk fails.
+func Open(parent string, limits Limits, onFull func(), log *slog.Logger) (*Service, error) {
+	dir, err := scratch.Open(parent)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{limits: limits, dir: dir, onFull: onFull, log: log}, nil
+}
+
+// Close removes the staging folder.
+func (s *Service) Close() {
+	if err := s.dir.Close(); err != nil {
+		s.log.Warn("removing the staging folder", "error", err)
+	}
+}
+
+// Feature gives browsers and leases their files.
+func (s *Service) Feature() pool.Feature {
+	return pool.Feature{Connected: s.connected, Prepare: func(*pool.Request) (pool.Join, error) { return s.join, nil }}
+}
+
+func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
+	if browser.Launched() && s.launchedSees.Load() {
+		browser.Capabilities.Files = true
+		return nil
+	}
+	err := probe(ctx, browser, s.newPath(browser, "probe"))
+	if ctx.Err() != nil || browser.Context().Err() != nil {
+		return err
+	}
+	if browser.Capabilities.Files = err == nil; err != nil {
+		s.log.Info("no uploads or downloads: the browser cannot read the staging folder (--staging-dir)",
+			"browser", browser.ID, "folder", s.dir.Path(), "cause", err)
+	} else if browser.Launched() {
+		s.launchedSees.Store(true)
+	}
+	return nil
+}
+
+func (s *Service) newPath(browser *pool.Browser, kind string) string {
+	return filepath.Join(cmp.Or(browser.Staging, s.dir.Path()), fmt.Sprint(kind, "-", s.serial.Add(1)))
+}
+
+func (s *Service) join(_ context.Context, l *pool.Lease) error {
+	id, log := l.ID, s.log.With("lease", l.ID)
+	staged := newStaging(s.newPath(l.Browser, "lease"), s.limits, log)
+	staged.onFull = s.onFull
+	down := &downloads{staging: staged, log: log, unable: errNoWorker, running: map[string]*download{}}
+	hooks := scope.Hooks{Downloads: down, Disposed: staged.remove}
+	l.Placement.Capabilities.Files = l.Options.Files && l.Browser.Capabilities.Files
+	if l.Options.Files {
+		w := newWorker(l.Options.TTL)
+		s.workers.Store(id, w)
+		down.worker, down.unable = w, nil
+		if !l.Browser.Capabilities.Files {
+			down.unable = errElsewhere
+		}
+		hooks.Serve = newUploads(w, staged, down.unable).rules()
+		hooks.Disposed = func() {
+			s.workers.Delete(id)
+			w.dismiss()
+			staged.remove()
+		}
+	}
+	l.Scope.Use(hooks)
+	return nil
+}
+
+// Why a lease has no files.
+var (
+	errNoWorker = refuse.Unsupported.Errorf("the lease has no Files stream to its worker's disk: " +
+		"connect through brokerctl or the SDK")
+	errElsewhere = refuse.Unsupported.Errorf("the browser does not see the broker's disk, so it has no files " +
+		"capability: use a browser on the broker's host, or share the broker's --staging-dir with it")
+)
+
+type filesStream = link.Messages[pb.FilesRequest, pb.FilesResponse]
+
+// Serve serves one Files stream, whose first message has been checked.
+func (s *Service) Serve(leaseID string, stream filesStream) error {
+	w, ok := s.workers.Load(leaseID)
+	if !ok {
+		return refuse.Invalid.Errorf("the lease was not acquired with options.files, or has ended")
+	}
+	return w.(*worker).serve(stream)
+}

@@ -1,0 +1,69 @@
+package inspect
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+type cookie struct {
+	Name, Value, Path string
+	PartitionKey      *struct {
+		TopLevelSite         string
+		HasCrossSiteAncestor bool
+	}
+}
+
+// CookieHeader is what the browser would send if a page's tab went to an address. The browser does the matching.
+func (l *Lease) CookieHeader(ctx context.Context, pageName, address string) (string, error) {
+	to, err := url.Parse(address)
+	if err != nil || to.Scheme != "http" && to.Scheme != "https" || to.Hostname() == "" {
+		return "", refuse.Invalid.Errorf("the URL must begin with http:// or https://, and have a host")
+	}
+	var jar struct{ Cookies []cookie }
+	read := func(s cdp.Session) error {
+		return s.Call(ctx, "Network.getCookies", cdp.Params{"urls": []string{address}}, &jar)
+	}
+	switch id, missing := l.page(pageName); {
+	case missing == nil:
+		err = l.visit(ctx, id, read)
+	case pageName != "" || l.scope.Options().Borrowed:
+		return "", missing
+	default:
+		err = l.inDefaultContext(ctx, read)
+	}
+	if err != nil {
+		return "", refuse.NoPage.Errorf("cannot read the lease's cookies: %v", err)
+	}
+	slices.SortStableFunc(jar.Cookies, func(a, b cookie) int { return len(b.Path) - len(a.Path) })
+	var pairs []string
+	for _, c := range jar.Cookies {
+		if c.PartitionKey == nil || !c.PartitionKey.HasCrossSiteAncestor && inSite(to, c.PartitionKey.TopLevelSite) {
+			pairs = append(pairs, strings.TrimPrefix(c.Name+"="+c.Value, "="))
+		}
+	}
+	return strings.Join(pairs, "; "), nil
+}
+
+func inSite(u *url.URL, site string) bool {
+	return strings.HasSuffix("."+strings.ToLower(u.Hostname()), "."+strings.TrimPrefix(site, u.Scheme+"://"))
+}
+
+// inDefaultContext is for a lease without pages, which may have a profile's cookies.
+func (l *Lease) inDefaultContext(ctx context.Context, f func(cdp.Session) error) error {
+	contextID, err := l.scope.DefaultContext()
+	if err != nil {
+		return err
+	}
+	page, err := l.scope.OpenHidden(ctx, contextID, func(cdp.Session, envelope.Message) {})
+	if err != nil {
+		return err
+	}
+	defer page.Close()
+	return f(page.Session)
+}

@@ -1,0 +1,199 @@
+// Package inspect lets people look into running leases, and take over their mouse and keyboard. It does nothing for a
+// lease until somebody asks.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/internal/observe/activity"
+	"github.com/browserbroker/browserbroker/internal/observe/screen"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+// answerTime is how long a page may take before it is said not to answer.
+const answerTime = 3 * time.Second
+
+// Leases are those that run.
+type Leases struct {
+	recorderOf func(id string) *activity.Recorder
+	byID       sync.Map // of *Lease
+}
+
+// New takes the way to a lease's recorder, which is nil for a lease without one.
+func New(recorderOf func(id string) *activity.Recorder) *Leases {
+	return &Leases{recorderOf: recorderOf}
+}
+
+// Feature lists each lease while it runs.
+func (all *Leases) Feature() pool.Feature {
+	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return all.join, nil }}
+}
+
+func (all *Leases) join(_ context.Context, l *pool.Lease) error {
+	all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope, recorder: all.recorderOf(l.ID)})
+	l.Scope.Use(scope.Hooks{Disposed: func() { all.byID.Delete(l.ID) }})
+	return nil
+}
+
+// get returns a lease that has not been disposed of, or nil.
+func (all *Leases) get(id string) *Lease {
+	found, _ := all.byID.Load(id)
+	l, _ := found.(*Lease)
+	return l
+}
+
+// Lease is one running lease.
+type Lease struct {
+	Tenant   string
+	scope    *scope.Scope
+	recorder *activity.Recorder // may be nil
+	desk     desk
+}
+
+// Err is how the lease has ended, if it has.
+func (l *Lease) Err() error { return context.Cause(l.scope.Context()) }
+
+// Page is an open page. Its title and URL are masked.
+type Page struct {
+	ID      string
+	Number  int
+	Title   string
+	URL     string
+	Active  bool
+	Problem string
+}
+
+// Report is what a lease is doing.
+type Report struct {
+	activity.Log
+	Open     []Page
+	Recorded bool
+}
+
+func (l *Lease) active(pages []scope.Page) string {
+	if l.recorder != nil {
+		if id := l.recorder.Active(); slices.ContainsFunc(pages, func(p scope.Page) bool { return p.ID == id }) {
+			return id
+		}
+	}
+	return activity.Newest(pages)
+}
+
+// page returns the id of the page with a number or an id. An empty name means the active one.
+func (l *Lease) page(name string) (string, error) {
+	pages := l.scope.Pages()
+	if len(pages) == 0 {
+		return "", refuse.NoPage.Errorf("the lease has no page open")
+	} else if name == "" {
+		return l.active(pages), nil
+	}
+	for i, page := range pages {
+		if name == page.ID || name == strconv.Itoa(i+1) {
+			return page.ID, nil
+		}
+	}
+	return "", refuse.NoPage.Errorf("the lease has no page %.64q: its pages are numbered from 1 to %d", name, len(pages))
+}
+
+// describe asks the browser and not the page, which may hang. Its events leave out some changes of title.
+func (l *Lease) describe(ctx context.Context, id string) activity.Title {
+	var described struct{ TargetInfo activity.Title }
+	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": id}, &described) // it may have closed
+	return described.TargetInfo
+}
+
+// Inspect reports the pages, and the last n console lines and requests.
+func (l *Lease) Inspect(ctx context.Context, n int) Report {
+	open := l.scope.Pages()
+	report, titles, active := Report{Recorded: l.recorder != nil}, make([]activity.Title, len(open)), l.active(open)
+	report.Open = make([]Page, len(open))
+	var asking sync.WaitGroup
+	for i, page := range open {
+		titles[i] = l.describe(ctx, page.ID)
+		asking.Go(func() {
+			report.Open[i] = Page{ID: page.ID, Number: i + 1, Active: page.ID == active, Problem: l.problem(ctx, page)}
+		})
+	}
+	asking.Wait()
+	if l.recorder != nil {
+		report.Log = l.recorder.Latest(ctx, n, titles)
+	} else {
+		report.Log = l.recall(ctx, report.Open, n, titles)
+	}
+	for i, title := range report.Titles {
+		report.Open[i].Title, report.Open[i].URL = title.Title, title.URL
+	}
+	return report
+}
+
+func (l *Lease) recall(ctx context.Context, pages []Page, n int, titles []activity.Title) activity.Log {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	var answering []activity.Origin
+	for _, page := range pages {
+		if page.Problem == "" {
+			answering = append(answering, activity.Origin{Number: page.Number, ID: page.ID})
+		}
+	}
+	return activity.Recall(ctx, l.scope, answering, n, titles)
+}
+
+// visit is for commands that turn nothing on.
+func (l *Lease) visit(ctx context.Context, pageID string, f func(cdp.Session) error) error {
+	look, err := l.scope.Look(ctx, pageID, "visit", nil)
+	if err != nil {
+		return err
+	}
+	defer look.Close()
+	return f(look.Session)
+}
+
+func (l *Lease) problem(ctx context.Context, page scope.Page) string {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	err := l.visit(ctx, page.ID, func(s cdp.Session) error {
+		return s.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil)
+	})
+	switch {
+	case err != nil && page.Crashed:
+		return "crashed"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "does not answer: a script, a dialog or a navigation holds it"
+	}
+	return ""
+}
+
+// Screenshot takes a picture of a page, named as for page.
+func (l *Lease) Screenshot(ctx context.Context, name string, format screen.Format) ([]byte, error) {
+	id, err := l.page(name)
+	if err != nil {
+		return nil, err
+	}
+	picture, err := screen.Capture(ctx, l.scope, id, format)
+	if err != nil {
+		return nil, refuse.NoPage.Errorf("cannot take a screenshot: %v", err)
+	}
+	return picture, nil
+}
+
+// Thumbnail is a small JPEG of the active page, with its title and URL. Either is empty if there is none.
+func (l *Lease) Thumbnail(ctx context.Context, width int) (title activity.Title, jpeg []byte) {
+	id, err := l.page("")
+	if err != nil {
+		return title, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	title = l.describe(ctx, id).Masked(l.recorder)
+	title.Title, title.URL = shown(title.Title), shown(title.URL)
+	jpeg, _ = screen.Thumbnail(ctx, l.scope, id, width)
+	return title, jpeg
+}

@@ -1,0 +1,104 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+	"github.com/browserbroker/browserbroker/internal/wire/socketmux"
+)
+
+// guest is a lease, as its routes know it.
+type guest struct {
+	ctx            context.Context // ends with the lease
+	id             string
+	tunnel         bool
+	exposed        hostpattern.List
+	mapping        hostpattern.Mapping
+	anyCertificate bool // will do for an https:// proxy
+	failures       failures
+	sockets        atomic.Int64
+
+	mu       sync.Mutex
+	stream   *socketmux.Mux
+	reopened chan struct{} // closed when stream is replaced
+}
+
+func newGuest(ctx context.Context, spec lease.Spec) (*guest, error) {
+	options := spec.Options
+	exposed, err := hostpattern.ParseList(options.Expose)
+	return &guest{
+		ctx: ctx, id: spec.ID, tunnel: options.Tunnel, exposed: exposed, reopened: make(chan struct{}),
+		mapping:        hostpattern.MappingIn(options.LaunchFlags),
+		anyCertificate: slices.Contains(options.LaunchFlags, "--ignore-certificate-errors"),
+	}, err
+}
+
+// errReplaced reads as a cut. The stream that took over may be an older one that was slow to arrive.
+var errReplaced = status.Error(codes.Unavailable, "another Tunnel stream has taken this one's place")
+
+func (g *guest) serve(stream socketmux.Stream) error {
+	mux := socketmux.New(context.Background(), stream, nil)
+	defer context.AfterFunc(g.ctx, func() {
+		// Chrome says goodbye to WebSocket servers as it closes a context.
+		if end, _ := errors.AsType[lease.End](context.Cause(g.ctx)); end.Reason == lease.Released {
+			mux.Finish()
+		} else {
+			mux.Close(context.Cause(g.ctx))
+		}
+	})()
+	g.mu.Lock()
+	if g.stream != nil {
+		g.stream.Close(errReplaced)
+	}
+	close(g.reopened)
+	g.stream, g.reopened = mux, make(chan struct{})
+	g.mu.Unlock()
+	switch err := mux.Run(); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case errors.Is(err, socketmux.ErrProtocol):
+		return refuse.Invalid.Errorf("%v", err)
+	default:
+		return err
+	}
+}
+
+// isWorkers reports whether a target is one that the worker serves.
+func (g *guest) isWorkers(target hostpattern.Target) bool {
+	return g.tunnel && (target.IsLoopback() || g.exposed.Matches(target))
+}
+
+var errNoStream = &failure{"ERR_CONNECTION_TIMED_OUT", "the worker's tunnel is not open"}
+
+// dial has the worker connect, and lets vet refuse what it has reached. Until ctx ends it waits for a stream, and
+// outlasts the end of one: nothing has been sent yet.
+func (g *guest) dial(ctx context.Context, target hostpattern.Target, vet vetFunc) (socketmux.Conn, error) {
+	for {
+		g.mu.Lock()
+		stream, reopened := g.stream, g.reopened
+		g.mu.Unlock()
+		if stream != nil && !stream.Closed() {
+			conn, err := dialOn(ctx, stream, target, vet)
+			if err == nil || !stream.Closed() {
+				return conn, err
+			}
+		}
+		select {
+		case <-reopened:
+		case <-g.ctx.Done():
+			return nil, errNoStream
+		case <-ctx.Done():
+			return nil, errNoStream
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package tunnel
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
+)
+
+// Bypass lists. Chrome matches them against names, so only the first lets the broker judge every address.
+const (
+	bypassNothing     = "<-loopback>"
+	bypassAllButLocal = "*;<-loopback>;169.254.0.0/16;fe80::/10"
+)
+
+const loopback = "127.0.0.1"
+
+// entrance is where a browser finds its routes.
+type entrance struct {
+	host string // as the browser dials it
+	bind string
+}
+
+func (e entrance) proxyURL(protocol proxyrules.Protocol, listener *net.TCPListener) string {
+	return string(protocol) + "://" + net.JoinHostPort(e.host, strconv.Itoa(int(portOf(listener))))
+}
+
+// network makes the routes of one browser.
+type network struct {
+	hub      *Hub
+	ctx      context.Context // ends with the browser
+	launched bool
+	entrance entrance
+	browser  caller
+	wayOut   *proxyrules.Rules // the operator's or the owner's
+	mapping  hostpattern.Mapping
+}
+
+func (h *Hub) launchedNetwork(ctx context.Context) *network {
+	return &network{
+		hub: h, ctx: ctx, launched: true, entrance: entrance{loopback, loopback}, browser: childCaller(),
+		wayOut: h.config.Proxy, mapping: h.config.Mapping,
+	}
+}
+
+// Route implements scope.Network.
+func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, error) {
+	g := n.hub.guest(leaseID)
+	if !n.launched && (g == nil || !g.tunnel && g.mapping.Empty()) {
+		return nil, nil // the owner's settings stay
+	}
+	clients, err := proxyrules.Parse(params.String("proxyServer"), params.String("proxyBypassList"))
+	if err != nil {
+		return nil, envelope.Errorf(envelope.CodeInvalidParams, "proxyServer: %v", err)
+	}
+	if err := params.Err(); err != nil {
+		return nil, err
+	}
+	listener, err := n.hub.ports.listen(n.entrance.bind)
+	if err != nil {
+		return nil, err
+	}
+	r := n.startRoute(listener, leaseID, clients)
+	params.Set("proxyServer", n.entrance.proxyURL(r.protocol, listener))
+	if n.launched || n.wayOut != nil || clients != nil || len(g.exposed) > 0 || !g.mapping.Empty() {
+		params.Set("proxyBypassList", bypassNothing)
+	} else {
+		params.Set("proxyBypassList", bypassAllButLocal)
+	}
+	return r, nil
+}

@@ -1,0 +1,116 @@
+package activity
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/scope"
+)
+
+// The steps whose text is a URL.
+const (
+	opened    = "opened"
+	navigated = "navigated"
+	webSocket = "websocket"
+)
+
+const dialogEvent = "Page.javascriptDialogOpening"
+
+type stepReader func(r *Recorder, from *source, at time.Time, params json.RawMessage)
+
+// steps has the events of a page's life.
+var steps = map[string]stepReader{
+	"Page.frameNavigated":         (*Recorder).navigate,
+	"Page.domContentEventFired":   plainStep("domcontentloaded"),
+	"Page.loadEventFired":         plainStep("load"),
+	"Page.javascriptDialogClosed": plainStep("dialog-closed"),
+	"Inspector.targetCrashed":     plainStep("crashed"),
+	"Page.navigatedWithinDocument": func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
+		if to := decode[struct{ FrameID, URL string }](params); to.FrameID == from.origin.ID {
+			r.arrive(from, at, to.URL)
+		}
+	},
+	dialogEvent: func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
+		dialog := decode[struct{ Type, Message string }](params)
+		r.step(from.origin, at, "dialog", fmt.Sprintf("%s: %s", dialog.Type, dialog.Message))
+	},
+}
+
+func plainStep(kind string) stepReader {
+	return func(r *Recorder, from *source, at time.Time, _ json.RawMessage) { r.step(from.origin, at, kind, "") }
+}
+
+func (r *Recorder) step(page Origin, at time.Time, kind, text string) {
+	text = clip(text)
+	r.events.add(Line{Time: at, Page: page, Kind: kind, Text: text}, len(text))
+}
+
+func (r *Recorder) open(from *source) {
+	w, page := from.watch, &Page{Origin: from.origin, Opened: time.Now(), URL: clip(from.watch.Target.URL)}
+	from.page = page
+	r.inbox.post(0, func() {
+		r.used = append(r.used, page.ID)
+		r.pages.add(page, len(page.URL))
+		r.step(page.Origin, page.Opened, opened, page.URL)
+	})
+	w.Post("Page.enable", nil, nil)
+	w.OnEnd(func() {
+		at := time.Now()
+		r.inbox.post(0, func() {
+			r.used = slices.DeleteFunc(r.used, func(id string) bool { return id == page.ID })
+			r.step(page.Origin, at, "closed", "")
+		})
+	})
+}
+
+func (r *Recorder) navigate(from *source, at time.Time, params json.RawMessage) {
+	frame := decode[struct {
+		Frame struct{ ParentID, URL, URLFragment, UnreachableURL string }
+	}](params).Frame
+	if frame.UnreachableURL != "" { // Chrome's error page
+		frame.URL = frame.UnreachableURL
+	}
+	if frame.ParentID == "" {
+		r.arrive(from, at, frame.URL+frame.URLFragment)
+	}
+}
+
+func (r *Recorder) arrive(from *source, at time.Time, url string) {
+	from.page.URL = clip(url)
+	r.use(from.origin.ID)
+	r.step(from.origin, at, navigated, url)
+}
+
+func (r *Recorder) openWebSocket(from *source, at time.Time, params json.RawMessage) {
+	r.step(from.origin, at, webSocket, decode[struct{ URL string }](params).URL)
+}
+
+func (r *Recorder) noteHandler(c *scope.Command) error {
+	client, pageID := c.Client(), ""
+	if c.Method == "Page.enable" {
+		pageID = c.TargetID
+	}
+	if _, known := r.handlers.Swap(client, pageID); !known {
+		c.OnDetach(func() { r.handlers.Delete(client) })
+	}
+	return nil
+}
+
+// dismissUnhandled does what Chrome would do without the recorder. Where it has no dialogs of its own, it skips one
+// unless a session has Page enabled, and the recorder's must not count.
+func (r *Recorder) dismissUnhandled(w *scope.Watch, params json.RawMessage) {
+	for _, pageID := range r.handlers.Range {
+		if pageID == w.Target.ID {
+			return
+		}
+	}
+	if dialog := decode[struct {
+		Type              string
+		HasBrowserHandler bool
+	}](params); !dialog.HasBrowserHandler {
+		w.Post("Page.handleJavaScriptDialog", cdp.Params{"accept": dialog.Type == "beforeunload"}, nil)
+	}
+}

@@ -1,0 +1,270 @@
+package activity
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// What one lease keeps, in bytes.
+const (
+	consoleBytes = 4 << 20
+	eventBytes   = 1 << 20
+	pageBytes    = 1 << 20
+	cookieBytes  = 1 << 20
+	requestBytes = 16 << 20
+	bodyBytes    = 64 << 20
+	// storeBytes is what the browser keeps for each page until the recorder has asked.
+	storeBytes = 16 << 20
+)
+
+// Options say how to record.
+type Options struct {
+	Budget *Budget
+	// MaxBody is the largest body to keep. With 0, none is.
+	MaxBody int64
+	// SharedSessions says that the browser has one real session on a page, whose settings are the clients' too.
+	SharedSessions bool
+}
+
+// Recorder records one lease.
+type Recorder struct {
+	scope     *scope.Scope
+	options   Options
+	inbox     *inbox
+	passwords passwords
+
+	started  atomic.Bool
+	handlers sync.Map // for each scope.Client, the id of the page whose dialogs it hears of, or ""
+	opened   int      // owned by the watcher
+
+	mu      sync.Mutex
+	sources map[*scope.Watch]*source
+
+	// Owned by the inbox.
+	used            []string // ids of open pages, the one that was used last at the end
+	console, events ring[Line]
+	pages           ring[*Page]
+	cookies         ring[string]
+	network         network
+}
+
+// source is a page, frame or worker that is being recorded.
+type source struct {
+	watch  *scope.Watch
+	origin Origin
+	page   *Page // nil unless it is a page; owned by the inbox
+	deaf   bool  // to the console; owned by the handlers
+	heard  int   // console messages; owned by the inbox
+}
+
+// Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
+func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, error) {
+	r := &Recorder{
+		scope: s, options: options, inbox: startInbox(s.Contain), sources: map[*scope.Watch]*source{},
+		console: ring[Line]{budget: options.Budget, limit: consoleBytes},
+		events:  ring[Line]{budget: options.Budget, limit: eventBytes},
+		pages:   ring[*Page]{budget: options.Budget, limit: pageBytes},
+		cookies: ring[string]{budget: options.Budget, limit: cookieBytes},
+	}
+	r.network.init(r.inbox, options)
+	rules := map[string]scope.Rule{"Page.enable": r.noteHandler, "Page.disable": r.noteHandler}
+	for _, method := range []string{
+		"Input.dispatchMouseEvent", "Input.dispatchKeyEvent", "Input.dispatchTouchEvent", "Input.insertText",
+		"Page.bringToFront", "Target.activateTarget",
+	} {
+		rules[method] = r.noteUse
+	}
+	s.Use(scope.Hooks{Observe: rules})
+	err := s.Watch(ctx, r.watch)
+	r.started.Store(true)
+	return r, err
+}
+
+func (r *Recorder) watch(w *scope.Watch) {
+	// A page that is older than the lease repeats what it logged for an earlier lease, or for the browser's owner.
+	from := &source{watch: w, deaf: !r.started.Load()}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if parent := r.sources[w.Parent]; parent != nil {
+		from.origin, from.deaf = parent.origin, parent.deaf
+	} else if w.Target.IsPage() {
+		r.opened++
+		from.origin = Origin{r.opened, w.Target.ID}
+		r.open(from)
+	}
+	r.sources[w] = from
+	w.OnEnd(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.sources, w)
+	})
+	w.OnEvent(func(m envelope.Message) { r.hear(from, m) })
+
+	r.network.enable(w)
+	w.Post("Runtime.enable", nil, nil)
+	r.passwords.watch(w)
+	w.Post("Log.enable", nil, func(envelope.Message) { from.deaf = false })
+}
+
+// hear is a handler, and so decodes nothing.
+func (r *Recorder) hear(from *source, m envelope.Message) {
+	if r.cutOff() {
+		return
+	}
+	var read func(from *source, at time.Time, params json.RawMessage)
+	if _, isLine := lineReaders[m.Method]; isLine && !from.deaf {
+		read = func(from *source, at time.Time, params json.RawMessage) { r.log(from, at, m.Method, params) }
+	} else if step := steps[m.Method]; step != nil && from.page != nil {
+		read = func(from *source, at time.Time, params json.RawMessage) { step(r, from, at, params) }
+	} else if m.Method == "Network.webSocketCreated" {
+		read = r.openWebSocket
+	} else if read = r.network.readers[m.Method]; read == nil {
+		return
+	}
+	if m.Method == dialogEvent {
+		r.dismissUnhandled(from.watch, m.Params)
+	}
+	at := time.Now()
+	r.inbox.post(entryBytes+len(m.Params), func() { read(from, at, m.Params) })
+}
+
+// cutOff reports whether the lease has failed. Its pages then lose their tunnel, and what they make of that would hide
+// what they were waiting for.
+func (r *Recorder) cutOff() bool {
+	if r.scope.Context().Err() == nil {
+		return false
+	}
+	end, _ := r.scope.Ending()
+	return end.Reason != lease.Released
+}
+
+// releaseEvery is how many console messages may keep their arguments alive in the page.
+const releaseEvery = 200
+
+func (r *Recorder) log(from *source, at time.Time, method string, params json.RawMessage) {
+	if line, ok := readLine(method, params); ok {
+		line.Time, line.Page = at, from.origin
+		r.console.add(line, len(line.Text)+len(line.Source))
+	}
+	if from.heard++; from.heard%releaseEvery == 0 && !r.options.SharedSessions {
+		from.watch.Post("Runtime.releaseObjectGroup", cdp.Params{"objectGroup": "console"}, nil)
+	}
+}
+
+// Note adds a step in the life of the lease itself.
+func (r *Recorder) Note(kind, text string) {
+	at := time.Now()
+	r.inbox.post(0, func() { r.step(Origin{}, at, kind, text) })
+}
+
+func (r *Recorder) noteUse(c *scope.Command) error {
+	id := c.TargetID
+	if c.Method == "Target.activateTarget" {
+		id = c.Params.String("targetId")
+	}
+	r.inbox.post(entryBytes, func() { r.use(id) })
+	return nil
+}
+
+func (r *Recorder) use(pageID string) {
+	if i := slices.Index(r.used, pageID); i >= 0 {
+		r.used = append(slices.Delete(r.used, i, i+1), pageID)
+	}
+}
+
+// Active is the open page that was last opened, navigated, given input or brought to the front, if any is open.
+func (r *Recorder) Active() string {
+	return ask(context.Background(), r.inbox, func() string { return strings.Join(last(r.used, 1), "") })
+}
+
+func (r *Recorder) sourceOf(targetID string) *source {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for w, from := range r.sources {
+		if w.Target.ID == targetID {
+			return from
+		}
+	}
+	return nil
+}
+
+// Closing reads what would go with a page: the bodies that are on their way, and its cookies, which it may have logged
+// and never sent. It returns the page's number, or 0 for a page that is not being recorded.
+func (r *Recorder) Closing(ctx context.Context, pageID string) (number int) {
+	page := r.sourceOf(pageID)
+	if page == nil {
+		return 0
+	}
+	if ask(ctx, r.inbox, func() bool { return len(r.console.entries) > 0 }) {
+		cookies := cookiesOf(ctx, page.watch.Session)
+		r.inbox.post(0, func() {
+			for _, cookie := range cookies {
+				r.cookies.add(cookie, len(cookie))
+			}
+		})
+	}
+	if arrived := ask(ctx, r.inbox, r.network.whenFetched); arrived != nil {
+		select {
+		case <-arrived:
+		case <-ctx.Done():
+		}
+	}
+	return page.origin.Number
+}
+
+// Log is all that has been kept, masked.
+func (r *Recorder) Log(ctx context.Context) Log {
+	log := r.snapshot(ctx, math.MaxInt).masked()
+	if r.options.MaxBody == 0 { // they were read only to learn their secrets
+		log.Requests = each(log.Requests, func(r *Request) { r.Body.Data, r.Body.Missing = "", "" })
+	}
+	return log
+}
+
+// learnFrom is how far back Latest looks for secrets.
+const learnFrom = 300
+
+// Latest is the last n console lines and requests, masked and without their responses' bodies.
+func (r *Recorder) Latest(ctx context.Context, n int, titles []Title) Log {
+	log := r.snapshot(ctx, max(n, learnFrom))
+	log.Titles = titles
+	log.Events, log.Requests = nil, each(log.Requests, func(r *Request) { r.Response.Body.Data = "" })
+	return log.masked().latest(n)
+}
+
+func (r *Recorder) snapshot(ctx context.Context, n int) Log {
+	return ask(ctx, r.inbox, func() Log {
+		passwords, unmasked := r.passwords.all()
+		log := Log{
+			Console: r.console.items(n), Events: r.events.items(n), Requests: r.network.requests(n),
+			Lost: Lost{r.console.dropped, r.events.dropped, r.network.chains.dropped, unmasked, r.inbox.losses()},
+
+			cookies: r.cookies.items(n), passwords: passwords,
+		}
+		for _, page := range r.pages.items(math.MaxInt) {
+			log.Pages = append(log.Pages, *page)
+		}
+		return log
+	})
+}
+
+// Close lets go of what has been kept.
+func (r *Recorder) Close() {
+	r.inbox.close()
+	r.console.clear()
+	r.events.clear()
+	r.pages.clear()
+	r.cookies.clear()
+	r.network.chains.clear()
+}

@@ -1,0 +1,77 @@
+package confine
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
+)
+
+// Supported says why this system cannot confine a command, or is nil.
+func Supported() error {
+	if _, err := llsyscall.LandlockGetABIVersion(); err != nil {
+		return fmt.Errorf("the kernel offers no Landlock (%w): it takes Linux 5.13, with landlock among its security modules", err)
+	}
+	return nil
+}
+
+func (p Policy) exec(command []string) error {
+	version, err := llsyscall.LandlockGetABIVersion()
+	if err != nil {
+		return err
+	}
+	var rules []landlock.Rule
+	read, write := p.Allowed()
+	for i, path := range append(read, write...) {
+		if info, err := os.Stat(path); err == nil {
+			rules = append(rules, rule(path, info.IsDir(), i >= len(read), version).IgnoreIfMissing())
+		}
+	}
+	// Later versions add the control of devices and Unix sockets, which graphics drivers need.
+	config := landlock.Config{HandledAccessFS: landlock.V3.HandledAccessFS, Scoped: llsyscall.ScopeSignal}
+	if err := config.BestEffort().Restrict(rules...); err != nil {
+		return err
+	}
+	runtime.LockOSThread() // capabilities are a thread's
+	if err := dropCapabilities(); err != nil {
+		return err
+	}
+	return syscall.Exec(command[0], command, os.Environ())
+}
+
+// dropCapabilities gives up those with which root would read past Landlock, as in another process's memory. With
+// Landlock's no_new_privs, no later program gets them back.
+func dropCapabilities() error {
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return err
+	}
+	held := sets
+	for _, c := range []int{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RAWIO, unix.CAP_SYS_MODULE, unix.CAP_PERFMON, unix.CAP_BPF} {
+		set, bit := &sets[c/32], uint32(1)<<(c%32)
+		set.Effective, set.Permitted, set.Inheritable = set.Effective&^bit, set.Permitted&^bit, set.Inheritable&^bit
+	}
+	if sets == held {
+		return nil
+	}
+	return unix.Capset(&header, &sets[0])
+}
+
+func rule(path string, isDir, writable bool, version int) landlock.FSRule {
+	switch {
+	case !isDir && !writable:
+		return landlock.ROFiles(path)
+	case !isDir:
+		return landlock.RWFiles(path)
+	case !writable:
+		return landlock.RODirs(path)
+	case version < 2: // it cannot allow moves between folders, and the library would then confine nothing
+		return landlock.RWDirs(path)
+	}
+	return landlock.RWDirs(path).WithRefer()
+}
