@@ -1,6 +1,10 @@
 package cdp
 
-import "context"
+import (
+	"context"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
 
 // Params is the parameters of one of the broker's own commands.
 type Params map[string]any
@@ -19,4 +23,24 @@ func (s Session) Post(method string, params any, done Handler) {
 // Call is Conn.Call on this session.
 func (s Session) Call(ctx context.Context, method string, params, result any) error {
 	return s.Conn.Call(ctx, s.ID, method, params, result)
+}
+
+// Exchange sends a command, and handles its reply like a Handler, even if the caller has given up by then. So what the
+// command made is always recorded.
+func (s Session) Exchange(ctx context.Context, method string, params any, handle func(envelope.Message) error) error {
+	handled := make(chan error, 1)
+	s.Post(method, params, func(reply envelope.Message) { handled <- handle(reply) })
+	return s.Conn.Await(ctx, handled)
+}
+
+// Await waits for what a Handler sends, which none does after the connection has ended.
+func (c *Conn) Await(ctx context.Context, result <-chan error) error {
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	}
 }

@@ -52,20 +52,6 @@ type Browser struct {
 // Wake has the workers tried again that a feature has made wait.
 func (b *Browser) Wake() { b.member.pool.wake() }
 
-// Keep tells the pool that a feature keeps a context here between leases, until forget is called. It takes a lease's
-// place. discard, which must not block, is called when the host needs its memory.
-func (b *Browser) Keep(discard func()) (forget func()) {
-	m := b.member
-	m.pool.mu.Lock()
-	defer m.pool.mu.Unlock()
-	m.kept[&discard] = struct{}{}
-	return func() {
-		m.pool.mu.Lock()
-		defer m.pool.mu.Unlock()
-		delete(m.kept, &discard)
-	}
-}
-
 // Launched reports whether the broker started the browser.
 func (b *Browser) Launched() bool { return b.Backend == attach.BackendLaunch }
 

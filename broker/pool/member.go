@@ -41,7 +41,6 @@ type member struct {
 	leases    int     // with those that are being placed
 	placed    map[*placed]struct{}
 	left      []*placed // since their CPU was last measured
-	kept      map[*func()]struct{}
 	stalled   time.Time // since when it has not answered; zero if it does
 	ownMemory int64     // without the renderers
 	since     time.Time // when it connected
@@ -59,7 +58,7 @@ func (p *Pool) addMember(m *member) *member {
 		p.serial--
 		m.id = m.slot.current.id // another attempt at the same browser
 	}
-	m.placed, m.kept = map[*placed]struct{}{}, map[*func()]struct{}{}
+	m.placed = map[*placed]struct{}{}
 	m.ctx, m.close = context.WithCancelCause(p.ctx)
 	m.up, m.retiring, m.gone = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	p.members = append(p.members, m)

@@ -3,7 +3,6 @@ package pool
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -82,7 +81,10 @@ func (g *memoryGuard) check(host hostinfo.Memory) {
 	reserve := g.Memory.reserve(host)
 	g.setSqueezed(host.Available < reserve, host)
 	if host.Available < reserve {
-		g.discardKept()
+		members, _ := g.running()
+		for _, m := range members {
+			m.browser.ClearShelf()
+		}
 	}
 	g.dying = slices.DeleteFunc(g.dying, func(r heavy) bool { return time.Since(r.killed) > dyingTime })
 	lacking := int64(reserve/2) - int64(host.Available)
@@ -145,19 +147,6 @@ func (g *memoryGuard) kill(r heavy, why string) {
 	}
 	r.killed = time.Now()
 	g.dying = append(g.dying, r)
-}
-
-// discardKept lets go of the contexts that no lease has.
-func (p *Pool) discardKept() {
-	var discards []*func()
-	p.mu.Lock()
-	for _, m := range p.members {
-		discards = slices.AppendSeq(discards, maps.Keys(m.kept))
-	}
-	p.mu.Unlock()
-	for _, discard := range discards {
-		(*discard)()
-	}
 }
 
 func (p *Pool) setSqueezed(squeezed bool, host hostinfo.Memory) {

@@ -130,7 +130,13 @@ func (p *Pool) choose(request Request) (best *member) {
 // crowded reports whether a new browser would be better, if one can be launched.
 func (p *Pool) crowded(m *member) bool { return m.load() >= p.PerBrowser }
 
-func (m *member) load() int { return m.leases + len(m.kept) }
+// load counts a context that waits to be reused as a lease.
+func (m *member) load() int {
+	if m.browser == nil {
+		return m.leases
+	}
+	return m.leases + m.browser.AwaitingReuse()
+}
 
 // rank is lower for a better place. An idle extra browser comes late, so that it can close.
 func (m *member) rank() []int {

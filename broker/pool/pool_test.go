@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -230,8 +229,12 @@ func TestOrdinaryPagesAreEndedIfTheyFillTheHost(t *testing.T) {
 	small, larger := f.mustOpen(""), f.mustOpen("")
 	f.run(small, "hoard = new Uint8Array(60 << 20).fill(1); 0")
 	f.run(larger, "hoard = new Uint8Array(180 << 20).fill(1); 0")
-	discarded := make(chan struct{})
-	small.lease.Browser.Keep(sync.OnceFunc(func() { close(discarded) }))
+	parked := f.mustOpen("")
+	var kept *scope.Kept
+	parked.Use(scope.Hooks{Keep: func(k *scope.Kept) { kept = k }})
+	f.run(parked, "0")
+	f.release(parked)
+	must(t, kept.Context().Err())
 	available.Store(120 << 20)
 	select {
 	case <-larger.ended:
@@ -241,7 +244,9 @@ func TestOrdinaryPagesAreEndedIfTheyFillTheHost(t *testing.T) {
 	case <-f.ctx.Done():
 		t.Fatal("no lease ended")
 	}
-	<-discarded
+	if kept.Context().Err() == nil {
+		t.Error("a context that no lease has was spared")
+	}
 }
 
 // faulty is a real browser whose commands a test can change.

@@ -15,14 +15,14 @@ const (
 func (m *member) keepWarm(browser *Browser) {
 	for {
 		var retry <-chan time.Time
-		if browser.Spares() < m.pool.Warm {
-			if m.pool.hasRoomToSpare() && m.addSpare(browser) {
+		if browser.Warm() < m.pool.Warm {
+			if m.pool.hasRoomToSpare() && m.addWarm(browser) {
 				continue
 			}
 			retry = time.After(warmRetry)
 		}
 		select {
-		case <-browser.SpareTaken():
+		case <-browser.WarmWanted():
 		case <-retry:
 		case <-m.retiring:
 			return
@@ -32,11 +32,11 @@ func (m *member) keepWarm(browser *Browser) {
 	}
 }
 
-func (m *member) addSpare(browser *Browser) bool {
+func (m *member) addWarm(browser *Browser) bool {
 	if browser.Served() > 0 && !m.awaitIdleCore() {
 		return false
 	}
-	err := browser.AddSpare(m.ctx)
+	err := browser.AddWarm(m.ctx)
 	if err != nil && m.ctx.Err() == nil {
 		m.pool.Log.Debug("no warm context", "browser", m.id, "error", err)
 	}

@@ -54,7 +54,7 @@ func setAutoAttach(c *Command) error {
 func (s *session) startAutoAttach(wanted filter, wait bool) {
 	if s.auto == nil {
 		s.auto = &autoAttach{targets: map[string]*autoSession{}}
-		s.scope.attachers[s] = struct{}{}
+		s.scope.clients.attachers[s] = struct{}{}
 	}
 	s.auto.filter = wanted
 	s.setWaiting(wait)
@@ -83,7 +83,7 @@ func (s *session) stopAutoAttach(detach bool) {
 	}
 	s.setWaiting(false)
 	s.auto = nil
-	delete(s.scope.attachers, s)
+	delete(s.scope.clients.attachers, s)
 }
 
 func (s *session) autoAttachTo(t *target, isNew bool) {
@@ -92,11 +92,12 @@ func (s *session) autoAttachTo(t *target, isNew bool) {
 		return
 	}
 	child := &autoSession{}
-	if auto.targets[t.ID] = child; auto.wait && isNew {
+	auto.targets[t.ID] = child
+	if auto.wait && isNew {
 		child.ready = t.page().wait()
 	}
 	// With several clients, the session that pauses a popup has to wait for them all.
-	mayTake := child.ready != nil && len(s.scope.attachers) == 1 || t.Type == sharedWorker
+	mayTake := child.ready != nil && len(s.scope.clients.attachers) == 1 || t.Type == sharedWorker
 	if mayTake && s.takePause(t) {
 		return
 	}

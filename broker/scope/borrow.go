@@ -16,7 +16,7 @@ import (
 // borrowsFrom reports whether the lease has a tab in that context of the owner's.
 func (s *Scope) borrowsFrom(contextID string) bool {
 	return slices.ContainsFunc(s.ownTargets(), func(t *target) bool {
-		return t.Context == contextID && (t.recorded != nil || t.lent)
+		return t.Context == contextID && (t.recorded != nil || t.sharedByOwner)
 	})
 }
 
@@ -25,10 +25,10 @@ func (s *Scope) borrowsFrom(contextID string) bool {
 func (s *Scope) TakeOver(targetID string) error {
 	return s.locked(func() error {
 		t := s.browser.targets[targetID]
-		if t == nil || t.scope != nil || !t.IsPage() {
+		if t == nil || t.scope() != nil || !t.IsPage() {
 			return errors.New("the tab has gone, or another lease has it")
 		}
-		t.lent = true
+		t.sharedByOwner = true
 		s.claim(targetID)
 		return nil
 	})
@@ -41,7 +41,7 @@ func (b *Browser) recordTab(t *target) {
 // replyOnceRecorded gives the client no tab that a crash of the broker would leave behind.
 func (c *Command) replyOnceRecorded(id string, recorded *ownership.Write, reply envelope.Message) {
 	if err := recorded.Wait(); err != nil {
-		c.scope.browser.root.Post("Target.closeTarget", cdp.Params{"targetId": id}, nil)
+		c.scope.browser.closePage(id)
 		c.fail(err)
 		return
 	}
@@ -84,7 +84,7 @@ func captureInBackground(c *Command) error {
 	}
 	b := c.scope.browser
 	c.Aside(func(ctx context.Context) error {
-		return c.scope.visit(ctx, c.TargetID, func(own cdp.Session) error {
+		return c.scope.Visit(ctx, c.TargetID, func(own cdp.Session) error {
 			own.Post("Page.startScreencast", cdp.Params{"format": "jpeg", "quality": 1, "maxWidth": 16, "maxHeight": 16}, nil)
 			defer own.Post("Page.stopScreencast", nil, nil)
 			var result json.RawMessage

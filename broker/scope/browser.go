@@ -14,6 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -49,28 +53,28 @@ type Traffic interface {
 
 // Browser shares one browser between scopes.
 type Browser struct {
-	config     Config
-	conn       *cdp.Conn
-	root       cdp.Session
-	version    lease.Version
-	disposal   chan struct{} // paces disposals
-	spareTaken chan struct{}
-	workers    sync.WaitGroup
+	config   Config
+	conn     *cdp.Conn
+	root     cdp.Session
+	version  lease.Version
+	network  Network       // nil leaves the browser's own; fixed before the first context
+	disposal chan struct{} // paces disposals
+	workers  sync.WaitGroup
 
-	mu         sync.Mutex
-	ledger     *ownership.Ledger[*Scope]
-	sessions   *ownership.Sessions[listener]
-	targets    map[string]*target
-	contexts   map[string]*browserContext
-	scopes     map[*Scope]struct{}
-	downloads  map[string]*download
-	network    Network // nil leaves the browser's own; fixed before the first context
-	blame      blame
-	spares     *Scope // owns the warm contexts
+	mu       sync.Mutex
+	ledger   *ownership.Ledger[*Scope]
+	sessions *ownership.Sessions[listener]
+	scopes   map[*Scope]struct{}
+	contexts map[string]*browserContext
+	served   int // contexts that leases have had
+	targets  map[string]*target
+	observed uint64 // targets so far
+
+	shelf      shelf
 	spareRoots []*spareRoot
-	served     int // contexts that leases have had
-
-	stores bodyStores
+	downloads  *downloads.Router
+	bodies     bodies.Stores
+	blame      blame
 
 	main, forWatchers, forWorkers pauser
 	workerSessions                map[string]workerSession
@@ -89,16 +93,16 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 	b := &Browser{
 		config: config, disposal: make(chan struct{}, disposalsAtOnce), ledger: ownership.NewLedger[*Scope](),
 		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
-		downloads: map[string]*download{}, spareTaken: make(chan struct{}, 1), unclaimed: map[*target]struct{}{},
+		shelf: shelf{wanted: make(chan struct{}, 1)}, unclaimed: map[*target]struct{}{},
 		workerSessions: map[string]workerSession{},
 	}
 	b.sessions = ownership.NewSessions[listener](rootListener{b})
 	b.mu.Lock()
 	b.conn = cdp.NewConn(transport, &b.mu, b.route)
 	b.root = cdp.Session{Conn: b.conn}
-	b.spares = b.newScope(Options{Capabilities: lease.Capabilities{Contexts: true}, End: func(lease.End) {}})
+	b.downloads = downloads.NewRouter(b.root, &b.mu, b.start)
 	b.mu.Unlock()
-	if err := b.start(ctx); err != nil {
+	if err := b.greet(ctx); err != nil {
 		b.Close(err)
 		return nil, err
 	}
@@ -106,14 +110,15 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 	return b, nil
 }
 
-func (b *Browser) start(ctx context.Context) error {
+func (b *Browser) greet(ctx context.Context) error {
 	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
 		return fmt.Errorf("asking for the browser's version: %w", err)
 	}
-	b.stores.browser = b
-	if err := cmp.Or(b.openPausers(ctx), b.openSession(ctx, &b.stores, &b.stores.id)); err != nil {
+	forBodies := &ownSession{onEvent: b.bodies.Hear}
+	if err := cmp.Or(b.openPausers(ctx), b.attachOwn(ctx, "", forBodies)); err != nil {
 		return fmt.Errorf("opening a browser session: %w", err)
 	}
+	b.bodies.Parent = forBodies.Session
 	everything := cdp.Params{"discover": true, "filter": []cdp.Params{{}}}
 	if err := b.root.Call(ctx, "Target.setDiscoverTargets", everything, nil); err != nil {
 		return fmt.Errorf("listing the browser's targets: %w", err)
@@ -121,13 +126,15 @@ func (b *Browser) start(ctx context.Context) error {
 	return nil
 }
 
-// openSession opens a browser session of the broker's own.
-func (b *Browser) openSession(ctx context.Context, holder listener, id *string) error {
-	return b.exchange(ctx, "", "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
-		if *id = decode[attachment](reply.Result).SessionID; *id != "" {
-			b.sessions.Add(*id, "", holder)
+// start runs a task that Close waits for, unless the browser has gone. A panic in it costs the browser.
+func (b *Browser) start(task func()) {
+	if b.Context().Err() != nil {
+		return
+	}
+	b.workers.Go(func() {
+		if err := contain.Do(task); err != nil {
+			b.conn.Fail(err)
 		}
-		return reply.Decode(nil)
 	})
 }
 
@@ -156,7 +163,13 @@ func (b *Browser) Context() context.Context { return b.conn.Context() }
 // Close drops the connection. Leases that are left end with the cause.
 func (b *Browser) Close(cause error) {
 	b.conn.Close(cause)
-	_ = b.spares.Dispose(b.Context()) // with the browser gone it cannot fail
+	b.mu.Lock()
+	for id := range b.contexts {
+		if b.ledger.ContextOwner(id) == nil {
+			b.forgetContext(id)
+		}
+	}
+	b.mu.Unlock()
 	b.workers.Wait()
 }
 
@@ -172,7 +185,7 @@ func (b *Browser) ForeignPages() (count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, t := range b.targets {
-		if t.scope == nil && !t.hidden && t.Type == "page" {
+		if !t.isBrokers() && t.Type == "page" {
 			count++
 		}
 	}
@@ -209,7 +222,7 @@ func (b *Browser) dropSession(id string) {
 		b.conn.Abandon(id)
 	})
 	if id != "" {
-		b.conn.Abandon(id) // nobody listens to the session of a visit or a pause
+		b.conn.Abandon(id) // nobody listens to the session of a pause
 	}
 }
 
@@ -236,25 +249,6 @@ func (b *Browser) dismiss(a attachment, parent string, done func()) {
 
 const resumeMethod = "Runtime.runIfWaitingForDebugger"
 
-// exchange sends a command, and handles its reply in the browser's order, even if the caller has given up by then.
-// So what the command made is always recorded.
-func (b *Browser) exchange(ctx context.Context, via, method string, params any, handle func(envelope.Message) error) error {
-	handled := make(chan error, 1)
-	b.conn.Post(via, method, params, func(reply envelope.Message) { handled <- handle(reply) })
-	return b.await(ctx, handled)
-}
-
-func (b *Browser) await(ctx context.Context, result <-chan error) error {
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-b.Context().Done():
-		return context.Cause(b.Context())
-	}
-}
-
 // rootListener hears the broker's root session, which alone discovers targets and downloads. If each client's
 // session did, every lease would pay for the targets of all the others.
 type rootListener struct{ *Browser }
@@ -272,6 +266,6 @@ func (r rootListener) event(m envelope.Message) {
 	case "Target.targetDestroyed":
 		r.targetDestroyed(decode[ownership.Info](m.Params).ID)
 	case "Browser.downloadWillBegin", "Browser.downloadProgress":
-		r.downloadEvent(m, nil)
+		r.downloads.Hear(m, nil, r.originOf)
 	}
 }

@@ -78,10 +78,8 @@ type Client struct{ session *session }
 // Client returns the session that the command came on.
 func (c *Command) Client() Client { return Client{c.session} }
 
-// Emit sends the client an event. It takes no lock, so a Watch's handler may use it.
-func (c Client) Emit(method string, params json.RawMessage) {
-	c.session.connection.deliver(envelope.Message{Method: method, Params: params, SessionID: c.session.alias})
-}
+// Emit sends the client an event. Call it from a handler.
+func (c Client) Emit(method string, params json.RawMessage) { c.session.emit(method, params) }
 
 // OnDetach calls f, like a cdp.Handler, when the command's session ends or if it already has.
 func (c *Command) OnDetach(f func()) {

@@ -42,7 +42,7 @@ type connection struct {
 func (s *Scope) Connect(ctx context.Context) (devtools.Conn, error) {
 	c := &connection{scope: s, aside: make(chan struct{}, maxAside), sessions: map[string]*session{}}
 	c.ctx, c.cancel = context.WithCancelCause(s.ctx)
-	c.outbox = s.account.NewQueue()
+	c.outbox = s.clients.backlog.NewQueue()
 	if err := c.openRoot(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -53,7 +53,7 @@ func (s *Scope) Connect(ctx context.Context) (devtools.Conn, error) {
 func (c *connection) adopt(id string) error {
 	s := c.scope
 	err := context.Cause(c.ctx)
-	if err == nil && len(s.connections) >= maxConnections {
+	if err == nil && len(s.clients.connections) >= maxConnections {
 		err = refuse.Limit.Errorf("a lease may have %d connections at once", maxConnections)
 	}
 	if err != nil {
@@ -63,8 +63,8 @@ func (c *connection) adopt(id string) error {
 	c.root = &session{id: id, scope: s, connection: c}
 	c.sessions[""] = c.root
 	s.browser.sessions.Add(c.root.id, "", c.root)
-	s.connections[c] = struct{}{}
-	s.sessions++
+	s.clients.connections[c] = struct{}{}
+	s.clients.sessions++
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 		return context.Cause(c.ctx)
 	}
 	c.scope.browser.config.Traffic.CommandSent(len(data))
-	c.scope.commands.Add(1)
+	c.scope.clients.commands.Add(1)
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
 	c.unanswered.Add(1)

@@ -11,11 +11,11 @@ import (
 
 // browserContext is a context that the broker made.
 type browserContext struct {
-	route     Route // may be nil
-	downloads DownloadSetting
-	warm      *target   // a blank page that no client has seen, for the first createTarget
-	hiding    int       // createTarget commands in flight for a HiddenPage
-	withheld  []*target // pages that appeared meanwhile
+	route    Route     // may be nil
+	kept     *Kept     // while it is on the shelf
+	warm     *target   // a blank page that no client has seen, for the first createTarget
+	hiding   int       // createTarget commands in flight for a HiddenPage
+	withheld []*target // pages that appeared meanwhile
 }
 
 var errNoContexts = refusal("this browser cannot create contexts: open pages in the default one, with --borrow")
@@ -31,7 +31,7 @@ func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id str
 		}
 	}
 	if len(params.Keys()) == 0 {
-		id = s.takeSpare()
+		id = s.takeWarm()
 	}
 	if id == "" {
 		if id, err = s.createContext(ctx, params); err != nil {
@@ -39,7 +39,7 @@ func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id str
 		}
 	}
 	if err := s.prepareContext(ctx, id); err != nil {
-		return "", errors.Join(err, s.disposeContext(s.ctx, id))
+		return "", errors.Join(err, s.browser.disposeContext(s.ctx, id))
 	}
 	return id, nil
 }
@@ -53,51 +53,65 @@ func (s *Scope) prepareContext(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	return s.startDownloads(ctx, id)
+	return s.downloads.AddContext(ctx, id)
 }
 
-// createContext has the root session create it, so that a dead broker leaves none behind.
 func (s *Scope) createContext(ctx context.Context, params *envelope.Object) (string, error) {
-	b, made := s.browser, &browserContext{}
+	b := s.browser
 	if err := s.locked(s.beginWork); err != nil {
 		return "", err
 	}
-	var created struct{ BrowserContextID string }
-	finish := func(err error) error {
+	made := make(chan string, 1)
+	err := b.createContext(ctx, s.options.ID, params, func(id string) {
 		defer s.endWork()
-		if err != nil {
-			made.closeRoute()
-			return err
+		if id != "" {
+			b.ledger.SetContext(id, s)
+			b.served++
 		}
-		b.contexts[created.BrowserContextID] = made
-		s.ownContext(created.BrowserContextID)
-		b.DenyDownloads(created.BrowserContextID)
-		return nil
-	}
-	if b.network != nil {
-		route, err := b.network.Route(s.options.ID, params)
-		if err != nil {
-			return "", s.locked(func() error { return finish(err) })
-		}
-		made.route = route
-	}
-	params.Set("disposeOnDetach", true)
-	err := b.exchange(ctx, "", "Target.createBrowserContext", params, func(reply envelope.Message) error {
-		return finish(reply.Decode(&created))
+		made <- id
 	})
 	if err != nil {
-		if b.Context().Err() != nil { // no reply will be handled
-			s.withLock(made.closeRoute)
-		}
 		return "", err
 	}
-	return created.BrowserContextID, nil
+	return <-made, nil
 }
 
-func (s *Scope) ownContext(id string) {
-	s.browser.ledger.SetContext(id, s)
-	if s != s.browser.spares {
-		s.browser.served++
+// createContext has the root session create it, so that a dead broker leaves none behind. Unless the browser is lost, done
+// gets its id or an empty one, like a cdp.Handler, even if the caller has given up by then.
+func (b *Browser) createContext(ctx context.Context, leaseID string, params *envelope.Object, done func(id string)) (err error) {
+	made := &browserContext{}
+	if b.network != nil {
+		made.route, err = b.network.Route(leaseID, params)
+	}
+	if err != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		done("")
+		return err
+	}
+	params.Set("disposeOnDetach", true)
+	err = b.root.Exchange(ctx, "Target.createBrowserContext", params, func(reply envelope.Message) error {
+		id := decode[struct{ BrowserContextID string }](reply.Result).BrowserContextID
+		if id == "" {
+			made.closeRoute()
+		} else {
+			b.contexts[id] = made
+			b.downloads.Deny(id)
+		}
+		done(id)
+		return reply.Decode(nil)
+	})
+	if err != nil && b.Context().Err() != nil { // no reply will be handled
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		made.closeRoute()
+	}
+	return err
+}
+
+func (c *browserContext) assign(leaseID string) {
+	if c.route != nil {
+		c.route.Assign(leaseID)
 	}
 }
 
@@ -118,54 +132,9 @@ func (b *Browser) forgetContext(id string) {
 	b.ledger.SetContext(id, nil)
 }
 
-// withDefault runs a step while nobody else makes or sets up the lease's default context.
-func (s *Scope) withDefault(ctx context.Context, step func() error) error {
-	select {
-	case s.making <- struct{}{}:
-		defer func() { <-s.making }()
-		return step()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// DefaultContext returns the id of the lease's default context, which is empty for a borrowed lease. It is made on
-// first use, because Playwright's suites never use it.
-func (s *Scope) DefaultContext() (id string, err error) {
-	if s.options.Borrowed {
-		return "", nil
-	}
-	// The lease's own context, not a connection's: one that left half way would leave a second default behind.
-	err = s.withDefault(s.ctx, func() error {
-		if id = s.defaultContext; id != "" {
-			return nil
-		}
-		if id, err = s.newContext(s.ctx, envelope.ParseObject(nil)); err != nil {
-			return err
-		}
-		s.withLock(func() { s.defaultContext = id })
-		if s.defaultSetUp != nil {
-			return s.defaultSetUp(s.ctx, id)
-		}
-		return nil
-	})
-	return id, err
-}
-
-// setUpDefault applies a setting to the default context now, or when it is made. It replaces an earlier one.
-func (s *Scope) setUpDefault(ctx context.Context, apply func(ctx context.Context, contextID string) error) error {
-	return s.withDefault(ctx, func() error {
-		if s.defaultContext == "" {
-			s.defaultSetUp = apply
-			return nil
-		}
-		return apply(ctx, s.defaultContext)
-	})
-}
-
 // extraContexts lists the contexts that the lease's clients asked for.
 func (s *Scope) extraContexts() []string {
-	return slices.DeleteFunc(s.browser.ledger.Contexts(s), func(id string) bool { return id == s.defaultContext })
+	return slices.DeleteFunc(s.browser.ledger.Contexts(s), func(id string) bool { return id == s.home.id })
 }
 
 // namedContext returns the context that a command names, or "" if it means the default one. A context that is not
@@ -194,7 +163,8 @@ func (c *Command) pinContext(notFound func(id string) error) error {
 	if err == nil && id == "" {
 		id, err = c.scope.DefaultContext()
 	}
-	if c.Params.Delete("browserContextId"); id != "" {
+	c.Params.Delete("browserContextId")
+	if id != "" {
 		c.Params.Set("browserContextId", id)
 	}
 	c.ContextID = id
@@ -219,7 +189,8 @@ func createBrowserContext(c *Command) error {
 		}
 		id, err := s.newContext(s.ctx, params)
 		return s.locked(func() error {
-			if s.newContexts--; err != nil {
+			s.pending.contexts--
+			if err != nil {
 				return err
 			}
 			if withSession {
@@ -232,13 +203,13 @@ func createBrowserContext(c *Command) error {
 }
 
 func (s *Scope) reserveContext() error {
-	if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.newContexts+1 >= limit {
+	if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.pending.contexts+1 >= limit {
 		return refusal("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
 	}
-	if err := s.checkDescriptors(s.newPages, s.newContexts+1); err != nil {
+	if err := s.browser.checkDescriptors(s.demand(s.pending.pages, s.pending.contexts+1)); err != nil {
 		return refusal("%v: close a context first", err)
 	}
-	s.newContexts++
+	s.pending.contexts++
 	return nil
 }
 
@@ -263,17 +234,10 @@ func (s *Scope) closeContext(id string) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx) // Dispose has it, after the final hooks
 	}
-	if err := s.disposeContext(s.ctx, id); err != nil {
+	if err := s.browser.disposeContext(s.ctx, id); err != nil {
 		return err
 	}
-	if err := s.awaitDeliveries(s.ctx, id); err != nil {
-		return err
-	}
-	s.withLock(func() { s.forgetDownloads(id) })
-	if s.downloader != nil {
-		s.downloader.DropFolder(id)
-	}
-	return nil
+	return s.downloads.DropContext(s.ctx, id)
 }
 
 func disposeBrowserContext(c *Command) error {
@@ -290,7 +254,7 @@ func disposeBrowserContext(c *Command) error {
 func getBrowserContexts(c *Command) error {
 	return c.locked(func() error {
 		result := cdp.Params{"browserContextIds": append([]string{}, c.scope.extraContexts()...)}
-		if id := c.scope.defaultContext; id != "" {
+		if id := c.scope.home.id; id != "" {
 			result["defaultBrowserContextId"] = id
 		}
 		return c.answer(result)

@@ -47,7 +47,7 @@ func wrapInfo(info json.RawMessage) json.RawMessage {
 }
 
 func (s *Scope) publish(t *target, method string, params json.RawMessage) {
-	for d := range s.discoverers {
+	for d := range s.clients.discoverers {
 		if d.discover.allows(t.Type) {
 			d.emit(method, params)
 		}
@@ -55,7 +55,7 @@ func (s *Scope) publish(t *target, method string, params json.RawMessage) {
 }
 
 func (s *Scope) announce(t *target) {
-	if len(s.discoverers) > 0 {
+	if len(s.clients.discoverers) > 0 {
 		t.published = t.asSeen(t.raw)
 		s.publish(t, "Target.targetCreated", wrapInfo(t.published))
 	}
@@ -63,12 +63,12 @@ func (s *Scope) announce(t *target) {
 
 // republish tells of a change, if the lease's clients can see one.
 func (t *target) republish() {
-	if t.scope == nil || len(t.scope.discoverers) == 0 {
+	if t.scope() == nil || len(t.scope().clients.discoverers) == 0 {
 		return
 	}
 	if info := t.asSeen(t.raw); !bytes.Equal(info, t.published) {
 		t.published = info
-		t.scope.publish(t, "Target.targetInfoChanged", wrapInfo(info))
+		t.scope().publish(t, "Target.targetInfoChanged", wrapInfo(info))
 	}
 }
 
@@ -80,16 +80,17 @@ func setDiscoverTargets(c *Command) error {
 	return c.locked(func() error {
 		s, known := c.scope, c.session.discover
 		if !on {
-			delete(s.discoverers, c.session)
+			delete(s.clients.discoverers, c.session)
 			c.session.discover = nil
 			return c.answer(nil)
 		}
-		s.discoverers[c.session], c.session.discover = struct{}{}, wanted
+		s.clients.discoverers[c.session], c.session.discover = struct{}{}, wanted
 		if wanted.allows("browser") && !known.allows("browser") {
 			c.session.emit("Target.targetCreated", wrapInfo(c.session.connection.browserInfo))
 		}
 		for _, t := range s.ownTargets() {
-			if t.published = t.asSeen(t.raw); wanted.allows(t.Type) && !known.allows(t.Type) {
+			t.published = t.asSeen(t.raw)
+			if wanted.allows(t.Type) && !known.allows(t.Type) {
 				c.session.emit("Target.targetCreated", wrapInfo(t.published))
 			}
 		}
@@ -123,7 +124,8 @@ func getTargets(c *Command) error {
 func (f filter) params() []map[string]any {
 	entries := make([]map[string]any, len(f))
 	for i, e := range f {
-		if entries[i] = map[string]any{"exclude": e.exclude}; e.kind != "" {
+		entries[i] = map[string]any{"exclude": e.exclude}
+		if e.kind != "" {
 			entries[i]["type"] = e.kind
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Scope) Dispose(ctx context.Context) error {
 
 // Settle follows End, and waits for the hooks that the worker should hear of. It returns their warning, if any.
 func (s *Scope) Settle(ctx context.Context) (warning string) {
-	_ = s.awaitDeliveries(ctx, "") // they have deliveryGrace, and the worker stops taking them when it hears of the end
+	_ = s.downloads.AwaitDeliveries(ctx, "") // they have a deadline, and the worker stops taking them when it hears of the end
 	if !s.hasCloseHooks() {
 		return ""
 	}
@@ -63,8 +63,8 @@ func (s *Scope) removeAll(ctx context.Context) error {
 		var contexts []string
 		var tabs []*target
 		err := s.until(ctx, func() bool {
-			contexts, tabs = b.ledger.Contexts(s), s.looseTabs()
-			return len(contexts)+len(tabs) > 0 || s.work == 0
+			contexts, tabs = b.ledger.Contexts(s), s.singleTabs()
+			return len(contexts)+len(tabs) > 0 || s.pending.work == 0
 		})
 		if err != nil {
 			return fmt.Errorf("waiting for commands in flight: %w", err)
@@ -76,7 +76,7 @@ func (s *Scope) removeAll(ctx context.Context) error {
 			err = errors.Join(err, s.closeTab(ctx, tab))
 		}
 		for _, id := range contexts {
-			err = errors.Join(err, s.disposeContext(ctx, id))
+			err = errors.Join(err, b.disposeContext(ctx, id))
 		}
 		if err != nil {
 			return err
@@ -84,9 +84,9 @@ func (s *Scope) removeAll(ctx context.Context) error {
 	}
 }
 
-// looseTabs lists the pages that must be closed one by one: borrowed ones, and hidden ones.
-func (s *Scope) looseTabs() []*target {
-	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.recorded == nil && !t.loose })
+// singleTabs lists the pages that must be closed one by one: borrowed ones, and hidden ones.
+func (s *Scope) singleTabs() []*target {
+	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.recorded == nil && !t.outlivesContext })
 }
 
 func (b *Browser) paced(ctx context.Context, dispose func() error) error {
@@ -99,8 +99,7 @@ func (b *Browser) paced(ctx context.Context, dispose func() error) error {
 	}
 }
 
-func (s *Scope) disposeContext(ctx context.Context, id string) error {
-	b := s.browser
+func (b *Browser) disposeContext(ctx context.Context, id string) error {
 	return b.paced(ctx, func() error {
 		err := b.root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": id}, nil)
 		if refusal := (*envelope.Error)(nil); errors.As(err, &refusal) {
@@ -114,7 +113,9 @@ func (s *Scope) disposeContext(ctx context.Context, id string) error {
 		if err != nil {
 			return fmt.Errorf("disposing a context: %w", err)
 		}
-		s.withLock(func() { b.forgetContext(id) })
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.forgetContext(id)
 		return nil
 	})
 }
@@ -124,7 +125,7 @@ const closeAgain = time.Second
 
 // closeTab waits until the tab is gone, since the reply only says that it is closing.
 func (s *Scope) closeTab(ctx context.Context, tab *target) error {
-	gone := func() bool { return tab.scope != s }
+	gone := func() bool { return tab.scope() != s }
 	ask := func() error {
 		if err := s.browser.root.Call(ctx, "Target.closeTarget", cdp.Params{"targetId": tab.ID}, nil); err != nil {
 			return err
@@ -160,12 +161,12 @@ func (s *Scope) retire() {
 func (s *Scope) forget() {
 	b := s.browser
 	s.dropSessions()
-	for _, idle := range s.idleLooks {
+	for _, idle := range s.watching.idleLooks {
 		for _, look := range idle {
 			b.detach(look.ID, "")
 		}
 	}
-	if len(s.watchers) > 0 {
+	if len(s.watching.watchers) > 0 {
 		b.forWatchers.want(-1)
 	}
 	for _, id := range b.ledger.Contexts(s) {
@@ -174,13 +175,13 @@ func (s *Scope) forget() {
 	for _, t := range s.ownTargets() {
 		t.disown()
 	}
-	s.forgetDownloads("")
+	s.downloads.Close()
 	delete(b.scopes, s)
 }
 
 // dropSessions ends the sessions of the lease's clients and watchers.
 func (s *Scope) dropSessions() {
-	for c := range s.connections {
+	for c := range s.clients.connections {
 		c.closeRoot()
 	}
 	for _, w := range s.Watches() {

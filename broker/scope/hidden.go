@@ -11,10 +11,9 @@ import (
 // HiddenPage is a page of the broker's own in a lease's context. It belongs to nobody, and so do its frames: no client
 // or watcher hears of them, and no limit counts them.
 type HiddenPage struct {
-	cdp.Session
+	ownSession
 	browser *Browser
 	id      string
-	onEvent func(cdp.Session, envelope.Message)
 }
 
 // OpenHidden opens a blank HiddenPage. It also works in the final hooks. onEvent runs like a cdp.Handler. Close must
@@ -27,22 +26,16 @@ func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent func(c
 		// It refuses one while the browser has no page at all.
 		var first string
 		if first, err = b.createHidden(ctx, contextID, false); err == nil {
-			defer b.closeHidden(first)
+			defer b.closePage(first)
 			id, err = b.createHidden(ctx, contextID, true)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	page := &HiddenPage{Session: cdp.Session{Conn: b.conn}, browser: b, id: id, onEvent: onEvent}
-	params := cdp.Params{"targetId": id, "flatten": true}
-	err = b.exchange(ctx, "", "Target.attachToTarget", params, func(reply envelope.Message) error {
-		if page.ID = decode[attachment](reply.Result).SessionID; page.ID != "" {
-			b.sessions.Add(page.ID, "", page)
-		}
-		return reply.Decode(nil)
-	})
-	if err != nil {
+	page := &HiddenPage{browser: b, id: id}
+	page.onEvent = func(m envelope.Message) { onEvent(page.Session, m) }
+	if err := b.attachOwn(ctx, id, &page.ownSession); err != nil {
 		page.Close()
 		return nil, err
 	}
@@ -50,12 +43,10 @@ func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent func(c
 }
 
 // Close closes the page without waiting.
-func (p *HiddenPage) Close() { p.browser.closeHidden(p.id) }
+func (p *HiddenPage) Close() { p.browser.closePage(p.id) }
 
-func (p *HiddenPage) event(m envelope.Message) { p.onEvent(p.Session, m) }
-func (p *HiddenPage) detached()                {}
-
-func (b *Browser) closeHidden(id string) {
+// closePage does not wait.
+func (b *Browser) closePage(id string) {
 	b.root.Post("Target.closeTarget", cdp.Params{"targetId": id}, nil)
 }
 
@@ -73,11 +64,12 @@ func (b *Browser) createHidden(ctx context.Context, contextID string, windowless
 
 	var created struct{ TargetID string }
 	params := cdp.Params{"url": blankURL, "browserContextId": contextID, "background": true, "hidden": windowless}
-	err := b.exchange(ctx, "", "Target.createTarget", params, func(reply envelope.Message) error {
+	err := b.root.Exchange(ctx, "Target.createTarget", params, func(reply envelope.Message) error {
 		err := reply.Decode(&created)
 		if t := b.targets[created.TargetID]; t != nil {
-			if t.hidden = true; ctx.Err() != nil {
-				b.closeHidden(t.ID)
+			t.hidden = true
+			if ctx.Err() != nil {
+				b.closePage(t.ID)
 			}
 		}
 		b.stopHiding(in)
@@ -106,7 +98,8 @@ func (b *Browser) withhold(t *target) bool {
 }
 
 func (b *Browser) stopHiding(in *browserContext) {
-	if in.hiding--; in.hiding == 0 {
+	in.hiding--
+	if in.hiding == 0 {
 		for _, t := range in.withheld {
 			if owner := b.ledger.ContextOwner(t.Context); owner != nil && !t.hidden {
 				owner.claim(t.ID)

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -17,7 +19,7 @@ type Hooks struct {
 	// Serve has rules that run last, and in place of the policy's fallback. So they answer for the command's safety.
 	Serve map[string]Rule
 	// Downloads takes charge of downloads. Without it they are denied.
-	Downloads Downloads
+	Downloads downloads.Store
 
 	// ContextParams and PageParams may add to what the client asked for.
 	ContextParams, PageParams func(params *envelope.Object)
@@ -28,7 +30,7 @@ type Hooks struct {
 	// The worker hears of the lease's end after the final one, whose error it gets as a warning.
 	BeforeClose func(ctx context.Context, closing Closing) error
 	// Keep gets the default context after a clean release, in place of its disposal.
-	Keep func(*Parked)
+	Keep func(*Kept)
 	// Disposed runs once, when all that the lease made is gone.
 	Disposed func()
 }
@@ -67,7 +69,7 @@ func (s *Scope) Use(hooks Hooks) {
 	defer s.browser.mu.Unlock()
 	s.hooks = append(s.hooks, hooks)
 	if hooks.Downloads != nil {
-		s.downloader = hooks.Downloads
+		s.downloads.Store = hooks.Downloads
 	}
 }
 

@@ -34,11 +34,10 @@ var ErrNoPage = errors.New("the page has closed")
 // is given back stays attached for the next, since a session that leaves a page takes settings of the other sessions
 // with it: a page that a client has made offline would go online.
 type Look struct {
-	cdp.Session
-	scope   *Scope
-	key     lookKey
-	onEvent cdp.Handler // guarded by the browser's lock
-	gone    chan struct{}
+	ownSession
+	scope *Scope
+	key   lookKey
+	gone  chan struct{}
 }
 
 type lookKey struct{ pageID, purpose string }
@@ -54,8 +53,8 @@ func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Ha
 		if s.ownTarget(pageID) == nil {
 			return ErrNoPage
 		}
-		if idle := s.idleLooks[key]; len(idle) > 0 {
-			look, s.idleLooks[key] = idle[0], idle[1:]
+		if idle := s.watching.idleLooks[key]; len(idle) > 0 {
+			look, s.watching.idleLooks[key] = idle[0], idle[1:]
 			look.onEvent = onEvent
 		}
 		return nil
@@ -63,27 +62,16 @@ func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Ha
 	if look != nil || err != nil {
 		return look, err
 	}
-	look = &Look{Session: cdp.Session{Conn: b.conn}, scope: s, key: key, onEvent: onEvent, gone: make(chan struct{})}
-	abandoned := false
-	err = b.exchange(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": pageID, "flatten": true},
-		func(reply envelope.Message) error {
-			if look.ID = decode[attachment](reply.Result).SessionID; look.ID == "" {
-				return ErrNoPage
-			}
-			if b.sessions.Add(look.ID, "", look); abandoned {
-				look.giveBack()
-			}
-			return nil
-		})
-	if err == nil {
-		return look, nil
+	look = &Look{scope: s, key: key, gone: make(chan struct{})}
+	look.ownSession = ownSession{onEvent: onEvent, onEnd: look.end, onUnwanted: look.giveBack}
+	err = b.attachOwn(ctx, pageID, &look.ownSession)
+	if _, refused := errors.AsType[*envelope.Error](err); refused {
+		return nil, ErrNoPage
 	}
-	return nil, s.locked(func() error {
-		if abandoned = true; look.ID != "" {
-			look.giveBack()
-		}
-		return err
-	})
+	if err != nil {
+		return nil, err
+	}
+	return look, nil
 }
 
 // Gone is closed when the session has ended, as it does with its page.
@@ -103,30 +91,24 @@ func (l *Look) giveBack() {
 	if _, attached := s.browser.sessions.Holder(l.ID); !attached {
 		return
 	}
-	if s.ownTarget(l.key.pageID) == nil || len(s.idleLooks[l.key]) >= maxIdleLooks {
+	if s.ownTarget(l.key.pageID) == nil || len(s.watching.idleLooks[l.key]) >= maxIdleLooks {
 		s.browser.detach(l.ID, "")
 		return
 	}
-	s.idleLooks[l.key] = append(s.idleLooks[l.key], l)
+	s.watching.idleLooks[l.key] = append(s.watching.idleLooks[l.key], l)
 }
 
-func (l *Look) detached() {
+func (l *Look) end() {
 	close(l.gone)
-	if idle := slices.DeleteFunc(l.scope.idleLooks[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
-		l.scope.idleLooks[l.key] = idle
+	if idle := slices.DeleteFunc(l.scope.watching.idleLooks[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
+		l.scope.watching.idleLooks[l.key] = idle
 	} else {
-		delete(l.scope.idleLooks, l.key)
+		delete(l.scope.watching.idleLooks, l.key)
 	}
 }
 
-func (l *Look) event(m envelope.Message) {
-	if l.onEvent != nil {
-		l.onEvent(m)
-	}
-}
-
-// visit gives f a session on one of the lease's pages or frames, for commands whose events do not matter.
-func (s *Scope) visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
+// Visit gives f a session on one of the lease's pages or frames, for commands whose events do not matter.
+func (s *Scope) Visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
 	look, err := s.Look(ctx, targetID, "visit", nil)
 	if err != nil {
 		return err

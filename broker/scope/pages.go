@@ -55,14 +55,14 @@ func createTarget(c *Command) error {
 	}
 	return c.locked(func() error {
 		s, b := c.scope, c.scope.browser
-		if err := s.checkRoom(s.newPages+1, s.newContexts); err != nil {
+		if err := s.checkRoom(s.pending.pages+1, s.pending.contexts); err != nil {
 			return refusal("%v: close a page first", err)
 		}
 		if err := s.beginWork(); err != nil {
 			return err
 		}
 		c.taken = true
-		s.newPages++
+		s.pending.pages++
 		if borrowed {
 			b.awaited++
 		}
@@ -80,7 +80,7 @@ func createTarget(c *Command) error {
 // deferNavigation has a watched page open blank, and returns the URL to load afterwards. Full Chrome would send
 // the first request before any session can be attached.
 func (c *Command) deferNavigation() (url string) {
-	if url = c.Params.String("url"); len(c.scope.watchers) == 0 || !strings.HasPrefix(url, "http") {
+	if url = c.Params.String("url"); len(c.scope.watching.watchers) == 0 || !strings.HasPrefix(url, "http") {
 		return ""
 	}
 	c.Params.Set("url", blankURL)
@@ -91,7 +91,7 @@ func (c *Command) deferNavigation() (url string) {
 func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 	s, id := c.scope, decode[struct{ TargetID string }](reply.Result).TargetID
 	defer s.endWork()
-	s.newPages--
+	s.pending.pages--
 	s.claim(id)
 	if borrowed {
 		s.browser.awaitedCame()
@@ -104,8 +104,8 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 	page := t.page()
 	if c.Params.Bool("hidden") {
 		// Chrome ends it with the session that made it, which upstream is the broker's.
-		page.loose = true
-		c.session.whenDetached(func() { s.browser.closeHidden(id) })
+		page.outlivesContext = true
+		c.session.whenDetached(func() { s.browser.closePage(id) })
 	}
 	whenSettled([]*target{t, page}, func() {
 		if w := page.watch; url != "" && w != nil {

@@ -20,8 +20,8 @@ import (
 // It pauses pages and never tabs, since resuming a tab does not resume a popup in it. A client that waits for a tab
 // holds back the tab's page instead.
 type pauser struct {
+	ownSession
 	browser    *Browser
-	id         string
 	filter     filter
 	wanted     int
 	turningOff int // commands in flight, each of which ends all of its sessions
@@ -32,12 +32,20 @@ func (b *Browser) openPausers(ctx context.Context) error {
 	b.forWatchers.filter = slices.Concat(filter{{sharedWorker, true}}, defaultFilter)
 	b.forWorkers.filter = filter{{sharedWorker, false}}
 	for _, p := range []*pauser{&b.main, &b.forWatchers, &b.forWorkers} {
-		p.browser = b
-		if err := b.openSession(ctx, p, &p.id); err != nil {
+		p.browser, p.onEvent = b, p.hear
+		if err := b.attachOwn(ctx, "", &p.ownSession); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// starting is what keeps a new target from running.
+type starting struct {
+	pauses    []*pause
+	lingering []*pause // those that stay on it afterwards
+	waiters   int      // who must be ready first
+	resumedOn string   // the session of the last of them, if that is a client
 }
 
 // pause is a pauser's session on a target. It keeps the pauser on, unless it came too late.
@@ -79,18 +87,16 @@ func (p *pauser) want(change int) {
 func (p *pauser) turnOn() {
 	p.want(+1) // until its sessions on the targets that exist have come, which keep it on
 	params := cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": p.filter.params()}
-	p.browser.conn.Post(p.id, "Target.setAutoAttach", params, func(envelope.Message) { p.want(-1) })
+	p.Post("Target.setAutoAttach", params, func(envelope.Message) { p.want(-1) })
 }
 
 func (p *pauser) turnOff() {
 	p.turningOff++
 	params := cdp.Params{"autoAttach": false, "waitForDebuggerOnStart": false, "flatten": true}
-	p.browser.conn.Post(p.id, "Target.setAutoAttach", params, func(envelope.Message) { p.turningOff-- })
+	p.Post("Target.setAutoAttach", params, func(envelope.Message) { p.turningOff-- })
 }
 
-func (p *pauser) detached() {}
-
-func (p *pauser) event(m envelope.Message) {
+func (p *pauser) hear(m envelope.Message) {
 	switch attached := decode[attachment](m.Params); m.Method {
 	case "Target.attachedToTarget":
 		p.attached(attached)
@@ -114,7 +120,7 @@ func (p *pauser) attached(attached attachment) {
 		return
 	}
 	t.pauses = append(t.pauses, session)
-	if t.scope == nil && b.awaited > 0 {
+	if t.scope() == nil && b.awaited > 0 {
 		b.unclaimed[t] = struct{}{}
 		return
 	}
@@ -152,10 +158,11 @@ func (p *pauser) keep(t *target) *pause {
 // leave ends a session that was kept. done may be nil.
 func (p *pause) leave(done cdp.Handler) {
 	conn := p.by.browser.conn
-	if p.left = true; slices.Contains(p.target.pauses, p) {
+	p.left = true
+	if slices.Contains(p.target.pauses, p) {
 		conn.Post(p.SessionID, resumeMethod, nil, nil) // or its navigation would be held for ever
 	}
-	conn.Post(p.by.id, "Target.detachFromTarget", cdp.Params{"sessionId": p.SessionID}, done)
+	p.by.Post("Target.detachFromTarget", cdp.Params{"sessionId": p.SessionID}, done)
 }
 
 // release is for when the keeper's own session has ended, which Chrome may not know: this one hangs from the pauser.
@@ -170,7 +177,7 @@ func (p *pause) release() {
 func (b *Browser) awaitedCame() {
 	b.awaited--
 	for t := range b.unclaimed {
-		if t.scope != nil || b.awaited == 0 {
+		if t.scope() != nil || b.awaited == 0 {
 			delete(b.unclaimed, t)
 			t.startIfReady()
 		}
@@ -222,13 +229,14 @@ func (p *pause) end() {
 		if p.Waiting {
 			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
 		}
-	case !p.doomed && t.scope != nil && t.IsPage():
-		// Any session that leaves a page puts it online again, so this one stays for as long as the lease has it.
-		if t.stays = append(t.stays, p); p.Waiting {
+	case !p.doomed && t.isBrokers() && t.IsPage():
+		// Any session that leaves a page puts it online again, so this one lingers for as long as the page is the broker's.
+		t.lingering = append(t.lingering, p)
+		if p.Waiting {
 			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
 		}
 	case !p.doomed:
-		b.dismiss(p.attachment, p.by.id, func() { p.by.want(-1) })
+		b.dismiss(p.attachment, p.by.ID, func() { p.by.want(-1) })
 	case p.Waiting:
 		// Its session has ended, but a popup and its opener would wait for a resume for ever.
 		t.attach("", func(sessionID string) {
@@ -239,13 +247,13 @@ func (p *pause) end() {
 	}
 }
 
-// endStays lets go of a page that the lease no longer has.
-func (t *target) endStays() {
-	for _, p := range t.stays {
+// endLingering lets go of a page that is no longer the broker's.
+func (t *target) endLingering() {
+	for _, p := range t.lingering {
 		if t.browser.targets[t.ID] == t {
-			t.browser.detach(p.SessionID, p.by.id)
+			t.browser.detach(p.SessionID, p.by.ID)
 		}
 		p.by.want(-1)
 	}
-	t.stays = nil
+	t.lingering = nil
 }

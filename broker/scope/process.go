@@ -38,14 +38,16 @@ func neverLeased(c *Command) error {
 }
 
 func release(c *Command) error {
-	s, delivering := c.scope, false
+	s := c.scope
 	end := func(context.Context) error {
-		_ = s.awaitDeliveries(s.ctx, "") // the client takes the reply to mean that its downloads are on its disk
+		_ = s.downloads.AwaitDeliveries(s.ctx, "") // the client takes the reply to mean that its downloads are on its disk
 		c.Answer(nil)
 		s.options.End(lease.End{Reason: lease.Released, Message: "its client closed the browser"})
 		return nil
 	}
-	if s.withLock(func() { delivering = s.delivering("") }); delivering {
+	var delivering bool
+	s.withLock(func() { delivering = s.downloads.Delivering() })
+	if delivering {
 		c.Aside(end)
 		return nil
 	}

@@ -15,17 +15,10 @@ import (
 // Renderers asks the lease's pages and frames for the ids of their processes. silent counts those that did not answer
 // before ctx ended, as one in an endless loop does not.
 func (s *Scope) Renderers(ctx context.Context) (pids []int, silent int) {
-	var documents []string
-	s.withLock(func() {
-		for _, t := range s.ownTargets() {
-			if (t.IsPage() || t.Type == "iframe") && !t.crashed && !t.closing {
-				documents = append(documents, t.ID)
-			}
-		}
-	})
+	documents := s.documents()
 	answers := make(chan int)
-	for _, id := range documents {
-		go func() { answers <- s.rendererOf(ctx, id) }()
+	for _, t := range documents {
+		go func() { answers <- s.rendererOf(ctx, t.ID) }()
 	}
 	for range documents {
 		if pid := <-answers; pid > 0 {
@@ -58,7 +51,7 @@ const blameTime = 10 * time.Second
 // blame has the ends that wait for a crash.
 type blame struct {
 	ends   []lease.End
-	blamed map[*Scope]bool // a process may have several of a lease's targets
+	blamed map[any]bool // a process may have several of a lease's targets
 	until  time.Time
 }
 
@@ -67,16 +60,17 @@ func (b *Browser) Blame(end lease.End) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if time.Now().After(b.blame.until) {
-		b.blame = blame{blamed: map[*Scope]bool{}}
+		b.blame = blame{blamed: map[any]bool{}}
 	}
 	b.blame.ends = append(b.blame.ends, end)
 	b.blame.until = time.Now().Add(blameTime)
 }
 
-func (b *blame) assign(crashed *Scope) {
+// assign takes the lease or the kept context whose target has crashed.
+func (b *blame) assign(crashed any, end func(lease.End)) {
 	if len(b.ends) == 0 || b.blamed[crashed] || time.Now().After(b.until) {
 		return
 	}
-	crashed.options.End(b.ends[0])
+	end(b.ends[0])
 	b.ends, b.blamed[crashed] = b.ends[1:], true
 }

@@ -3,7 +3,6 @@ package scope
 import (
 	"fmt"
 
-	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 )
 
@@ -20,30 +19,41 @@ func LeasesFor(descriptors int) int {
 	return max(1, (descriptors-idleDescriptors)/2/ordinary)
 }
 
+// demand is what a lease or a kept context takes of the browser, or would with some more.
+type demand struct {
+	pages, contexts int // more than the browser has now
+	ownContexts     int
+	owns            func(*target) bool
+}
+
+func (s *Scope) demand(pages, contexts int) demand {
+	return demand{pages, contexts, len(s.browser.ledger.Contexts(s)), func(t *target) bool { return t.scope() == s }}
+}
+
 // checkRoom says why the lease cannot have so many more pages and contexts.
 func (s *Scope) checkRoom(pages, contexts int) error {
 	if limit := s.browser.config.Limits.Pages; s.pages()+pages > limit {
 		return fmt.Errorf("a lease may have %d pages (--max-pages)", limit)
 	}
-	return s.checkDescriptors(pages, contexts)
+	return s.browser.checkDescriptors(s.demand(pages, contexts))
 }
 
-func (s *Scope) checkDescriptors(pages, contexts int) error {
-	b, limit := s.browser, s.browser.config.Limits.Descriptors
+func (b *Browser) checkDescriptors(d demand) error {
+	limit := b.config.Limits.Descriptors
 	if limit == 0 {
 		return nil
 	}
 	// Even the lowest limit serves one page.
 	available := max(limit-idleDescriptors, 4*(contextDescriptors+pageDescriptors))
-	own := pages*pageDescriptors + contexts*contextDescriptors
-	all := own + len(b.contexts)*contextDescriptors
-	own += len(b.ledger.Contexts(s)) * contextDescriptors
+	more := d.pages*pageDescriptors + d.contexts*contextDescriptors
+	own := more + d.ownContexts*contextDescriptors
+	all := more + len(b.contexts)*contextDescriptors
 	for _, t := range b.targets {
 		if !t.takesDescriptors() {
 			continue
 		}
 		all += pageDescriptors
-		if t.scope == s {
+		if d.owns(t) {
 			own += pageDescriptors
 		}
 	}
@@ -54,7 +64,7 @@ func (s *Scope) checkDescriptors(pages, contexts int) error {
 }
 
 func (t *target) takesDescriptors() bool {
-	return t.scope != nil && !t.closing && (t.IsPage() || t.IsSharedWorker() || t.Type == "iframe")
+	return !t.closing && (t.IsPage() || t.IsSharedWorker() || t.Type == "iframe") && t.isBrokers()
 }
 
 // enforceLimits is for a target that the lease has gained. createTarget checks beforehand, but a page cannot be refused.
@@ -64,8 +74,26 @@ func (s *Scope) enforceLimits(gained *target) {
 	}
 	if err := s.checkRoom(0, 0); err != nil {
 		s.options.End(lease.End{Reason: lease.LimitExceeded, Message: "its popups, frames or workers went past a limit: " + err.Error()})
-		if gained.IsPage() && !gained.lent { // more may follow until the lease is disposed
-			s.browser.root.Post("Target.closeTarget", cdp.Params{"targetId": gained.ID}, nil)
+		if gained.IsPage() && !gained.sharedByOwner { // more may follow until the lease is disposed
+			s.browser.closePage(gained.ID)
 		}
+	}
+}
+
+// limitKept discards a kept context that a new target takes past a lease's limits.
+func (t *target) limitKept() {
+	b, kept := t.browser, t.keptAround()
+	if kept == nil || !t.takesDescriptors() {
+		return
+	}
+	inside := func(other *target) bool { return other.Context == kept.id }
+	pages := 0
+	for _, other := range b.targets {
+		if inside(other) && other.IsPage() && !other.closing && !other.hidden {
+			pages++
+		}
+	}
+	if pages > b.config.Limits.Pages || b.checkDescriptors(demand{ownContexts: 1, owns: inside}) != nil {
+		kept.discard()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -54,7 +55,7 @@ func (c *connection) openRoot(ctx context.Context) (err error) {
 	if err != nil || c.root != nil {
 		return err
 	}
-	err = b.exchange(ctx, "", "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
+	err = b.root.Exchange(ctx, "Target.attachToBrowserTarget", nil, func(reply envelope.Message) error {
 		var attached attachment
 		if err := reply.Decode(&attached); err != nil {
 			return err
@@ -64,7 +65,7 @@ func (c *connection) openRoot(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return b.exchange(ctx, c.root.id, "Target.getTargetInfo", nil, func(reply envelope.Message) error {
+	return cdp.Session{Conn: b.conn, ID: c.root.id}.Exchange(ctx, "Target.getTargetInfo", nil, func(reply envelope.Message) error {
 		c.browserInfo = decode[attachment](reply.Result).Info
 		return reply.Decode(nil)
 	})

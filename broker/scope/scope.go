@@ -3,12 +3,14 @@ package scope
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -26,39 +28,31 @@ type Options struct {
 
 // Scope is the browser as one lease sees it.
 type Scope struct {
-	browser  *Browser
-	options  Options
-	account  *backlog.Account
-	ctx      context.Context // cancelled by End
-	cancel   context.CancelCauseFunc
-	making   chan struct{} // holds a value while the default context is made or set up
-	commands atomic.Int64
-	watches  sync.Map // a set of *Watch
-	final    sync.Once
-	retired  sync.Once
+	browser *Browser
+	options Options
+	hooks   []Hooks         // fixed once the lease is granted
+	ctx     context.Context // cancelled by End
+	cancel  context.CancelCauseFunc
+	final   sync.Once
+	retired sync.Once
 
-	// Fixed once the lease is granted.
-	hooks      []Hooks
-	downloader Downloads
+	// The browser's lock guards these, where they do not say otherwise.
+	ending    *lease.End
+	home      defaultContext
+	pending   pending
+	clients   clients
+	watching  watching
+	downloads *downloads.Lease
+}
 
-	// Guarded by browser.mu.
-	ending         *lease.End
-	changed        chan struct{} // closed when a target or a piece of work has gone
-	work           int           // tasks and commands in flight that may make something or use it
-	defaultContext string        // made when it is first needed; a borrowed lease has none
-	defaultSetUp   func(ctx context.Context, contextID string) error
-	newContexts    int // being made, apart from the default one
-	newPages       int
-	connections    map[*connection]struct{}
-	sessions       int
-	discoverers    map[*session]struct{}
-	attachers      map[*session]struct{}
-	downloaders    map[*session]struct{}
-	watchers       []func(*Watch)
-	idleLooks      map[lookKey][]*Look
-	ownDownloads   map[string]*download
-
-	borrowedDownloads DownloadSetting // for its tabs in the owner's context
+// clients are a lease's CDP connections, and their sessions.
+type clients struct {
+	backlog     *backlog.Account
+	commands    atomic.Int64
+	connections map[*connection]struct{}
+	sessions    int
+	discoverers map[*session]struct{}
+	attachers   map[*session]struct{}
 }
 
 // Open makes an empty scope. Dispose must follow, whatever happens.
@@ -75,17 +69,22 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 
 func (b *Browser) newScope(options Options) *Scope {
 	s := &Scope{
-		browser: b, options: options, making: make(chan struct{}, 1),
-		connections: map[*connection]struct{}{}, discoverers: map[*session]struct{}{},
-		attachers: map[*session]struct{}{}, downloaders: map[*session]struct{}{},
-		ownDownloads: map[string]*download{}, idleLooks: map[lookKey][]*Look{},
+		browser: b, options: options,
+		home:     defaultContext{turn: make(chan struct{}, 1)},
+		watching: watching{idleLooks: map[lookKey][]*Look{}},
+		clients: clients{
+			connections: map[*connection]struct{}{}, discoverers: map[*session]struct{}{}, attachers: map[*session]struct{}{},
+		},
 	}
 	// Not derived from the browser's context: its clients should hear the lease's end, not a bare cancellation.
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.account = b.config.Backlog.NewAccount(func(cause string) error {
+	s.clients.backlog = b.config.Backlog.NewAccount(func(cause string) error {
 		end := lease.End{Reason: lease.Backlog, Message: cause}
 		options.End(end)
 		return end
+	})
+	s.downloads = b.downloads.Open(downloads.Scope{
+		Context: s.ctx, Folder: options.DownloadFolder, Borrowed: options.Borrowed, Spawn: s.spawn, FindFrame: s.findFrame,
 	})
 	return s
 }
@@ -109,11 +108,11 @@ func (s *Scope) Ending() (end lease.End, ended bool) {
 func (s *Scope) Usage() lease.Usage {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
-	return lease.Usage{Contexts: len(s.browser.ledger.Contexts(s)), Pages: s.pages(), Connections: len(s.connections)}
+	return lease.Usage{Contexts: len(s.browser.ledger.Contexts(s)), Pages: s.pages(), Connections: len(s.clients.connections)}
 }
 
 // Commands counts those that the lease's clients have sent.
-func (s *Scope) Commands() int64 { return s.commands.Load() }
+func (s *Scope) Commands() int64 { return s.clients.commands.Load() }
 
 // End stops the lease's connections: each delivers what it has queued, and then returns end.
 func (s *Scope) End(end lease.End) {
@@ -123,7 +122,7 @@ func (s *Scope) End(end lease.End) {
 		return
 	}
 	s.ending = &end
-	for c := range s.connections {
+	for c := range s.clients.connections {
 		c.outbox.Close(end)
 	}
 	s.cancel(end)
@@ -140,10 +139,17 @@ func (s *Scope) ownTargets() []*target {
 
 // ownTarget is nil for a foreign target, as for one that does not exist.
 func (s *Scope) ownTarget(id string) *target {
-	if t := s.browser.targets[id]; t != nil && t.scope == s {
+	if t := s.browser.targets[id]; t != nil && t.scope() == s {
 		return t
 	}
 	return nil
+}
+
+// documents lists the lease's pages and frames that can answer. It takes the lock.
+func (s *Scope) documents() []*target {
+	s.browser.mu.Lock()
+	defer s.browser.mu.Unlock()
+	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return !t.IsPage() && t.Type != "iframe" || t.crashed || t.closing })
 }
 
 func (s *Scope) pages() (count int) {
@@ -153,68 +159,6 @@ func (s *Scope) pages() (count int) {
 		}
 	}
 	return count
-}
-
-// beginWork makes Dispose wait for something in flight. It fails once the lease has ended.
-func (s *Scope) beginWork() error {
-	if s.ending != nil {
-		return *s.ending
-	}
-	s.work++
-	return nil
-}
-
-func (s *Scope) endWork() {
-	s.work--
-	s.notify()
-}
-
-// spawn runs a task that Dispose waits for, unless the lease has ended.
-func (s *Scope) spawn(task func()) bool {
-	if s.beginWork() != nil {
-		return false
-	}
-	go func() {
-		s.Contain(task)
-		s.withLock(s.endWork)
-	}()
-	return true
-}
-
-// Contain runs work for the lease on a goroutine of the caller's. A panic in it ends the lease, and nothing else.
-func (s *Scope) Contain(work func()) {
-	if err := contain.Do(work); err != nil {
-		s.options.End(lease.End{Reason: lease.InternalError, Message: err.Error()})
-	}
-}
-
-func (s *Scope) notify() {
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
-}
-
-// until waits for a condition on the scope's work or targets. It is tested with the lock held.
-func (s *Scope) until(ctx context.Context, condition func() bool) error {
-	for {
-		var met bool
-		var changed <-chan struct{}
-		s.withLock(func() {
-			if s.changed == nil {
-				s.changed = make(chan struct{})
-			}
-			met, changed = condition(), s.changed
-		})
-		if met {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 // locked runs a function with the browser's lock held.

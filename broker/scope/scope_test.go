@@ -231,9 +231,11 @@ func TestAContextThatTheOwnerDisposedCountsAsGone(t *testing.T) {
 func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 	b, _ := launch(t)
 	for _, url := range []string{blankURL, "data:text/html,other"} {
-		must(t, b.AddSpare(patient(t)))
+		must(t, b.AddWarm(patient(t)))
 		var warm string
-		b.spares.withLock(func() { warm = b.contexts[b.ledger.Contexts(b.spares)[0]].warm.ID })
+		b.mu.Lock()
+		warm = b.contexts[b.shelf.kept[0].id].warm.ID
+		b.mu.Unlock()
 
 		s := open(t, b)
 		c := connect(t, s)
@@ -241,8 +243,8 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 		c.call("", "Target.setAutoAttach", autoAttachOn)
 		id := c.call("", "Target.createBrowserContext", `{}`).String("browserContextId")
 		listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos")
-		if heard := strings.Join(c.events, ""); b.Spares() != 0 || len(listed) > 0 || strings.Contains(heard, warm) {
-			t.Errorf("with %d spares left, the client sees %d targets and has heard %s", b.Spares(), len(listed), heard)
+		if heard := strings.Join(c.events, ""); b.Warm() != 0 || len(listed) > 0 || strings.Contains(heard, warm) {
+			t.Errorf("with %d spares left, the client sees %d targets and has heard %s", b.Warm(), len(listed), heard)
 		}
 
 		page := c.call("", "Target.createTarget", `{"url":%q,"browserContextId":%q}`, url, id).String("targetId")
@@ -263,15 +265,17 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
 	b, _ := launch(t)
 	first := open(t, b)
-	var parked *Parked
-	first.Use(Hooks{Keep: func(p *Parked) { parked = p }})
+	var parked *Kept
+	first.Use(Hooks{Keep: func(p *Kept) { parked = p }})
 	c := connect(t, first)
 	page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
 	c.evaluate(page, "kept = 42")
 	finish(t, first)
 
 	second := open(t, b)
-	must(t, second.Adopt(parked))
+	if adopted, err := second.Adopt(parked); !adopted || err != nil {
+		t.Fatalf("adopted: %t, %v", adopted, err)
+	}
 	c = connect(t, second)
 	if listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos"); len(listed) != 1 || listed[0].Bool("attached") {
 		t.Errorf("the next lease sees %s", envelope.Marshal(listed))
@@ -353,7 +357,7 @@ func TestAPopupStartsThatIsCaughtWhileThePauserTurnsOff(t *testing.T) {
 			})
 		})
 		c.post("", "Target.setAutoAttach", `{"autoAttach":false,"waitForDebuggerOnStart":false}`)
-		return b.await(patient(t), opened)
+		return b.conn.Await(patient(t), opened)
 	}))
 	finish(t, s)
 }

@@ -42,7 +42,7 @@ func (s *session) event(m envelope.Message) {
 			s.emit(m.Method, m.Params)
 		}
 	case "Page.downloadWillBegin", "Page.downloadProgress":
-		s.scope.browser.downloadEvent(m, s)
+		s.scope.browser.downloads.Hear(m, Client{s}, s.target.origin)
 	default:
 		s.emit(m.Method, m.Params)
 	}
@@ -61,7 +61,7 @@ func (s *session) childAttached(m envelope.Message) {
 	}
 	b.sessions.Add(child.id, s.id, child)
 	s.connection.sessions[child.id] = child
-	s.scope.sessions++
+	s.scope.clients.sessions++
 
 	if s.auto != nil && child.target != nil {
 		if asked := s.auto.targets[child.target.ID]; asked != nil && asked.id == "" {
@@ -78,7 +78,7 @@ func (s *session) childAttached(m envelope.Message) {
 // attaches below a page is part of that page, apart from the workers that all pages of a context share.
 func (s *Scope) childTarget(parent *target, attached attachment) *target {
 	t := s.browser.observe(attached.Info)
-	if t.scope == nil && parent != nil && parent.scope == s && !t.IsSharedWorker() {
+	if t.scope() == nil && parent != nil && parent.scope() == s && !t.IsSharedWorker() {
 		s.claim(t.ID)
 	}
 	return s.ownTarget(t.ID)
@@ -96,10 +96,10 @@ func (s *session) leave(done cdp.Handler) {
 func (s *session) detached() {
 	s.gone = true
 	s.stopAutoAttach(false)
-	delete(s.scope.discoverers, s)
-	delete(s.scope.downloaders, s)
+	delete(s.scope.clients.discoverers, s)
+	s.scope.downloads.Listen(Client{s}, false)
 	delete(s.connection.sessions, s.alias)
-	s.scope.sessions--
+	s.scope.clients.sessions--
 	if s.target != nil {
 		s.target.clients--
 		s.target.republish()
@@ -112,7 +112,7 @@ func (s *session) detached() {
 	}
 	if s.parent == nil {
 		s.connection.outbox.Close(errDetached)
-		delete(s.scope.connections, s.connection)
+		delete(s.scope.clients.connections, s.connection)
 	}
 }
 
@@ -123,7 +123,7 @@ const maxSessions = 4096
 
 func roomForSession(c *Command) error {
 	return c.locked(func() error {
-		if c.scope.sessions >= maxSessions {
+		if c.scope.clients.sessions >= maxSessions {
 			return refusal("a lease may have %d CDP sessions: detach from some", maxSessions)
 		}
 		return nil

@@ -48,7 +48,7 @@ func (b *Browser) forgetWorkerSessions(worker *target) {
 
 // keepPausersOn lasts until the lease no longer has the worker.
 func (t *target) keepPausersOn() {
-	if t.scope != nil && !t.keepsPausersOn {
+	if t.scope() != nil && !t.keepsPausersOn {
 		t.keepsPausersOn = true
 		t.browser.main.want(+1)
 	}

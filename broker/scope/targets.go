@@ -3,6 +3,7 @@ package scope
 import (
 	"encoding/json"
 
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -10,32 +11,41 @@ import (
 // target is one target of the browser, a lease's or not. Its id, type and context may be read without the lock.
 type target struct {
 	ownership.Info
-	browser   *Browser
-	raw       json.RawMessage // the whole TargetInfo
-	published json.RawMessage // as the lease's clients last heard it
-	scope     *Scope          // its owner in the ledger
-	hidden    bool            // a HiddenPage, or a frame of one
-	loose     bool            // a client's hidden page, which does not go with its context
-	closing   bool
-	crashed   bool
-	ended     bool    // a shared worker that must not be attached to any more
-	clients   int     // sessions of the lease's connections
-	window    float64 // its id, once a client has asked
-	scale     float64 // the device scale factor that a client has set
+	browser *Browser
+	serial  uint64
+	raw     json.RawMessage // the whole TargetInfo
+	hidden  bool            // a warm page, a HiddenPage, or a frame of one
+	closing bool
+	crashed bool
+	ended   bool // a shared worker that must not be attached to any more
 
-	pauses         []*pause // while they keep the target from starting
-	stays          []*pause // afterwards
-	keepsPausersOn bool
-	waiters        int    // who must be ready before it starts
-	resumedOn      string // the session of the last of them, if that is a client
-	attaching      int    // sessions that the broker has asked for
-	onSettled      []func()
+	outlivesContext bool // a client's hidden page
+
+	starting
+	attaching int // sessions that the broker has asked for
+	onSettled []func()
+
+	tenure
+}
+
+// tenure is what a target has for as long as one lease has it.
+type tenure struct {
+	published      json.RawMessage // as the lease's clients last heard it
+	clients        int             // sessions of the lease's connections
+	window         float64         // its id, once a client has asked
+	scale          float64         // the device scale factor that a client has set
 	watched        bool
 	watch          *Watch // once watched has led to a session
-	bodies         *bodyStore
+	keepsPausersOn bool
 	recorded       *ownership.Write // of a borrowed tab
-	lent           bool             // a tab of the owner's, which is never closed
+	sharedByOwner  bool             // so it is never closed
 }
+
+// scope is the lease that has the target, if any.
+func (t *target) scope() *Scope { return t.browser.ledger.TargetOwner(t.ID) }
+
+// isBrokers reports whether a lease has the target, or it is in a context of the broker's.
+func (t *target) isBrokers() bool { return t.scope() != nil || t.browser.contexts[t.Context] != nil }
 
 // observe records a target, whichever event tells of it first.
 func (b *Browser) observe(raw json.RawMessage) *target {
@@ -43,11 +53,14 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	if t := b.targets[info.ID]; t != nil {
 		return t
 	}
-	t := &target{Info: info, browser: b, raw: raw}
+	b.observed++
+	t := &target{Info: info, browser: b, serial: b.observed, raw: raw}
 	b.targets[t.ID] = t
 	switch s := b.ledger.Observe(info); {
-	case s == nil || b.withhold(t):
-	case t.startsByItself(s) && len(s.watchers)+len(s.attachers) > 0:
+	case s == nil:
+		t.limitKept()
+	case b.withhold(t):
+	case t.startsByItself(s) && len(s.watching.watchers)+len(s.clients.attachers) > 0:
 		s.claimPaused(t)
 	default:
 		s.claim(t.ID)
@@ -60,14 +73,14 @@ func (s *Scope) claim(id string) { s.attachAll(s.own(id)) }
 
 // startsByItself reports whether a new target of a lease's is a popup or a shared worker.
 func (t *target) startsByItself(s *Scope) bool {
-	return t.IsPage() && (t.Opener != "" || s.newPages == 0) || t.Type == sharedWorker
+	return t.IsPage() && (t.Opener != "" || s.pending.pages == 0) || t.Type == sharedWorker
 }
 
 // claimPaused attaches after a round trip. By then the pausers have their sessions, which clients and watchers need.
 func (s *Scope) claimPaused(t *target) {
 	claimed, ready := s.own(t.ID), t.wait()
 	s.browser.root.Post("Browser.getVersion", nil, func(envelope.Message) {
-		if t.scope == s && !t.ended {
+		if t.scope() == s && !t.ended {
 			s.attachAll(claimed)
 		}
 		ready()
@@ -80,7 +93,7 @@ func (s *Scope) attachAll(targets []*target) {
 		s.watchTarget(t)
 	}
 	for _, t := range targets {
-		for attacher := range s.attachers {
+		for attacher := range s.clients.attachers {
 			attacher.autoAttachTo(t, true)
 		}
 	}
@@ -91,14 +104,14 @@ func (s *Scope) own(id string) (claimed []*target) {
 	b := s.browser
 	for _, id := range b.ledger.Claim(id, s) {
 		t := b.targets[id]
-		t.scope, claimed = s, append(claimed, t)
-		if s.options.Borrowed && t.IsPage() && !t.lent && b.contexts[t.Context] == nil {
+		claimed = append(claimed, t)
+		if s.options.Borrowed && t.IsPage() && !t.sharedByOwner && b.contexts[t.Context] == nil {
 			b.recordTab(t)
 		}
 		s.announce(t)
 	}
 	s.notify()
-	if len(claimed) > 0 && s != b.spares {
+	if len(claimed) > 0 {
 		s.enforceLimits(b.targets[id])
 	}
 	return claimed
@@ -113,10 +126,17 @@ func (b *Browser) targetChanged(raw json.RawMessage) {
 }
 
 func (b *Browser) targetCrashed(m envelope.Message) {
-	if t := b.targets[decode[ownership.Info](m.Params).ID]; t != nil && t.scope != nil {
-		t.crashed = true
-		b.blame.assign(t.scope)
-		t.scope.publish(t, m.Method, m.Params)
+	t := b.targets[decode[ownership.Info](m.Params).ID]
+	if t == nil {
+		return
+	}
+	t.crashed = true
+	if s := t.scope(); s != nil {
+		b.blame.assign(s, s.options.End)
+		s.publish(t, m.Method, m.Params)
+	} else if kept := t.keptAround(); kept != nil {
+		b.blame.assign(kept, func(lease.End) {})
+		kept.discard()
 	}
 }
 
@@ -127,23 +147,27 @@ func (b *Browser) targetDestroyed(id string) {
 	}
 	delete(b.targets, id)
 	b.forgetWorkerSessions(t)
-	if t.scope != nil {
-		t.scope.publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))
+	if t.scope() != nil {
+		t.scope().publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))
 		t.disown()
 	}
+	t.endLingering()
 	if b.config.Journal != nil {
 		b.config.Journal.Erase(id)
 	}
 	b.ledger.Forget(id)
 }
 
+// disown ends a lease's tenure of the target.
 func (t *target) disown() {
-	s := t.scope
-	t.scope = nil
-	t.endStays()
+	s, b := t.scope(), t.browser
+	b.ledger.Disown(t.ID)
+	if !t.isBrokers() {
+		t.endLingering()
+	}
 	t.releasePausers()
-	t.endBodies()
-	t.browser.ledger.Disown(t.ID)
+	b.bodies.Free(t.ID)
+	t.tenure = tenure{}
 	s.notify()
 }
 
@@ -168,7 +192,8 @@ func (t *target) attach(via string, done func(sessionID string)) {
 	params := map[string]any{"targetId": t.ID, "flatten": true}
 	t.browser.conn.Post(via, "Target.attachToTarget", params, func(reply envelope.Message) {
 		done(decode[attachment](reply.Result).SessionID)
-		if t.attaching--; t.attaching == 0 {
+		t.attaching--
+		if t.attaching == 0 {
 			settled := t.onSettled
 			t.onSettled = nil
 			for _, f := range settled {

@@ -2,11 +2,19 @@ package scope
 
 import (
 	"context"
+	"sync"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
+
+// watching is what features look at in one lease.
+type watching struct {
+	watchers  []func(*Watch)
+	watches   sync.Map // a set of *Watch, which needs no lock
+	idleLooks map[lookKey][]*Look
+}
 
 // Watch is the broker's own session on a page, frame or worker of a lease. No client sees it, and all features of
 // the lease share it.
@@ -37,7 +45,8 @@ func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 		if s.ending != nil {
 			return *s.ending
 		}
-		if s.watchers = append(s.watchers, watcher); len(s.watchers) == 1 {
+		s.watching.watchers = append(s.watching.watchers, watcher)
+		if len(s.watching.watchers) == 1 {
 			s.browser.forWatchers.want(+1)
 		}
 		for _, w := range s.Watches() {
@@ -53,19 +62,19 @@ func (s *Scope) Watch(ctx context.Context, watcher func(*Watch)) error {
 	if err != nil {
 		return err
 	}
-	return s.browser.await(ctx, seen)
+	return s.browser.conn.Await(ctx, seen)
 }
 
 // Watches lists the sessions that watchers have been given and that have not ended. A handler may call it.
 func (s *Scope) Watches() (all []*Watch) {
-	for w := range s.watches.Range {
+	for w := range s.watching.watches.Range {
 		all = append(all, w.(*Watch))
 	}
 	return all
 }
 
 func (s *Scope) watchTarget(t *target) {
-	if len(s.watchers) == 0 || t.watched || !t.topLevel() || t.Type == "tab" || s.ending != nil {
+	if len(s.watching.watchers) == 0 || t.watched || !t.topLevel() || t.Type == "tab" || s.ending != nil {
 		return
 	}
 	t.watched = true
@@ -78,7 +87,7 @@ func (s *Scope) watchTarget(t *target) {
 	ready := t.wait()
 	t.attach("", func(sessionID string) {
 		defer ready()
-		if sessionID != "" && t.scope != s {
+		if sessionID != "" && t.scope() != s {
 			s.browser.detach(sessionID, "")
 		} else if sessionID != "" {
 			t.watch = s.addWatch(sessionID, t, nil)
@@ -95,8 +104,8 @@ var watchChildren = envelope.Marshal(cdp.Params{
 func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
 	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s, target: t}
 	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
-	s.watches.Store(w, nil)
-	for _, watcher := range s.watchers {
+	s.watching.watches.Store(w, nil)
+	for _, watcher := range s.watching.watchers {
 		watcher(w)
 	}
 	w.Post("Target.setAutoAttach", watchChildren, nil)
@@ -127,37 +136,8 @@ func (w *Watch) event(m envelope.Message) {
 }
 
 func (w *Watch) detached() {
-	w.scope.watches.Delete(w)
+	w.scope.watching.watches.Delete(w)
 	for _, f := range w.onEnd {
 		f()
 	}
 }
-
-// Visit gives f a session on a page that no client uses, for commands whose events do not matter.
-func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
-	var attached attachment
-	// Attaching is quick, and giving up half way would leave the session open.
-	params := cdp.Params{"targetId": targetID, "flatten": true}
-	if err := b.root.Call(context.WithoutCancel(ctx), "Target.attachToTarget", params, &attached); err != nil {
-		return err
-	}
-	defer b.detach(attached.SessionID, "")
-	return f(cdp.Session{Conn: b.conn, ID: attached.SessionID})
-}
-
-// Listen opens a browser session of the broker's own, for as long as the browser lives. onEvent runs like a cdp.Handler.
-func (b *Browser) Listen(ctx context.Context, onEvent func(cdp.Session, envelope.Message)) (cdp.Session, error) {
-	l := &browserListener{cdp.Session{Conn: b.conn}, onEvent}
-	if err := b.openSession(ctx, l, &l.ID); err != nil {
-		return cdp.Session{}, err
-	}
-	return l.Session, nil
-}
-
-type browserListener struct {
-	cdp.Session
-	onEvent func(cdp.Session, envelope.Message)
-}
-
-func (l *browserListener) event(m envelope.Message) { l.onEvent(l.Session, m) }
-func (l *browserListener) detached()                {}

@@ -27,7 +27,7 @@ func getWindowForTarget(c *Command) error {
 	}
 	visited := false
 	var result json.RawMessage
-	err := c.scope.visit(c.Context(), t.ID, func(page cdp.Session) error {
+	err := c.scope.Visit(c.Context(), t.ID, func(page cdp.Session) error {
 		visited = true
 		return page.Call(c.Context(), c.Method, nil, &result)
 	})

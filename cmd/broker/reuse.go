@@ -18,8 +18,6 @@ func (c *reuseConfig) addFlags(flags *pflag.FlagSet) {
 }
 
 func (c *reuseConfig) wire(w *wiring) error {
-	keeper := reuse.New(c.limits, w.log)
-	w.use(keeper.Feature())
-	w.onClose(keeper.Close)
+	w.use(reuse.New(c.limits).Feature())
 	return nil
 }

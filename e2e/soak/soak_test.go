@@ -51,7 +51,7 @@ func TestSoak(t *testing.T) {
 		fmt.Fprint(w, "report")
 	})})}
 	s.broker = h.StartBroker(t, "--browser-path", watchableBrowser(t), "--browsers", strconv.Itoa(browsers),
-		"--warm-contexts", strconv.Itoa(warmContexts), "--retire-contexts", "600")
+		"--warm-contexts", strconv.Itoa(warmContexts), "--retire-contexts", "600", "--browser-idle-time", "5s")
 	var err error
 	s.sdk, err = client.Dial(s.broker.Addr)
 	h.Check(t, err)

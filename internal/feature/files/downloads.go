@@ -12,7 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
@@ -20,8 +21,8 @@ import (
 // partial is what Chrome adds to a download's name until it is complete.
 const partial = ".crdownload"
 
-// downloads is a lease's scope.Downloads.
-type downloads struct {
+// downloadStore is a lease's downloads.Store.
+type downloadStore struct {
 	worker  *worker // nil without a Files stream
 	staging *staging
 	unable  error // why no download can reach the worker
@@ -38,7 +39,7 @@ type download struct {
 
 var errNoFolder = errors.New("the client has named no folder for downloads (Browser.setDownloadBehavior)")
 
-func (s *downloads) Folder(contextID string) string {
+func (s *downloadStore) Folder(contextID string) string {
 	if s.unable != nil {
 		return ""
 	}
@@ -50,7 +51,7 @@ func (s *downloads) Folder(contextID string) string {
 	return in.path
 }
 
-func (s *downloads) Locate(guid string) (contextID string) {
+func (s *downloadStore) Locate(guid string) (contextID string) {
 	for id, in := range s.staging.allAreas() {
 		for _, name := range []string{guid + partial, guid} {
 			if _, err := os.Lstat(filepath.Join(in.path, name)); err == nil {
@@ -61,7 +62,7 @@ func (s *downloads) Locate(guid string) (contextID string) {
 	return ""
 }
 
-func (s *downloads) Progress(d scope.Download) error {
+func (s *downloadStore) Progress(d downloads.Download) error {
 	if d.Borrowed || !d.Setting.Saves() || s.unable != nil {
 		return nil // nothing is staged
 	}
@@ -81,7 +82,7 @@ func (s *downloads) Progress(d scope.Download) error {
 	return r.refused
 }
 
-func (s *downloads) Finish(ctx context.Context, d scope.Download) (path string, err error) {
+func (s *downloadStore) Finish(ctx context.Context, d downloads.Download) (path string, err error) {
 	if d.Borrowed {
 		return s.finishBorrowed(ctx, d)
 	}
@@ -107,7 +108,7 @@ func (s *downloads) Finish(ctx context.Context, d scope.Download) (path string, 
 
 // finishBorrowed copies a download that went where the owner's go. That setting is not the lease's to change, and
 // the file is left there.
-func (s *downloads) finishBorrowed(ctx context.Context, d scope.Download) (path string, err error) {
+func (s *downloadStore) finishBorrowed(ctx context.Context, d downloads.Download) (path string, err error) {
 	if !d.Completed || !d.Setting.Saves() {
 		return "", nil
 	}
@@ -124,7 +125,7 @@ func (s *downloads) finishBorrowed(ctx context.Context, d scope.Download) (path 
 	return path, err
 }
 
-func (s *downloads) deliver(ctx context.Context, d scope.Download, source string) (path string, err error) {
+func (s *downloadStore) deliver(ctx context.Context, d downloads.Download, source string) (path string, err error) {
 	file, err := os.Open(source)
 	if err != nil {
 		return "", onBroker(err)
@@ -152,13 +153,13 @@ func (s *downloads) deliver(ctx context.Context, d scope.Download, source string
 	return path, err
 }
 
-func (s *downloads) largestSize(guid string) int64 {
+func (s *downloadStore) largestSize(guid string) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.running[guid].bytes
 }
 
-func (s *downloads) forget(guid, file string) {
+func (s *downloadStore) forget(guid, file string) {
 	s.staging.delete(file)
 	s.staging.delete(file + partial)
 	s.mu.Lock()
@@ -170,7 +171,7 @@ func (s *downloads) forget(guid, file string) {
 }
 
 // tell gives the reason, for which CDP has no place. Without a worker to tell, it goes to the broker's log.
-func (s *downloads) tell(ctx context.Context, text string) {
+func (s *downloadStore) tell(ctx context.Context, text string) {
 	if ctx.Err() != nil {
 		return // the client cancelled it, or the lease has ended
 	}
@@ -179,4 +180,4 @@ func (s *downloads) tell(ctx context.Context, text string) {
 	}
 }
 
-func (d *downloads) DropFolder(contextID string) { d.staging.removeArea(contextID) }
+func (d *downloadStore) DropFolder(contextID string) { d.staging.removeArea(contextID) }

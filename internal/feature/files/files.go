@@ -84,7 +84,7 @@ func (s *Service) join(_ context.Context, l *pool.Lease) error {
 	id, log := l.ID, s.log.With("lease", l.ID)
 	staged := newStaging(s.newPath(l.Browser, "lease"), s.limits, log)
 	staged.onFull = s.onFull
-	down := &downloads{staging: staged, log: log, unable: errNoWorker, running: map[string]*download{}}
+	down := &downloadStore{staging: staged, log: log, unable: errNoWorker, running: map[string]*download{}}
 	hooks := scope.Hooks{Downloads: down, Disposed: staged.remove}
 	l.Placement.Capabilities.Files = l.Options.Files && l.Browser.Capabilities.Files
 	if l.Options.Files {

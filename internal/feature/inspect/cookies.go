@@ -31,7 +31,7 @@ func (l *Lease) CookieHeader(ctx context.Context, pageName, address string) (str
 	}
 	switch id, missing := l.page(pageName); {
 	case missing == nil:
-		err = l.visit(ctx, id, read)
+		err = l.scope.Visit(ctx, id, read)
 	case pageName != "" || l.scope.Options().Borrowed:
 		return "", missing
 	default:

@@ -146,20 +146,10 @@ func (l *Lease) recall(ctx context.Context, pages []Page, n int, titles []activi
 	return activity.Recall(ctx, l.scope, answering, n, titles)
 }
 
-// visit is for commands that turn nothing on.
-func (l *Lease) visit(ctx context.Context, pageID string, f func(cdp.Session) error) error {
-	look, err := l.scope.Look(ctx, pageID, "visit", nil)
-	if err != nil {
-		return err
-	}
-	defer look.Close()
-	return f(look.Session)
-}
-
 func (l *Lease) problem(ctx context.Context, page scope.Page) string {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	err := l.visit(ctx, page.ID, func(s cdp.Session) error {
+	err := l.scope.Visit(ctx, page.ID, func(s cdp.Session) error {
 		return s.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil)
 	})
 	switch {

@@ -3,7 +3,6 @@ package reuse
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -21,35 +20,27 @@ type Limits struct {
 	Idle     int // contexts that wait for a holder, of all keys together
 }
 
-// Keeper keeps the contexts between their leases.
+// Keeper knows whose turn it is at each key, and which kept context is that key's.
 type Keeper struct {
-	limits   Limits
-	log      *slog.Logger
-	discards sync.WaitGroup
+	limits Limits
 
-	mu     sync.Mutex
-	held   map[key]bool
-	idle   []*kept // oldest first
-	closed bool
+	mu   sync.Mutex
+	held map[key]bool
+	idle []*kept // oldest first
 }
 
 type key struct{ tenant, name string }
 
 type kept struct {
-	key     key
-	parked  *scope.Parked
-	browser *pool.Browser
-	made    lease.Options // of the lease that made it
-	uses    int
-	expiry  *time.Timer
-	forget  func() // its place in the pool
-	unwatch func() bool
+	*scope.Kept
+	key       key
+	browserID string
+	made      lease.Options // of the lease that made it
+	uses      int
 }
 
 // New makes a Keeper.
-func New(limits Limits, log *slog.Logger) *Keeper {
-	return &Keeper{limits: limits, log: log, held: map[key]bool{}}
-}
+func New(limits Limits) *Keeper { return &Keeper{limits: limits, held: map[key]bool{}} }
 
 // Feature serves the leases that have a reuse key.
 func (k *Keeper) Feature() pool.Feature { return pool.Feature{Prepare: k.prepare} }
@@ -77,7 +68,7 @@ func (k *Keeper) prepare(request *pool.Request) (pool.Join, error) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		if i := k.find(name); i >= 0 {
-			return k.idle[i].browser.ID
+			return k.idle[i].browserID
 		}
 		return ""
 	}
@@ -89,46 +80,52 @@ func (k *Keeper) find(name key) int {
 }
 
 func (k *Keeper) join(_ context.Context, l *pool.Lease) error {
-	c, err := k.take(l)
+	name := key{l.Tenant, l.Options.Reuse}
+	last, err := k.take(name)
 	if err != nil {
 		return err
 	}
+	next := &kept{key: name, browserID: l.Browser.ID, made: l.Options, uses: 1}
+	if last != nil {
+		defer last.Discard() // unless it is adopted
+	}
+	if last != nil && madeAlike(last.made, l.Options) {
+		l.Placement.Reused, err = l.Scope.Adopt(last.Kept)
+	}
+	if l.Placement.Reused {
+		next.uses += last.uses
+	}
 	hooks := scope.Hooks{Disposed: func() {
 		k.mu.Lock()
-		delete(k.held, c.key)
+		delete(k.held, name)
 		k.mu.Unlock()
 		l.Browser.Wake()
 	}}
-	if c.uses+1 < k.limits.Uses {
-		hooks.Keep = func(parked *scope.Parked) {
-			k.keep(&kept{key: c.key, parked: parked, browser: c.browser, made: c.made, uses: c.uses + 1})
+	if next.uses < k.limits.Uses && err == nil {
+		hooks.Keep = func(shelved *scope.Kept) {
+			next.Kept = shelved
+			k.keep(next)
 		}
 	}
 	l.Scope.Use(hooks)
-	if c.parked == nil {
-		return nil
-	}
-	l.Placement.Reused = true
-	return l.Scope.Adopt(c.parked)
+	return err
 }
 
-// take makes the lease the key's one holder, and returns what was kept for it, which may be nothing.
-func (k *Keeper) take(l *pool.Lease) (*kept, error) {
-	name := key{l.Tenant, l.Options.Reuse}
+// take makes the caller the key's one holder, and returns what was kept for it, if anything.
+func (k *Keeper) take(name key) (*kept, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.held[name] {
-		return nil, errKeyHeld // it was free when the lease was placed
+		return nil, errKeyHeld // it was free when the lease left the queue
 	}
 	k.held[name] = true
-	if i := k.find(name); i >= 0 {
-		c := k.remove(i)
-		if c.browser == l.Browser && c.parked.Fit() && madeAlike(c.made, l.Options) {
-			return c, nil
-		}
-		k.discard(c)
+	i := k.find(name)
+	if i < 0 {
+		return nil, nil
 	}
-	return &kept{key: name, browser: l.Browser, made: l.Options}, nil
+	last := k.idle[i]
+	k.idle = slices.Delete(k.idle, i, i+1)
+	return last, nil
 }
 
 // madeAlike compares what is fixed when a context is made.
@@ -138,56 +135,18 @@ func madeAlike(a, b lease.Options) bool {
 }
 
 func (k *Keeper) keep(c *kept) {
+	expiry := time.AfterFunc(k.limits.IdleTime, c.Discard)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.closed {
-		return // its browser has been closed or let go, and the context with it
-	}
-	expire := func() { go k.expire(c) }
-	c.expiry = time.AfterFunc(k.limits.IdleTime, expire)
-	c.forget = c.browser.Keep(expire)
-	c.unwatch = context.AfterFunc(c.parked.Context(), expire)
 	k.idle = append(k.idle, c)
 	if len(k.idle) > k.limits.Idle {
-		k.discard(k.remove(0))
+		go k.idle[0].Discard() // not under this lock, which the queue waits for
+		k.idle = slices.Delete(k.idle, 0, 1)
 	}
-}
-
-func (k *Keeper) expire(c *kept) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if i := slices.Index(k.idle, c); i >= 0 {
-		k.discard(k.remove(i))
-	}
-}
-
-func (k *Keeper) remove(i int) *kept {
-	c := k.idle[i]
-	c.expiry.Stop()
-	c.forget()
-	c.unwatch()
-	k.idle = slices.Delete(k.idle, i, i+1)
-	return c
-}
-
-const discardRetry = time.Second
-
-// discard tries until the context is gone, which it also is with its browser.
-func (k *Keeper) discard(c *kept) {
-	k.discards.Go(func() {
-		for err := c.parked.Discard(c.browser.Context()); err != nil; err = c.parked.Discard(c.browser.Context()) {
-			k.log.Warn("cannot dispose of a reused context yet", "error", err)
-			time.Sleep(discardRetry)
-		}
+	context.AfterFunc(c.Context(), func() {
+		expiry.Stop()
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.idle = slices.DeleteFunc(k.idle, func(other *kept) bool { return other == c })
 	})
-}
-
-// Close follows the pool's, and lets go of what is kept.
-func (k *Keeper) Close() {
-	k.mu.Lock()
-	for k.closed = true; len(k.idle) > 0; {
-		k.discard(k.remove(0))
-	}
-	k.mu.Unlock()
-	k.discards.Wait()
 }

@@ -1,0 +1,60 @@
+package scope
+
+import (
+	"context"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// defaultContext is a lease's. It is made on first use, because Playwright's suites never use it. A borrowed lease has none.
+type defaultContext struct {
+	turn    chan struct{} // holds a value while it is made or set up
+	id      string        // written with both the turn and the browser's lock
+	pending func(ctx context.Context, contextID string) error
+}
+
+// inTurn runs a step while nobody else makes or sets up the context.
+func (d *defaultContext) inTurn(ctx context.Context, step func() error) error {
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+		return step()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// setUp applies a setting now, or when the context is made. It replaces an earlier one.
+func (d *defaultContext) setUp(ctx context.Context, apply func(ctx context.Context, contextID string) error) error {
+	return d.inTurn(ctx, func() error {
+		if d.id == "" {
+			d.pending = apply
+			return nil
+		}
+		return apply(ctx, d.id)
+	})
+}
+
+// DefaultContext returns the id of the lease's default context, which is empty for a borrowed lease.
+func (s *Scope) DefaultContext() (id string, err error) {
+	if s.options.Borrowed {
+		return "", nil
+	}
+	// The lease's own context, not a connection's: one that left half way would leave a second default behind.
+	err = s.home.inTurn(s.ctx, func() error {
+		id = s.home.id
+		if id != "" {
+			return nil
+		}
+		id, err = s.newContext(s.ctx, envelope.ParseObject(nil))
+		if err != nil {
+			return err
+		}
+		s.withLock(func() { s.home.id = id })
+		if s.home.pending == nil {
+			return nil
+		}
+		return s.home.pending(s.ctx, id)
+	})
+	return id, err
+}
