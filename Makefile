@@ -29,7 +29,7 @@ export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test test-deploy test-chromedp soak bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+.PHONY: build test test-deploy test-chromedp soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
 	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
 
 build:
@@ -55,7 +55,12 @@ test-chromedp: build
 	@scripts/system-packages.sh chromium-headless-shell ip unshare
 	e2e/parity/chromedp-suite.sh
 
-soak: build node-packages
+soak: soak-browsers soak-simulated
+
+soak-simulated:
+	GOGC=400 go test -count=1 -timeout 60m -run Simulation ./broker/scope -leases 1000000
+
+soak-browsers: build node-packages
 	@scripts/system-packages.sh any-browser
 	E2E_BIN_DIR='$(CURDIR)/bin' go test -tags soak -count=1 -timeout 60m -v ./e2e/soak
 

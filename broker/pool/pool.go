@@ -41,7 +41,7 @@ type Config struct {
 
 	ReadMemory func() hostinfo.Memory
 	ReadIdle   func() time.Duration
-	Cores      float64 // that launched browsers may keep busy
+	Cores      float64 // that launched browsers may keep busy; with 0, CPU is not measured
 }
 
 // Observer counts what happens to browsers.
@@ -98,6 +98,8 @@ func Start(ctx context.Context, config Config) (*Pool, error) {
 	}
 	if p.Launch != nil {
 		p.workers.Go(p.guardMemory)
+	}
+	if p.Launch != nil && p.Cores > 0 {
 		p.workers.Go(p.shareCPU)
 	}
 	return p, nil

@@ -1,6 +1,10 @@
 package pool
 
-import "time"
+import (
+	"context"
+	"errors"
+	"time"
+)
 
 const (
 	// warmPause comes before each warm context. The lease that took the last one starts undisturbed meanwhile.
@@ -36,8 +40,14 @@ func (m *member) addWarm(browser *Browser) bool {
 	if browser.Served() > 0 && !m.awaitIdleCore() {
 		return false
 	}
-	err := browser.AddWarm(m.ctx)
-	if err != nil && m.ctx.Err() == nil {
+	ctx, cancel := context.WithTimeout(m.ctx, m.pool.Timeout)
+	defer cancel()
+	err := browser.AddWarm(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		m.pool.mu.Lock()
+		defer m.pool.mu.Unlock()
+		m.retire("it does not finish a warm context")
+	} else if err != nil && m.ctx.Err() == nil {
 		m.pool.Log.Debug("no warm context", "browser", m.id, "error", err)
 	}
 	return err == nil

@@ -189,11 +189,11 @@ func (s *Scope) Adopt(k *Kept) (adopted bool, err error) {
 const blankURL = "about:blank"
 
 // AddWarm makes one warm context, with a blank page whose renderer has started. The next lease that needs a context
-// gets it. The page stays hidden until it answers that context's first createTarget.
+// gets it. The page stays hidden until it answers that context's first createTarget. If ctx ends first, a context may
+// be left until the browser closes.
 func (b *Browser) AddWarm(ctx context.Context) error {
 	var id string
-	// Under the browser's own context, so that whatever is made is known here.
-	err := b.createContext(b.Context(), "", envelope.ParseObject(nil), func(made string) { id = made })
+	err := b.createContext(ctx, "", envelope.ParseObject(nil), func(made string) { id = made })
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,214 @@
+package scope_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/feature/reuse"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/testkit/fakebrowser"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+var (
+	simulatedLeases = flag.Int("leases", 2000, "how many leases TestSimulation takes")
+	firstSeed       = flag.Uint64("seed", 0, "of its first history")
+)
+
+const (
+	leasesPerHistory = 250
+	workersAtOnce    = 8
+	warmContexts     = 1
+)
+
+// TestSimulation runs sessions, pool and scope together on fake browsers. Even seeds launch theirs, and odd ones attach.
+func TestSimulation(t *testing.T) {
+	for i := range uint64(max(1, *simulatedLeases/leasesPerHistory)) {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			faketime.Test(t, func(t *testing.T) { newSimulation(t, seed).run() })
+		})
+	}
+}
+
+type simulation struct {
+	*testing.T
+	random *rand.Rand
+	host   *fakebrowser.Host
+	pool   *pool.Pool
+	leases *sessions.Manager
+	tasks  sync.WaitGroup
+
+	mu       sync.Mutex
+	browsers []*scope.Browser
+	workers  []*worker
+	heardBy  map[string]*worker // the last to hear of each context or page
+	ends     map[lease.Reason]int
+	granted  int
+	reused   int
+}
+
+func newSimulation(t *testing.T, seed uint64) *simulation {
+	s := &simulation{
+		T: t, random: rand.New(rand.NewPCG(seed, 0)), host: fakebrowser.New(seed),
+		heardBy: map[string]*worker{}, ends: map[lease.Reason]int{},
+	}
+	s.host.OnClose = s.checkClosing
+	registry, log := prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
+	counts := metrics.New(registry)
+	config := pool.Config{
+		PerBrowser: 3, Warm: warmContexts, IdleTime: 10 * time.Second, Timeout: 30 * time.Second,
+		Retire: pool.Retirement{Contexts: 60}, Observer: counts, Health: metrics.NewLaunched(registry), Log: log,
+		Scope:    scope.Config{Limits: scope.Limits{Contexts: 4, Pages: 100, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24), Traffic: counts},
+		Features: []pool.Feature{s.feature(), reuse.New(reuse.Limits{IdleTime: 5 * time.Second, Uses: 5, Idle: 2}).Feature()},
+
+		ReadIdle:   func() time.Duration { return 0 },
+		ReadMemory: func() hostinfo.Memory { return hostinfo.Memory{} },
+	}
+	if seed%2 == 0 {
+		config.Standing, config.Most = 1, 3
+		config.Launch = func([]string) attach.Source { return s.host.Source(attach.BackendLaunch) }
+	} else {
+		config.Attach = []attach.Source{s.host.Source(attach.BackendCDP), s.host.Source(attach.BackendCDP)}
+	}
+	var err error
+	if s.pool, err = pool.Start(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
+	limits := sessions.Config{MaxLeases: workersAtOnce - 2, MaxQueue: 100, MaxWait: time.Hour, TTL: 5 * time.Second, MaxTTL: time.Hour}
+	s.leases = sessions.New(limits, s.pool, counts, log)
+	return s
+}
+
+// feature notes the browsers, and watches the leases that ask for a locale.
+func (s *simulation) feature() pool.Feature {
+	watch := func(ctx context.Context, l *pool.Lease) error { return l.Scope.Watch(ctx, func(*scope.Watch) {}) }
+	return pool.Feature{
+		Connected: func(_ context.Context, browser *pool.Browser) error {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.browsers = append(s.browsers, browser.Browser)
+			return nil
+		},
+		Prepare: func(request *pool.Request) (pool.Join, error) {
+			if request.Options.Context.Locale == "" {
+				return nil, nil
+			}
+			return watch, nil
+		},
+	}
+}
+
+func (s *simulation) run() {
+	s.host.SetFaults(fakebrowser.Faults{Late: 0.15, Lost: 0.002, Refused: 0.01})
+	began := time.Now()
+	for !s.Failed() && s.step() {
+		if time.Since(began) > 10*time.Hour {
+			s.Errorf("the broker is stuck after %d leases: %+v", s.granted, s.leases.Status())
+		}
+	}
+	s.host.SetFaults(fakebrowser.Faults{})
+	for _, w := range s.running() {
+		w.leave()
+	}
+	time.Sleep(5 * time.Minute)
+	s.checkAtRest()
+	if err := s.leases.Shutdown(s.Context()); err != nil {
+		s.Error(err)
+	}
+	s.pool.Close()
+	s.tasks.Wait()
+	if left := s.host.Census(); left != (fakebrowser.Census{}) {
+		s.Errorf("after the broker has stopped: %+v", left)
+	}
+}
+
+// running drops the workers that have finished.
+func (s *simulation) running() []*worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.workers = slices.DeleteFunc(s.workers, func(w *worker) bool { return w.finished })
+	return slices.Clone(s.workers)
+}
+
+// step lets several acts race, and then checks. It reports whether more leases are wanted.
+func (s *simulation) step() bool {
+	workers := s.running()
+	for range workersAtOnce - len(workers) {
+		s.startWorker()
+	}
+	for _, w := range workers {
+		w.act()
+	}
+	if s.random.IntN(400) == 0 {
+		s.host.Drop()
+	}
+	time.Sleep(time.Duration(s.random.IntN(200)) * time.Millisecond)
+	synctest.Wait()
+	for _, b := range s.connected() {
+		if err := b.CheckConsistency(); err != nil {
+			s.Error(err)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.granted < leasesPerHistory
+}
+
+func (s *simulation) connected() []*scope.Browser {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.browsers = slices.DeleteFunc(s.browsers, func(b *scope.Browser) bool { return b.Context().Err() != nil })
+	return slices.Clone(s.browsers)
+}
+
+func (s *simulation) checkAtRest() {
+	if status := s.leases.Status(); status.Leases+status.Queued > 0 {
+		s.Errorf("at rest, the broker has %+v", status)
+	}
+	warm := 0
+	for _, b := range s.connected() {
+		warm += b.Warm()
+		if b.Leftovers()+b.AwaitingReuse() > 0 {
+			s.Errorf("at rest, a browser has %d records of leases and %d contexts to reuse", b.Leftovers(), b.AwaitingReuse())
+		}
+	}
+	have := s.host.Census()
+	if want := (fakebrowser.Census{Browsers: len(s.connected()), Contexts: warm, Pages: warm}); have != want {
+		s.Errorf("at rest, the browsers have %+v, want %+v", have, want)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ends[lease.Released] == 0 || s.ends[lease.Revoked] == 0 || s.ends[lease.InternalError] > 0 {
+		s.Errorf("the leases ended so: %v", s.ends)
+	}
+	s.Logf("%d leases, %d of them reused: %v", s.granted, s.reused, s.ends)
+}
+
+// checkClosing fails if the broker closes the owner's, or what a running lease knows of and has not asked to close.
+func (s *simulation) checkClosing(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.heardBy[id]
+	if contextOf(id) == fakebrowser.OwnersContext || w != nil && w.lease.End() == nil && !w.closing[id] {
+		s.Errorf("%s was wrongly closed", id)
+	}
+}

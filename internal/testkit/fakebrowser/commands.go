@@ -1,0 +1,170 @@
+package fakebrowser
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// OpenPopup is the one script that does anything.
+const OpenPopup = "open()"
+
+type page struct{ id, context, opener string }
+
+func (p *page) info() string {
+	if p == nil {
+		return `{"targetId":"browser","type":"browser"}`
+	}
+	return fmt.Sprintf(`{"targetId":%q,"type":"page","url":"about:blank","browserContextId":%q,"openerId":%q}`, p.id, p.context, p.opener)
+}
+
+type session struct {
+	id     string
+	parent *session
+	page   *page // nil for a browser session
+
+	discovers, autoAttaches bool
+	unasked, waiting        bool
+}
+
+func refusal(text string) json.RawMessage {
+	return envelope.Marshal(envelope.Errorf(envelope.CodeServer, "%s", text))
+}
+
+func result(format string, args ...any) envelope.Message {
+	return envelope.Message{Result: fmt.Appendf(nil, format, args...)}
+}
+
+func find[T any](all []*T, is func(*T) bool) *T {
+	if i := slices.IndexFunc(all, is); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+func (b *browser) emit(to *session, method, format string, args ...any) {
+	b.send(envelope.Message{Method: method, SessionID: to.id, Params: fmt.Appendf(nil, format, args...)})
+}
+
+func (b *browser) run(command envelope.Command, params *envelope.Object) envelope.Message {
+	on := find(b.sessions, func(s *session) bool { return s.id == command.SessionID })
+	if on == nil {
+		return envelope.Message{Error: envelope.Marshal(cdp.NoSession)}
+	}
+	contextID, targetID := params.String("browserContextId"), params.String("targetId")
+	named := find(b.pages, func(p *page) bool { return p.id == targetID })
+	if contextID != "" && !slices.Contains(b.contexts, contextID) || targetID != "" && named == nil {
+		return envelope.Message{Error: refusal("no such context or target")}
+	}
+	switch command.Method {
+	case "Browser.getVersion":
+		return result(`{"product":"Fake/1"}`)
+	case "Target.getTargetInfo":
+		return result(`{"targetInfo":%s}`, named.info())
+	case "Target.getTargets":
+		infos := []json.RawMessage{}
+		for _, p := range b.pages {
+			infos = append(infos, json.RawMessage(p.info()))
+		}
+		return result(`{"targetInfos":%s}`, envelope.Marshal(infos))
+	case "Target.getBrowserContexts":
+		return result(`{"browserContextIds":%s}`, envelope.Marshal(b.contexts))
+	case "Target.createBrowserContext":
+		id := b.host.newID("ctx")
+		b.contexts = append(b.contexts, id)
+		return result(`{"browserContextId":%q}`, id)
+	case "Target.disposeBrowserContext":
+		b.contexts = slices.DeleteFunc(b.contexts, func(id string) bool { return id == contextID })
+		b.closePages(func(p *page) bool { return p.context == contextID })
+	case "Target.createTarget":
+		return result(`{"targetId":%q}`, b.openPage(cmp.Or(contextID, OwnersContext), "").id)
+	case "Target.closeTarget":
+		b.closePages(func(p *page) bool { return p == named })
+	case "Target.attachToTarget", "Target.attachToBrowserTarget":
+		return result(`{"sessionId":%q}`, b.attach(&session{parent: on, page: named}).id)
+	case "Target.detachFromTarget":
+		id := params.String("sessionId")
+		b.detach(func(s *session) bool { return s.parent == on && s.id == id })
+	case "Target.setDiscoverTargets":
+		on.discovers = true
+		for _, p := range b.pages {
+			b.emit(on, "Target.targetCreated", `{"targetInfo":%s}`, p.info())
+		}
+	case "Target.setAutoAttach":
+		b.setAutoAttach(on, params)
+	case "Runtime.runIfWaitingForDebugger":
+		on.waiting = false
+	case "Runtime.evaluate":
+		if params.String("expression") == OpenPopup {
+			b.openPage(on.page.context, on.page.id)
+		}
+		return result(`{"result":{"value":%q}}`, on.page.id)
+	}
+	return result(`{}`)
+}
+
+func (b *browser) setAutoAttach(on *session, params *envelope.Object) {
+	coversPages := slices.ContainsFunc(params.Objects("filter"), func(entry *envelope.Object) bool { return !entry.Has("type") })
+	was := on.autoAttaches
+	on.autoAttaches = on.page == nil && params.Bool("autoAttach") && coversPages
+	if !on.autoAttaches {
+		b.detach(func(s *session) bool { return s.parent == on && s.unasked })
+	}
+	if on.autoAttaches && !was {
+		for _, p := range b.pages {
+			b.attach(&session{parent: on, page: p, unasked: true})
+		}
+	}
+}
+
+func (b *browser) openPage(contextID, opener string) *page {
+	p := &page{b.host.newID("page") + contextID, contextID, opener}
+	b.pages = append(b.pages, p)
+	for _, s := range slices.Clone(b.sessions) {
+		if s.discovers {
+			b.emit(s, "Target.targetCreated", `{"targetInfo":%s}`, p.info())
+		}
+		if s.autoAttaches {
+			b.attach(&session{parent: s, page: p, unasked: true, waiting: true})
+		}
+	}
+	return p
+}
+
+func (b *browser) closePages(which func(*page) bool) {
+	for _, p := range b.pages {
+		if which(p) {
+			b.detach(func(s *session) bool { return s.page == p })
+			b.emit(b.sessions[0], "Target.targetDestroyed", `{"targetId":%q}`, p.id)
+		}
+	}
+	b.pages = slices.DeleteFunc(b.pages, which)
+}
+
+func (b *browser) attach(s *session) *session {
+	s.id = b.host.newID("session")
+	b.sessions = append(b.sessions, s)
+	b.emit(s.parent, "Target.attachedToTarget", `{"sessionId":%q,"targetInfo":%s,"waitingForDebugger":%t}`, s.id, s.page.info(), s.waiting)
+	return s
+}
+
+// detach ends sessions, and in silence those below them.
+func (b *browser) detach(which func(*session) bool) {
+	for _, s := range b.sessions {
+		if which(s) {
+			b.emit(s.parent, "Target.detachedFromTarget", `{"sessionId":%q}`, s.id)
+		}
+	}
+	b.sessions = slices.DeleteFunc(b.sessions, func(s *session) bool {
+		for ; s != nil; s = s.parent {
+			if which(s) {
+				return true
+			}
+		}
+		return false
+	})
+}
