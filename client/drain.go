@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -28,10 +30,7 @@ func (w *drainWait) pause(ctx context.Context, tell func(string)) {
 		w.told = true
 		tell("the broker is draining: waiting for its running leases to end, and for it to come back")
 	}
-	select {
-	case <-time.After(drainPoll):
-	case <-ctx.Done():
-	}
+	wait.For(ctx, drainPoll)
 }
 
 // AwaitDrain returns at once unless the broker drains, and otherwise when its successor answers. Acquire waits so too,

@@ -70,7 +70,8 @@ func (e *Error) Unwrap() error { return e.Reason }
 func endError(end *v1.LeaseEnd) *Error {
 	err := ended(Reason(strings.TrimPrefix(end.GetReason().String(), "END_REASON_")), end.GetMessage())
 	if warning := end.GetWarning(); warning != "" {
-		if err.Message += "; " + warning; err.Reason == ErrReleased {
+		err.Message += "; " + warning
+		if err.Reason == ErrReleased {
 			err.Reason = ErrWarning
 		}
 	}

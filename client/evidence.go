@@ -52,7 +52,8 @@ func (c *Client) Evidence(ctx context.Context) (all []*v1.Evidence, err error) {
 	for request := new(v1.ListEvidenceRequest); ; {
 		page, err := c.evidence().ListEvidence(ctx, request)
 		all = append(all, page.GetEvidence()...)
-		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.PageToken == "" {
 			return all, err
 		}
 	}

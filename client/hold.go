@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -97,7 +99,8 @@ func (h *holder) report(cause error) {
 	if h.lease.grant == nil || h.cut == (cause != nil) {
 		return
 	}
-	if h.cut = cause != nil; h.cut {
+	h.cut = cause != nil
+	if h.cut {
 		cause = errors.New(plainCause(cause))
 	}
 	if h.options.OnLink != nil {
@@ -151,10 +154,7 @@ func readHold(ctx context.Context, s *holdStream, responses chan<- *v1.HoldRespo
 		if err != nil {
 			return err
 		}
-		select {
-		case responses <- response:
-		case <-ctx.Done():
-		}
+		wait.Send(ctx, responses, response)
 	}
 }
 
@@ -217,7 +217,8 @@ func (h *holder) hear(s *holdStream, response *v1.HoldResponse) {
 	}
 	h.lease.client.reached.Store(true)
 	if position := response.GetQueued().GetPosition(); position > 0 && position != h.position {
-		if h.position = position; h.options.OnQueued != nil {
+		h.position = position
+		if h.options.OnQueued != nil {
 			h.options.OnQueued(int(position))
 		}
 	}

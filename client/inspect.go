@@ -39,7 +39,8 @@ func (c *Client) AwaitHandoff(ctx context.Context, id, message string, onNews fu
 	stream, err := c.inspector().AwaitHandoff(ctx, &v1.AwaitHandoffRequest{Id: id, Message: message})
 	for err == nil {
 		var news *v1.AwaitHandoffResponse
-		if news, err = stream.Recv(); news.GetDone() {
+		news, err = stream.Recv()
+		if news.GetDone() {
 			return nil
 		} else if err == nil && onNews != nil {
 			onNews(news)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -125,15 +127,10 @@ func (l *Lease) Err() error { return context.Cause(l.ctx) }
 // can be called twice.
 func (l *Lease) Release(ctx context.Context) error {
 	l.release()
-	select {
-	case <-l.Done():
-	case <-ctx.Done():
+	if !wait.On(ctx, l.Done()) {
 		l.end(ended(ErrUnreachable, "the broker has not confirmed the release, so the lease is left to expire"))
 	}
-	select {
-	case <-l.stopped:
-	case <-ctx.Done():
-	}
+	wait.On(ctx, l.stopped)
 	if errors.Is(l.Err(), ErrReleased) {
 		return nil
 	}

@@ -98,7 +98,8 @@ func (c channel) reserve() (chosen *line, release func(), err error) {
 	c.lines.mu.Lock()
 	defer c.lines.mu.Unlock()
 	hasRoom := func(l *line) bool { return l.streams < maxStreams }
-	if chosen = c.home; !hasRoom(chosen) {
+	chosen = c.home
+	if !hasRoom(chosen) {
 		chosen, err = c.lines.find(&c.lines.spills, hasRoom, spillPings)
 	}
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -67,9 +69,7 @@ func (c *resumable) keep() error {
 // outliveLease returns when the connection should stop waiting for its last frame. The lease's end comes on another
 // stream, and must not overtake replies, so the connection goes on for as long as frames keep arriving.
 func (c *resumable) outliveLease(ctx context.Context) {
-	select {
-	case <-c.lease.Done():
-	case <-ctx.Done():
+	if !wait.On(ctx, c.lease.Done()) {
 		return
 	}
 	if err := c.lease.Err(); errors.Is(err, ErrUnreachable) || errors.Is(err, ErrNotFound) {
@@ -120,10 +120,7 @@ func (s watchedStream) Recv() (*v1.Frame, error) {
 	if err == nil {
 		s.conn.accept()
 		s.prodder.heard()
-		select {
-		case s.conn.progress <- struct{}{}:
-		default:
-		}
+		wait.Offer(s.conn.progress, struct{}{})
 	}
 	return frame, err
 }

@@ -90,7 +90,8 @@ func environmentTLS() (*tls.Config, error) {
 	config := &tls.Config{}
 	if ca != "" {
 		pem, err := os.ReadFile(ca)
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s: %w", CAVariable, cmp.Or(err, errors.New(ca+" has no PEM certificate")))
 		}
 	}

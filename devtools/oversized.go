@@ -64,7 +64,8 @@ func (o *oversized) step(b byte) bool {
 }
 
 func (o *oversized) endMember() {
-	if o.seen++; o.seen <= maxMembers && len(o.member) <= maxMemberBytes {
+	o.seen++
+	if o.seen <= maxMembers && len(o.member) <= maxMemberBytes {
 		_ = json.Unmarshal(slices.Concat([]byte("{"), o.member, []byte("}")), &o.members) // a bad one is left out
 	}
 	o.member = o.member[:0]

@@ -30,7 +30,8 @@ func isSecure(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "wss"
 // withScheme returns a copy of u whose scheme is plain, or its TLS form if u has TLS.
 func withScheme(u *url.URL, plain string) *url.URL {
 	changed := *u
-	if changed.Scheme = plain; isSecure(u) {
+	changed.Scheme = plain
+	if isSecure(u) {
 		changed.Scheme += "s"
 	}
 	return &changed

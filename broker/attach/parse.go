@@ -42,7 +42,8 @@ func Parse(text string, options Options) (Source, error) {
 		return nil, err
 	}
 	log := orDiscard(options.Log)
-	if text = strings.TrimSpace(text); text == "auto" {
+	text = strings.TrimSpace(text)
+	if text == "auto" {
 		if backend == BackendPlaywright {
 			return nil, errors.New("--attach auto finds only browsers: give a Playwright server's ws:// URL")
 		}

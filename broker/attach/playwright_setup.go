@@ -87,7 +87,8 @@ func (c *playwrightCalls) call(guid, method string, params fields) (result playw
 	if err == nil {
 		result, err = c.awaitReply()
 	}
-	if c.err = err; err != nil && !errors.Is(err, ErrHopeless) {
+	c.err = err
+	if err != nil && !errors.Is(err, ErrHopeless) {
 		c.err = fmt.Errorf("the Playwright server failed at %s: %w", method, err)
 	}
 	return result

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Budget bounds the bytes that wait, for each account and for all together. The first message of a queue is free,
@@ -85,9 +87,7 @@ func (q *Queue) Pop(ctx context.Context) ([]byte, error) {
 		if message, err := q.next(); message != nil || err != nil {
 			return message, err
 		}
-		select {
-		case <-q.wake:
-		case <-ctx.Done():
+		if !wait.On(ctx, q.wake) {
 			return nil, ctx.Err()
 		}
 	}
@@ -101,7 +101,8 @@ func (q *Queue) next() ([]byte, error) {
 	}
 	message := q.messages[0]
 	q.messages[0] = nil
-	if q.messages = q.messages[1:]; len(q.messages) > 0 {
+	q.messages = q.messages[1:]
+	if len(q.messages) > 0 {
 		q.account.charge(-len(q.messages[0]))
 	}
 	return message, nil
@@ -140,10 +141,7 @@ func (q *Queue) discard(cause error) {
 }
 
 func (q *Queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	wait.Offer(q.wake, struct{}{})
 }
 
 func (a *Account) charge(bytes int) {

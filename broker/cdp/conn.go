@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
@@ -192,21 +194,16 @@ func (c *Conn) enqueue(data []byte) {
 }
 
 func (c *Conn) wakeWriter() {
-	select {
-	case c.posted <- struct{}{}:
-	default:
-	}
+	wait.Offer(c.posted, struct{}{})
 }
 
 func (c *Conn) write() {
 	for {
-		select {
-		case <-c.posted:
-			c.turn <- struct{}{}
-			c.flush()
-		case <-c.ctx.Done():
+		if !wait.On(c.ctx, c.posted) {
 			return
 		}
+		c.turn <- struct{}{}
+		c.flush()
 	}
 }
 

@@ -2,7 +2,11 @@
 // and how a lease ends or is refused.
 package lease
 
-import "time"
+import (
+	"time"
+
+	"github.com/browserbroker/browserbroker/devtools"
+)
 
 // Spec is one lease, as the browser's side needs to know it.
 type Spec struct {
@@ -60,19 +64,10 @@ type Capabilities struct {
 	PageTracing bool
 }
 
-// Version is a browser's answer to Browser.getVersion.
-type Version struct {
-	Product         string `json:"product"`
-	ProtocolVersion string `json:"protocolVersion"`
-	Revision        string `json:"revision"`
-	UserAgent       string `json:"userAgent"`
-	JSVersion       string `json:"jsVersion"`
-}
-
 // Placement is where a lease lives, and what it can do there.
 type Placement struct {
 	BrowserID    string
-	Version      Version
+	Version      devtools.Version
 	Capabilities Capabilities
 	Reused       bool      // its default context is one that an earlier lease used
 	Notices      []string  // for the worker to show once
@@ -93,7 +88,7 @@ type BrowserStatus struct {
 	Launched     bool
 	Connected    bool
 	Error        string
-	Version      Version
+	Version      devtools.Version
 	Capabilities Capabilities
 	Leases       int
 	Confined     bool

@@ -3,6 +3,8 @@ package lease
 import (
 	"slices"
 	"sync"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // maxWarnings bounds what a lease keeps. Later ones are dropped.
@@ -12,7 +14,7 @@ const maxWarnings = 100
 type Warnings struct {
 	mu    sync.Mutex
 	texts []string
-	added chan struct{}
+	added wait.Change
 }
 
 // Add skips a text that the lease has had.
@@ -23,10 +25,7 @@ func (w *Warnings) Add(text string) {
 		return
 	}
 	w.texts = append(w.texts, text)
-	if w.added != nil {
-		close(w.added)
-		w.added = nil
-	}
+	w.added.Notify()
 }
 
 // After returns all but the first so many, and a channel that is closed at the next.
@@ -36,8 +35,5 @@ func (w *Warnings) After(count int) (texts []string, added <-chan struct{}) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.added == nil {
-		w.added = make(chan struct{})
-	}
-	return w.texts[count:], w.added
+	return w.texts[count:], w.added.Next()
 }

@@ -160,14 +160,16 @@ func (j *Journal) run() {
 		j.mu.Lock()
 		write, changes := j.next, map[string][]byte{}
 		for id := range j.changed {
-			if changes[id] = nil; j.tabs[id] != (Tab{}) {
+			changes[id] = nil
+			if j.tabs[id] != (Tab{}) {
 				changes[id], _ = json.Marshal(j.tabs[id]) // a Tab always encodes
 			}
 		}
 		clear(j.changed)
 		j.next = &Write{done: make(chan struct{})}
 		j.mu.Unlock()
-		if write.err = j.store(changes); write.err != nil {
+		write.err = j.store(changes)
+		if write.err != nil {
 			j.log.Error("borrowed tabs could not be recorded", "error", write.err)
 		}
 		close(write.done)

@@ -85,7 +85,8 @@ func (l *Ledger[O]) Observe(info Info) (owner O) {
 	if tab := l.openTab; tab != nil && tab.Context == info.Context && info.Type != "tab" {
 		tab.twin, e.twin = e, tab
 	}
-	if l.openTab = nil; info.Type == "tab" {
+	l.openTab = nil
+	if info.Type == "tab" {
 		l.openTab = e
 		return owner
 	}
@@ -157,7 +158,8 @@ func newHoldings[O comparable]() holdings[O] {
 func (h *holdings[O]) set(id string, owner O) {
 	if old, ok := h.owners[id]; ok {
 		delete(h.owners, id)
-		if delete(h.owned[old], id); len(h.owned[old]) == 0 {
+		delete(h.owned[old], id)
+		if len(h.owned[old]) == 0 {
 			delete(h.owned, old)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 )
 
@@ -61,9 +63,7 @@ func (p *Pool) shareCPU() {
 	turns := &turns{pool: p}
 	defer turns.stop()
 	for measured := time.Now(); ; {
-		select {
-		case <-time.After(turns.wait(measureEvery - time.Since(measured))):
-		case <-p.ctx.Done():
+		if !wait.For(p.ctx, turns.wait(measureEvery-time.Since(measured))) {
 			return
 		}
 		if elapsed := time.Since(measured); elapsed >= measureEvery {

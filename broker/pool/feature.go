@@ -2,10 +2,15 @@ package pool
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // Feature is a capability that lives in a package of its own, and takes part in placing leases. Both fields are
@@ -68,3 +73,38 @@ func (l *Lease) Notice(text string) { l.Placement.Notices = append(l.Placement.N
 
 // Warn tells the worker something after the grant. It does not block.
 func (l *Lease) Warn(text string) { l.Placement.Warnings.Add(text) }
+
+// Probe gives use a blank page that no lease sees, in a throwaway context with those settings if the browser makes any.
+func (b *Browser) Probe(ctx context.Context, settings cdp.Params, use func(page cdp.Session, targetID string) error) error {
+	// What is made is waited for, also when ctx ends, so that it can be closed.
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	root, params := b.Root(), cdp.Params{"url": "about:blank", "background": true, "hidden": true}
+	if b.Capabilities.Contexts {
+		var made struct {
+			ID string `json:"browserContextId"`
+		}
+		throwaway := cdp.Params{"disposeOnDetach": true}
+		maps.Copy(throwaway, settings)
+		if err := root.Call(lasting, "Target.createBrowserContext", throwaway, &made); err != nil {
+			return err
+		}
+		defer func() { _ = root.Call(lasting, "Target.disposeBrowserContext", made, nil) }()
+		params["browserContextId"] = made.ID
+		// Only this command turns on download events, and it needs a context. Borrowed leases have none to use.
+		b.DenyDownloads(made.ID)
+	}
+	var page struct {
+		ID string `json:"targetId"`
+	}
+	err := root.Call(lasting, "Target.createTarget", params, &page)
+	if _, refused := errors.AsType[*envelope.Error](err); refused {
+		delete(params, "hidden") // not every browser has such pages
+		err = root.Call(lasting, "Target.createTarget", params, &page)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Call(lasting, "Target.closeTarget", page, nil) }()
+	return b.Visit(ctx, page.ID, func(session cdp.Session) error { return use(session, page.ID) })
+}

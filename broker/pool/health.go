@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/internal/sys/awake"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -46,9 +48,7 @@ func (m *member) checkHealth(browser *Browser) {
 		if silence >= ask+time.Second+stallAfter { // it was asked within a second of being due
 			m.stall()
 		}
-		select {
-		case <-clock.After(min(ask, timeout-silence)):
-		case <-m.ctx.Done():
+		if !wait.On(m.ctx, clock.After(min(ask, timeout-silence))) {
 			return
 		}
 	}
@@ -83,7 +83,7 @@ func (m *member) stall() {
 	if m.launched && !slices.ContainsFunc(p.members, (*member).answering) {
 		p.launchAhead(Request{})
 	}
-	p.notify()
+	p.changed.Notify()
 }
 
 func (m *member) noteHeard(heard time.Time) {
@@ -93,6 +93,6 @@ func (m *member) noteHeard(heard time.Time) {
 	if !m.stalled.IsZero() && heard.After(m.stalled) {
 		p.Log.Info("a browser answers again", "browser", m.id)
 		m.stalled = time.Time{}
-		p.notify()
+		p.changed.Notify()
 	}
 }

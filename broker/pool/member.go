@@ -111,7 +111,7 @@ func (m *member) live() {
 	m.err = err
 	p.members = slices.DeleteFunc(p.members, func(other *member) bool { return other == m })
 	close(m.gone)
-	p.notify()
+	p.changed.Notify()
 }
 
 func (m *member) connect() (*Browser, error) {
@@ -143,7 +143,7 @@ func (m *member) connect() (*Browser, error) {
 		m.slot.known, m.slot.err = browser, nil
 	}
 	close(m.up)
-	p.notify()
+	p.changed.Notify()
 	return browser, nil
 }
 
@@ -230,7 +230,8 @@ func (m *member) serve(browser *Browser) error {
 	tasks.Wait()
 
 	lost := !errors.Is(cause, errDone) && !errors.Is(cause, errClosed)
-	if p.Observer.BrowserDisconnected(backend, lost); lost {
+	p.Observer.BrowserDisconnected(backend, lost)
+	if lost {
 		log.Warn("lost the browser", "error", cause)
 	} else {
 		log.Debug("let go of the browser", "cause", cause)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // MemoryLimits keep launched browsers from exhausting the host.
@@ -61,10 +62,8 @@ type heavy struct {
 func (p *Pool) guardMemory() {
 	g := &memoryGuard{Pool: p}
 	defer func() { p.Health.AddMemory(-g.total) }()
-	for wait := oftenest; ; {
-		select {
-		case <-time.After(wait):
-		case <-p.ctx.Done():
+	for pause := oftenest; ; {
+		if !wait.For(p.ctx, pause) {
 			return
 		}
 		host := p.ReadMemory()
@@ -73,7 +72,7 @@ func (p *Pool) guardMemory() {
 		}
 		g.check(host)
 		headroom := float64(host.Available) - float64(p.Memory.reserve(host)/2)
-		wait = min(max(time.Duration(headroom/(appetite*p.Cores)*float64(time.Second)), oftenest), rarest)
+		pause = min(max(time.Duration(headroom/(appetite*p.Cores)*float64(time.Second)), oftenest), rarest)
 	}
 }
 
@@ -155,10 +154,11 @@ func (p *Pool) setSqueezed(squeezed bool, host hostinfo.Memory) {
 	if squeezed == p.squeezed {
 		return
 	}
-	if p.squeezed = squeezed; squeezed {
+	p.squeezed = squeezed
+	if squeezed {
 		p.Log.Warn("memory is short: new workers queue", "available_bytes", host.Available)
 	} else {
 		p.Log.Info("memory is available again", "available_bytes", host.Available)
 	}
-	p.notify()
+	p.changed.Notify()
 }

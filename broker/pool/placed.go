@@ -90,7 +90,7 @@ func (m *member) release(held *placed) {
 	}
 	// Another browser may be launched in an idle one's place, and with no lease left it is no use to wait for memory.
 	if wasFull || m.leases == 0 && (m.launched || p.squeezed) {
-		p.notify()
+		p.changed.Notify()
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -68,7 +70,7 @@ type Pool struct {
 	failed  chan error
 
 	mu       sync.Mutex
-	changed  chan struct{}
+	changed  wait.Change
 	slots    []*slot
 	members  []*member
 	serial   int
@@ -79,7 +81,7 @@ var errClosed = errors.New("the broker is stopping")
 
 // Start waits for the standing browsers to launch. Attached ones connect in their own time.
 func Start(ctx context.Context, config Config) (*Pool, error) {
-	p := &Pool{Config: config, changed: make(chan struct{}), failed: make(chan error, 1)}
+	p := &Pool{Config: config, failed: make(chan error, 1)}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	p.mu.Lock()
 	var launching []*member
@@ -129,18 +131,13 @@ func (p *Pool) Room() (ok bool, changed <-chan struct{}) {
 	defer p.mu.Unlock()
 	// With no lease running, waiting would free nothing.
 	busy := slices.ContainsFunc(p.members, func(m *member) bool { return m.leases > 0 })
-	return slices.ContainsFunc(p.members, (*member).connected) && (!p.squeezed || !busy), p.changed
+	return slices.ContainsFunc(p.members, (*member).connected) && (!p.squeezed || !busy), p.changed.Next()
 }
 
 func (p *Pool) wake() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.notify()
-}
-
-func (p *Pool) notify() {
-	close(p.changed)
-	p.changed = make(chan struct{})
+	p.changed.Notify()
 }
 
 // Status describes the connected browsers, and those that should be.

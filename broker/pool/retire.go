@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Retirement says when a launched browser stops taking leases. A zero field sets no limit.
@@ -26,12 +28,10 @@ func (m *member) checkAge(browser *Browser) {
 			m.retire(cause)
 		}
 		m.pool.mu.Unlock()
-		select {
-		case <-ticker.C:
-			m.closeIfIdle()
-		case <-m.ctx.Done():
+		if !wait.On(m.ctx, ticker.C) {
 			return
 		}
+		m.closeIfIdle()
 	}
 }
 
@@ -57,7 +57,7 @@ func (m *member) retire(cause string) {
 	p.Health.BrowserRetired()
 	m.retired = true
 	close(m.retiring)
-	p.notify()
+	p.changed.Notify()
 	if m.leases == 0 {
 		p.workers.Go(m.closeOnceReplaced)
 	}
@@ -68,15 +68,13 @@ func (m *member) closeOnceReplaced() {
 	defer m.close(errDone)
 	for m.slot != nil {
 		m.pool.mu.Lock()
-		next, failed, changed := m.slot.current, m.slot.err != nil, m.pool.changed
+		next, failed, changed := m.slot.current, m.slot.err != nil, m.pool.changed.Next()
 		replaced := next != m && next.browser != nil
 		m.pool.mu.Unlock()
 		if replaced || failed {
 			return
 		}
-		select {
-		case <-changed:
-		case <-m.ctx.Done():
+		if !wait.On(m.ctx, changed) {
 			return
 		}
 	}

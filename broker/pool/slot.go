@@ -40,7 +40,7 @@ func (p *Pool) addSlot(source attach.Source, launched bool) *member {
 
 func (p *Pool) fill(s *slot) *member {
 	s.current = p.addMember(&member{source: s.source, launched: s.launched, slot: s})
-	p.notify()
+	p.changed.Notify()
 	return s.current
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
@@ -56,7 +57,7 @@ type Browser struct {
 	config   Config
 	conn     *cdp.Conn
 	root     cdp.Session
-	version  lease.Version
+	version  devtools.Version
 	network  Network       // nil leaves the browser's own; fixed before the first context
 	disposal chan struct{} // paces disposals
 	workers  sync.WaitGroup
@@ -149,7 +150,7 @@ func (b *Browser) endScopesOnLoss() {
 }
 
 // Version is what the browser said of itself.
-func (b *Browser) Version() lease.Version { return b.version }
+func (b *Browser) Version() devtools.Version { return b.version }
 
 // Silence is how long the browser has said nothing.
 func (b *Browser) Silence() time.Duration { return b.conn.Silence() }
@@ -199,19 +200,13 @@ type attachment struct {
 	Waiting   bool            `json:"waitingForDebugger"`
 }
 
-// decode reads a payload of the browser's own making. What does not fit is left zero, and so matches nothing.
-func decode[T any](payload json.RawMessage) (value T) {
-	_ = json.Unmarshal(payload, &value)
-	return value
-}
-
 func (b *Browser) route(m envelope.Message) {
 	if holder, ok := b.sessions.Holder(m.SessionID); ok {
 		holder.event(m)
 	}
 	b.followSharedWorkers(m)
 	if m.Method == "Target.detachedFromTarget" {
-		b.dropSession(decode[attachment](m.Params).SessionID)
+		b.dropSession(envelope.Read[attachment](m.Params).SessionID)
 	}
 }
 
@@ -258,13 +253,13 @@ func (r rootListener) detached() {}
 func (r rootListener) event(m envelope.Message) {
 	switch m.Method {
 	case "Target.targetCreated":
-		r.observe(decode[attachment](m.Params).Info)
+		r.observe(envelope.Read[attachment](m.Params).Info)
 	case "Target.targetInfoChanged":
-		r.targetChanged(decode[attachment](m.Params).Info)
+		r.targetChanged(envelope.Read[attachment](m.Params).Info)
 	case "Target.targetCrashed":
 		r.targetCrashed(m)
 	case "Target.targetDestroyed":
-		r.targetDestroyed(decode[ownership.Info](m.Params).ID)
+		r.targetDestroyed(envelope.Read[ownership.Info](m.Params).ID)
 	case "Browser.downloadWillBegin", "Browser.downloadProgress":
 		r.downloads.Hear(m, nil, r.originOf)
 	}

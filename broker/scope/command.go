@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -152,9 +154,7 @@ func (c *Command) apply(rules []Rule) error {
 }
 
 func (c *Command) runAside() {
-	select {
-	case c.connection.aside <- struct{}{}:
-	case <-c.Context().Done():
+	if !wait.Send(c.Context(), c.connection.aside, struct{}{}) {
 		c.done()
 		return
 	}

@@ -92,7 +92,8 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 func (c *Command) findSession() *envelope.Error {
 	c.scope.browser.mu.Lock()
 	defer c.scope.browser.mu.Unlock()
-	if c.session = c.connection.sessions[c.request.SessionID]; c.session == nil {
+	c.session = c.connection.sessions[c.request.SessionID]
+	if c.session == nil {
 		c.request.SessionID = "" // Chrome gives this error on the root session
 		return cdp.NoSession
 	}

@@ -91,7 +91,7 @@ func (b *Browser) createContext(ctx context.Context, leaseID string, params *env
 	}
 	params.Set("disposeOnDetach", true)
 	err = b.root.Exchange(ctx, "Target.createBrowserContext", params, func(reply envelope.Message) error {
-		id := decode[struct{ BrowserContextID string }](reply.Result).BrowserContextID
+		id := envelope.Read[struct{ BrowserContextID string }](reply.Result).BrowserContextID
 		if id == "" {
 			made.closeRoute()
 		} else {

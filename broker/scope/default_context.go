@@ -3,6 +3,8 @@ package scope
 import (
 	"context"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -15,13 +17,11 @@ type defaultContext struct {
 
 // inTurn runs a step while nobody else makes or sets up the context.
 func (d *defaultContext) inTurn(ctx context.Context, step func() error) error {
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-		return step()
-	case <-ctx.Done():
+	if !wait.Send(ctx, d.turn, struct{}{}) {
 		return context.Cause(ctx)
 	}
+	defer func() { <-d.turn }()
+	return step()
 }
 
 // setUp applies a setting now, or when the context is made. It replaces an earlier one.

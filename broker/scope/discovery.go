@@ -111,8 +111,8 @@ func getTargets(c *Command) error {
 	c.viaBrowser()
 	c.OnResult(func(result *envelope.Object) {
 		own := []json.RawMessage{}
-		for _, raw := range decode[[]json.RawMessage](result.Raw("targetInfos")) {
-			if t := c.scope.ownTarget(decode[ownership.Info](raw).ID); t != nil {
+		for _, raw := range envelope.Read[[]json.RawMessage](result.Raw("targetInfos")) {
+			if t := c.scope.ownTarget(envelope.Read[ownership.Info](raw).ID); t != nil {
 				own = append(own, t.asSeen(raw))
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -90,13 +92,11 @@ func (s *Scope) singleTabs() []*target {
 }
 
 func (b *Browser) paced(ctx context.Context, dispose func() error) error {
-	select {
-	case b.disposal <- struct{}{}:
-		defer func() { <-b.disposal }()
-		return dispose()
-	case <-ctx.Done():
+	if !wait.Send(ctx, b.disposal, struct{}{}) {
 		return context.Cause(ctx)
 	}
+	defer func() { <-b.disposal }()
+	return dispose()
 }
 
 func (b *Browser) disposeContext(ctx context.Context, id string) error {

@@ -41,7 +41,7 @@ func (b *Browser) attachOwn(ctx context.Context, targetID string, s *ownSession)
 	}
 	wanted := true
 	err := b.root.Exchange(ctx, method, params, func(reply envelope.Message) error {
-		s.ID = decode[attachment](reply.Result).SessionID
+		s.ID = envelope.Read[attachment](reply.Result).SessionID
 		if s.ID == "" {
 			return cmp.Or(reply.Decode(nil), ErrNoPage)
 		}

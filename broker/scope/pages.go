@@ -14,7 +14,8 @@ var errNoTarget = envelope.Errorf(envelope.CodeInvalidParams, "No target with gi
 func ownTarget(c *Command) error {
 	id := c.Params.String("targetId")
 	return c.locked(func() error {
-		if c.named = c.scope.ownTarget(id); c.named == nil || c.named.ended {
+		c.named = c.scope.ownTarget(id)
+		if c.named == nil || c.named.ended {
 			return errNoTarget
 		}
 		c.ContextID = c.named.Context
@@ -80,7 +81,8 @@ func createTarget(c *Command) error {
 // deferNavigation has a watched page open blank, and returns the URL to load afterwards. Full Chrome would send
 // the first request before any session can be attached.
 func (c *Command) deferNavigation() (url string) {
-	if url = c.Params.String("url"); len(c.scope.watching.watchers) == 0 || !strings.HasPrefix(url, "http") {
+	url = c.Params.String("url")
+	if len(c.scope.watching.watchers) == 0 || !strings.HasPrefix(url, "http") {
 		return ""
 	}
 	c.Params.Set("url", blankURL)
@@ -89,7 +91,7 @@ func (c *Command) deferNavigation() (url string) {
 
 // created passes the reply on after the events for the new page, which Playwright needs first.
 func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
-	s, id := c.scope, decode[struct{ TargetID string }](reply.Result).TargetID
+	s, id := c.scope, envelope.Read[struct{ TargetID string }](reply.Result).TargetID
 	defer s.endWork()
 	s.pending.pages--
 	s.claim(id)

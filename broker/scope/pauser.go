@@ -97,7 +97,7 @@ func (p *pauser) turnOff() {
 }
 
 func (p *pauser) hear(m envelope.Message) {
-	switch attached := decode[attachment](m.Params); m.Method {
+	switch attached := envelope.Read[attachment](m.Params); m.Method {
 	case "Target.attachedToTarget":
 		p.attached(attached)
 	case "Target.detachedFromTarget":

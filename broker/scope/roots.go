@@ -66,7 +66,7 @@ func (c *connection) openRoot(ctx context.Context) (err error) {
 		return err
 	}
 	return cdp.Session{Conn: b.conn, ID: c.root.id}.Exchange(ctx, "Target.getTargetInfo", nil, func(reply envelope.Message) error {
-		c.browserInfo = decode[attachment](reply.Result).Info
+		c.browserInfo = envelope.Read[attachment](reply.Result).Info
 		return reply.Decode(nil)
 	})
 }
@@ -84,7 +84,8 @@ func (c *connection) closeRoot() {
 	}
 	// A command that is still unanswered may be sent yet.
 	clean := c.unanswered.Load() == 0 && !c.leftTraces.Load() && c.browserInfo != nil
-	if b.dropSession(root.id); !clean {
+	b.dropSession(root.id)
+	if !clean {
 		b.detach(root.id, "")
 		return
 	}

@@ -38,7 +38,7 @@ func (s *session) event(m envelope.Message) {
 	case "Target.attachedToTarget":
 		s.childAttached(m)
 	case "Target.detachedFromTarget":
-		if s.connection.sessions[decode[attachment](m.Params).SessionID] != nil {
+		if s.connection.sessions[envelope.Read[attachment](m.Params).SessionID] != nil {
 			s.emit(m.Method, m.Params)
 		}
 	case "Page.downloadWillBegin", "Page.downloadProgress":
@@ -49,10 +49,11 @@ func (s *session) event(m envelope.Message) {
 }
 
 func (s *session) childAttached(m envelope.Message) {
-	b, attached := s.scope.browser, decode[attachment](m.Params)
+	b, attached := s.scope.browser, envelope.Read[attachment](m.Params)
 	child := &session{id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s}
-	if decode[ownership.Info](attached.Info).Type != "browser" {
-		if child.target = s.scope.childTarget(s.target, attached); child.target == nil {
+	if envelope.Read[ownership.Info](attached.Info).Type != "browser" {
+		child.target = s.scope.childTarget(s.target, attached)
+		if child.target == nil {
 			b.dismiss(attached, s.id, nil)
 			return
 		}
@@ -132,7 +133,7 @@ func roomForSession(c *Command) error {
 
 // namesBrowser reports whether a command's targetId is that of the connection's own browser target.
 func (c *Command) namesBrowser() bool {
-	return c.Params.String("targetId") == decode[ownership.Info](c.connection.browserInfo).ID
+	return c.Params.String("targetId") == envelope.Read[ownership.Info](c.connection.browserInfo).ID
 }
 
 func attachToTarget(c *Command) error {

@@ -29,7 +29,7 @@ func (b *Browser) followSharedWorkers(m envelope.Message) {
 		if !bytes.Contains(m.Params, []byte(sharedWorker)) {
 			return
 		}
-		attached := decode[attachment](m.Params)
+		attached := envelope.Read[attachment](m.Params)
 		if t := b.observe(attached.Info); t.Type == sharedWorker {
 			b.workerSessions[attached.SessionID] = workerSession{t, m.SessionID}
 			t.keepPausersOn()

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -60,10 +62,7 @@ func (k *Kept) take() bool {
 }
 
 func (s *shelf) wantWarm() {
-	select {
-	case s.wanted <- struct{}{}:
-	default:
-	}
+	wait.Offer(s.wanted, struct{}{})
 }
 
 // Context ends when the context has left the shelf, or its browser has gone.

@@ -93,7 +93,10 @@ func (w *worker) write() {
 
 var anyID = regexp.MustCompile(`(page-\d+\.)?ctx-\d+\.`)
 
-func contextOf(id string) string { return id[strings.Index(id, "ctx-"):] }
+func contextOf(id string) string {
+	_, number, _ := strings.Cut(id, "ctx-")
+	return "ctx-" + number
+}
 
 func (w *worker) read() {
 	for {

@@ -49,7 +49,7 @@ func (t *target) isBrokers() bool { return t.scope() != nil || t.browser.context
 
 // observe records a target, whichever event tells of it first.
 func (b *Browser) observe(raw json.RawMessage) *target {
-	info := decode[ownership.Info](raw)
+	info := envelope.Read[ownership.Info](raw)
 	if t := b.targets[info.ID]; t != nil {
 		return t
 	}
@@ -110,7 +110,7 @@ func (s *Scope) own(id string) (claimed []*target) {
 		}
 		s.announce(t)
 	}
-	s.notify()
+	s.pending.changed.Notify()
 	if len(claimed) > 0 {
 		s.enforceLimits(b.targets[id])
 	}
@@ -118,7 +118,7 @@ func (s *Scope) own(id string) (claimed []*target) {
 }
 
 func (b *Browser) targetChanged(raw json.RawMessage) {
-	info := decode[ownership.Info](raw)
+	info := envelope.Read[ownership.Info](raw)
 	if t := b.targets[info.ID]; t != nil {
 		t.URL, t.Subtype, t.raw = info.URL, info.Subtype, raw
 		t.republish()
@@ -126,7 +126,7 @@ func (b *Browser) targetChanged(raw json.RawMessage) {
 }
 
 func (b *Browser) targetCrashed(m envelope.Message) {
-	t := b.targets[decode[ownership.Info](m.Params).ID]
+	t := b.targets[envelope.Read[ownership.Info](m.Params).ID]
 	if t == nil {
 		return
 	}
@@ -168,7 +168,7 @@ func (t *target) disown() {
 	t.releasePausers()
 	b.bodies.Free(t.ID)
 	t.tenure = tenure{}
-	s.notify()
+	s.pending.changed.Notify()
 }
 
 // topLevel reports whether browser-level auto-attach covers the target. The others are reached through their page.
@@ -191,7 +191,7 @@ func (t *target) attach(via string, done func(sessionID string)) {
 	t.attaching++
 	params := map[string]any{"targetId": t.ID, "flatten": true}
 	t.browser.conn.Post(via, "Target.attachToTarget", params, func(reply envelope.Message) {
-		done(decode[attachment](reply.Result).SessionID)
+		done(envelope.Read[attachment](reply.Result).SessionID)
 		t.attaching--
 		if t.attaching == 0 {
 			settled := t.onSettled

@@ -121,7 +121,7 @@ func (w *Watch) sessionID() string {
 
 func (w *Watch) event(m envelope.Message) {
 	if m.Method == "Target.attachedToTarget" {
-		attached := decode[attachment](m.Params)
+		attached := envelope.Read[attachment](m.Params)
 		t := w.scope.childTarget(w.target, attached)
 		if t == nil {
 			w.scope.browser.dismiss(attached, w.ID, nil)

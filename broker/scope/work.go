@@ -3,6 +3,8 @@ package scope
 import (
 	"context"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
@@ -12,7 +14,7 @@ type pending struct {
 	work     int // tasks and commands that may make something or use it
 	contexts int // being made, apart from the default one
 	pages    int
-	changed  chan struct{} // closed when a target or a piece of work has gone
+	changed  wait.Change // when a target or a piece of work has gone
 }
 
 // beginWork makes Dispose wait for something in flight. It fails once the lease has ended.
@@ -26,7 +28,7 @@ func (s *Scope) beginWork() error {
 
 func (s *Scope) endWork() {
 	s.pending.work--
-	s.notify()
+	s.pending.changed.Notify()
 }
 
 // spawn runs a task that Dispose waits for, unless the lease has ended.
@@ -48,30 +50,18 @@ func (s *Scope) Contain(work func()) {
 	}
 }
 
-func (s *Scope) notify() {
-	if s.pending.changed != nil {
-		close(s.pending.changed)
-		s.pending.changed = nil
-	}
-}
-
 // until waits for a condition on the scope's work or targets. It is tested with the lock held.
 func (s *Scope) until(ctx context.Context, condition func() bool) error {
 	for {
 		var met bool
 		var changed <-chan struct{}
 		s.withLock(func() {
-			if s.pending.changed == nil {
-				s.pending.changed = make(chan struct{})
-			}
-			met, changed = condition(), s.pending.changed
+			met, changed = condition(), s.pending.changed.Next()
 		})
 		if met {
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if !wait.On(ctx, changed) {
 			return context.Cause(ctx)
 		}
 	}

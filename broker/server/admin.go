@@ -45,7 +45,8 @@ func gather[T any](
 	all, errs := make([]T, len(members)), make([]error, len(members))
 	var askers sync.WaitGroup
 	for i, member := range members {
-		if errs[i] = member.Err; errs[i] == nil {
+		errs[i] = member.Err
+		if errs[i] == nil {
 			askers.Go(func() { all[i], errs[i] = ask(asking, pb.NewAdminServiceClient(member.Conn)) })
 		}
 	}

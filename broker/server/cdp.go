@@ -3,11 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -36,7 +34,7 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 		Path:    devtools.BrowserPath(key),
 		Base:    s.urls.socketBase(r),
 		Connect: func(ctx context.Context) (devtools.Conn, error) { return connectSocket(ctx, l) },
-		Version: func(context.Context) (devtools.Version, error) { return devtools.Version(l.Placement().Version), nil },
+		Version: func(context.Context) (devtools.Version, error) { return l.Placement().Version, nil },
 	}.ServeHTTP(w, r.WithContext(ctx))
 }
 
@@ -67,11 +65,14 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		Goodbye: func() { l.Release() },
 		Connect: func(ctx context.Context) (devtools.Conn, error) {
 			passed := &socketOffer{router: s.router, request: r}
-			if l, err = s.router.acquire(ctx, request, passed.offer); errors.Is(err, sessions.ErrMoved) {
-				return nil, passed
-			} else if err != nil {
+			grant, err := s.router.acquire(ctx, request, passed.offer)
+			if err != nil {
 				return nil, httpError{err}
 			}
+			if grant.Elsewhere {
+				return nil, passed
+			}
+			l = grant.Lease
 			l.AfterEnd(cancel)
 			return connectSocket(ctx, l)
 		},
@@ -88,15 +89,15 @@ func connectSocket(ctx context.Context, l *sessions.Lease) (devtools.Conn, error
 
 // browserVersion prefers a connected browser's. While one restarts, its last version lets a client go on to queue.
 func (s *Server) browserVersion(context.Context) (devtools.Version, error) {
-	var version lease.Version
+	var version devtools.Version
 	for _, browser := range s.browsers.Status() {
 		if browser.Connected {
-			return devtools.Version(browser.Version), nil
+			return browser.Version, nil
 		}
 		version = cmp.Or(version, browser.Version)
 	}
-	if version == (lease.Version{}) {
+	if version == (devtools.Version{}) {
 		return devtools.Version{}, httpError{refuse.NoBrowser.Errorf("no browser is connected yet")}
 	}
-	return devtools.Version(version), nil
+	return version, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -42,12 +44,10 @@ func serveCompanion[Request, Response any](
 	if err != nil {
 		return err
 	}
-	select {
-	case <-l.Done(): // until then a lease that has ended may still be sending its last downloads
+	if wait.IsOver(l.Done()) { // until then a lease that has ended may still be sending its last downloads
 		return refuse.NoLease.Errorf("%v", *l.End())
-	default:
-		return companion.Serve(l.ID(), stream)
 	}
+	return companion.Serve(l.ID(), stream)
 }
 
 func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/devtools"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -53,13 +54,13 @@ func browserToProto(b lease.BrowserStatus) *pb.Browser {
 		Error: ValidText(b.Error), Capabilities: capabilitiesToProto(b.Capabilities), Leases: int32(b.Leases),
 		Confined: b.Confined, Confinement: ValidText(b.Confinement),
 	}
-	if b.Version != (lease.Version{}) {
+	if b.Version != (devtools.Version{}) {
 		out.Version = versionToProto(b.Version)
 	}
 	return out
 }
 
-func versionToProto(v lease.Version) *pb.BrowserVersion {
+func versionToProto(v devtools.Version) *pb.BrowserVersion {
 	return &pb.BrowserVersion{
 		Product: v.Product, ProtocolVersion: v.ProtocolVersion, Revision: v.Revision, UserAgent: v.UserAgent,
 		JsVersion: v.JSVersion,

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -33,7 +35,8 @@ func (r *relays) begin(rule rule) (end func()) {
 	add := func(n int) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.all += n; !rule.resumes {
+		r.all += n
+		if !rule.resumes {
 			r.fragile += n
 		}
 		r.metrics.SetRelayed(r.all)
@@ -82,10 +85,7 @@ func (s *Server) AwaitDrain(ctx context.Context) {
 			s.log.Info("waiting for running leases; signal again to stop at once", "leases", progress.GetLeases(),
 				"relays", progress.GetRelays(), "time_left", left.Round(time.Second))
 		}
-		select {
-		case <-time.After(drainPoll):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, drainPoll)
 	}
 }
 
@@ -114,7 +114,8 @@ func (s adminService) Drain(request *pb.DrainRequest, stream pb.AdminService_Dra
 				return err
 			}
 		}
-		if sent = now; stopped {
+		sent = now
+		if stopped {
 			return errStopping
 		}
 		select {

@@ -26,20 +26,21 @@ const (
 // offer asks one peer for the lease, with leave to queue for so long. It returns nil once the peer has granted it.
 type offer func(ctx context.Context, member fleet.Member, wait time.Duration) error
 
-// acquire gets a request's caller a lease here, or returns sessions.ErrMoved after an offer has succeeded.
-func (s *router) acquire(ctx context.Context, request sessions.Request, offer offer) (*sessions.Lease, error) {
+// acquire gets a request's caller a lease here, or by an offer that a peer accepts.
+func (s *router) acquire(ctx context.Context, request sessions.Request, offer offer) (sessions.Grant, error) {
 	v := visitOf(ctx)
 	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.credential
+	var peers sessions.Elsewhere
 	if s.mayForward(ctx) {
-		request.Elsewhere = &elsewhere{router: s, ctx: ctx, offer: offer}
+		peers = &elsewhere{router: s, ctx: ctx, offer: offer}
 	} else if s.fleet != nil && v.maxWait != nil {
 		request.Forwarded, request.MaxWait = true, v.maxWait
 	}
-	l, err := s.leases.Acquire(ctx, request)
-	if errors.Is(err, sessions.ErrMoved) {
+	grant, err := s.leases.AcquireAnywhere(ctx, request, peers)
+	if grant.Elsewhere {
 		s.metrics.Forwarded(metrics.ForwardedAcquire)
 	}
-	return l, err
+	return grant, err
 }
 
 // elsewhere chooses the peers to which one request is offered.
@@ -54,7 +55,8 @@ type elsewhere struct {
 
 func (e *elsewhere) Try(ahead int) bool {
 	arriving := !e.arrived
-	if e.arrived = true; !arriving && ahead >= movers || time.Since(e.offered) < offerPause {
+	e.arrived = true
+	if !arriving && ahead >= movers || time.Since(e.offered) < offerPause {
 		return false
 	}
 	peers := e.ready()

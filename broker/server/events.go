@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -87,7 +89,7 @@ func (w watch) followFleet(ctx context.Context, peers *fleet.Fleet) {
 				}
 			})
 		}
-		waitFor(ctx, time.After(250*time.Millisecond))
+		wait.For(ctx, 250*time.Millisecond)
 	}
 }
 

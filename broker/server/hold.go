@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -90,8 +92,9 @@ func (h hold) acquire(acquire *pb.Acquire) error {
 		request.MaxWait = new(wait.AsDuration())
 	}
 	passed := &holdOffer{hold: h, request: acquire}
-	l, err := h.wait(request, passed)
-	if errors.Is(err, sessions.ErrMoved) {
+	grant, err := h.await(request, passed)
+	l := grant.Lease
+	if grant.Elsewhere && err == nil {
 		return passed.relay()
 	}
 	if passed.upstream != nil { // the worker left as a peer granted the lease
@@ -109,25 +112,22 @@ func (h hold) acquire(acquire *pb.Acquire) error {
 	return err
 }
 
-// wait acquires a lease, and talks to the worker meanwhile. If the worker left as the lease came, it returns both
+// await acquires a lease, and talks to the worker meanwhile. If the worker left as the lease came, it returns both
 // the lease and an error.
-func (h hold) wait(request sessions.Request, passed *holdOffer) (*sessions.Lease, error) {
+func (h hold) await(request sessions.Request, passed *holdOffer) (sessions.Grant, error) {
 	ctx, leave := context.WithCancelCause(h.stream.Context())
 	defer leave(nil)
 	positions, settled := make(chan int), make(chan struct{})
 	request.OnQueued = func(position int) {
-		select {
-		case positions <- position:
-		case <-ctx.Done():
-		}
+		wait.Send(ctx, positions, position)
 	}
 	passed.onQueued = request.OnQueued
-	var l *sessions.Lease
+	var grant sessions.Grant
 	var refusal error
 	go func() {
 		defer close(settled)
 		refusal = contain.Run(func() (err error) { // the interceptor guards only the handler's goroutine
-			l, err = h.router.acquire(ctx, request, passed.offer)
+			grant, err = h.router.acquire(ctx, request, passed.offer)
 			return err
 		})
 	}()
@@ -136,18 +136,19 @@ func (h hold) wait(request sessions.Request, passed *holdOffer) (*sessions.Lease
 		var err error
 		select {
 		case <-settled:
-			return l, refusal
+			return grant, refusal
 		case position := <-positions:
 			err = h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: &pb.Queued{Position: int32(position)}}})
 		case message := <-h.requests:
-			if err = h.answer(message); message.GetRelease() != nil {
+			err = h.answer(message)
+			if message.GetRelease() != nil {
 				err = sessions.ErrWithdrawn
 			}
 		}
 		if err != nil {
 			leave(err)
 			<-settled
-			return l, err
+			return grant, err
 		}
 	}
 }
@@ -172,7 +173,7 @@ func (h hold) grant(l *sessions.Lease) error {
 // keep returns the lease's end, or why the stream broke. A broken stream leaves the lease to its TTL.
 func (h hold) keep(l *sessions.Lease) error {
 	for told := 0; ; {
-		ended := isClosed(l.Done()) // first, so that no warning is missed
+		ended := wait.IsOver(l.Done()) // first, so that no warning is missed
 		warnings, warned := l.Placement().Warnings.After(told)
 		for _, text := range warnings {
 			if err := h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Warning{Warning: ValidText(text)}}); err != nil {
@@ -209,13 +210,4 @@ func (h hold) answer(message *pb.HoldRequest) error {
 		return refuse.Invalid.Errorf("a Hold stream serves one lease: only its first message may be acquire or resume")
 	}
 	return nil
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

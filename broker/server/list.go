@@ -41,7 +41,8 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	})
 	unfinished := map[*pb.Lease]bool{} // a replica has more after each of these
 	for _, page := range pages {
-		if leases = append(leases, page.GetLeases()...); page.GetNextPageToken() != "" {
+		leases = append(leases, page.GetLeases()...)
+		if page.GetNextPageToken() != "" {
 			unfinished[leases[len(leases)-1]] = true
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/grpc/credentials"
 
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
@@ -52,7 +54,7 @@ func newPort(life context.Context, listener net.Listener, config Config) net.Lis
 
 func (p *port) Accept() (net.Conn, error) {
 	for !p.makeRoom() {
-		waitFor(p.life, time.After(roomPoll))
+		wait.For(p.life, roomPoll)
 		if p.life.Err() != nil {
 			return nil, net.ErrClosed
 		}

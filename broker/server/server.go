@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -143,10 +145,7 @@ func (s *lifetime) report(port string, err error) {
 	if err == nil || s.life.Err() != nil || errors.Is(err, grpc.ErrServerStopped) {
 		return
 	}
-	select {
-	case s.failed <- fmt.Errorf("cannot serve %s any longer: %w", port, err):
-	default:
-	}
+	wait.Offer(s.failed, fmt.Errorf("cannot serve %s any longer: %w", port, err))
 }
 
 // Failed delivers the error of a listener that has broken.

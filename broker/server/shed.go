@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // shedInterval is how often a draining broker asks its gRPC clients to connect afresh.
@@ -23,26 +25,19 @@ func (s *Server) serveGRPC(listener net.Listener) {
 		open, shut := context.WithCancel(context.Background())
 		s.workers.Go(func() { s.report("gRPC", server.Serve(sharedListener{listener.Addr(), arrivals, open.Done(), shut})) })
 		if replace != nil {
-			waitFor(s.life, replace)
+			wait.On(s.life, replace)
 		} else {
-			waitFor(s.life, time.After(shedInterval))
+			wait.For(s.life, shedInterval)
 		}
 		replace = nil
 		s.workers.Go(func() {
 			var stopping sync.WaitGroup
 			defer stopping.Wait()
 			stopped := make(chan struct{})
-			stopping.Go(func() { waitFor(s.overdue, stopped); server.Stop() })
+			stopping.Go(func() { wait.On(s.overdue, stopped); server.Stop() })
 			server.GracefulStop()
 			close(stopped)
 		})
-	}
-}
-
-func waitFor[T any](ctx context.Context, c <-chan T) {
-	select {
-	case <-c:
-	case <-ctx.Done():
 	}
 }
 
@@ -58,9 +53,7 @@ func accept(ctx context.Context, listener net.Listener, arrivals chan<- arrival)
 		if err != nil && ctx.Err() != nil {
 			return
 		}
-		select {
-		case arrivals <- arrival{conn, err}:
-		case <-ctx.Done():
+		if !wait.Send(ctx, arrivals, arrival{conn, err}) {
 			if conn != nil {
 				_ = conn.Close()
 			}

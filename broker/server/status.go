@@ -47,7 +47,8 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 	}}
 	for _, browser := range s.browsers.Status() {
 		if !caller.AllTenants { // these may hold paths and addresses of the operator's
-			if browser.Endpoint, browser.Confinement = "", ""; browser.Error != "" {
+			browser.Endpoint, browser.Confinement = "", ""
+			if browser.Error != "" {
 				browser.Error = "an operator of the broker can see why"
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -29,8 +31,6 @@ type Request struct {
 	Credential context.Context
 	// OnQueued, if set, hears the worker's place in the queue, from 1, when it changes.
 	OnQueued func(position int)
-	// Elsewhere, if set, is tried before and while the worker waits.
-	Elsewhere Elsewhere
 	// Forwarded requests come from another replica, which reports a refusal if the worker gets one.
 	Forwarded bool
 }
@@ -66,15 +66,22 @@ type claim struct {
 
 // Acquire waits for a lease. If ctx ends first, nothing is left behind: a lease that comes too late is released.
 func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
+	grant, err := m.AcquireAnywhere(ctx, request, nil)
+	return grant.Lease, err
+}
+
+// AcquireAnywhere is Acquire that also tries elsewhere, which may be nil, before and while the worker waits.
+func (m *Manager) AcquireAnywhere(ctx context.Context, request Request, elsewhere Elsewhere) (Grant, error) {
 	began := time.Now()
-	l, err := m.acquire(ctx, request)
-	if request.Elsewhere != nil && (errors.Is(err, refuse.Draining) || errors.Is(err, refuse.QueueFull)) {
-		err = cmp.Or(request.Elsewhere.Instead(err, max(0, m.waitLimit(request)-time.Since(began))), ErrMoved)
+	grant, err := m.acquire(ctx, request, elsewhere)
+	if elsewhere != nil && (errors.Is(err, refuse.Draining) || errors.Is(err, refuse.QueueFull)) {
+		err = elsewhere.Instead(err, max(0, m.waitLimit(request)-time.Since(began)))
+		grant.Elsewhere = err == nil
 	}
-	if err != nil && ctx.Err() == nil && !request.Forwarded && !errors.Is(err, ErrWithdrawn) && !errors.Is(err, ErrMoved) {
+	if err != nil && ctx.Err() == nil && !request.Forwarded && !errors.Is(err, ErrWithdrawn) {
 		m.reportRefusal(request, err)
 	}
-	return l, err
+	return grant, err
 }
 
 func (m *Manager) reportRefusal(request Request, err error) {
@@ -83,7 +90,8 @@ func (m *Manager) reportRefusal(request Request, err error) {
 	m.mu.Unlock()
 	t.metrics.AcquireRefused(err)
 	m.config.Events.publish(Refused, func() (info Info) {
-		if info.Spec.Tenant = request.Tenant; checkLabels(request.Options.Labels) == nil {
+		info.Spec.Tenant = request.Tenant
+		if checkLabels(request.Options.Labels) == nil {
 			info.Spec.Options.Labels = request.Options.Labels
 		}
 		return info
@@ -97,9 +105,9 @@ func (m *Manager) waitLimit(request Request) time.Duration {
 	return min(m.config.MaxWait, *request.MaxWait)
 }
 
-func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) {
+func (m *Manager) acquire(ctx context.Context, request Request, elsewhere Elsewhere) (Grant, error) {
 	if err := m.config.checkRequest(request); err != nil {
-		return nil, err
+		return Grant{}, err
 	}
 	spec := lease.Spec{Tenant: request.Tenant, Options: request.Options}
 	if spec.Options.TTL == 0 {
@@ -107,13 +115,19 @@ func (m *Manager) acquire(ctx context.Context, request Request) (*Lease, error) 
 	}
 	plan, err := m.browsers.Prepare(spec)
 	if err != nil {
-		return nil, err
+		return Grant{}, err
 	}
 	c, err := m.join(request, spec, plan)
 	if err != nil {
-		return nil, err
+		return Grant{}, err
 	}
-	return m.leave(c, m.await(ctx, c, request))
+	moved, err := m.await(ctx, c, request, elsewhere)
+	if moved {
+		_, _ = m.leave(c, ErrWithdrawn) // which is all that it can return
+		return Grant{Elsewhere: true}, nil
+	}
+	l, err := m.leave(c, err)
+	return Grant{Lease: l}, err
 }
 
 // join makes the caller a waiter on the request's claim, which is new unless this is a retry.
@@ -126,14 +140,14 @@ func (m *Manager) join(request Request, spec lease.Spec, plan Plan) (*claim, err
 	if err := t.check(spec.Options); err != nil {
 		return nil, err
 	}
-	if c := m.requests[key]; c != nil && (c.lease == nil || !closed(c.lease.stopped)) {
+	if c := m.requests[key]; c != nil && (c.lease == nil || !wait.IsOver(c.lease.stopped)) {
 		if !reflect.DeepEqual(c.spec, spec) {
 			return nil, refuse.Invalid.Errorf("this request_id is in use with other options: make a random one for each lease")
 		}
 		c.waiters++
 		return c, nil
 	}
-	if closed(m.drain) {
+	if wait.IsOver(m.drain) {
 		return nil, errDraining
 	}
 
@@ -165,8 +179,8 @@ func (m *Manager) placeFor(key requestKey) place {
 	return place{m.serial, time.Now()}
 }
 
-// await returns nil once the claim is settled, or else why the caller stopped waiting.
-func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
+// await returns once the claim is settled or the worker has moved, or else with why the caller stopped waiting.
+func (m *Manager) await(ctx context.Context, c *claim, request Request, elsewhere Elsewhere) (moved bool, err error) {
 	limit := m.waitLimit(request)
 	deadline, told := time.Now().Add(limit), 0
 	for {
@@ -176,11 +190,12 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
 		pause := positionInterval
 		// The limit is on waiting in the queue. A lease that is being opened is waited for.
 		if position > 0 {
-			if request.Elsewhere != nil && request.Elsewhere.Try(ahead) {
-				return ErrMoved
+			if elsewhere != nil && elsewhere.Try(ahead) {
+				return true, nil
 			}
-			if pause = min(pause, time.Until(deadline)); pause <= 0 {
-				return m.waitedTooLong(c, limit)
+			pause = min(pause, time.Until(deadline))
+			if pause <= 0 {
+				return false, m.waitedTooLong(c, limit)
 			}
 			if position != told && request.OnQueued != nil {
 				request.OnQueued(position)
@@ -189,9 +204,9 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request) error {
 		}
 		select {
 		case <-c.settled:
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		case <-time.After(pause):
 		}
 	}
@@ -216,7 +231,7 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 		return c.lease, c.err
 	}
 	switch {
-	case errors.Is(gaveUp, ErrWithdrawn), errors.Is(gaveUp, ErrMoved):
+	case errors.Is(gaveUp, ErrWithdrawn):
 		m.withdraw(c) // any other waiter is an earlier try of the same worker
 	case c.waiters == 0 && !c.delivered && !c.withdrawn:
 		m.withdraw(c)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -32,10 +34,7 @@ func (m *Manager) dispatch() {
 }
 
 func (m *Manager) nudge() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	wait.Offer(m.wake, struct{}{})
 }
 
 // admit reserves capacity for the claims whose turn it is, and starts to open them.
@@ -47,7 +46,7 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 		}
 		if err := c.plan.Blocked(); err != nil {
 			c.passOver, c.obstacle = roomChanged, err
-			if closed(roomChanged) {
+			if wait.IsOver(roomChanged) {
 				return // dispatch comes back with a new one
 			}
 			continue
@@ -110,7 +109,7 @@ func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan str
 	switch {
 	case c.withdrawn:
 		m.refuse(c, ErrWithdrawn)
-	case closed(m.drain):
+	case wait.IsOver(m.drain):
 		m.refuse(c, errDraining)
 	case errors.Is(err, refuse.NoBrowser):
 		c.passOver, c.obstacle = roomChanged, err

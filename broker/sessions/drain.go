@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -19,7 +21,7 @@ var (
 func (m *Manager) Drain() <-chan struct{} {
 	m.mu.Lock()
 	defer m.unlock()
-	if !closed(m.drain) {
+	if !wait.IsOver(m.drain) {
 		close(m.drain)
 		m.drainBegan = time.Now()
 		m.metrics.DrainStarted()
@@ -50,10 +52,7 @@ func (m *Manager) Shutdown(ctx context.Context) error {
 	}
 	m.mu.Unlock()
 
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	}
+	wait.On(ctx, drained)
 	m.abandon()
 	m.workers.Wait()
 	if left := m.Status().Leases; left > 0 {

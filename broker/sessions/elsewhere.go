@@ -1,12 +1,14 @@
 package sessions
 
 import (
-	"errors"
 	"time"
 )
 
-// ErrMoved is Acquire's answer when Elsewhere has found the worker a lease.
-var ErrMoved = errors.New("another replica has granted the lease")
+// Grant is a lease here, or the news that another replica has granted one.
+type Grant struct {
+	Lease     *Lease
+	Elsewhere bool
+}
 
 // Elsewhere takes one request to the other replicas of a fleet. It is called on Acquire's goroutine.
 type Elsewhere interface {

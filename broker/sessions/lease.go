@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
@@ -112,7 +114,7 @@ func (l *Lease) AfterEnd(f func()) (stop func() bool) { return context.AfterFunc
 
 // End says how the lease ended, or is nil while it runs.
 func (l *Lease) End() *lease.End {
-	if !closed(l.stopped) {
+	if !wait.IsOver(l.stopped) {
 		return nil
 	}
 	end := l.end

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
@@ -86,7 +88,7 @@ func New(config Config, browsers Browsers, m *metrics.Metrics, log *slog.Logger)
 
 // unlock lets go of mu after a change that may have finished the drain.
 func (m *Manager) unlock() {
-	if closed(m.drain) && m.used() == 0 && !closed(m.drained) {
+	if wait.IsOver(m.drain) && m.used() == 0 && !wait.IsOver(m.drained) {
 		close(m.drained)
 	}
 	m.mu.Unlock()
@@ -110,7 +112,7 @@ func (m *Manager) Status() Status {
 	defer m.mu.Unlock()
 	return Status{
 		MaxLeases: m.config.MaxLeases, Leases: m.used(), Queued: m.queue.length,
-		Draining: closed(m.drain), DrainBegan: m.drainBegan,
+		Draining: wait.IsOver(m.drain), DrainBegan: m.drainBegan,
 	}
 }
 
@@ -194,13 +196,4 @@ func (m *Manager) List(sees func(tenant string) bool, after Cursor, limit int) [
 		infos[i] = found[i].info()
 	}
 	return infos
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

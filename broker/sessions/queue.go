@@ -3,6 +3,8 @@ package sessions
 import (
 	"cmp"
 	"slices"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // line holds one tenant's waiting claims in order of arrival.
@@ -18,7 +20,7 @@ func (l line) search(c *claim) (index int, found bool) {
 // not hold up those who need another.
 func (l line) head() *claim {
 	for _, c := range l {
-		if c.passOver == nil || closed(c.passOver) {
+		if c.passOver == nil || wait.IsOver(c.passOver) {
 			return c
 		}
 	}
@@ -49,7 +51,8 @@ func (q *queue) remove(c *claim) bool {
 	if !found {
 		return false
 	}
-	if t.line = slices.Delete(t.line, i, i+1); len(t.line) == 0 {
+	t.line = slices.Delete(t.line, i, i+1)
+	if len(t.line) == 0 {
 		q.tenants = slices.DeleteFunc(q.tenants, func(other *tenant) bool { return other == t })
 	}
 	q.length--

@@ -150,7 +150,8 @@ func (a *access) follow(leases *sessions.Manager) (stop func()) {
 	for name, files := range a.files {
 		followers.Go(func() {
 			files.Follow(ctx, func(err error) {
-				if a.metrics.Reloaded(name, err); err != nil {
+				a.metrics.Reloaded(name, err)
+				if err != nil {
 					a.log.Error("a changed file is bad, so the last good one stays in force", "file", name, "error", err)
 				} else {
 					a.log.Info("reloaded", "file", name)

@@ -59,7 +59,10 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.pool.AllowBorrow, "allow-borrow", false, "let leases open tabs with the logins of an attached browser's owner")
 	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let leases open file: URLs, and so read the disk of the browser's host")
 	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let leases read the clipboard, which all leases of a browser share")
+	addGroup(flags, "Limits of a lease", c.addLimitFlags)
+}
 
+func (c *browserConfig) addLimitFlags(flags *pflag.FlagSet) {
 	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "32", 1), "max-contexts", "how many contexts a lease may have, with its default one")
 	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "200", 1), "max-pages", "how many pages a lease may have, with popups")
 	flags.Var(intAtLeast(&c.pixels, "64000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
@@ -113,7 +116,8 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 	options.Log, options.Header = log, http.Header{}
 	for i, header := range c.headers {
 		name, value, ok := strings.Cut(header, ":")
-		if value = strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value = strings.TrimSpace(value)
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return config, fmt.Errorf(`--attach-header number %d is not of the form "Name: value"`, i+1) // it may hold a token
 		}
 		options.Header.Add(name, value)
@@ -129,7 +133,8 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 		config.Attach = append(config.Attach, source)
 	}
 
-	if config.Standing = max(c.standing, 0); c.standing < 0 && len(c.endpoints) == 0 {
+	config.Standing = max(c.standing, 0)
+	if c.standing < 0 && len(c.endpoints) == 0 {
 		config.Standing = 1
 	}
 	switch {

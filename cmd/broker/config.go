@@ -17,7 +17,7 @@ type config struct {
 	network    networkConfig
 	access     accessConfig
 	fleet      fleetConfig
-	features   []feature
+	features   []listed
 	leases     leaseConfig
 	stateDir   string
 	dataDir    string
@@ -30,20 +30,24 @@ func (c *config) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("broker", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.StringVar(&c.file, configFlag, "", "a YAML `file` whose keys are the names of these flags")
-	c.network.addFlags(flags)
-	c.access.addFlags(flags)
-	c.fleet.addFlags(flags)
+	addGroup(flags, "Access", c.network.addFlags)
+	addGroup(flags, "Access", c.access.addFlags)
+	addGroup(flags, "Leases", c.leases.addFlags)
 	c.features = newFeatures()
 	for _, f := range c.features {
-		f.addFlags(flags)
+		addGroup(flags, f.heading, f.addFlags)
 	}
-	c.leases.addFlags(flags)
+	addGroup(flags, "Fleet", c.fleet.addFlags)
+	addGroup(flags, "Folders and the log", c.addFolderFlags)
+	addGroup(flags, "Folders and the log", c.log.addFlags)
+	return flags
+}
+
+func (c *config) addFolderFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.stateDir, "state-dir", "",
 		"a private `folder` for the broker's own files (default: browserbroker in the user's state folder)")
 	flags.StringVar(&c.dataDir, "data-dir", "", "the `folder` for what users store (default: data in the state folder)")
 	flags.StringVar(&c.stagingDir, "staging-dir", "", "the `folder` in which files are staged (default: the state folder)")
-	c.log.addFlags(flags)
-	return flags
 }
 
 // makeStateDir returns the absolute path of the state folder, which now exists.

@@ -20,26 +20,32 @@ type feature interface {
 	wire(*wiring) error
 }
 
+// listed is a feature with the heading of its flags, if it has any.
+type listed struct {
+	heading string
+	feature
+}
+
 // newFeatures lists the features in the order in which they take part in a lease. No other place knows that order.
-func newFeatures() []feature {
+func newFeatures() []listed {
 	emulated := &emulationConfig{}
 	browsers := &browserConfig{emulation: emulated}
-	return []feature{
-		browsers,
+	return []listed{
+		{"Browsers", browsers},
 
 		// These prepare for a lease's contexts and pages.
-		&tunnelConfig{browsers: browsers},
-		emulated,
-		browserwideFeature{},
-		&filesConfig{},
-		profileFeature{},
+		{"Localhost", &tunnelConfig{browsers: browsers}},
+		{"Browsers", emulated},
+		{"", browserwideFeature{}},
+		{"Uploads and downloads", &filesConfig{}},
+		{"", profileFeature{}},
 
 		// These may give it some at once.
-		extensionConfig{browsers},
-		&reuseConfig{},
+		{"", extensionConfig{browsers}},
+		{"Reuse", &reuseConfig{}},
 
 		// These look at all that it has.
-		&evidenceConfig{},
+		{"Evidence", &evidenceConfig{}},
 	}
 }
 

@@ -47,6 +47,7 @@ SIGTERM or Ctrl-C lets running leases finish first. A second one stops at once.`
 	settings := c.flags()
 	command.Flags().SortFlags = false
 	command.Flags().AddFlagSet(settings)
+	command.SetUsageFunc(usage)
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see broker --help)", err)
 	})

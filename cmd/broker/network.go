@@ -60,7 +60,8 @@ func (a address) String() string {
 
 func parseAddress(text string) (address, error) {
 	if path, ok := strings.CutPrefix(text, "unix:"); ok {
-		if path = strings.TrimPrefix(path, "//"); path == "" {
+		path = strings.TrimPrefix(path, "//")
+		if path == "" {
 			return address{}, fmt.Errorf("%q has no path, as in unix:///run/broker.sock", text)
 		}
 		return address{"unix", path}, nil

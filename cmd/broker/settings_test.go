@@ -165,10 +165,30 @@ func TestLeasesAreSpreadOverBrowsers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		browsers := c.features[0].(*browserConfig)
+		browsers := c.features[0].feature.(*browserConfig)
 		browsers.fit(newCapacity(0, 1<<20, 185, 1000))
 		if got := [2]int{browsers.pool.PerBrowser, browsers.pool.Most}; got != want {
 			t.Errorf("%q: got %v leases on each and browsers, want %v", args, got, want)
 		}
 	}
+}
+
+func TestHelpBeginsWithTheCommonFlags(t *testing.T) {
+	var help strings.Builder
+	command := newCommand(nil)
+	command.SetOut(&help)
+	command.SetArgs([]string{"--help"})
+	if err := command.Execute(); err != nil {
+		t.Fatal(err)
+	}
+	_, groups, _ := strings.Cut(help.String(), "Common flags:\n")
+	common, rest, _ := strings.Cut(groups, "\n\n")
+	if got, want := strings.Count(common, "\n")+1, len(commonFlags)+2; got != want { // with --help and --version
+		t.Errorf("%d flags come first, want %d:\n%s", got, want, common)
+	}
+	(&config{}).flags().VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(commonFlags, flag.Name) && !strings.Contains(rest, "      --"+flag.Name+" ") {
+			t.Errorf("--%s is in no group", flag.Name)
+		}
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
@@ -69,14 +70,7 @@ func drainState(progress *v1.DrainProgress) string {
 
 func drainLoad(progress *v1.DrainProgress) string {
 	if progress.GetRelays() == 0 {
-		return count(progress.GetLeases(), "lease")
+		return english.Plural(int(progress.GetLeases()), "lease", "")
 	}
-	return count(progress.GetLeases(), "lease") + " and " + count(progress.GetRelays(), "relayed connection")
-}
-
-func count(n int32, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
+	return english.Plural(int(progress.GetLeases()), "lease", "") + " and " + english.Plural(int(progress.GetRelays()), "relayed connection", "")
 }

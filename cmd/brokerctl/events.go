@@ -51,7 +51,8 @@ func (a *app) followEvents(ctx context.Context, broker *client.Client, output fo
 		if event, err = stream.Recv(); err != nil {
 			break
 		}
-		if heard = true; output == "json" {
+		heard = true
+		if output == "json" {
 			err = printJSON(a.stdout, event, "")
 		} else {
 			_, err = fmt.Fprintln(a.stdout, printable.Line(eventLine(event)))

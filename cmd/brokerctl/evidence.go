@@ -24,7 +24,8 @@ func addEvidenceFlags(flags *pflag.FlagSet, o *client.EvidenceOptions) {
 	flags.Func("evidence", "`when` to keep the pages' console, requests and last screenshots: off (the default), on-failure or always",
 		func(word string) error {
 			var known bool
-			if o.Mode, known = modes[word]; !known {
+			o.Mode, known = modes[word]
+			if !known {
 				return errors.New("want off, on-failure or always")
 			}
 			return nil

@@ -48,7 +48,8 @@ func (a *app) listLeases(ctx context.Context) (*v1.ListLeasesResponse, error) {
 					all.MissingReplicas = append(all.MissingReplicas, missing)
 				}
 			}
-			if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			request.PageToken = page.GetNextPageToken()
+			if request.PageToken == "" {
 				return err
 			}
 		}

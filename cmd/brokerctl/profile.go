@@ -125,7 +125,8 @@ Only you can read the FILE. Without one, it goes to standard output.`,
 	}
 	format := formats["json"]
 	cmd.Flags().Func("format", "the `kind` of file: json (the default) or curl", func(name string) error {
-		if format = formats[name]; format == v1.ProfileFormat_PROFILE_FORMAT_UNSPECIFIED {
+		format = formats[name]
+		if format == v1.ProfileFormat_PROFILE_FORMAT_UNSPECIFIED {
 			return errors.New("want json or curl")
 		}
 		return nil

@@ -37,7 +37,8 @@ func (e *runEvidence) prepare(modeGiven bool) error {
 	if e.dir != "" && !modeGiven {
 		options.Mode = client.EvidenceOnFailure
 	}
-	if options.AwaitExitCode = options.Mode != client.EvidenceOff; options.AwaitExitCode && e.dir != "" {
+	options.AwaitExitCode = options.Mode != client.EvidenceOff
+	if options.AwaitExitCode && e.dir != "" {
 		if err := os.MkdirAll(e.dir, 0o700); err != nil {
 			return fmt.Errorf("--evidence-dir: %w", err)
 		}

@@ -78,7 +78,8 @@ func editFile(path string, edit func([]byte) ([]byte, error)) (err error) {
 		return err
 	}
 	defer func() {
-		if _ = draft.Close(); err != nil {
+		_ = draft.Close()
+		if err != nil {
 			_ = os.Remove(draft.Name())
 		}
 	}()

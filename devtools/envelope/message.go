@@ -118,3 +118,9 @@ func (m Message) Decode(result any) error {
 	}
 	return json.Unmarshal(m.Result, result)
 }
+
+// Read decodes a payload of the browser's own making. What does not fit is left zero, and so matches nothing.
+func Read[T any](payload json.RawMessage) (value T) {
+	_ = json.Unmarshal(payload, &value)
+	return value
+}

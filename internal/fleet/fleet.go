@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
@@ -132,16 +134,11 @@ func (f *Fleet) Refresh(ctx context.Context) error {
 	f.mu.Lock()
 	surveyed := f.surveyed
 	f.mu.Unlock()
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
-	select {
-	case <-surveyed:
-		return nil
-	case <-ctx.Done():
+	wait.Offer(f.wake, struct{}{})
+	if !wait.On(ctx, surveyed) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // Find returns the peer that made a lease. The error is refuse.NoLease only if that run of the replica is known to

@@ -71,7 +71,8 @@ func listen(ctx context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey
 	}
 	for err == nil {
 		var response *pb.FilesResponse
-		if response, err = stream.Recv(); response.GetTask() != nil {
+		response, err = stream.Recv()
+		if response.GetTask() != nil {
 			begin(response.GetTask())
 		}
 	}

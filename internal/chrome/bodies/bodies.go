@@ -7,8 +7,6 @@
 package bodies
 
 import (
-	"encoding/json"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -31,8 +29,7 @@ type store struct {
 
 // Hear takes an event of Parent.
 func (s *Stores) Hear(m envelope.Message) {
-	var event struct{ TargetID, Message string }
-	_ = json.Unmarshal(m.Params, &event) // what does not fit matches nothing
+	event := envelope.Read[struct{ TargetID, Message string }](m.Params)
 	own := s.byTarget[event.TargetID]
 	if own == nil {
 		return

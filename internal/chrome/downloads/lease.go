@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -172,9 +174,7 @@ func (l *Lease) AwaitDeliveries(ctx context.Context, contextID string) error {
 		if next == nil {
 			return nil
 		}
-		select {
-		case <-next.done:
-		case <-ctx.Done():
+		if !wait.On(ctx, next.done) {
 			return context.Cause(ctx)
 		}
 	}

@@ -53,8 +53,7 @@ type Origin func(frameID string) (l *Lease, contextID string, known bool)
 
 // Hear takes an event of the root session, or with page, one that a client's page session got.
 func (r *Router) Hear(m envelope.Message, page Listener, origin Origin) {
-	var begun struct{ GUID, FrameID, SuggestedFilename string }
-	_ = json.Unmarshal(m.Params, &begun) // what does not fit matches nothing
+	begun := envelope.Read[struct{ GUID, FrameID, SuggestedFilename string }](m.Params)
 	d := r.all[begun.GUID]
 	if d == nil && begun.FrameID == "" {
 		return
@@ -103,11 +102,10 @@ func (r *Router) passOn(d *download, e event) {
 		d.held = append(d.held, e)
 		return
 	}
-	var progress struct {
+	progress := envelope.Read[struct {
 		State, FilePath           string
 		ReceivedBytes, TotalBytes float64
-	}
-	_ = json.Unmarshal(e.Params, &progress) // as in Hear
+	}](e.Params)
 	last := progress.State == "completed" || progress.State == "canceled"
 	if d.lease == nil {
 		if last {

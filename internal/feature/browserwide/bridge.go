@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools"
@@ -75,9 +77,7 @@ func (b *bridge) install(ctx context.Context, pageID string) (err error) {
 
 // send needs no distinct ids: replies are only counted.
 func (b *bridge) send(ctx context.Context, method string, params cdp.Params) error {
-	select {
-	case b.inFlight <- struct{}{}:
-	case <-ctx.Done():
+	if !wait.Send(ctx, b.inFlight, struct{}{}) {
 		return context.Cause(ctx)
 	}
 	return b.carrier.Send(ctx, envelope.Command{ID: 1, Method: method, SessionID: b.session, Params: envelope.Marshal(params)}.Bytes())

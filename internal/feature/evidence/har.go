@@ -99,7 +99,8 @@ func cookies(list []activity.Header, header string) []activity.Header {
 		}
 		for pair := range strings.SplitSeq(h.Value, ";") {
 			name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
-			if found = append(found, activity.Header{Name: name, Value: value}); header == "set-cookie" {
+			found = append(found, activity.Header{Name: name, Value: value})
+			if header == "set-cookie" {
 				break
 			}
 		}

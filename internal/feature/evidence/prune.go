@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -34,7 +36,8 @@ func (s *Store) prune(tenant string) (kept []stored) {
 	defer s.pruning.Unlock()
 	var total int64
 	for _, e := range s.scan(tenant) {
-		if total += e.size; total > s.retention.Size || s.expired(e.saved) {
+		total += e.size
+		if total > s.retention.Size || s.expired(e.saved) {
 			_ = remove(e.dir) // the next round tries again
 		} else {
 			kept = append(kept, e)
@@ -52,10 +55,12 @@ func (s *Store) scan(tenant string) (all []stored) {
 		e, known := before[name]
 		if !known {
 			info, err := entry.Info()
-			if e.dir = filepath.Join(s.dir, tenant, name); err != nil || !info.IsDir() {
+			e.dir = filepath.Join(s.dir, tenant, name)
+			if err != nil || !info.IsDir() {
 				continue
 			}
-			if e.saved = info.ModTime(); strings.HasPrefix(name, stagingPrefix) && time.Since(e.saved) > abandonedAfter {
+			e.saved = info.ModTime()
+			if strings.HasPrefix(name, stagingPrefix) && time.Since(e.saved) > abandonedAfter {
 				_ = os.RemoveAll(e.dir)
 			}
 			if !plainName.MatchString(name) {
@@ -76,9 +81,7 @@ func (s *Store) Sweep(ctx context.Context) {
 		for _, tenant := range s.tenants(func(string) bool { return true }) {
 			s.prune(tenant)
 		}
-		select {
-		case <-time.After(min(sweepInterval, s.retention.Age)):
-		case <-ctx.Done():
+		if !wait.For(ctx, min(sweepInterval, s.retention.Age)) {
 			return
 		}
 	}

@@ -95,7 +95,8 @@ func (r *recording) lookLast(ctx context.Context, page scope.Page, active bool) 
 			taking, cancel = context.WithTimeoutCause(ctx, doubtfulTime, screen.ErrNoPicture)
 			defer cancel()
 		}
-		if p.jpeg, p.err = screen.Capture(taking, r.scope, page.ID, screen.JPEG); p.err != nil && page.Crashed {
+		p.jpeg, p.err = screen.Capture(taking, r.scope, page.ID, screen.JPEG)
+		if p.err != nil && page.Crashed {
 			p.err = errors.New("it has crashed")
 		}
 	}
@@ -103,7 +104,8 @@ func (r *recording) lookLast(ctx context.Context, page scope.Page, active bool) 
 	if p.page == 0 || p.jpeg == nil && p.err == nil {
 		return
 	}
-	if r.keep(p); active && r.video != nil && p.jpeg != nil {
+	r.keep(p)
+	if active && r.video != nil && p.jpeg != nil {
 		r.video.show(p.jpeg) // the page may close before the screencast has reached it
 	}
 }
@@ -119,7 +121,8 @@ func (r *recording) keep(p picture) {
 	r.pictures = append(r.pictures, p)
 	bytes := 0
 	for i, p := range slices.Backward(r.pictures) {
-		if bytes += len(p.jpeg); i < len(r.pictures)-1 && (bytes > maxPictureBytes || len(r.pictures)-i > maxPictures) {
+		bytes += len(p.jpeg)
+		if i < len(r.pictures)-1 && (bytes > maxPictureBytes || len(r.pictures)-i > maxPictures) {
 			r.pictures, r.dropped = slices.Delete(r.pictures, 0, i+1), r.dropped+i+1
 			return
 		}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/server"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -57,10 +59,7 @@ func (s service) settled(ctx context.Context, id string) (Sees, error) {
 			return nil, refuse.NoEvidence.Errorf("the lease %s is still running, and evidence is stored at its end: "+
 				"inspect it, or revoke it", id)
 		}
-		select {
-		case <-l.Done():
-		case <-ctx.Done():
-		}
+		wait.On(ctx, l.Done())
 	}
 	return sees, ctx.Err()
 }

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
@@ -71,10 +73,7 @@ func startVideo(s *scope.Scope, active func() string, config Config) *video {
 
 // show drops the frame if ffmpeg is too far behind.
 func (v *video) show(jpeg []byte) {
-	select {
-	case v.frames <- frame{time.Now(), jpeg}:
-	default:
-	}
+	wait.Offer(v.frames, frame{time.Now(), jpeg})
 }
 
 func (v *video) next() (f frame) {
@@ -101,7 +100,8 @@ func (v *video) encode() error {
 			break
 		}
 		shown := f.jpeg
-		if f = v.next(); f.jpeg == nil {
+		f = v.next()
+		if f.jpeg == nil {
 			f.jpeg, ending = shown, true // it lasts until the end
 		}
 	}

@@ -180,4 +180,4 @@ func (s *downloadStore) tell(ctx context.Context, text string) {
 	}
 }
 
-func (d *downloadStore) DropFolder(contextID string) { d.staging.removeArea(contextID) }
+func (s *downloadStore) DropFolder(contextID string) { s.staging.removeArea(contextID) }

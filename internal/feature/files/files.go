@@ -67,7 +67,8 @@ func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
 	if ctx.Err() != nil || browser.Context().Err() != nil {
 		return err
 	}
-	if browser.Capabilities.Files = err == nil; err != nil {
+	browser.Capabilities.Files = err == nil
+	if err != nil {
 		s.log.Info("no uploads or downloads: the browser cannot read the staging folder (--staging-dir)",
 			"browser", browser.ID, "folder", s.dir.Path(), "cause", err)
 	} else if browser.Launched() {

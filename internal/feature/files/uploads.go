@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -80,16 +82,14 @@ func (u *uploads) inTurn(
 		return err
 	}
 	s := u.sessionOf(c)
-	if len(paths) == 0 && isClosed(s.previous) {
+	if len(paths) == 0 && wait.IsOver(s.previous) {
 		return nil
 	}
 	hasFiles, previous, done := holder.Has("files"), s.previous, make(chan struct{})
 	s.previous = done
 	c.OnDone(func() { close(done) })
 	c.Aside(func(ctx context.Context) error {
-		select {
-		case <-previous:
-		case <-ctx.Done():
+		if !wait.On(ctx, previous) {
 			return context.Cause(ctx)
 		}
 		if !hasFiles {
@@ -122,15 +122,6 @@ func (u *uploads) sessionOf(c *scope.Command) *session {
 		c.OnDetach(func() { u.sessions.Delete(client) })
 	}
 	return s.(*session)
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
 }
 
 // getFileInfo tells a file's path as the client knows it.

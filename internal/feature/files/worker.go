@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -29,7 +31,7 @@ type worker struct {
 	mu      sync.Mutex
 	tasks   []*task // unfinished, by rising id
 	lastID  uint64
-	changed chan struct{} // closed when a task is added
+	changed wait.Change // when a task is added
 }
 
 type task struct {
@@ -58,7 +60,7 @@ func (a *attempt) Recv() (*pb.FilePart, error) {
 func newWorker(ttl time.Duration) *worker {
 	return &worker{
 		patience: ttl + 5*time.Second, slots: make(chan struct{}, tasksAtOnce),
-		dismissed: make(chan struct{}), changed: make(chan struct{}),
+		dismissed: make(chan struct{}),
 	}
 }
 
@@ -66,12 +68,10 @@ func (w *worker) dismiss() { close(w.dismissed) }
 
 // do runs transfer on the worker's stream for a task, and runs it afresh each time that a stream breaks.
 func (w *worker) do(ctx context.Context, message *pb.FileTask, transfer func(filestream.Wire) error) error {
-	select {
-	case w.slots <- struct{}{}:
-		defer func() { <-w.slots }()
-	case <-ctx.Done():
+	if !wait.Send(ctx, w.slots, struct{}{}) {
 		return context.Cause(ctx)
 	}
+	defer func() { <-w.slots }()
 	t := w.add(message)
 	defer w.remove(t)
 	for {
@@ -111,8 +111,7 @@ func (w *worker) add(message *pb.FileTask) *task {
 	message.Id = w.lastID
 	t := &task{FileTask: message, attempts: make(chan *attempt), over: make(chan struct{})}
 	w.tasks = append(w.tasks, t)
-	close(w.changed)
-	w.changed = make(chan struct{})
+	w.changed.Notify()
 	return t
 }
 
@@ -140,7 +139,7 @@ func (w *worker) serve(stream filesStream) error {
 func (w *worker) announce(stream filesStream) error {
 	for told := uint64(0); ; {
 		w.mu.Lock()
-		tasks, changed := slices.Clone(w.tasks), w.changed
+		tasks, changed := slices.Clone(w.tasks), w.changed.Next()
 		w.mu.Unlock()
 		for _, t := range tasks {
 			if t.GetId() <= told {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -25,7 +27,7 @@ type desk struct {
 	asks    []*ask // oldest first
 	viewers map[string]*Viewer
 	driver  *Viewer
-	changed chan struct{} // closed at the next change
+	changed wait.Change
 }
 
 type ask struct {
@@ -38,10 +40,8 @@ type ask struct {
 func (d *desk) change(f func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if f(); d.changed != nil {
-		close(d.changed)
-		d.changed = nil
-	}
+	f()
+	d.changed.Notify()
 }
 
 // state needs the lock.
@@ -73,10 +73,7 @@ func (l *Lease) AwaitHandoff(ctx context.Context, message string, tell func(Hand
 	l.note("handoff", "the worker asked for a person: "+message)
 	for {
 		d.mu.Lock()
-		if d.changed == nil {
-			d.changed = make(chan struct{})
-		}
-		state, answered, changed := d.state(), own.answered, d.changed
+		state, answered, changed := d.state(), own.answered, d.changed.Next()
 		d.mu.Unlock()
 		if answered {
 			return nil

@@ -101,7 +101,8 @@ func (v *Viewer) Pin(pageID string) {
 func (v *Viewer) Close() {
 	d := &v.lease.desk
 	d.change(func() {
-		if delete(d.viewers, v.ID); d.driver == v {
+		delete(d.viewers, v.ID)
+		if d.driver == v {
 			d.driver = nil
 		}
 	})

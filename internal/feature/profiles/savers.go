@@ -34,7 +34,8 @@ func (s *savers) add(lease context.Context, id ID) (done func()) {
 		close(added.saved)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.of[id] = slices.DeleteFunc(s.of[id], func(other *saver) bool { return other == added }); len(s.of[id]) == 0 {
+		s.of[id] = slices.DeleteFunc(s.of[id], func(other *saver) bool { return other == added })
+		if len(s.of[id]) == 0 {
 			delete(s.of, id)
 		}
 	})

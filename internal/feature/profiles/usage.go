@@ -178,7 +178,8 @@ func (u *usage) seeFrame(in *used, w *scope.Watch, frame frame) {
 			return
 		}
 		// The frame has moved on, and nothing tells whether this browser gave it a partition.
-		if in.areas[own] = w; topSite != "" && topSite != frame.site() {
+		in.areas[own] = w
+		if topSite != "" && topSite != frame.site() {
 			in.areas[storagestate.Area{Origin: own.Origin, PartitionKey: topSite}] = nil
 		}
 	})

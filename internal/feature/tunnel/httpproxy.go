@@ -120,7 +120,8 @@ func readHead(in *bufio.Reader) ([]string, error) {
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
-		if head = append(head, part...); len(head) >= 4 && string(head[len(head)-4:]) == "\r\n\r\n" {
+		head = append(head, part...)
+		if len(head) >= 4 && string(head[len(head)-4:]) == "\r\n\r\n" {
 			return strings.Split(string(head[:len(head)-4]), "\r\n"), nil
 		}
 	}

@@ -62,7 +62,8 @@ func (p *ports) release(listener *net.TCPListener) {
 	_ = listener.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open[port]--; p.open[port] == 0 {
+	p.open[port]--
+	if p.open[port] == 0 {
 		delete(p.open, port)
 	}
 }

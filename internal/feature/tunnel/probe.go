@@ -5,12 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"regexp"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/pool"
@@ -49,7 +50,8 @@ func (h *Hub) probe(ctx context.Context, browser *pool.Browser) (*network, error
 		return n, err
 	}
 	// A context has one proxy setting, so the route must stand in for the owner's, from the same host.
-	if n.wayOut = proxyInCommandLine(ctx, browser); n.wayOut == nil || !local {
+	n.wayOut = proxyInCommandLine(ctx, browser)
+	if n.wayOut == nil || !local {
 		return nil, errOwnProxy
 	}
 	return n, nil
@@ -104,10 +106,7 @@ func answerKnock(ctx context.Context, conn *net.TCPConn, name string, knocked ch
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if target, err := readSOCKS(conn); err == nil && target.Host == name {
 		from, _ := callerOf(conn)
-		select {
-		case knocked <- from:
-		default:
-		}
+		wait.Offer(knocked, from)
 	}
 }
 
@@ -129,27 +128,13 @@ func proxyInCommandLine(ctx context.Context, browser *pool.Browser) *proxyrules.
 
 // fetch loads a URL in a throwaway context with those settings, and returns the network's error, if any.
 func fetch(ctx context.Context, browser *pool.Browser, settings cdp.Params, url string) (netError string, err error) {
-	root, params := browser.Root(), cdp.Params{"disposeOnDetach": true}
-	maps.Copy(params, settings)
-	var made struct {
-		ID string `json:"browserContextId"`
-	}
-	if err := root.Call(ctx, "Target.createBrowserContext", params, &made); err != nil {
-		return "", fmt.Errorf("trying the browser's network: %w", err)
-	}
-	defer func() { err = errors.Join(err, root.Call(ctx, "Target.disposeBrowserContext", made, nil)) }()
-	var page struct{ TargetID string }
-	params = cdp.Params{"url": "about:blank", "browserContextId": made.ID, "background": true}
-	if err := root.Call(ctx, "Target.createTarget", params, &page); err != nil {
-		return "", fmt.Errorf("trying the browser's network: %w", err)
-	}
 	// Unlike a navigation, this shows no error page, for which Chrome would test the network on its own.
 	var loaded struct{ Resource struct{ NetErrorName string } }
-	err = browser.Visit(ctx, page.TargetID, func(session cdp.Session) error {
+	err = browser.Probe(ctx, settings, func(session cdp.Session, targetID string) error {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		options := cdp.Params{"disableCache": true, "includeCredentials": false}
-		params := cdp.Params{"frameId": page.TargetID, "url": url, "options": options}
+		params := cdp.Params{"frameId": targetID, "url": url, "options": options}
 		return session.Call(ctx, "Network.loadNetworkResource", params, &loaded)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -75,7 +75,8 @@ func (d dialer) greetSOCKS4(ctx context.Context, conn net.Conn, target hostpatte
 	}
 	var ipv4 netip.Addr
 	for _, ip := range ips {
-		if ipv4 = ip.Unmap(); ipv4.Is4() {
+		ipv4 = ip.Unmap()
+		if ipv4.Is4() {
 			break
 		}
 	}

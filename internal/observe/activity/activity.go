@@ -3,7 +3,6 @@
 package activity
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -150,7 +149,8 @@ func (l Log) through(m *mask.Masker) Log {
 		}
 	})
 	line := func(l *Line) {
-		if l.Source = m.URL(l.Source); l.Kind == navigated || l.Kind == opened || l.Kind == webSocket {
+		l.Source = m.URL(l.Source)
+		if l.Kind == navigated || l.Kind == opened || l.Kind == webSocket {
 			l.Text = m.URL(l.Text)
 		} else {
 			l.Text = m.Text(l.Text)
@@ -203,10 +203,4 @@ func clip(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxText], "") + "…"
-}
-
-// decode reads a payload of the browser's own making. What does not fit is left zero.
-func decode[T any](payload json.RawMessage) (value T) {
-	_ = json.Unmarshal(payload, &value)
-	return value
 }

@@ -38,7 +38,8 @@ func (n *network) refuseBody(size int64) string {
 func (n *network) keep(c *chain, body *Body, data string) {
 	n.countBody(c, -int64(len(body.Data))) // a document may be fetched before its end, and again after it
 	body.Size, body.Data = int64(len(data)), ""
-	if body.Missing = n.refuseBody(body.Size); body.Missing == "" {
+	body.Missing = n.refuseBody(body.Size)
+	if body.Missing == "" {
 		body.Data = data
 		n.countBody(c, body.Size)
 	}
@@ -66,10 +67,12 @@ func (n *network) fetchBody(from *source, c *chain, h *hop) {
 	if n.options.MaxBody == 0 {
 		return
 	}
-	if body.Missing = n.refuseBody(body.Size); body.Missing != "" {
+	body.Missing = n.refuseBody(body.Size)
+	if body.Missing != "" {
 		return
 	}
-	if n.fetching++; n.fetching == 1 {
+	n.fetching++
+	if n.fetching == 1 {
 		n.fetched = make(chan struct{})
 	}
 	if body.Data == "" {
@@ -78,7 +81,8 @@ func (n *network) fetchBody(from *source, c *chain, h *hop) {
 	from.watch.Body(c.id, func(reply envelope.Message) {
 		n.inbox.post(len(reply.Result), func() { n.keepReceived(c, body, reply) })
 		n.inbox.post(0, func() {
-			if n.fetching--; n.fetching == 0 {
+			n.fetching--
+			if n.fetching == 0 {
 				close(n.fetched)
 			}
 		})

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // lineReaders has the events that a console shows. Each returns false for one that it should not.
@@ -39,7 +41,7 @@ func (p place) String() string {
 func milliseconds(since1970 float64) time.Time { return time.UnixMicro(int64(since1970 * 1000)) }
 
 func readConsoleCall(params json.RawMessage) (Line, bool) {
-	call := decode[struct {
+	call := envelope.Read[struct {
 		Type       string
 		Args       []remoteObject
 		Timestamp  float64
@@ -51,7 +53,7 @@ func readConsoleCall(params json.RawMessage) (Line, bool) {
 }
 
 func readException(params json.RawMessage) (Line, bool) {
-	thrown := decode[struct {
+	thrown := envelope.Read[struct {
 		Timestamp        float64
 		ExceptionDetails struct {
 			place
@@ -73,7 +75,7 @@ func readException(params json.RawMessage) (Line, bool) {
 
 // readComplaint is for what the browser says itself, such as that a request was blocked.
 func readComplaint(params json.RawMessage) (Line, bool) {
-	entry := decode[struct {
+	entry := envelope.Read[struct {
 		Entry struct {
 			place
 			Source, Level, Text string
@@ -96,7 +98,7 @@ type remoteObject struct {
 func (o remoteObject) String() string {
 	switch {
 	case o.Type == "string":
-		return decode[string](o.Value)
+		return envelope.Read[string](o.Value)
 	case o.Preview == nil || o.Subtype != "" && o.Subtype != "array":
 		return cmp.Or(o.Description, o.UnserializableValue, string(o.Value), o.Type)
 	}
@@ -133,7 +135,8 @@ func format(args []remoteObject) string {
 				return verb
 			}
 			arg := args[0]
-			if args = args[1:]; verb == "%c" { // a style
+			args = args[1:]
+			if verb == "%c" { // a style
 				return ""
 			}
 			return arg.String()

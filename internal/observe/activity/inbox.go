@@ -3,6 +3,8 @@ package activity
 import (
 	"context"
 	"sync"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // inboxBytes bounds the browser's messages that wait to be read.
@@ -39,10 +41,7 @@ func (in *inbox) post(bytes int, task func()) bool {
 		return false
 	}
 	in.tasks, in.bytes = append(in.tasks, task), in.bytes+bytes
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
+	wait.Offer(in.wake, struct{}{})
 	return true
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // The steps whose text is a URL.
@@ -29,12 +30,12 @@ var steps = map[string]stepReader{
 	"Page.javascriptDialogClosed": plainStep("dialog-closed"),
 	"Inspector.targetCrashed":     plainStep("crashed"),
 	"Page.navigatedWithinDocument": func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
-		if to := decode[struct{ FrameID, URL string }](params); to.FrameID == from.origin.ID {
+		if to := envelope.Read[struct{ FrameID, URL string }](params); to.FrameID == from.origin.ID {
 			r.arrive(from, at, to.URL)
 		}
 	},
 	dialogEvent: func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
-		dialog := decode[struct{ Type, Message string }](params)
+		dialog := envelope.Read[struct{ Type, Message string }](params)
 		r.step(from.origin, at, "dialog", fmt.Sprintf("%s: %s", dialog.Type, dialog.Message))
 	},
 }
@@ -67,7 +68,7 @@ func (r *Recorder) open(from *source) {
 }
 
 func (r *Recorder) navigate(from *source, at time.Time, params json.RawMessage) {
-	frame := decode[struct {
+	frame := envelope.Read[struct {
 		Frame struct{ ParentID, URL, URLFragment, UnreachableURL string }
 	}](params).Frame
 	if frame.UnreachableURL != "" { // Chrome's error page
@@ -85,7 +86,7 @@ func (r *Recorder) arrive(from *source, at time.Time, url string) {
 }
 
 func (r *Recorder) openWebSocket(from *source, at time.Time, params json.RawMessage) {
-	r.step(from.origin, at, webSocket, decode[struct{ URL string }](params).URL)
+	r.step(from.origin, at, webSocket, envelope.Read[struct{ URL string }](params).URL)
 }
 
 func (r *Recorder) noteHandler(c *scope.Command) error {
@@ -107,7 +108,7 @@ func (r *Recorder) dismissUnhandled(w *scope.Watch, params json.RawMessage) {
 			return
 		}
 	}
-	if dialog := decode[struct {
+	if dialog := envelope.Read[struct {
 		Type              string
 		HasBrowserHandler bool
 	}](params); !dialog.HasBrowserHandler {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // learnBytes bounds the request bodies that are read, for their secrets alone, when the lease keeps no bodies.
@@ -133,7 +134,7 @@ func (h *hop) end(timestamp float64) {
 }
 
 func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
-	event := decode[struct {
+	event := envelope.Read[struct {
 		RequestID, Type      string
 		Timestamp            float64
 		RedirectResponse     *cdpResponse
@@ -170,7 +171,7 @@ func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
 
 func (n *network) wire(list func(*chain) *[]wireHeaders) func(*source, time.Time, json.RawMessage) {
 	return func(_ *source, _ time.Time, params json.RawMessage) {
-		event := decode[struct {
+		event := envelope.Read[struct {
 			RequestID  string
 			Headers    map[string]string
 			StatusCode int
@@ -182,7 +183,7 @@ func (n *network) wire(list func(*chain) *[]wireHeaders) func(*source, time.Time
 }
 
 func (n *network) respond(from *source, _ time.Time, params json.RawMessage) {
-	event := decode[struct {
+	event := envelope.Read[struct {
 		RequestID, FrameID, Type string
 		Response                 cdpResponse
 		HasExtraInfo             bool
@@ -213,7 +214,7 @@ func (n *network) forgetDocument(c *chain) {
 }
 
 func (n *network) receive(_ *source, _ time.Time, params json.RawMessage) {
-	event := decode[struct {
+	event := envelope.Read[struct {
 		RequestID  string
 		DataLength int64
 	}](params)
@@ -223,7 +224,7 @@ func (n *network) receive(_ *source, _ time.Time, params json.RawMessage) {
 }
 
 func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
-	event := decode[struct {
+	event := envelope.Read[struct {
 		RequestID, ErrorText, BlockedReason string
 		Timestamp, EncodedDataLength        float64
 		Canceled                            bool
@@ -238,7 +239,8 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	if event.Canceled && (h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0") {
 		return // Chrome says so of a fetch with nothing to read
 	}
-	if h.Error = cmp.Or(event.ErrorText, event.BlockedReason); h.Error == "" {
+	h.Error = cmp.Or(event.ErrorText, event.BlockedReason)
+	if h.Error == "" {
 		h.Response.Transferred = int64(event.EncodedDataLength)
 		n.fetchBody(from, c, h)
 	} else if event.Canceled && c.frame != "" {

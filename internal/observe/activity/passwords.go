@@ -36,7 +36,7 @@ func (p *passwords) watch(w *scope.Watch) {
 	}
 	w.OnEvent(func(m envelope.Message) {
 		if m.Method == "Runtime.bindingCalled" {
-			p.note(decode[[2]string]([]byte(decode[struct{ Payload string }](m.Params).Payload)))
+			p.note(envelope.Read[[2]string]([]byte(envelope.Read[struct{ Payload string }](m.Params).Payload)))
 		}
 	})
 	w.Post("Runtime.addBinding", cdp.Params{"name": passwordBinding}, nil)

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -157,7 +159,8 @@ func (r *Recorder) log(from *source, at time.Time, method string, params json.Ra
 		line.Time, line.Page = at, from.origin
 		r.console.add(line, len(line.Text)+len(line.Source))
 	}
-	if from.heard++; from.heard%releaseEvery == 0 && !r.options.SharedSessions {
+	from.heard++
+	if from.heard%releaseEvery == 0 && !r.options.SharedSessions {
 		from.watch.Post("Runtime.releaseObjectGroup", cdp.Params{"objectGroup": "console"}, nil)
 	}
 }
@@ -215,10 +218,7 @@ func (r *Recorder) Closing(ctx context.Context, pageID string) (number int) {
 		})
 	}
 	if arrived := ask(ctx, r.inbox, r.network.whenFetched); arrived != nil {
-		select {
-		case <-arrived:
-		case <-ctx.Done():
-		}
+		wait.On(ctx, arrived)
 	}
 	return page.origin.Number
 }

@@ -51,7 +51,8 @@ func (r *ring[T]) dropOldest() {
 	oldest := r.entries[0]
 	r.entries[0], r.entries = nil, r.entries[1:]
 	r.count(-oldest.bytes)
-	if r.dropped++; r.onDrop != nil {
+	r.dropped++
+	if r.onDrop != nil {
 		r.onDrop(oldest.item)
 	}
 }

@@ -95,7 +95,8 @@ func secretAfter(text string, at int, prose bool) (from, to int) {
 		if !strings.HasSuffix(before, "<") && !strings.HasSuffix(before, ":") || !secretName(name) {
 			return 0, 0
 		}
-		if to = until("<\n"); strings.HasPrefix(text[to:], "</") {
+		to = until("<\n")
+		if strings.HasPrefix(text[to:], "</") {
 			return from, to
 		}
 		return 0, 0
@@ -111,7 +112,8 @@ func secretAfter(text string, at int, prose bool) (from, to int) {
 	from = len(text) - len(strings.TrimLeft(text[from:], " "))
 	if quote := openingQuote(text[from:]); quote != "" {
 		from += len(quote)
-		if to = closingQuote(text, from, quote); prose || from < to && secretInScript(before, name, text[from:to]) {
+		to = closingQuote(text, from, quote)
+		if prose || from < to && secretInScript(before, name, text[from:to]) {
 			return from, to
 		}
 		return 0, 0

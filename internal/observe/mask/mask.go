@@ -152,7 +152,8 @@ func (m *Masker) parameters(pairs, separators string) string {
 		if paired && secretParameter(unescape(name)) {
 			// A secret may hold a separator that a server would not take for one.
 			value = pairs[len(name)+1:]
-			if end = strings.IndexAny(value, "&#"); end >= 0 {
+			end = strings.IndexAny(value, "&#")
+			if end >= 0 {
 				value, end = value[:end], end+len(name)+1
 			}
 			value = m.hide(value)
@@ -163,7 +164,8 @@ func (m *Masker) parameters(pairs, separators string) string {
 		} else {
 			value = m.fields(value, false)
 		}
-		if out.WriteString(name); paired {
+		out.WriteString(name)
+		if paired {
 			out.WriteString("=" + value)
 		}
 		if end < 0 {

@@ -3,10 +3,11 @@ package screen
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -69,10 +70,7 @@ func picture(
 	first := make(chan envelope.Message, 1)
 	offer := func(m envelope.Message) {
 		if m.Method == "" || m.Method == frameEvent {
-			select {
-			case first <- m:
-			default:
-			}
+			wait.Offer(first, m)
 		}
 	}
 	look, err := s.Look(ctx, pageID, purpose, offer)
@@ -88,7 +86,8 @@ func picture(
 			if m.Method != "" {
 				m.Result = m.Params
 			}
-			if refusal = m.Decode(&taken); refusal == nil {
+			refusal = m.Decode(&taken)
+			if refusal == nil {
 				return taken.Data, nil
 			}
 			late = time.After(0) // Chrome refuses a screenshot while the page changes its process
@@ -104,9 +103,4 @@ func picture(
 			return nil, context.Cause(ctx)
 		}
 	}
-}
-
-func decode[T any](payload json.RawMessage) (value T) {
-	_ = json.Unmarshal(payload, &value) // the browser's own making
-	return value
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -47,9 +49,7 @@ func Follow(ctx context.Context, s *scope.Scope, stream Stream) {
 			current = openCast(ctx, s, id, stream)
 		}
 		current.step(stream.Show)
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
+		if !wait.On(ctx, tick.C) {
 			return
 		}
 	}
@@ -73,7 +73,8 @@ func openCast(ctx context.Context, s *scope.Scope, pageID string, stream Stream)
 		"format": JPEG, "quality": jpegQuality, "maxWidth": stream.MaxWidth, "maxHeight": stream.MaxHeight,
 		"maxFramesInFlight": 1,
 	}}
-	if c.look, _ = s.Look(ctx, pageID, "stream", c.hear); c.look != nil {
+	c.look, _ = s.Look(ctx, pageID, "stream", c.hear)
+	if c.look != nil {
 		c.look.Post(startCast, c.params, nil)
 	}
 	return c
@@ -96,7 +97,7 @@ func (c *cast) step(show func(Frame)) {
 	latest, unacked := c.latest, c.unacked
 	c.latest, c.unacked = nil, 0
 	c.mu.Unlock()
-	frame := decode[struct {
+	frame := envelope.Read[struct {
 		Data      []byte
 		SessionID int
 		Metadata  struct{ DeviceWidth, DeviceHeight, PageScaleFactor float64 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Backoff doubles its pauses, from First to Most.
@@ -23,10 +25,7 @@ func (b *Backoff) Wait(ctx context.Context) bool {
 	if b.Jitter {
 		pause -= rand.N(pause / 2)
 	}
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
+	wait.For(ctx, pause)
 	return ctx.Err() == nil
 }
 

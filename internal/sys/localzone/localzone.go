@@ -15,7 +15,8 @@ func Name() string {
 	if !set {
 		name = "/etc/localtime"
 	}
-	if name = strings.TrimPrefix(name, ":"); filepath.IsAbs(name) {
+	name = strings.TrimPrefix(name, ":")
+	if filepath.IsAbs(name) {
 		if link, err := os.Readlink(name); err == nil {
 			name = link
 		}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"reflect"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // interval is how often the files are read. Comparing contents sees every way of replacing one, such as the swap of
@@ -45,7 +47,8 @@ func (f *Files) read() reading {
 func (f *Files) Load() error { return f.settle(f.read()) }
 
 func (f *Files) settle(r reading) error {
-	if f.settled = r; r.err != nil {
+	f.settled = r
+	if r.err != nil {
 		return r.err
 	}
 	return f.Apply(r.contents)
@@ -55,9 +58,7 @@ func (f *Files) settle(r reading) error {
 // agree, so that a file is not taken while it is being written.
 func (f *Files) Follow(ctx context.Context, report func(error)) {
 	for last := f.settled; ; {
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !wait.For(ctx, interval) {
 			return
 		}
 		now := f.read()

@@ -9,11 +9,12 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // Version is the fake browser's.
-var Version = lease.Version{Product: "Fake/1.0", ProtocolVersion: "1.3"}
+var Version = devtools.Version{Product: "Fake/1.0", ProtocolVersion: "1.3"}
 
 // Browsers is one fake browser. The zero value is connected and has room. Set the hooks before use.
 type Browsers struct {

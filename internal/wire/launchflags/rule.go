@@ -12,7 +12,8 @@ type flag struct{ name, value string }
 // Split reads an argument as Chrome does, where one dash is as good as two. name is empty if it is not a flag.
 func Split(argument string) (name, value string) {
 	rest, isFlag := strings.CutPrefix(strings.TrimSpace(argument), "-")
-	if name, value, _ = strings.Cut(strings.TrimPrefix(rest, "-"), "="); !isFlag || name == "" {
+	name, value, _ = strings.Cut(strings.TrimPrefix(rest, "-"), "=")
+	if !isFlag || name == "" {
 		return "", ""
 	}
 	return "--" + name, value
@@ -28,7 +29,8 @@ func items(name, value string) []flag {
 	}
 	var flags []flag
 	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			flags = append(flags, flag{name, item})
 		}
 	}
@@ -75,7 +77,8 @@ type rules map[string]rule
 
 // find also reports whether the rule is for that very value.
 func (r rules) find(f flag) (found rule, exact bool) {
-	if found, exact = r[f.name+"="+f.value]; exact {
+	found, exact = r[f.name+"="+f.value]
+	if exact {
 		return found, true
 	}
 	return r[f.name], false

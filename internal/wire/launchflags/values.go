@@ -64,7 +64,8 @@ func (l *Launch) setNoProxy(string) error {
 }
 
 func (l *Launch) setProxy(value string) error {
-	if value = unquote(value); !l.noProxy && value != "direct://" {
+	value = unquote(value)
+	if !l.noProxy && value != "direct://" {
 		l.Proxy = value
 	}
 	return nil

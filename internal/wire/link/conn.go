@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -182,8 +184,5 @@ type signal chan struct{}
 func newSignal() signal { return make(signal, 1) }
 
 func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	wait.Offer(s, struct{}{})
 }

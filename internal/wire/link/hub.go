@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -87,7 +89,8 @@ func (h *Hub) find(open Open) (r *relay, isNew bool, err error) {
 
 func (h *Hub) start(r *relay, connect func() (Upstream, error)) {
 	defer close(r.started)
-	if r.upstream, r.err = connect(); r.err != nil {
+	r.upstream, r.err = connect()
+	if r.err != nil {
 		h.forget(r)
 		return
 	}
@@ -115,10 +118,7 @@ func (h *Hub) Shutdown(ctx context.Context) {
 	}
 	h.mu.Unlock()
 	for _, r := range relays {
-		select {
-		case <-r.settled:
-		case <-ctx.Done():
-		}
+		wait.On(ctx, r.settled)
 		r.drop(errShutdown)
 	}
 	h.running.Wait()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -137,7 +139,8 @@ func (c *Conn) nextFrame(a *attachment) (*v1.Frame, error) {
 	case !a.endSent && c.end != nil && c.out.drained():
 		a.endSent, frame = true, &v1.Frame{Offset: c.out.total, End: c.end}
 	case !a.endSent:
-		if frame = c.out.frame(); frame == nil && c.in.ackDue() {
+		frame = c.out.frame()
+		if frame == nil && c.in.ackDue() {
 			frame = &v1.Frame{}
 		}
 	}
@@ -207,8 +210,5 @@ func (c *Conn) acceptEnd(frame *v1.Frame) error {
 }
 
 func (a *attachment) wait(s signal) {
-	select {
-	case <-s:
-	case <-a.ctx.Done():
-	}
+	wait.On(a.ctx, s)
 }

@@ -50,7 +50,8 @@ func Parse(servers, bypass string) (*Rules, error) {
 	for entry := range strings.SplitSeq(servers, ";") {
 		scheme, list, found := strings.Cut(strings.TrimSpace(entry), "=")
 		protocol := HTTP
-		if scheme = strings.TrimSpace(scheme); !found {
+		scheme = strings.TrimSpace(scheme)
+		if !found {
 			scheme, list = "", scheme
 		} else if scheme == "socks" {
 			scheme, protocol = "", SOCKS4

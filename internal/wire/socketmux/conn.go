@@ -131,11 +131,13 @@ func DialFirst(ctx context.Context, ips []netip.Addr, dial func(context.Context,
 		select {
 		case <-next:
 		case a := <-attempts:
-			if running--; a.err != nil {
+			running--
+			switch {
+			case a.err != nil:
 				failures = append(failures, a.err)
-			} else if first != nil {
+			case first != nil:
 				_ = a.conn.Close()
-			} else {
+			default:
 				first = a.conn
 				cancel()
 			}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -52,10 +54,7 @@ func newSocket(m *Mux, id uint64) *Socket {
 }
 
 func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	wait.Offer(wake, struct{}{})
 }
 
 // receive never waits.
@@ -129,10 +128,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 		case ended != nil:
 			return 0, errReset // not the cause, which may be the stream's io.EOF
 		}
-		select {
-		case <-s.readable:
-		case <-s.ctx.Done():
-		}
+		wait.On(s.ctx, s.readable)
 	}
 }
 
@@ -182,10 +178,7 @@ func (s *Socket) Write(p []byte) (written int, err error) {
 		s.credit -= n
 		s.mu.Unlock()
 		if n == 0 {
-			select {
-			case <-s.writable:
-			case <-s.ctx.Done():
-			}
+			wait.On(s.ctx, s.writable)
 			continue
 		}
 		s.mux.send(&pb.SocketFrame{Socket: s.id, Step: &pb.SocketFrame_Data{Data: bytes.Clone(p[written : written+n])}})
@@ -217,7 +210,8 @@ func (s *Socket) end(cause error) {
 	tell := !s.endIsShared && (!s.gotFinish || !s.sentFinish)
 	s.endIsShared = true
 	s.mu.Unlock()
-	if s.cancel(cause); tell {
+	s.cancel(cause)
+	if tell {
 		s.mux.send(abortFrame(s.id, cause))
 	}
 	s.mux.forget(s)

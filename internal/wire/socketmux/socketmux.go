@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 )
@@ -103,10 +105,7 @@ func (m *Mux) Finish() {
 	sockets := slices.Collect(maps.Values(m.sockets))
 	m.mu.Unlock()
 	for _, s := range sockets {
-		select {
-		case <-s.sentAll:
-		case <-s.ctx.Done():
-		}
+		wait.On(s.ctx, s.sentAll)
 	}
 	m.send(nil)
 }
@@ -116,10 +115,7 @@ func (m *Mux) Closed() bool { return m.ctx.Err() != nil }
 
 // send waits for the stream. The broker's reader never calls it, so the two ends cannot wait for each other.
 func (m *Mux) send(frame *pb.SocketFrame) {
-	select {
-	case m.outgoing <- frame:
-	case <-m.ctx.Done():
-	}
+	wait.Send(m.ctx, m.outgoing, frame)
 }
 
 func (m *Mux) receive() error {

@@ -52,7 +52,8 @@ func (h *Host) serve(ctx context.Context, conn *net.UnixConn) {
 		cancel()
 	})
 
-	if b.args = parseArguments(b.request.Args); b.args.query != "" {
+	b.args = parseArguments(b.request.Args)
+	if b.args.query != "" {
 		err = b.printVersion(ctx)
 	} else {
 		h.asked.Store(true)

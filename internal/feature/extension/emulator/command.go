@@ -74,7 +74,7 @@ func (c *command) fail(err error) {
 
 // replied passes on the extension's reply, and explains where Chrome has refused because it is an extension.
 func (c *command) replied(m envelope.Message) {
-	switch fault := decode[envelope.Error](m.Error); {
+	switch fault := envelope.Read[envelope.Error](m.Error); {
 	case fault.Code == envelope.CodeNoMethod:
 		c.fail(unavailable(c))
 	case fault.Message == "Not allowed":

@@ -10,11 +10,12 @@ package emulator
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"strings"
 	"sync"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -55,9 +56,7 @@ func (b *Browser) Read() ([]byte, error) {
 		if message := b.pop(); message != nil {
 			return message, nil
 		}
-		select {
-		case <-b.unread:
-		case <-b.link.Context().Done():
+		if !wait.On(b.link.Context(), b.unread) {
 			return nil, context.Cause(b.link.Context())
 		}
 	}
@@ -75,10 +74,7 @@ func (b *Browser) pop() (message []byte) {
 // push needs no limit, since the browser's reader never waits for a lease.
 func (b *Browser) push(m envelope.Message) {
 	b.outbox = append(b.outbox, m.Bytes())
-	select {
-	case b.unread <- struct{}{}:
-	default:
-	}
+	wait.Offer(b.unread, struct{}{})
 }
 
 // Write carries out a command, which the broker has already checked.
@@ -104,7 +100,8 @@ func (b *Browser) Write(message []byte) error {
 func (b *Browser) emulate(c *command, sessionID string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c.session = b.sessions[sessionID]; c.session == nil {
+	c.session = b.sessions[sessionID]
+	if c.session == nil {
 		b.push(envelope.Message{ID: c.id, Error: envelope.Marshal(cdp.NoSession)})
 		return true
 	}
@@ -116,7 +113,8 @@ func (b *Browser) emulate(c *command, sessionID string) bool {
 		handle = unavailable
 	default:
 		c.session.used[domain(c.method)] = true
-		if handle = sharedCommand(c.method); handle == nil {
+		handle = sharedCommand(c.method)
+		if handle == nil {
 			return false
 		}
 	}
@@ -145,12 +143,6 @@ func (b *Browser) heard(m envelope.Message) {
 	} else if t := b.addresses[m.SessionID]; t != nil {
 		t.event(m)
 	}
-}
-
-// decode reads a payload of the extension's making. What does not fit is left zero, and so matches nothing.
-func decode[T any](payload json.RawMessage) (value T) {
-	_ = json.Unmarshal(payload, &value)
-	return value
 }
 
 func domain(method string) string {

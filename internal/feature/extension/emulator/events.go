@@ -77,7 +77,7 @@ type subject struct {
 }
 
 func (t *target) remember(m envelope.Message) {
-	about := func() subject { return decode[subject](m.Params) }
+	about := func() subject { return envelope.Read[subject](m.Params) }
 	switch m.Method {
 	case "Runtime.executionContextCreated":
 		t.keep("contexts", m, strconv.Itoa(about().Context.ID))

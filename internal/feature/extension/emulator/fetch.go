@@ -98,7 +98,8 @@ func (t *target) offer(r *request) {
 		return
 	}
 	method := "Fetch.continueRequest"
-	if r.changes.Set("requestId", r.id); r.event == "Fetch.authRequired" {
+	r.changes.Set("requestId", r.id)
+	if r.event == "Fetch.authRequired" {
 		method = "Fetch.continueWithAuth"
 		r.changes.Set("authChallengeResponse", cdp.Params{"response": "Default"})
 	}
@@ -108,7 +109,8 @@ func (t *target) offer(r *request) {
 
 // settle forgets a request, unless its response is still to come.
 func (t *target) settle(r *request) {
-	if r.turns = nil; t.requests[r.id] == r && (r.response || len(r.watchers) == 0) {
+	r.turns = nil
+	if t.requests[r.id] == r && (r.response || len(r.watchers) == 0) {
 		delete(t.requests, r.id)
 	}
 }
@@ -120,7 +122,8 @@ func (t *target) passOnRequests(s *session) {
 	}
 	for _, r := range t.requests {
 		had := len(r.turns) > 0 && r.turns[0] == s
-		if r.turns = remove(r.turns, s); had {
+		r.turns = remove(r.turns, s)
+		if had {
 			t.offer(r)
 		}
 	}
@@ -165,7 +168,7 @@ func (r *request) change(c *command) *envelope.Object {
 		case "url", "method":
 			shown.Set(key, c.params.Raw(key))
 		case "postData":
-			shown.Set(key, string(decode[[]byte](c.params.Raw(key))))
+			shown.Set(key, string(envelope.Read[[]byte](c.params.Raw(key))))
 			shown.Set("postDataEntries", []cdp.Params{{"bytes": c.params.Raw(key)}})
 		case "headers":
 			headers := cdp.Params{}

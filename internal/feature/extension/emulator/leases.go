@@ -1,6 +1,7 @@
 package emulator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,33 +51,22 @@ var ErrNoSharedTab = errors.New("the browser's owner has not shared a tab")
 // Take attaches to the tab that the owner shared first, and returns its page's id once that is announced.
 func (b *Browser) Take(ctx context.Context, leaseID string) (targetID string, err error) {
 	var page *target
-	taken := make(chan error, 1)
-	b.link.Post("", "take", cdp.Params{"id": leaseID}, func(m envelope.Message) {
+	err = cdp.Session{Conn: b.link}.Exchange(ctx, "take", cdp.Params{"id": leaseID}, func(m envelope.Message) error {
 		var news tabNews
-		if err := m.Decode(&news); err != nil {
-			taken <- err
-		} else if news.TargetInfo == nil {
-			taken <- ErrNoSharedTab
-		} else {
-			page = b.addTab(news)
-			taken <- nil
+		if err := m.Decode(&news); err != nil || news.TargetInfo == nil {
+			return cmp.Or(err, ErrNoSharedTab)
 		}
+		page = b.addTab(news)
+		return nil
 	})
-	select {
-	case err := <-taken:
-		if err != nil {
-			return "", err
-		}
-		return page.id, nil
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	case <-b.Done():
-		return "", context.Cause(b.link.Context())
+	if err != nil {
+		return "", err
 	}
+	return page.id, nil
 }
 
 func (b *Browser) stopped(params json.RawMessage) {
-	stop := decode[struct{ ID, By string }](params)
+	stop := envelope.Read[struct{ ID, By string }](params)
 	if l, ok := b.leases[stop.ID]; ok {
 		l.Stopped(stop.By == "banner")
 	}
@@ -84,7 +74,7 @@ func (b *Browser) stopped(params json.RawMessage) {
 
 // detached says why a tab is about to go. page is nil for a popup that was never attached.
 func (b *Browser) detached(page *target, params json.RawMessage) {
-	tab := decode[struct {
+	tab := envelope.Read[struct {
 		ID     string
 		Shared bool
 	}](params)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // framesInFlight is how many frames a session gets before it must acknowledge one, as in Chrome.
@@ -21,7 +22,7 @@ func largest(holds []*hold) any {
 }
 
 func (t *target) screencastFrame(frame json.RawMessage) {
-	id := decode[struct{ SessionID int }](frame).SessionID
+	id := envelope.Read[struct{ SessionID int }](frame).SessionID
 	if id != t.screencast {
 		t.screencast, t.owedFrames = id, 0
 	}

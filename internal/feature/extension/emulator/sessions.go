@@ -96,7 +96,7 @@ func readFilter(params *envelope.Object) filter {
 	if !params.Has("filter") {
 		return filter{{"browser", true}, {"tab", true}, {}}
 	}
-	return append(filter{}, decode[filter](params.Raw("filter"))...)
+	return append(filter{}, envelope.Read[filter](params.Raw("filter"))...)
 }
 
 func (f filter) allows(kind string) bool {
@@ -110,7 +110,8 @@ func (f filter) allows(kind string) bool {
 
 func setAutoAttach(c *command) error {
 	s := c.session
-	if s.auto, s.waits = nil, c.params.Bool("waitForDebuggerOnStart"); c.params.Bool("autoAttach") {
+	s.auto, s.waits = nil, c.params.Bool("waitForDebuggerOnStart")
+	if c.params.Bool("autoAttach") {
 		s.auto = readFilter(c.params)
 	}
 	for _, child := range slices.Clone(s.children) {
@@ -119,7 +120,8 @@ func setAutoAttach(c *command) error {
 		}
 	}
 	for _, t := range c.target.children {
-		if s.autoAttachTo(t); t.kind == "tab" {
+		s.autoAttachTo(t)
+		if t.kind == "tab" {
 			s.autoAttachTo(t.page())
 		}
 	}

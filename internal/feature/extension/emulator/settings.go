@@ -47,7 +47,7 @@ func newest(holds []*hold) any { return holds[len(holds)-1].params }
 func allHeaders(holds []*hold) any {
 	headers := map[string]json.RawMessage{}
 	for _, h := range holds {
-		maps.Copy(headers, decode[map[string]json.RawMessage](h.params.Raw("headers")))
+		maps.Copy(headers, envelope.Read[map[string]json.RawMessage](h.params.Raw("headers")))
 	}
 	return map[string]any{"headers": headers}
 }
@@ -229,7 +229,8 @@ func (t *target) takeBack(key string, refused, old *hold) {
 // release ends a hold. done, which may be nil, is called when the real session has caught up.
 func (t *target) release(key string, h *hold, done func(envelope.Message)) {
 	s := h.setting
-	if t.settings[key] = remove(t.settings[key], h); len(t.settings[key]) == 0 {
+	t.settings[key] = remove(t.settings[key], h)
+	if len(t.settings[key]) == 0 {
 		delete(t.settings, key)
 	}
 	switch {

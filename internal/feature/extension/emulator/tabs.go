@@ -16,7 +16,7 @@ type tabNews struct {
 }
 
 func (b *Browser) extensionEvent(m envelope.Message) {
-	news := decode[tabNews](m.Params)
+	news := envelope.Read[tabNews](m.Params)
 	page := b.addresses[strconv.Itoa(news.TabID)]
 	switch {
 	case m.Method == "stopped":
@@ -65,7 +65,7 @@ func createTarget(c *command) error {
 			return
 		}
 		// The extension opens it blank: chrome.debugger cannot attach to every URL, nor chrome.tabs open it.
-		t := c.browser.addTab(decode[tabNews](m.Result))
+		t := c.browser.addTab(envelope.Read[tabNews](m.Result))
 		if url := c.params.String("url"); url != "" && url != "about:blank" {
 			t.post("Page.navigate", cdp.Params{"url": url}, nil)
 		}
@@ -103,7 +103,7 @@ func getWindowForTarget(c *command) error {
 	}
 	page := t.page()
 	page.request("window", cdp.Params{}, func(m envelope.Message) {
-		page.window = decode[struct{ WindowID int }](m.Result).WindowID
+		page.window = envelope.Read[struct{ WindowID int }](m.Result).WindowID
 		c.reply(m)
 	})
 	return nil

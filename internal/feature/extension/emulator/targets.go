@@ -127,9 +127,9 @@ type attachment struct {
 func (t *target) event(m envelope.Message) {
 	switch m.Method {
 	case "Target.attachedToTarget":
-		t.addChild(decode[attachment](m.Params))
+		t.addChild(envelope.Read[attachment](m.Params))
 	case "Target.detachedFromTarget":
-		if child := t.browser.addresses[t.childAddress(decode[attachment](m.Params))]; child != nil {
+		if child := t.browser.addresses[t.childAddress(envelope.Read[attachment](m.Params))]; child != nil {
 			child.destroy()
 		}
 	case "Inspector.targetCrashed":
@@ -168,7 +168,8 @@ func (t *target) refresh(done func()) {
 	t.post("Target.getTargetInfo", nil, func(m envelope.Message) {
 		if m.Error == nil {
 			fresh := envelope.ParseObject(m.Result).Object("targetInfo")
-			if t.update(fresh); t.parent.kind == "tab" {
+			t.update(fresh)
+			if t.parent.kind == "tab" {
 				t.parent.update(fresh)
 			}
 		}
@@ -191,7 +192,8 @@ func (t *target) update(fresh *envelope.Object) {
 func refreshAll(targets []*target, done func()) {
 	left := 1
 	finish := func() {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			done()
 		}
 	}

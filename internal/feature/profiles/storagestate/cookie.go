@@ -22,7 +22,8 @@ func (o object) cookie() Cookie {
 	o.get("sameSite", &c.SameSite, "a string")
 	o.get("_crHasCrossSiteAncestor", &c.CrossSiteAncestor, "true or false")
 	o.cookieScope(&c)
-	if c.PartitionKey = o.getOrigin("partitionKey"); c.PartitionKey == "" {
+	c.PartitionKey = o.getOrigin("partitionKey")
+	if c.PartitionKey == "" {
 		c.CrossSiteAncestor = nil
 	} else if c.CrossSiteAncestor == nil {
 		c.CrossSiteAncestor = new(true) // as in Playwright
@@ -53,7 +54,8 @@ func (o object) cookieScope(c *Cookie) {
 	o.need("domain", &c.Domain, "a string")
 	o.need("path", &c.Path, "a string")
 	name, wide := strings.CutPrefix(c.Domain, ".")
-	if c.Domain = canonicalHost(name); c.Domain == "" {
+	c.Domain = canonicalHost(name)
+	if c.Domain == "" {
 		o.fail("domain", "must be a host without a scheme or a port, such as example.com or .example.com")
 	} else if wide {
 		c.Domain = "." + c.Domain

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Playwright returns the state as storageState JSON, and notices for the user.
@@ -29,7 +31,7 @@ func (s *State) Playwright() (data []byte, notices []string, err error) {
 	if n := len(file.Partitioned); n > 0 {
 		notices = append(notices, fmt.Sprintf(
 			"the localStorage of %s is under partitionedOrigins, which an import reads and Playwright skips",
-			count(n, "cross-site frame")))
+			english.Plural(n, "cross-site frame", "")))
 	}
 	data, err = Marshal(file)
 	return data, notices, err
@@ -51,7 +53,7 @@ func (s *State) Curl(now time.Time) (data []byte, notices []string) {
 	if unfit > 0 {
 		notices = append(notices, fmt.Sprintf(
 			"left out %s that a cookie file cannot hold: partitioned under another site, or without a name",
-			count(unfit, "cookie")))
+			english.Plural(unfit, "cookie", "")))
 	}
 	return out.Bytes(), notices
 }

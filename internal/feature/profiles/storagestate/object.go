@@ -32,7 +32,8 @@ func (o object) fail(key, problem string) {
 // get decodes a field into value, and reports whether it is there. null counts as absent.
 func (o object) get(key string, value any, want string) bool {
 	raw := o.fields[key]
-	if delete(o.fields, key); raw == nil || string(raw) == "null" {
+	delete(o.fields, key)
+	if raw == nil || string(raw) == "null" {
 		return false
 	}
 	if json.Unmarshal(raw, value) != nil {

@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/net/idna"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,11 +38,12 @@ func Parse(data []byte, now time.Time) (state *State, notices []string, err erro
 		}
 	}
 	state.Origins = top.origins()
-	if top.skipRest(); top.err != nil {
+	top.skipRest()
+	if top.err != nil {
 		return nil, nil, top.err
 	}
 	if expired > 0 {
-		notices = append(notices, "left out "+count(expired, "expired cookie"))
+		notices = append(notices, "left out "+english.Plural(expired, "expired cookie", ""))
 	}
 	if len(top.skipped) > 0 {
 		notices = append(notices, "a profile holds cookies and localStorage only; left out: "+top.skippedKeys())
@@ -79,7 +81,8 @@ func (o object) origins() (origins []Origin) {
 			if first, ok := seen[origin.Area]; ok {
 				entry.fail("origin", "repeats "+first)
 			}
-			if seen[origin.Area] = entry.place + "origin"; len(origin.LocalStorage) > 0 {
+			seen[origin.Area] = entry.place + "origin"
+			if len(origin.LocalStorage) > 0 {
 				origins = append(origins, origin)
 			}
 		}
@@ -88,7 +91,8 @@ func (o object) origins() (origins []Origin) {
 }
 
 func (o object) origin() (origin Origin) {
-	if origin.Origin = o.getOrigin("origin"); origin.Origin == "" {
+	origin.Origin = o.getOrigin("origin")
+	if origin.Origin == "" {
 		o.fail("origin", "is missing")
 	}
 	origin.PartitionKey = o.getOrigin("partitionKey")
@@ -141,7 +145,8 @@ func parseWebURL(text string) (u *url.URL, host string) {
 		return nil, ""
 	}
 	port, _ := strconv.Atoi(u.Port())
-	if host = canonicalHost(u.Hostname()); host == "" || port > 65535 {
+	host = canonicalHost(u.Hostname())
+	if host == "" || port > 65535 {
 		return nil, ""
 	}
 	return u, host

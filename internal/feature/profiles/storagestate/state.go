@@ -88,10 +88,3 @@ func Marshal(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return out.Bytes(), err
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

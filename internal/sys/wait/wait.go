@@ -1,0 +1,67 @@
+// Package wait has the uses of a channel that would otherwise each take a select.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// For sleeps, and reports false if ctx ended first.
+func For(ctx context.Context, d time.Duration) bool { return On(ctx, time.After(d)) }
+
+// On receives from c, and reports false if ctx ended first.
+func On[T any](ctx context.Context, c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Send reports false if ctx ended before c took the value.
+func Send[T any](ctx context.Context, c chan<- T, value T) bool {
+	select {
+	case c <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Offer sends the value only if c takes it at once.
+func Offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+// IsOver reports whether c, on which nothing is ever sent, has been closed.
+func IsOver(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Change wakes all who wait for some state to change. The lock of that state guards it. The zero value is ready for use.
+type Change struct{ next chan struct{} }
+
+// Next is closed at the next Notify.
+func (c *Change) Next() <-chan struct{} {
+	if c.next == nil {
+		c.next = make(chan struct{})
+	}
+	return c.next
+}
+
+// Notify follows a change.
+func (c *Change) Notify() {
+	if c.next != nil {
+		close(c.next)
+		c.next = nil
+	}
+}
