@@ -96,7 +96,7 @@ func TestLaunch(t *testing.T) {
 
 func TestLaunchWithOtherFlagsAndCrash(t *testing.T) {
 	state := t.TempDir()
-	launcher := must(NewLauncher(LaunchOptions{StateDir: state, Flags: []string{"--user-agent=extra"}}))
+	launcher := must(NewLauncher(LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: state, Flags: []string{"--user-agent=extra"}}))
 	first, second := open(t, launcher), open(t, launcher.With([]string{"--force-device-scale-factor=2"}))
 	const probe = `document.write('<div id=d style="overflow:scroll">');
 		[navigator.userAgent, devicePixelRatio, d.offsetWidth > d.clientWidth].join()`
@@ -146,7 +146,7 @@ func TestHungBrowserEndsWithKilledBroker(t *testing.T) {
 		return
 	}
 	state := t.TempDir()
-	neighbour := open(t, must(NewLauncher(LaunchOptions{StateDir: state})))
+	neighbour := open(t, must(NewLauncher(LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: state})))
 	kept := profilesIn(state)
 	broker := exec.Command("/bin/sh", "-c", `ulimit -Sn 256; exec "$0" -test.run="^$1$"`, os.Args[0], t.Name())
 	// The wrapper does not exec, and ignores the hang-up that a stopped orphan gets.

@@ -14,7 +14,11 @@ import (
 )
 
 const (
-	measureEvery = 400 * time.Millisecond
+	// Processes are read this often, or more rarely if there are more of them than so many for each core.
+	measureEvery     = 400 * time.Millisecond
+	processesPerCore = 16
+	// worthWatching is how much CPU a renderer takes before its threads are read. Most tests are over by then.
+	worthWatching = 300 * time.Millisecond
 	// worthAsking is how much CPU a renderer takes before the broker finds out whose it is. That of smaller ones, and of
 	// the processes that leases share, is divided by the commands that the leases sent.
 	worthAsking = time.Second
@@ -62,13 +66,14 @@ func (p *Pool) shareCPU() {
 	all := map[*member]*books{}
 	turns := &turns{pool: p}
 	defer turns.stop()
-	for measured := time.Now(); ; {
-		if !wait.For(p.ctx, turns.wait(measureEvery-time.Since(measured))) {
+	for measured, interval := time.Now(), measureEvery; ; {
+		if !wait.For(p.ctx, turns.wait(interval-time.Since(measured))) {
 			return
 		}
-		if elapsed := time.Since(measured); elapsed >= measureEvery {
+		if elapsed := time.Since(measured); elapsed >= interval {
 			measured = time.Now()
 			turns.elsewhere = p.measure(&census, all).Seconds() / elapsed.Seconds()
+			interval = time.Duration(float64(measureEvery) * max(1, float64(census.Size())/(processesPerCore*p.Cores)))
 		}
 		turns.take(all)
 	}
@@ -79,6 +84,7 @@ func (p *Pool) measure(census *hostinfo.Census, all map[*member]*books) (elsewhe
 	members, groups := p.running()
 	maps.DeleteFunc(all, func(m *member, _ *books) bool { return !slices.Contains(members, m) })
 	if !p.inUse() {
+		*census = hostinfo.Census{} // so that the next lease is measured soon
 		return 0
 	}
 	processes := census.Of(groups...)
@@ -154,7 +160,7 @@ func (r *renderer) advance(now hostinfo.Process) time.Duration {
 	r.Process, r.unbilled = now, r.unbilled+used
 	switch {
 	case r.halted: // it is looked at when its turn ends
-	case used > 0:
+	case used > 0 && now.CPU >= worthWatching:
 		r.observe(now.Runnable())
 	default:
 		r.observe(0)

@@ -20,7 +20,13 @@ type Process struct {
 
 // Census lists the processes of browsers. It finds none on a system without /proc. The zero value is ready for use,
 // by one goroutine.
-type Census struct{ seen map[int]resident }
+type Census struct {
+	seen map[int]resident
+	size int
+}
+
+// Size is how many processes the last call of Of found.
+func (c *Census) Size() int { return c.size }
 
 // resident is what does not change about a process.
 type resident struct {
@@ -58,7 +64,10 @@ func (c *Census) Of(groups ...int) map[int][]Process {
 		}
 		seen[pid] = known
 	}
-	c.seen = seen
+	c.seen, c.size = seen, 0
+	for _, processes := range found {
+		c.size += len(processes)
+	}
 	return found
 }
 
