@@ -29,7 +29,7 @@ type offer func(ctx context.Context, member fleet.Member, wait time.Duration) er
 // acquire gets a request's caller a lease here, or by an offer that a peer accepts.
 func (s *router) acquire(ctx context.Context, request sessions.Request, offer offer) (sessions.Grant, error) {
 	v := visitOf(ctx)
-	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.credential
+	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.pass.Leases
 	var peers sessions.Elsewhere
 	if s.mayForward(ctx) {
 		peers = &elsewhere{router: s, ctx: ctx, offer: offer}

@@ -34,9 +34,10 @@ type visit struct {
 	forwarded bool
 	maxWait   *time.Duration
 	conn      *portConn
-
-	credential context.Context // once it is admitted: see auth.Pass.Leases
+	pass      auth.Pass // once it is admitted
 }
+
+func (v visit) withdrawn() bool { return v.pass.Valid != nil && v.pass.Valid.Err() != nil }
 
 func newVisit(header func(name string) string) visit {
 	v := visit{forwarded: header(hopHeader) != "", authority: header(authorityHeader)}
@@ -77,7 +78,7 @@ func (g *gate) admit(ctx context.Context, name string, v visit) (_ context.Conte
 		g.log.Debug("access denied", "route", name, "from", v.from, "error", err)
 		return nil, nil, err
 	}
-	v.credential = pass.Leases
+	v.pass = pass
 	ctx = context.WithValue(auth.With(ctx, pass.Caller), visitKey{}, v)
 	if pass.Valid == nil {
 		return ctx, done, nil

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -103,7 +102,7 @@ func (s *Server) admitStream(service any, stream grpc.ServerStream, info *grpc.S
 	case <-admitted.Done():
 		err = admitted.Err()
 	}
-	if errors.Is(context.Cause(admitted), errWithdrawn) {
+	if visitOf(admitted).withdrawn() {
 		err = errWithdrawn
 	}
 	return grpcError(ctx, err)

@@ -60,11 +60,11 @@ func (t *Tokens) Set(file *File) {
 	}
 	for hash, was := range old {
 		now := t.byHash[hash]
+		if now.Valid != was.Valid { // first, so that a stream that ends with its lease can tell why
+			was.withdraw()
+		}
 		if now.Leases != was.Leases {
 			was.endLeases()
-		}
-		if now.Valid != was.Valid {
-			was.withdraw()
 		}
 	}
 }
