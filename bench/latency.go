@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
@@ -55,7 +56,10 @@ func (b *bench) latency() error {
 func firstScript(crew *child) timed {
 	return func() (float64, error) {
 		took, err := crew.ask("start")
-		return number(took), err
+		if err != nil {
+			return 0, err
+		}
+		return strconv.ParseFloat(took, 64)
 	}
 }
 

@@ -41,7 +41,7 @@ func (b *bench) scale() error {
 	fmt.Print("\n| The broker's CPU time | 200 live leases | Compared with |\n|---|--:|---|\n")
 	ratio, err := compare("For one lease with a page", "20 live leases", b.rounds, 0, turns[0], turns[1])
 	b.atMost("The broker's cost for one lease at 200 live leases against 20", ratio, 1.2, "×")
-	b.atMost("The broker's memory at 200 leases", megabytes("Rss", []int{crowded}), 150, " MB")
+	b.atMost("The broker's memory at 200 leases", megabytes(crowded), 150, " MB")
 	return err
 }
 

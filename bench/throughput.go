@@ -85,7 +85,7 @@ func (b *bench) turn(c *contender, at cell, f *figures) error {
 			return err
 		}
 		time.Sleep(settle)
-		f.megabytes = megabytes("Pss", c.host())
+		f.megabytes = megabytes(c.host()...)
 		if err := c.test(url, 0); err != nil {
 			return err
 		}

@@ -1,49 +1,17 @@
 package main
 
-import (
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
-)
+import "github.com/prometheus/procfs"
 
-// ticks is the unit of CPU time in /proc, in seconds.
-const ticks = 0.01
-
-func procFile(pid int, name string) string {
-	data, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), name)) // a process may just have ended
-	return string(data)
-}
-
-func number(text string) float64 {
-	n, _ := strconv.ParseFloat(text, 64)
-	return n
-}
-
-// statFields returns the fields of a process's stat that follow its name.
-func statFields(pid int) []string {
-	stat := procFile(pid, "stat")
-	return strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-}
-
-// family maps each process to its children.
-func family() map[int][]int {
-	entries, _ := os.ReadDir("/proc")
-	children := map[int][]int{}
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if fields := statFields(pid); len(fields) > 1 {
-				parent := int(number(fields[1]))
-				children[parent] = append(children[parent], pid)
-			}
-		}
-	}
-	return children
-}
+// A process may just have ended, and then counts as nothing.
 
 // tree lists a process and all below it, without the first skip generations.
 func tree(root, skip int) (pids []int) {
-	children := family()
+	children := map[int][]int{}
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		stat, _ := process.Stat()
+		children[stat.PPID] = append(children[stat.PPID], process.PID)
+	}
 	for generation := []int{root}; len(generation) > 0; skip-- {
 		var next []int
 		for _, pid := range generation {
@@ -57,32 +25,37 @@ func tree(root, skip int) (pids []int) {
 	return pids
 }
 
-// cpuSeconds counts children that have ended too, since most of a browser's time is spent in those.
-func cpuSeconds(pids []int) (seconds float64) {
+func sum(pids []int, of func(procfs.Proc) float64) (total float64) {
 	for _, pid := range pids {
-		if fields := statFields(pid); len(fields) > 14 {
-			seconds += (number(fields[11]) + number(fields[12]) + number(fields[13]) + number(fields[14])) * ticks
+		if process, err := procfs.NewProc(pid); err == nil {
+			total += of(process)
 		}
 	}
-	return seconds
+	return total
+}
+
+// cpuSeconds counts children that have ended too, since most of a browser's time is spent in those.
+func cpuSeconds(pids []int) float64 {
+	return sum(pids, func(process procfs.Proc) float64 {
+		stat, _ := process.Stat()
+		return stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/100
+	})
 }
 
 // ownCPUSeconds is exact, for one process whose threads do not end.
 func ownCPUSeconds(pid int) (seconds float64) {
-	threads, _ := os.ReadDir(filepath.Join("/proc", strconv.Itoa(pid), "task"))
+	threads, _ := procfs.AllThreads(pid)
 	for _, thread := range threads {
-		nanoseconds, _, _ := strings.Cut(procFile(pid, "task/"+thread.Name()+"/schedstat"), " ")
-		seconds += number(nanoseconds) / 1e9
+		stat, _ := thread.Schedstat()
+		seconds += float64(stat.RunningNanoseconds) / 1e9
 	}
 	return seconds
 }
 
-// megabytes sums a line of smaps_rollup, such as Pss.
-func megabytes(kind string, pids []int) (sum float64) {
-	for _, pid := range pids {
-		if _, rest, ok := strings.Cut(procFile(pid, "smaps_rollup"), "\n"+kind+":"); ok {
-			sum += number(strings.Fields(rest)[0]) * 1024 / 1e6
-		}
-	}
-	return sum
+// megabytes divides what processes share among them.
+func megabytes(pids ...int) float64 {
+	return sum(pids, func(process procfs.Proc) float64 {
+		memory, _ := process.ProcSMapsRollup()
+		return float64(memory.Pss) / 1e6
+	})
 }

@@ -2,7 +2,10 @@ package client
 
 import (
 	"context"
+	"time"
 
+	"github.com/browserbroker/browserbroker/client/internal/files"
+	"github.com/browserbroker/browserbroker/client/internal/tunnel"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
@@ -23,4 +26,61 @@ type Attendant interface {
 	Observe(command []byte)
 	// Stop is called when the lease has ended, and returns when the attendant has cleaned up.
 	Stop()
+}
+
+// filesCompanion moves a lease's uploads and downloads.
+type filesCompanion struct{ dir, downloadFolder string }
+
+func (c filesCompanion) Ask(options *v1.LeaseOptions) {
+	options.Files, options.DownloadFolder = true, c.downloadFolder
+}
+
+// Start listens even where the grant has no files, to hear why a download was cancelled.
+func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
+	return files.Start(files.Config{
+		Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: lease.warn,
+		Keep: func(ctx context.Context, serve files.StreamFunc) error { return lease.KeepStream(ctx, serve) },
+		Carry: func(ctx context.Context, serve func(files.Stream) error) {
+			carry(ctx, lease, v1.LinkKind_LINK_KIND_FILES, serve)
+		},
+	}), nil
+}
+
+// tunnelCompanion gives one lease this machine's localhost.
+type tunnelCompanion struct{ expose []string }
+
+func (c tunnelCompanion) Ask(options *v1.LeaseOptions) {
+	options.Tunnel = &v1.TunnelOptions{Expose: c.expose}
+}
+
+func (c tunnelCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
+	if !lease.Grant().GetCapabilities().GetTunnel() {
+		return nil, nil
+	}
+	worker, err := tunnel.New(lease.asked)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	attendant := &tunnelAttendant{Worker: worker, cancel: cancel, stopped: make(chan struct{})}
+	go func() {
+		defer close(attendant.stopped)
+		carry(ctx, lease, v1.LinkKind_LINK_KIND_TUNNEL, worker.Serve)
+	}()
+	return attendant, nil
+}
+
+type tunnelAttendant struct {
+	*tunnel.Worker
+	cancel  context.CancelFunc
+	stopped chan struct{}
+}
+
+// lastBytes is how long a release waits for what pages send as they close.
+const lastBytes = time.Second
+
+func (a *tunnelAttendant) Stop() {
+	defer time.AfterFunc(lastBytes, a.cancel).Stop()
+	defer a.cancel()
+	<-a.stopped
 }

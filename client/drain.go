@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // drainPoll paces a worker that waits for a broker to drain. In a fleet, an earlier try finds another replica.

@@ -22,18 +22,24 @@ func (r Reason) Error() string { return string(r) }
 
 // Why the broker refuses a request. These are the reasons in the API's ErrorInfo.
 const (
-	ErrInvalid         Reason = "INVALID_ARGUMENT" // the request makes no sense
-	ErrUnsupported     Reason = "UNSUPPORTED"      // no browser of this broker can do it
-	ErrNotAllowed      Reason = "NOT_ALLOWED"      // the operator has not allowed it
-	ErrNotFound        Reason = "LEASE_NOT_FOUND"  // no such lease; as an end, the broker has restarted or forgotten it
-	ErrQueueFull       Reason = "QUEUE_FULL"
-	ErrWaitLimit       Reason = "WAIT_LIMIT"
-	ErrLimit           Reason = "LIMIT_EXCEEDED" // a lease has too many of something; this can also end it
-	ErrDraining        Reason = "DRAINING"
-	ErrNoBrowser       Reason = "NO_BROWSER"
-	ErrUnauthenticated Reason = "UNAUTHENTICATED"     // no token or client certificate, or an unknown one
-	ErrReplica         Reason = "REPLICA_UNREACHABLE" // the fleet cannot reach the lease's replica just now
-	ErrConnection      Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and the lease lives on
+	ErrInvalid            Reason = "INVALID_ARGUMENT" // the request makes no sense
+	ErrUnsupported        Reason = "UNSUPPORTED"      // no browser of this broker can do it
+	ErrNotAllowed         Reason = "NOT_ALLOWED"      // the operator has not allowed it
+	ErrNotFound           Reason = "LEASE_NOT_FOUND"  // no such lease; as an end, the broker has restarted or forgotten it
+	ErrQueueFull          Reason = "QUEUE_FULL"
+	ErrWaitLimit          Reason = "WAIT_LIMIT"
+	ErrLimit              Reason = "LIMIT_EXCEEDED" // a lease has too many of something; this can also end it
+	ErrDraining           Reason = "DRAINING"
+	ErrNoBrowser          Reason = "NO_BROWSER"
+	ErrUnauthenticated    Reason = "UNAUTHENTICATED"     // no token or client certificate, or an unknown one
+	ErrReplica            Reason = "REPLICA_UNREACHABLE" // the fleet cannot reach the lease's replica just now
+	ErrConnection         Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and the lease lives on
+	ErrNoEvidence         Reason = "EVIDENCE_NOT_FOUND"
+	ErrEvidenceUnreadable Reason = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
+	ErrEnded              Reason = "LEASE_ENDED"
+	ErrNoPage             Reason = "PAGE_UNAVAILABLE" // the lease has no such page, or that shows nothing
+	ErrNoProfile          Reason = "PROFILE_NOT_FOUND"
+	ErrProfileUnreadable  Reason = "PROFILE_UNREADABLE" // its file is damaged, or of a later format
 )
 
 // Why a lease ends. These are the API's EndReason values.

@@ -13,12 +13,6 @@ import (
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
-// Why the broker refuses a request about evidence.
-const (
-	ErrNoEvidence         Reason = "EVIDENCE_NOT_FOUND"
-	ErrEvidenceUnreadable Reason = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
-)
-
 // When the broker keeps a lease's evidence.
 const (
 	EvidenceOff       = v1.EvidenceMode_EVIDENCE_MODE_UNSPECIFIED
@@ -36,13 +30,6 @@ type EvidenceOptions struct {
 	Video bool
 	// AwaitExitCode keeps the evidence of a clean release until Client.FinishEvidence says that the job succeeded.
 	AwaitExitCode bool
-}
-
-func (o EvidenceOptions) message() *v1.EvidenceOptions {
-	if o == (EvidenceOptions{}) {
-		return nil
-	}
-	return &v1.EvidenceOptions{Mode: o.Mode, Bodies: o.Bodies, Video: o.Video, AwaitExitCode: o.AwaitExitCode}
 }
 
 func (c *Client) evidence() v1.EvidenceServiceClient { return v1.NewEvidenceServiceClient(c.conn) }

@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // queueTTL stands in for the lease's TTL until the grant tells it.
@@ -37,7 +36,7 @@ type holder struct {
 
 func newHolder(l *Lease, options LeaseOptions) *holder {
 	now := time.Now()
-	acquire := &v1.Acquire{RequestId: rand.Text(), Options: options.message(), MaxWait: optionalDuration(options.MaxWait)}
+	acquire := &v1.Acquire{RequestId: rand.Text(), Options: l.asked, MaxWait: optionalDuration(options.MaxWait)}
 	return &holder{
 		lease: l, options: options, acquire: acquire, began: now, ttl: queueTTL, renewed: now, reached: l.client.reached.Load(),
 	}

@@ -8,12 +8,6 @@ import (
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
-// Why the broker refuses to look into a lease.
-const (
-	ErrEnded  Reason = "LEASE_ENDED"
-	ErrNoPage Reason = "PAGE_UNAVAILABLE" // the lease has no such page, or that shows nothing
-)
-
 func (c *Client) inspector() v1.InspectServiceClient { return v1.NewInspectServiceClient(c.conn) }
 
 // Inspect lists a running lease's pages, and its last console lines and requests: limit of each, or 20 for 0.

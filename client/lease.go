@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // farewell bounds the wait for the broker where the caller gave no deadline. The TTL ends the lease anyway.
@@ -24,7 +23,7 @@ type Lease struct {
 	service v1.LeaseServiceClient
 	channel channel
 	warn    func(text string)
-	saves   bool
+	asked   *v1.LeaseOptions
 
 	granted    chan struct{} // closed when grant is set
 	grant      *v1.Grant
@@ -43,9 +42,8 @@ type Lease struct {
 
 // Acquire waits for a lease. ctx bounds the wait, not the lease, which lasts until Release.
 func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, error) {
-	options, err := options.withTunnel()
-	if err != nil {
-		return nil, err
+	if options.NoTunnel && len(options.Expose) > 0 {
+		return nil, &Error{ErrInvalid, "--expose needs the tunnel that --no-tunnel turns off"}
 	}
 	home, leave, err := c.conn.lines.house()
 	if err != nil {
@@ -56,7 +54,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 		service: v1.NewLeaseServiceClient(home),
 		channel: home,
 		warn:    options.warn,
-		saves:   options.SaveProfile || options.Evidence.Mode != EvidenceOff,
+		asked:   options.message(),
 		granted: make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
@@ -140,7 +138,7 @@ func (l *Lease) Release(ctx context.Context) error {
 // SaveTime is how long the broker may spend on saving a profile or evidence before it confirms a release. Allow for it in the
 // context of Release.
 func (l *Lease) SaveTime() time.Duration {
-	if l.saves {
+	if l.asked.GetSaveProfile() || l.asked.GetEvidence().GetMode() != EvidenceOff {
 		return saveTime
 	}
 	return 0

@@ -82,6 +82,9 @@ type Viewport struct{ Width, Height int32 }
 // companions adds those that are on by default.
 func (o LeaseOptions) companions() []Companion {
 	companions := slices.Clone(o.Companions)
+	if !o.NoTunnel {
+		companions = slices.Insert(companions, 0, Companion(tunnelCompanion{o.Expose}))
+	}
 	if !o.NoFiles {
 		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder})
 	}
@@ -104,13 +107,15 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SharedTab: o.SharedTab,
 		Context:   &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
 
-		Exclusive:      o.Exclusive,
-		LaunchFlags:    o.LaunchFlags,
-		Profile:        o.Profile,
-		SaveProfile:    o.SaveProfile,
-		ProfileDraft:   o.ProfileDraft,
-		Reuse:          o.Reuse,
-		Evidence:       o.Evidence.message(),
+		Exclusive:    o.Exclusive,
+		LaunchFlags:  o.LaunchFlags,
+		Profile:      o.Profile,
+		SaveProfile:  o.SaveProfile,
+		ProfileDraft: o.ProfileDraft,
+		Reuse:        o.Reuse,
+		Evidence: &v1.EvidenceOptions{
+			Mode: o.Evidence.Mode, Bodies: o.Evidence.Bodies, Video: o.Evidence.Video, AwaitExitCode: o.Evidence.AwaitExitCode,
+		},
 		WorkerTimeZone: cmp.Or(o.WorkerTimeZone, localzone.Name()),
 	}
 	if o.Viewport != (Viewport{}) {

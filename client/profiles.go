@@ -8,12 +8,6 @@ import (
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
-// Why the broker refuses a request about a profile.
-const (
-	ErrNoProfile         Reason = "PROFILE_NOT_FOUND"
-	ErrProfileUnreadable Reason = "PROFILE_UNREADABLE" // its file is damaged, or of a later format
-)
-
 const importChunk = 1 << 20
 
 func (c *Client) profiles() v1.ProfileServiceClient { return v1.NewProfileServiceClient(c.conn) }

@@ -34,7 +34,6 @@ func PathSecret(path string) string {
 // An error from Connect or Version is sent as the body of a 503, or of the status that the error's method
 // HTTPStatus() int returns. A WebSocket's last message is Inspector.detached, with why its connection ended. When a
 // request's context ends, its WebSocket has a moment to deliver what is left, and is then cut, read or not.
-// An error that is an http.Handler takes over the request.
 type Endpoint struct {
 	// Path is the browser WebSocket's. Discovery and page WebSockets are below it, for those who know it.
 	Path string
@@ -55,11 +54,6 @@ type Endpoint struct {
 // ServeHTTP answers discovery, or serves a WebSocket until it ends.
 func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := e.route(w, r); err != nil {
-		var other http.Handler
-		if errors.As(err, &other) {
-			other.ServeHTTP(w, r)
-			return
-		}
 		status := http.StatusServiceUnavailable
 		var known interface{ HTTPStatus() int }
 		if errors.As(err, &known) {
@@ -108,3 +102,17 @@ type httpError struct {
 
 func (e httpError) Error() string   { return e.text }
 func (e httpError) HTTPStatus() int { return e.status }
+
+// MaxCommandBytes is the largest command that a client may send. Chrome drops its whole connection at 100 MiB.
+const MaxCommandBytes = 64 << 20
+
+// Conn is one CDP connection to a browser, seen from the client's side. One goroutine may Send while another
+// calls Recv. A message belongs to whoever it was passed to.
+type Conn interface {
+	// Send passes on one whole command. It blocks while the browser is behind.
+	Send(ctx context.Context, command []byte) error
+	// Recv returns the next reply or event. After the last one it returns why the connection ended.
+	Recv(ctx context.Context) ([]byte, error)
+	// Close ends the connection and interrupts Send and Recv. It can be called twice.
+	Close() error
+}

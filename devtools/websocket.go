@@ -9,14 +9,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"time"
-
-	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 
 	"github.com/gobwas/ws"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 )
 
 const acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" // RFC 6455, section 1.3
@@ -24,8 +22,7 @@ const acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" // RFC 6455, section
 // serveWebSocket connects before it upgrades, so that a refusal can be an HTTP error, which clients show.
 // The handshake is by hand because go-rod's key is not the 24 characters that the library insists on.
 func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context.Context) (Conn, error), goodbye func()) error {
-	key := r.Header.Get("Sec-WebSocket-Key")
-	if r.Method != http.MethodGet || !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") || key == "" {
+	if !websocket.IsHandshake(r) {
 		w.Header().Set("Upgrade", "websocket")
 		return httpError{http.StatusUpgradeRequired, "this is a CDP WebSocket: give the URL to a client such as Playwright"}
 	}
@@ -39,7 +36,7 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context
 		return err
 	}
 	_ = socket.SetDeadline(time.Time{})
-	accept := sha1.Sum([]byte(key + acceptSuffix)) //nolint:gosec // as above
+	accept := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + acceptSuffix)) //nolint:gosec // as above
 	// If this write fails, so does the bridge's first read.
 	_, _ = io.WriteString(socket, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
 		"Sec-WebSocket-Accept: "+base64.StdEncoding.EncodeToString(accept[:])+"\r\n\r\n")

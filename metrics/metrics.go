@@ -2,7 +2,7 @@
 package metrics
 
 import (
-	"time"
+	"math"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -11,106 +11,121 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
 
-var (
-	backends       = []string{"launch", "cdp", "playwright", "extension"}
-	secondsBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 900, 3600}
+// The values of the labels file and kind.
+const (
+	TokensFile, TLSFiles             = "tokens", "tls"
+	ForwardedAcquire, ForwardedLease = "acquire", "lease"
 )
 
-// Metrics records what the broker does. Its methods are safe for concurrent use.
+// Metrics are the broker's collectors. New says what each means.
 type Metrics struct {
-	capacity, draining prometheus.Gauge
-	disposalFailures   prometheus.Counter
-	disposal           prometheus.Histogram
-	tenants            tenantVectors
+	Capacity, Draining, CertificateExpiry, Relayed, BrowserMemory, Throttled  prometheus.Gauge
+	DisposalFailures, ConnectFailures, Retirements, RefusedCommands, DiskFull prometheus.Counter
 
-	denied, forwarded   *prometheus.CounterVec
-	reloadFailed, peers *prometheus.GaugeVec
-	expiry, relayed     prometheus.Gauge
+	ReloadFailed, Peers, Browsers                   *prometheus.GaugeVec
+	Denied, Forwarded, Connects, Losses, BrowserCPU *prometheus.CounterVec
+	Disposal                                        prometheus.Observer
+	ToBrowser, ToClient                             Traffic
 
-	browsers         *prometheus.GaugeVec
-	connects, losses *prometheus.CounterVec
-	connectFailures  prometheus.Counter
+	factory factory
+	tenants tenantVectors
+}
 
-	// These are on the hot path, so their labels are resolved once.
-	commands, commandBytes, messages, messageBytes, refusedCommands prometheus.Counter
+// Traffic is the CDP messages of one direction.
+type Traffic struct{ messages, bytes prometheus.Counter }
+
+// Count adds a message.
+func (t Traffic) Count(message []byte) {
+	t.messages.Inc()
+	t.bytes.Add(float64(len(message)))
 }
 
 // New registers the broker's collectors, and those of the Go runtime and the process.
 func New(registry prometheus.Registerer) *Metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	f := factory{promauto.With(registry)}
-	f.gauges("build_info", "Always 1; the label is the broker's version.", "version", version.String()).
-		WithLabelValues(version.String()).Set(1)
-	m := &Metrics{tenants: newTenantVectors(f)}
-	m.registerNetwork(f)
-	m.registerLeases(f)
-	m.registerBrowsers(f)
-	m.registerTraffic(f)
-	return m
-}
-
-func (m *Metrics) registerLeases(f factory) {
-	m.capacity = f.gauge("max_leases", "How many leases the broker serves at once.")
-	m.draining = f.gauge("draining", "1 while the broker takes no new leases and waits for running ones.")
-	m.disposalFailures = f.counter("lease_disposal_failures_total", "Attempts to dispose of a lease that failed.")
-	m.disposal = f.seconds("lease_disposal_seconds", "Time from a lease's end until all that it made is gone.")
-}
-
-func (m *Metrics) registerBrowsers(f factory) {
-	m.browsers = f.gauges("browsers_connected", "Browsers that are connected.", "backend", backends...)
-	m.connects = f.counters("browser_connects_total", "Connections made to browsers.", "backend", backends...)
-	m.losses = f.counters("browser_losses_total", "Browsers that crashed or were cut off.", "backend", backends...)
-	m.connectFailures = f.counter("browser_connect_failures_total", "Failed attempts to launch or reach a browser.")
-}
-
-func (m *Metrics) registerTraffic(f factory) {
+	f.gauges("build_info", "Always 1; the label is the broker's version.", "version").WithLabelValues(version.String()).Set(1)
 	messages := f.counters("cdp_messages_total", "CDP messages passed on.", "direction")
 	bytes := f.counters("cdp_bytes_total", "Size of the CDP messages passed on.", "direction")
-	m.commands, m.commandBytes = messages.WithLabelValues("to_browser"), bytes.WithLabelValues("to_browser")
-	m.messages, m.messageBytes = messages.WithLabelValues("to_client"), bytes.WithLabelValues("to_client")
-	m.refusedCommands = f.counter("cdp_commands_refused_total", "CDP commands that the broker refused.")
-}
+	backends := []string{"launch", "cdp", "playwright", "extension"}
+	return &Metrics{
+		factory: f,
+		tenants: newTenantVectors(f),
 
-// SetCapacity records how many leases the broker serves at once.
-func (m *Metrics) SetCapacity(leases int) { m.capacity.Set(float64(leases)) }
+		Capacity:         f.gauge("max_leases", "How many leases the broker serves at once."),
+		Draining:         f.gauge("draining", "1 while the broker takes no new leases and waits for running ones."),
+		DisposalFailures: f.counter("lease_disposal_failures_total", "Attempts to dispose of a lease that failed."),
+		Disposal:         f.seconds("lease_disposal_seconds", "Time from a lease's end until all that it made is gone.").WithLabelValues(),
+		Throttled:        f.gauge("leases_throttled", "Leases that are held to their share of the CPU."),
+		DiskFull:         f.counter("disk_full_total", "Uploads and downloads that failed because the staging disk was full."),
 
-// DrainStarted records that the broker takes no more leases.
-func (m *Metrics) DrainStarted() { m.draining.Set(1) }
+		Browsers:        f.gauges("browsers_connected", "Browsers that are connected.", "backend", backends...),
+		Connects:        f.counters("browser_connects_total", "Connections made to browsers.", "backend", backends...),
+		Losses:          f.counters("browser_losses_total", "Browsers that crashed or were cut off.", "backend", backends...),
+		ConnectFailures: f.counter("browser_connect_failures_total", "Failed attempts to launch or reach a browser."),
+		BrowserMemory:   f.gauge("browser_memory_bytes", "Private resident memory of all launched browsers' processes."),
+		Retirements:     f.counter("browser_retirements_total", "Launched browsers that were replaced for age, use, size or a fault."),
+		BrowserCPU:      f.counters("browser_cpu_seconds_total", "CPU time of the launched browsers that served a tenant.", tenantLabel),
 
-// LeaseDisposed records how long it took to remove what a lease made.
-func (m *Metrics) LeaseDisposed(took time.Duration) { m.disposal.Observe(took.Seconds()) }
+		ToBrowser:       Traffic{messages.WithLabelValues("to_browser"), bytes.WithLabelValues("to_browser")},
+		ToClient:        Traffic{messages.WithLabelValues("to_client"), bytes.WithLabelValues("to_client")},
+		RefusedCommands: f.counter("cdp_commands_refused_total", "CDP commands that the broker refused."),
 
-// DisposalFailed counts an attempt at disposal that has to be repeated.
-func (m *Metrics) DisposalFailed() { m.disposalFailures.Inc() }
-
-// BrowserConnected counts a new connection to a browser.
-func (m *Metrics) BrowserConnected(backend string) {
-	m.browsers.WithLabelValues(backend).Inc()
-	m.connects.WithLabelValues(backend).Inc()
-}
-
-// BrowserDisconnected counts the end of a connection to a browser. It is lost unless the broker chose to end it.
-func (m *Metrics) BrowserDisconnected(backend string, lost bool) {
-	m.browsers.WithLabelValues(backend).Dec()
-	if lost {
-		m.losses.WithLabelValues(backend).Inc()
+		Denied:            f.counters("access_denied_total", "Requests refused for their credentials.", "reason", "unauthenticated", "not_allowed"),
+		ReloadFailed:      f.gauges("reload_failed", "1 while a file's last edit is bad.", "file", TokensFile, TLSFiles),
+		CertificateExpiry: f.gauge("tls_certificate_expiry_timestamp_seconds", "When the broker's certificate ends, or 0."),
+		Peers:             f.gauges("peers", "The other replicas of the fleet.", "state", "reachable", "unreachable"),
+		Forwarded:         f.counters("forwarded_total", "Requests passed to another replica.", "kind", ForwardedAcquire, ForwardedLease),
+		Relayed:           f.gauge("relayed_streams", "Streams and WebSockets that are being relayed to another replica."),
 	}
 }
 
-// BrowserConnectFailed counts a failed attempt to launch or reach a browser.
-func (m *Metrics) BrowserConnectFailed() { m.connectFailures.Inc() }
-
-// CommandSent counts a command on its way from a client to a browser.
-func (m *Metrics) CommandSent(bytes int) {
-	m.commands.Inc()
-	m.commandBytes.Add(float64(bytes))
+// WatchDisks reports the room in folders, by what they are for, at each scrape.
+func (m *Metrics) WatchDisks(folders map[string]string, available func(dir string) (int64, bool)) {
+	for name, dir := range folders {
+		m.factory.auto.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: prefix + "disk_available_bytes", Help: "Room in a folder that the broker writes to.",
+			ConstLabels: prometheus.Labels{"folder": name},
+		}, func() float64 {
+			if bytes, known := available(dir); known {
+				return float64(bytes)
+			}
+			return math.NaN()
+		})
+	}
 }
 
-// MessageDelivered counts a reply or an event on its way to a client.
-func (m *Metrics) MessageDelivered(bytes int) {
-	m.messages.Inc()
-	m.messageBytes.Add(float64(bytes))
+const prefix = "browserbroker_"
+
+// factory registers collectors under the broker's prefix. The given values of a label start at zero, so that a rate
+// sees their first increase.
+type factory struct{ auto promauto.Factory }
+
+func (f factory) gauge(name, help string) prometheus.Gauge {
+	return f.auto.NewGauge(prometheus.GaugeOpts{Name: prefix + name, Help: help})
 }
 
-// CommandRefused counts a command that the broker answered with an error of its own.
-func (m *Metrics) CommandRefused() { m.refusedCommands.Inc() }
+func (f factory) counter(name, help string) prometheus.Counter {
+	return f.auto.NewCounter(prometheus.CounterOpts{Name: prefix + name, Help: help})
+}
+
+func (f factory) seconds(name, help string, labels ...string) *prometheus.HistogramVec {
+	buckets := []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 900, 3600}
+	return f.auto.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, labels)
+}
+
+func (f factory) gauges(name, help, label string, values ...string) *prometheus.GaugeVec {
+	vec := f.auto.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + name, Help: help}, []string{label})
+	for _, value := range values {
+		vec.WithLabelValues(value)
+	}
+	return vec
+}
+
+func (f factory) counters(name, help, label string, values ...string) *prometheus.CounterVec {
+	vec := f.auto.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{label})
+	for _, value := range values {
+		vec.WithLabelValues(value)
+	}
+	return vec
+}

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,10 +21,6 @@ func newTenantVectors(f factory) tenantVectors {
 	byReason := func(name, help string) *prometheus.CounterVec {
 		return f.auto.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{tenantLabel, "reason"})
 	}
-	seconds := func(name, help string) *prometheus.HistogramVec {
-		options := prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: secondsBuckets}
-		return f.auto.NewHistogramVec(options, []string{tenantLabel})
-	}
 	return tenantVectors{
 		quota:  f.gauges("tenant_quota", "How many leases a tenant may have at once, or 0 for no limit.", tenantLabel),
 		queued: f.gauges("queued_workers", "Workers that wait for a lease.", tenantLabel),
@@ -34,8 +29,8 @@ func newTenantVectors(f factory) tenantVectors {
 		granted: f.counters("leases_granted_total", "Leases granted.", tenantLabel),
 		refused: byReason("acquires_refused_total", "Requests for a lease that got none."),
 		ended:   byReason("leases_ended_total", "Leases ended."),
-		wait:    seconds("lease_wait_seconds", "Time from a request to its grant."),
-		held:    seconds("lease_duration_seconds", "Time from a lease's grant to its end."),
+		wait:    f.seconds("lease_wait_seconds", "Time from a request to its grant.", tenantLabel),
+		held:    f.seconds("lease_duration_seconds", "Time from a lease's grant to its end.", tenantLabel),
 	}
 }
 
@@ -58,7 +53,7 @@ func (m *Metrics) Tenant(name string) *Tenant {
 	}
 	for cause, status := range refuse.Statuses {
 		if status.Acquire {
-			t.refused.WithLabelValues(refusalLabel(cause))
+			t.refused.WithLabelValues(cause.Label())
 		}
 	}
 	for _, reason := range lease.Reasons {
@@ -87,10 +82,8 @@ func (t *Tenant) LeaseGranted(waited time.Duration) {
 
 // AcquireRefused counts a request that got err and no lease.
 func (t *Tenant) AcquireRefused(err error) {
-	t.refused.WithLabelValues(refusalLabel(refuse.CauseOf(err))).Inc()
+	t.refused.WithLabelValues(refuse.CauseOf(err).Label()).Inc()
 }
-
-func refusalLabel(refusal refuse.Cause) string { return strings.ToLower(string(refusal)) }
 
 // LeaseEnded counts an end, and how long the lease was held.
 func (t *Tenant) LeaseEnded(reason lease.Reason, held time.Duration) {

@@ -8,31 +8,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 )
 
-// DefaultFlags make pages render and behave as they do in a browser that Playwright launched. Launcher.With replaces
-// them.
-var DefaultFlags = []string{
-	"--allow-pre-commit-input",
-	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
-	"--disable-back-forward-cache",
-	"--disable-background-timer-throttling",
-	"--disable-backgrounding-occluded-windows",
-	"--disable-features=AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
-	"--disable-features=HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding",
-	"--disable-features=SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning",
-	"--disable-field-trial-config",
-	"--disable-hang-monitor",
-	"--disable-infobars",
-	"--disable-ipc-flooding-protection",
-	"--disable-popup-blocking",
-	"--disable-prompt-on-repost",
-	"--disable-renderer-backgrounding",
-	"--enable-features=CDPScreenshotNewSurface",
-	"--enable-unsafe-swiftshader",
-	"--force-color-profile=srgb",
-	"--hide-scrollbars",
-	"--mute-audio",
-}
-
 // baseFlags are given to every launched browser. Pages cannot tell that they are there.
 var baseFlags = []string{
 	"--headless",

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
 func TestMergeFlags(t *testing.T) {
@@ -51,13 +52,13 @@ func TestFlagsArePlaywrights(t *testing.T) {
 		"--no-sandbox=", "--unsafely-disable-devtools-self-xss-warnings=",
 		"--do-not-de-elevate=", "--edge-skip-compat-layer-relaunch=", "--disable-features=TcpPortRandomizationWin", // Windows
 	}
-	known := append(items(slices.Concat(baseFlags, DefaultFlags)), unwanted...)
+	known := append(items(slices.Concat(baseFlags, launchflags.Default)), unwanted...)
 	for _, item := range items(theirs) {
 		if !slices.Contains(known, item) && !strings.HasPrefix(item, "--user-data-dir=") {
 			t.Errorf("Playwright passes %s, and the broker does not", item)
 		}
 	}
-	for _, item := range items(DefaultFlags) {
+	for _, item := range items(launchflags.Default) {
 		if !slices.Contains(items(theirs), item) {
 			t.Errorf("the broker passes %s, and Playwright does not", item)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
 const launchLimit = time.Minute
@@ -55,7 +56,7 @@ func NewLauncher(options LaunchOptions) (*Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Launcher{path: path, profiles: os.TempDir(), flags: DefaultFlags, extraFlags: slices.Clone(options.Flags)}
+	l := &Launcher{path: path, profiles: os.TempDir(), flags: launchflags.Default, extraFlags: slices.Clone(options.Flags)}
 	if options.StateDir != "" {
 		l.profiles = filepath.Join(options.StateDir, "browsers")
 	}
@@ -68,7 +69,7 @@ func NewLauncher(options LaunchOptions) (*Launcher, error) {
 	return l, nil
 }
 
-// With returns a launcher that has these flags in place of DefaultFlags. The broker's and the operator's own stay.
+// With returns a launcher that has these flags in place of launchflags.Default. The broker's and the operator's own stay.
 func (l *Launcher) With(flags []string) *Launcher {
 	with := *l
 	with.flags = slices.Clone(flags)

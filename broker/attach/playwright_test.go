@@ -14,7 +14,6 @@ import (
 	"github.com/gobwas/ws"
 
 	"github.com/browserbroker/browserbroker/internal/sys/websocket"
-
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/websocket"
-
 	"github.com/gobwas/ws"
+
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 )
 
 // maxIncoming is more than Chrome or Node.js can send as one message.

@@ -10,11 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Handler receives a reply or an event. Handlers run one at a time, in the browser's order, with the connection's
@@ -193,15 +192,10 @@ func (c *Conn) enqueue(data []byte) {
 	}
 }
 
-func (c *Conn) wakeWriter() {
-	wait.Offer(c.posted, struct{}{})
-}
+func (c *Conn) wakeWriter() { wait.Offer(c.posted, struct{}{}) }
 
 func (c *Conn) write() {
-	for {
-		if !wait.On(c.ctx, c.posted) {
-			return
-		}
+	for wait.On(c.ctx, c.posted) {
 		c.turn <- struct{}{}
 		c.flush()
 	}
@@ -249,4 +243,16 @@ func (c *Conn) dispatch(message envelope.Message) {
 	} else if done := c.take(message.ID); done != nil {
 		done(message)
 	}
+}
+
+// Transport carries whole messages of flat CDP to and from one browser. One goroutine reads and one writes.
+type Transport interface {
+	// Read returns the next message, which the caller keeps.
+	Read() ([]byte, error)
+	// Write sends one message, and may change or keep the slice.
+	Write(message []byte) error
+	// Size is how many bytes a message takes on the narrowest hop to the browser, after any wrapping.
+	Size(message []byte) int
+	// Close interrupts Read and Write, and frees all that the transport holds. It can be called twice.
+	Close() error
 }

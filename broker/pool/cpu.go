@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -66,10 +65,7 @@ func (p *Pool) shareCPU() {
 	all := map[*member]*books{}
 	turns := &turns{pool: p}
 	defer turns.stop()
-	for measured, interval := time.Now(), measureEvery; ; {
-		if !wait.For(p.ctx, turns.wait(interval-time.Since(measured))) {
-			return
-		}
+	for measured, interval := time.Now(), measureEvery; wait.For(p.ctx, turns.wait(interval-time.Since(measured))); {
 		if elapsed := time.Since(measured); elapsed >= interval {
 			measured = time.Now()
 			turns.elsewhere = p.measure(&census, all).Seconds() / elapsed.Seconds()
@@ -121,7 +117,7 @@ func (b *books) update(processes []hostinfo.Process) (elsewhere time.Duration) {
 	taken := max(0, total-b.total) // a process may end between the reading of it and of its parent
 	b.total += taken
 	if tenant != nil {
-		b.member.pool.Health.AddCPU(*tenant, taken)
+		b.member.pool.Scope.Metrics.BrowserCPU.WithLabelValues(*tenant).Add(taken.Seconds())
 	}
 
 	shared, elsewhere := taken, taken

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"time"
 
@@ -80,31 +79,39 @@ func (b *Browser) Probe(ctx context.Context, settings cdp.Params, use func(page 
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	root, params := b.Root(), cdp.Params{"url": "about:blank", "background": true, "hidden": true}
-	if b.Capabilities.Contexts {
-		var made struct {
-			ID string `json:"browserContextId"`
+	visit := func() error {
+		var page struct{ TargetID string }
+		err := root.Call(lasting, "Target.createTarget", params, &page)
+		if envelope.IsRefusal(err) {
+			delete(params, "hidden") // not every browser has such pages
+			err = root.Call(lasting, "Target.createTarget", params, &page)
 		}
-		throwaway := cdp.Params{"disposeOnDetach": true}
-		maps.Copy(throwaway, settings)
-		if err := root.Call(lasting, "Target.createBrowserContext", throwaway, &made); err != nil {
+		if err != nil {
 			return err
 		}
-		defer func() { _ = root.Call(lasting, "Target.disposeBrowserContext", made, nil) }()
-		params["browserContextId"] = made.ID
+		defer func() { _ = root.Call(lasting, "Target.closeTarget", cdp.Params{"targetId": page.TargetID}, nil) }()
+		return b.Visit(ctx, page.TargetID, func(session cdp.Session) error { return use(session, page.TargetID) })
+	}
+	if !b.Capabilities.Contexts {
+		return visit()
+	}
+	return b.inThrowaway(lasting, settings, func(id string) error {
+		params["browserContextId"] = id
 		// Only this command turns on download events, and it needs a context. Borrowed leases have none to use.
-		b.DenyDownloads(made.ID)
+		b.DenyDownloads(id)
+		return visit()
+	})
+}
+
+func (b *Browser) inThrowaway(ctx context.Context, settings cdp.Params, use func(contextID string) error) error {
+	var made struct {
+		ID string `json:"browserContextId"`
 	}
-	var page struct {
-		ID string `json:"targetId"`
-	}
-	err := root.Call(lasting, "Target.createTarget", params, &page)
-	if _, refused := errors.AsType[*envelope.Error](err); refused {
-		delete(params, "hidden") // not every browser has such pages
-		err = root.Call(lasting, "Target.createTarget", params, &page)
-	}
-	if err != nil {
+	params := cdp.Params{"disposeOnDetach": true}
+	maps.Copy(params, settings)
+	if err := b.Root().Call(ctx, "Target.createBrowserContext", params, &made); err != nil {
 		return err
 	}
-	defer func() { _ = root.Call(lasting, "Target.closeTarget", page, nil) }()
-	return b.Visit(ctx, page.ID, func(session cdp.Session) error { return use(session, page.ID) })
+	defer func() { _ = b.Root().Call(ctx, "Target.disposeBrowserContext", made, nil) }()
+	return use(made.ID)
 }

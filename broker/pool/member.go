@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
-	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -103,7 +102,7 @@ func (m *member) live() {
 	if err == nil {
 		err = m.serve(browser)
 	} else if m.ctx.Err() == nil {
-		p.Observer.BrowserConnectFailed()
+		p.Scope.Metrics.ConnectFailures.Inc()
 	}
 	m.close(err)
 	p.mu.Lock()
@@ -147,14 +146,18 @@ func (m *member) connect() (*Browser, error) {
 	return browser, nil
 }
 
-func (m *member) prepare(ctx context.Context, browser *Browser) (err error) {
+func (m *member) prepare(ctx context.Context, browser *Browser) error {
 	p := m.pool
 	browser.Capabilities = lease.Capabilities{
 		Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
 		Clipboard: p.SharedClipboard || m.exclusive, FileURLs: p.AllowFileURLs,
 	}
 	if !m.launched {
-		if browser.Capabilities.Contexts, err = makesContexts(ctx, browser.Root()); err != nil {
+		// Electron, and a Chrome whose policy forbids incognito, do not say so in any other way.
+		err := browser.inThrowaway(ctx, nil, func(string) error { return nil })
+		if envelope.IsRefusal(err) {
+			browser.Capabilities.Contexts = false
+		} else if err != nil {
 			return err
 		}
 	}
@@ -174,21 +177,6 @@ func (m *member) prepare(ctx context.Context, browser *Browser) (err error) {
 	return nil
 }
 
-// makesContexts tries, because Electron and a Chrome whose policy forbids incognito do not say so in any other way.
-func makesContexts(ctx context.Context, root cdp.Session) (bool, error) {
-	var made struct {
-		ID string `json:"browserContextId"`
-	}
-	err := root.Call(ctx, "Target.createBrowserContext", cdp.Params{"disposeOnDetach": true}, &made)
-	if refusal := (*envelope.Error)(nil); errors.As(err, &refusal) {
-		return false, nil
-	}
-	if err == nil {
-		err = root.Call(ctx, "Target.disposeBrowserContext", made, nil)
-	}
-	return true, err
-}
-
 // serve looks after a connected browser until it is lost or closed, and returns why.
 func (m *member) serve(browser *Browser) error {
 	p, backend := m.pool, string(browser.Backend)
@@ -202,7 +190,8 @@ func (m *member) serve(browser *Browser) error {
 	default:
 		log.Info("attached to a browser", append(details, "owner_tabs_left_alone", ownersTabs(browser))...)
 	}
-	p.Observer.BrowserConnected(backend)
+	p.Scope.Metrics.Connects.WithLabelValues(backend).Inc()
+	p.Scope.Metrics.Browsers.WithLabelValues(backend).Inc()
 
 	var tasks sync.WaitGroup
 	start := func(task func(*Browser)) {
@@ -230,8 +219,9 @@ func (m *member) serve(browser *Browser) error {
 	tasks.Wait()
 
 	lost := !errors.Is(cause, errDone) && !errors.Is(cause, errClosed)
-	p.Observer.BrowserDisconnected(backend, lost)
+	p.Scope.Metrics.Browsers.WithLabelValues(backend).Dec()
 	if lost {
+		p.Scope.Metrics.Losses.WithLabelValues(backend).Inc()
 		log.Warn("lost the browser", "error", cause)
 	} else {
 		log.Debug("let go of the browser", "cause", cause)

@@ -61,11 +61,8 @@ type heavy struct {
 
 func (p *Pool) guardMemory() {
 	g := &memoryGuard{Pool: p}
-	defer func() { p.Health.AddMemory(-g.total) }()
-	for pause := oftenest; ; {
-		if !wait.For(p.ctx, pause) {
-			return
-		}
+	defer func() { p.Scope.Metrics.BrowserMemory.Add(float64(-g.total)) }()
+	for pause := oftenest; wait.For(p.ctx, pause); {
 		host := p.ReadMemory()
 		if host.Available == 0 {
 			return // this system does not tell
@@ -131,7 +128,7 @@ func (g *memoryGuard) weigh() (renderers []heavy) {
 		m.ownMemory = own
 		g.mu.Unlock()
 	}
-	g.Health.AddMemory(total - g.total)
+	g.Scope.Metrics.BrowserMemory.Add(float64(total - g.total))
 	g.total = total
 	slices.SortFunc(renderers, func(a, b heavy) int { return cmp.Compare(b.memory, a.memory) })
 	return renderers

@@ -140,13 +140,8 @@ func (m *member) load() int {
 
 // rank is lower for a better place. An idle extra browser comes late, so that it can close.
 func (m *member) rank() []int {
-	count := func(is bool) int {
-		if is {
-			return 1
-		}
-		return 0
-	}
-	return []int{count(m.pool.crowded(m)), count(m.slot == nil && m.load() == 0), count(m.browser == nil), m.load()}
+	count := map[bool]int{true: 1}
+	return []int{count[m.pool.crowded(m)], count[m.slot == nil && m.load() == 0], count[m.browser == nil], m.load()}
 }
 
 // launchAhead starts another browser for requests like this one, when those that there are have nearly filled.

@@ -9,12 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Config describes a pool.
@@ -37,28 +36,11 @@ type Config struct {
 
 	Scope    scope.Config
 	Features []Feature
-	Observer Observer
-	Health   Health
 	Log      *slog.Logger
 
 	ReadMemory func() hostinfo.Memory
 	ReadIdle   func() time.Duration
 	Cores      float64 // that launched browsers may keep busy; with 0, CPU is not measured
-}
-
-// Observer counts what happens to browsers.
-type Observer interface {
-	BrowserConnected(backend string)
-	BrowserDisconnected(backend string, lost bool)
-	BrowserConnectFailed()
-}
-
-// Health records how the launched browsers are doing.
-type Health interface {
-	AddMemory(bytes int64)
-	AddCPU(tenant string, cpu time.Duration)
-	SetThrottled(leases int)
-	BrowserRetired()
 }
 
 // Pool is the broker's browsers.

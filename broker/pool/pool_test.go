@@ -53,9 +53,9 @@ func start(t *testing.T, change func(*Config)) *fixture {
 	counts := metrics.New(registry)
 	config := Config{
 		Launch: func([]string) attach.Source { return launcher }, Standing: 1, Most: 2, PerBrowser: 8, Cores: 2,
-		IdleTime: time.Hour, Timeout: time.Minute, Observer: counts, Health: metrics.NewLaunched(registry), Log: log,
+		IdleTime: time.Hour, Timeout: time.Minute, Log: log,
 		Scope: scope.Config{
-			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Traffic: counts,
+			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Metrics: counts,
 		},
 		ReadIdle:   func() time.Duration { return 0 },
 		ReadMemory: func() hostinfo.Memory { return hostinfo.Memory{Limit: 10 << 30, Available: f.available.Load()} },

@@ -54,7 +54,7 @@ func (m *member) retire(cause string) {
 		return
 	}
 	p.Log.Info("retiring a browser", "browser", m.id, "cause", cause, "leases", m.leases)
-	p.Health.BrowserRetired()
+	p.Scope.Metrics.Retirements.Inc()
 	m.retired = true
 	close(m.retiring)
 	p.changed.Notify()

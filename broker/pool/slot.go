@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/backoff"
-
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 )
 
 // The wait before a browser is reached again doubles between these. It starts afresh after one has been steady.

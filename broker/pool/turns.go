@@ -76,7 +76,7 @@ func (t *turns) take(all map[*member]*books) {
 		}
 	}
 	t.credit = credit
-	t.pool.Health.SetThrottled(len(credit))
+	t.pool.Scope.Metrics.Throttled.Set(float64(len(credit)))
 }
 
 func partiesIn(all map[*member]*books) (parties map[any]*party, demand float64) {

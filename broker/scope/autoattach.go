@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -10,7 +11,7 @@ import (
 
 // autoAttach is what one browser session of a client has asked for.
 type autoAttach struct {
-	filter  filter
+	filter  cdp.Filter
 	wait    bool
 	targets map[string]*autoSession
 }
@@ -22,7 +23,7 @@ type autoSession struct {
 }
 
 func setAutoAttach(c *Command) error {
-	on, wait, wanted := c.Params.Bool("autoAttach"), c.Params.Bool("waitForDebuggerOnStart"), readFilter(c.Params)
+	on, wait, wanted := c.Params.Bool("autoAttach"), c.Params.Bool("waitForDebuggerOnStart"), cdp.ReadFilter(c.Params)
 	switch {
 	case !c.Params.Has("autoAttach"):
 		return missing("autoAttach")
@@ -30,7 +31,7 @@ func setAutoAttach(c *Command) error {
 		return errNotFlat
 	case !c.OnBrowser():
 		return nil
-	case on && wanted.allows("tab") && wanted.allows("page"):
+	case on && wanted.Allows("tab") && wanted.Allows("page"):
 		return envelope.Errorf(envelope.CodeInvalidParams,
 			`Filter should not simultaneously allow "tab" and "page", page targets are attached via tab targets`)
 	}
@@ -51,7 +52,7 @@ func setAutoAttach(c *Command) error {
 	})
 }
 
-func (s *session) startAutoAttach(wanted filter, wait bool) {
+func (s *session) startAutoAttach(wanted cdp.Filter, wait bool) {
 	if s.auto == nil {
 		s.auto = &autoAttach{targets: map[string]*autoSession{}}
 		s.scope.clients.attachers[s] = struct{}{}
@@ -88,7 +89,7 @@ func (s *session) stopAutoAttach(detach bool) {
 
 func (s *session) autoAttachTo(t *target, isNew bool) {
 	auto := s.auto
-	if !t.topLevel() || !auto.filter.allows(t.Type) || auto.targets[t.ID] != nil || s.scope.ending != nil {
+	if !t.topLevel() || !auto.filter.Allows(t.Type) || auto.targets[t.ID] != nil || s.scope.ending != nil {
 		return
 	}
 	child := &autoSession{}

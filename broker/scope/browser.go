@@ -14,16 +14,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/devtools"
-	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-	"github.com/browserbroker/browserbroker/internal/sys/contain"
-
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // Config is what all leases of one browser share.
@@ -32,7 +32,7 @@ type Config struct {
 	Backlog *backlog.Budget
 	Journal *ownership.Journal // needed for borrowed leases
 	Source  string             // names the browser in the Journal
-	Traffic Traffic
+	Metrics *metrics.Metrics
 	Log     *slog.Logger
 }
 
@@ -43,13 +43,6 @@ type Limits struct {
 	Pixels   int64 // of a screenshot, a viewport or a window
 	// Descriptors is the limit on the open files of the browser's processes, or 0 if it is not known.
 	Descriptors int
-}
-
-// Traffic counts the messages of clients.
-type Traffic interface {
-	CommandSent(bytes int)
-	MessageDelivered(bytes int)
-	CommandRefused()
 }
 
 // Browser shares one browser between scopes.

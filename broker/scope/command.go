@@ -5,9 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Rule checks or changes a command on its way to the browser. An error is the client's reply; an *envelope.Error
@@ -231,7 +230,7 @@ func (c *Command) fail(err error) {
 	if !errors.As(err, &fault) {
 		fault = refusal("%v", err)
 	}
-	c.scope.browser.config.Traffic.CommandRefused()
+	c.scope.browser.config.Metrics.RefusedCommands.Inc()
 	c.done()
 	c.connection.push(c.request.Refusal(fault))
 }

@@ -73,7 +73,7 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 	if c.ctx.Err() != nil {
 		return context.Cause(c.ctx)
 	}
-	c.scope.browser.config.Traffic.CommandSent(len(data))
+	c.scope.browser.config.Metrics.ToBrowser.Count(data)
 	c.scope.clients.commands.Add(1)
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
@@ -110,7 +110,7 @@ func (c *Command) findSession() *envelope.Error {
 func (c *connection) deliver(m envelope.Message) { c.push(m.Bytes()) }
 
 func (c *connection) push(data []byte) {
-	c.scope.browser.config.Traffic.MessageDelivered(len(data))
+	c.scope.browser.config.Metrics.ToClient.Count(data)
 	c.outbox.Push(data)
 }
 

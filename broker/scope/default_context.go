@@ -3,9 +3,8 @@ package scope
 import (
 	"context"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // defaultContext is a lease's. It is made on first use, because Playwright's suites never use it. A borrowed lease has none.

@@ -5,35 +5,10 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
-
-// filter is CDP's TargetFilter: the first entry that matches a type decides.
-type filter []filterEntry
-
-type filterEntry struct {
-	kind    string // empty matches any
-	exclude bool
-}
-
-var defaultFilter = filter{{"browser", true}, {"tab", true}, {}}
-
-func readFilter(params *envelope.Object) filter {
-	if !params.Has("filter") {
-		return defaultFilter
-	}
-	f := filter{}
-	for _, entry := range params.Objects("filter") {
-		f = append(f, filterEntry{entry.String("type"), entry.Bool("exclude")})
-	}
-	return f
-}
-
-func (f filter) allows(kind string) bool {
-	i := slices.IndexFunc(f, func(e filterEntry) bool { return e.kind == "" || e.kind == kind })
-	return i >= 0 && !f[i].exclude
-}
 
 // asSeen is a TargetInfo without the broker's own sessions. chromedp takes an attached popup for an old one.
 func (t *target) asSeen(raw json.RawMessage) json.RawMessage {
@@ -48,7 +23,7 @@ func wrapInfo(info json.RawMessage) json.RawMessage {
 
 func (s *Scope) publish(t *target, method string, params json.RawMessage) {
 	for d := range s.clients.discoverers {
-		if d.discover.allows(t.Type) {
+		if d.discover.Allows(t.Type) {
 			d.emit(method, params)
 		}
 	}
@@ -73,7 +48,7 @@ func (t *target) republish() {
 }
 
 func setDiscoverTargets(c *Command) error {
-	on, wanted := c.Params.Bool("discover"), readFilter(c.Params)
+	on, wanted := c.Params.Bool("discover"), cdp.ReadFilter(c.Params)
 	if !c.Params.Has("discover") {
 		return missing("discover")
 	}
@@ -85,12 +60,12 @@ func setDiscoverTargets(c *Command) error {
 			return c.answer(nil)
 		}
 		s.clients.discoverers[c.session], c.session.discover = struct{}{}, wanted
-		if wanted.allows("browser") && !known.allows("browser") {
+		if wanted.Allows("browser") && !known.Allows("browser") {
 			c.session.emit("Target.targetCreated", wrapInfo(c.session.connection.browserInfo))
 		}
 		for _, t := range s.ownTargets() {
 			t.published = t.asSeen(t.raw)
-			if wanted.allows(t.Type) && !known.allows(t.Type) {
+			if wanted.Allows(t.Type) && !known.Allows(t.Type) {
 				c.session.emit("Target.targetCreated", wrapInfo(t.published))
 			}
 		}
@@ -104,7 +79,7 @@ func getTargets(c *Command) error {
 		// As in Chrome, the filter of the session's discovery is the default.
 		c.scope.withLock(func() {
 			if c.session.discover != nil {
-				c.Params.Set("filter", c.session.discover.params())
+				c.Params.Set("filter", c.session.discover)
 			}
 		})
 	}
@@ -119,17 +94,6 @@ func getTargets(c *Command) error {
 		result.Set("targetInfos", own)
 	})
 	return nil
-}
-
-func (f filter) params() []map[string]any {
-	entries := make([]map[string]any, len(f))
-	for i, e := range f {
-		entries[i] = map[string]any{"exclude": e.exclude}
-		if e.kind != "" {
-			entries[i]["type"] = e.kind
-		}
-	}
-	return entries
 }
 
 func getTargetInfo(c *Command) error {

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // disposalsAtOnce is small because Chrome stalls every lease for as long as it has disposals queued.
@@ -102,7 +101,7 @@ func (b *Browser) paced(ctx context.Context, dispose func() error) error {
 func (b *Browser) disposeContext(ctx context.Context, id string) error {
 	return b.paced(ctx, func() error {
 		err := b.root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": id}, nil)
-		if refusal := (*envelope.Error)(nil); errors.As(err, &refusal) {
+		if envelope.IsRefusal(err) {
 			// The browser's owner, or an earlier attempt, may have disposed it.
 			var listed struct{ BrowserContextIDs []string }
 			if b.root.Call(ctx, "Target.getBrowserContexts", nil, &listed) == nil &&

@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 )
 
 // Hooks is what one feature adds to one lease. Every field is optional. They are called without the browser's lock.

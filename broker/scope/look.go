@@ -65,7 +65,7 @@ func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Ha
 	look = &Look{scope: s, key: key, gone: make(chan struct{})}
 	look.ownSession = ownSession{onEvent: onEvent, onEnd: look.end, onUnwanted: look.giveBack}
 	err = b.attachOwn(ctx, pageID, &look.ownSession)
-	if _, refused := errors.AsType[*envelope.Error](err); refused {
+	if envelope.IsRefusal(err) {
 		return nil, ErrNoPage
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package scope
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
@@ -81,4 +82,106 @@ func (b *Browser) Listen(ctx context.Context, onEvent func(cdp.Session, envelope
 		return cdp.Session{}, err
 	}
 	return s.Session, nil
+}
+
+// HiddenPage is a page of the broker's own in a lease's context. It belongs to nobody, and so do its frames: no client
+// or watcher hears of them, and no limit counts them.
+type HiddenPage struct {
+	ownSession
+	browser *Browser
+	id      string
+}
+
+// OpenHidden opens a blank HiddenPage. It also works in the final hooks. onEvent runs like a cdp.Handler. Close must
+// follow.
+func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent func(cdp.Session, envelope.Message)) (*HiddenPage, error) {
+	b := s.browser
+	// Full Chrome gives a hidden target no window.
+	id, err := b.createHidden(ctx, contextID, true)
+	if envelope.IsRefusal(err) {
+		// It refuses one while the browser has no page at all.
+		var first string
+		if first, err = b.createHidden(ctx, contextID, false); err == nil {
+			defer b.closePage(first)
+			id, err = b.createHidden(ctx, contextID, true)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	page := &HiddenPage{browser: b, id: id}
+	page.onEvent = func(m envelope.Message) { onEvent(page.Session, m) }
+	if err := b.attachOwn(ctx, id, &page.ownSession); err != nil {
+		page.Close()
+		return nil, err
+	}
+	return page, nil
+}
+
+// Close closes the page without waiting.
+func (p *HiddenPage) Close() { p.browser.closePage(p.id) }
+
+// closePage does not wait.
+func (b *Browser) closePage(id string) {
+	b.root.Post("Target.closeTarget", cdp.Params{"targetId": id}, nil)
+}
+
+// createHidden keeps the context's new pages waiting until the reply, which alone tells which one is the broker's.
+func (b *Browser) createHidden(ctx context.Context, contextID string, windowless bool) (string, error) {
+	b.mu.Lock()
+	in := b.contexts[contextID]
+	if in == nil {
+		b.mu.Unlock()
+		return "", errors.New("the context has been disposed")
+	}
+	in.hiding++
+	b.awaited++
+	b.mu.Unlock()
+
+	var created struct{ TargetID string }
+	params := cdp.Params{"url": blankURL, "browserContextId": contextID, "background": true, "hidden": windowless}
+	err := b.root.Exchange(ctx, "Target.createTarget", params, func(reply envelope.Message) error {
+		err := reply.Decode(&created)
+		if t := b.targets[created.TargetID]; t != nil {
+			t.hidden = true
+			if ctx.Err() != nil {
+				b.closePage(t.ID)
+			}
+		}
+		b.stopHiding(in)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return created.TargetID, nil
+}
+
+// withhold reports whether a new target in a lease's context is, or may be, part of a hidden page.
+func (b *Browser) withhold(t *target) bool {
+	for _, id := range []string{t.Parent, t.ParentFrame} {
+		if parent := b.targets[id]; parent != nil && parent.hidden {
+			t.hidden = true
+			return true
+		}
+	}
+	in := b.contexts[t.Context]
+	if in == nil || in.hiding == 0 || !t.IsPage() {
+		return false
+	}
+	in.withheld = append(in.withheld, t)
+	return true
+}
+
+func (b *Browser) stopHiding(in *browserContext) {
+	in.hiding--
+	if in.hiding == 0 {
+		for _, t := range in.withheld {
+			if owner := b.ledger.ContextOwner(t.Context); owner != nil && !t.hidden {
+				owner.claim(t.ID)
+			}
+		}
+		in.withheld = nil
+	}
+	b.awaitedCame()
 }

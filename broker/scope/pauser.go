@@ -22,15 +22,15 @@ import (
 type pauser struct {
 	ownSession
 	browser    *Browser
-	filter     filter
+	filter     cdp.Filter
 	wanted     int
 	turningOff int // commands in flight, each of which ends all of its sessions
 }
 
 func (b *Browser) openPausers(ctx context.Context) error {
-	b.main.filter = defaultFilter
-	b.forWatchers.filter = slices.Concat(filter{{sharedWorker, true}}, defaultFilter)
-	b.forWorkers.filter = filter{{sharedWorker, false}}
+	b.main.filter = cdp.DefaultFilter
+	b.forWatchers.filter = slices.Concat(cdp.Filter{{Type: sharedWorker, Exclude: true}}, cdp.DefaultFilter)
+	b.forWorkers.filter = cdp.Filter{{Type: sharedWorker}}
 	for _, p := range []*pauser{&b.main, &b.forWatchers, &b.forWorkers} {
 		p.browser, p.onEvent = b, p.hear
 		if err := b.attachOwn(ctx, "", &p.ownSession); err != nil {
@@ -86,7 +86,7 @@ func (p *pauser) want(change int) {
 
 func (p *pauser) turnOn() {
 	p.want(+1) // until its sessions on the targets that exist have come, which keep it on
-	params := cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": p.filter.params()}
+	params := cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": p.filter}
 	p.Post("Target.setAutoAttach", params, func(envelope.Message) { p.want(-1) })
 }
 

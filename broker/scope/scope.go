@@ -7,10 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -62,12 +61,6 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 	if b.Context().Err() != nil {
 		return nil, refuse.NoBrowser.Errorf("the browser was lost: %v", context.Cause(b.Context()))
 	}
-	s := b.newScope(options)
-	b.scopes[s] = struct{}{}
-	return s, nil
-}
-
-func (b *Browser) newScope(options Options) *Scope {
 	s := &Scope{
 		browser: b, options: options,
 		home:     defaultContext{turn: make(chan struct{}, 1)},
@@ -86,7 +79,8 @@ func (b *Browser) newScope(options Options) *Scope {
 	s.downloads = b.downloads.Open(downloads.Scope{
 		Context: s.ctx, Folder: options.DownloadFolder, Borrowed: options.Borrowed, Spawn: s.spawn, FindFrame: s.findFrame,
 	})
-	return s
+	b.scopes[s] = struct{}{}
+	return s, nil
 }
 
 // Browser is the browser that the scope is on.

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
@@ -24,6 +25,7 @@ import (
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // These tests look inside a Browser, and inject faults under it. What clients see is tested in e2e/scope.
@@ -43,12 +45,6 @@ func patient(t *testing.T) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
-
-type uncounted struct{}
-
-func (uncounted) CommandSent(int)      {}
-func (uncounted) MessageDelivered(int) {}
-func (uncounted) CommandRefused()      {}
 
 // faulty lets a test see or replace the next command with a method.
 type faulty struct {
@@ -74,7 +70,7 @@ func launch(t *testing.T) (*Browser, *faulty) {
 	transport := &faulty{Transport: opened.Transport}
 	b, err := Attach(patient(t), transport, Config{
 		Limits: Limits{Contexts: 4, Pages: 8, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24),
-		Traffic: uncounted{}, Log: log,
+		Metrics: metrics.New(prometheus.NewRegistry()), Log: log,
 	})
 	must(t, err)
 	t.Cleanup(func() { b.Close(errors.New("the test is over")) })

@@ -19,7 +19,7 @@ type session struct {
 
 	// Guarded by browser.mu.
 	gone     bool
-	discover filter       // nil while discovery is off
+	discover cdp.Filter   // nil while discovery is off
 	auto     *autoAttach  // nil while browser-level auto-attach is off
 	origin   *autoSession // if that made this session
 	pause    *pause       // if it is a pauser's session upstream, and not its parent's

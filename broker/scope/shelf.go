@@ -7,12 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/backoff"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // shelf has the live contexts that no lease has: warm ones, which were never used, and those that wait to be reused.
@@ -61,9 +60,7 @@ func (k *Kept) take() bool {
 	return true
 }
 
-func (s *shelf) wantWarm() {
-	wait.Offer(s.wanted, struct{}{})
-}
+func (s *shelf) wantWarm() { wait.Offer(s.wanted, struct{}{}) }
 
 // Context ends when the context has left the shelf, or its browser has gone.
 func (k *Kept) Context() context.Context { return k.ctx }
@@ -89,10 +86,11 @@ func (b *Browser) disposeUnowned(contextID string) {
 			ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 			err := b.disposeContext(ctx, contextID)
 			cancel()
-			if err == nil || !retry.Wait(b.Context()) {
+			if err == nil || b.Context().Err() != nil {
 				return
 			}
 			b.config.Log.Warn("a kept context was not disposed; trying again", "error", err)
+			retry.Wait(b.Context())
 		}
 	})
 }

@@ -76,8 +76,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	counts := metrics.New(registry)
 	config := pool.Config{
 		PerBrowser: 3, Warm: warmContexts, IdleTime: 10 * time.Second, Timeout: 30 * time.Second,
-		Retire: pool.Retirement{Contexts: 60}, Observer: counts, Health: metrics.NewLaunched(registry), Log: log,
-		Scope:    scope.Config{Limits: scope.Limits{Contexts: 4, Pages: 100, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24), Traffic: counts},
+		Retire: pool.Retirement{Contexts: 60}, Log: log,
+		Scope:    scope.Config{Limits: scope.Limits{Contexts: 4, Pages: 100, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24), Metrics: counts},
 		Features: []pool.Feature{s.feature(), reuse.New(reuse.Limits{IdleTime: 5 * time.Second, Uses: 5, Idle: 2}).Feature()},
 
 		ReadIdle:   func() time.Duration { return 0 },

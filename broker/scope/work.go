@@ -3,10 +3,9 @@ package scope
 import (
 	"context"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // pending is what a lease has in flight.

@@ -6,11 +6,10 @@ import (
 	"net/url"
 	"strings"
 
-	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-
 	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
 
 // ChunkBytes is how much of a file one message carries.

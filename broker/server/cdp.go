@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"path"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -26,16 +28,11 @@ func (s *Server) serveHeldLease(w http.ResponseWriter, r *http.Request) {
 		RefuseHTTP(w, err)
 		return
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer l.AfterEnd(cancel)() // cuts a client that no longer reads
-
-	devtools.Endpoint{
+	serveSocket(w, r, l, devtools.Endpoint{
 		Path:    devtools.BrowserPath(key),
 		Base:    s.urls.socketBase(r),
-		Connect: func(ctx context.Context) (devtools.Conn, error) { return connectSocket(ctx, l) },
 		Version: func(context.Context) (devtools.Version, error) { return l.Placement().Version, nil },
-	}.ServeHTTP(w, r.WithContext(ctx))
+	})
 }
 
 // serveOwnLease serves /cdp, and the discovery that leads there. The lease lives as long as the socket.
@@ -45,46 +42,44 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		RefuseHTTP(w, err)
 		return
 	}
-	request.Pinned = true
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-
 	base := *s.urls.socketBase(r)
 	base.RawQuery = r.URL.RawQuery
-
-	var l *sessions.Lease
-	defer func() {
-		if l != nil && (request.Options.SaveProfile || request.Options.Evidence.Mode != "") {
+	endpoint := devtools.Endpoint{Path: cdpPath, Base: &base, Public: true, Transient: true, Version: s.browserVersion}
+	if path.Clean(r.URL.Path) != cdpPath || !websocket.IsHandshake(r) {
+		endpoint.ServeHTTP(w, r)
+		return
+	}
+	request.Pinned = true
+	passed := &socketOffer{router: s.router, request: r}
+	switch grant, err := s.router.acquire(r.Context(), request, passed.offer); {
+	case err != nil:
+		RefuseHTTP(w, err)
+	case grant.Elsewhere:
+		passed.relay(w)
+	default:
+		l := grant.Lease
+		endpoint.Goodbye = l.Release
+		serveSocket(w, r, l, endpoint)
+		if request.Options.SaveProfile || request.Options.Evidence.Mode != "" {
 			l.Drop() // unless it has said goodbye, the worker may have been killed in the middle of a login or a test
-		} else if l != nil {
+		} else {
 			l.Release()
 		}
-	}()
-	devtools.Endpoint{
-		Path: cdpPath, Base: &base, Public: true, Transient: true, Version: s.browserVersion,
-		Goodbye: func() { l.Release() },
-		Connect: func(ctx context.Context) (devtools.Conn, error) {
-			passed := &socketOffer{router: s.router, request: r}
-			grant, err := s.router.acquire(ctx, request, passed.offer)
-			if err != nil {
-				return nil, httpError{err}
-			}
-			if grant.Elsewhere {
-				return nil, passed
-			}
-			l = grant.Lease
-			l.AfterEnd(cancel)
-			return connectSocket(ctx, l)
-		},
-	}.ServeHTTP(w, r.WithContext(ctx))
+	}
 }
 
-func connectSocket(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
-	conn, err := connect(ctx, l)
-	if err != nil {
-		return nil, httpError{err}
+func serveSocket(w http.ResponseWriter, r *http.Request, l *sessions.Lease, endpoint devtools.Endpoint) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer l.AfterEnd(cancel)() // cuts a client that no longer reads
+	endpoint.Connect = func(ctx context.Context) (devtools.Conn, error) {
+		conn, err := connect(ctx, l)
+		if err != nil {
+			return nil, httpError{err}
+		}
+		return conn, nil
 	}
-	return conn, nil
+	endpoint.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // browserVersion prefers a connected browser's. While one restarts, its last version lets a client go on to queue.

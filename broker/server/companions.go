@@ -5,13 +5,12 @@ import (
 	"errors"
 	"io"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )

@@ -2,20 +2,18 @@ package server
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 const (
@@ -25,21 +23,16 @@ const (
 
 // relays counts the streams and WebSockets that pass through to other replicas.
 type relays struct {
-	metrics *metrics.Metrics
-
-	mu           sync.Mutex
-	all, fragile int // the fragile ones cannot resume
+	all     prometheus.Gauge
+	fragile atomic.Int32 // those that cannot resume
 }
 
 func (r *relays) begin(rule rule) (end func()) {
-	add := func(n int) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.all += n
+	add := func(n int32) {
+		r.all.Add(float64(n))
 		if !rule.resumes {
-			r.fragile += n
+			r.fragile.Add(n)
 		}
-		r.metrics.SetRelayed(r.all)
 	}
 	add(1)
 	return func() { add(-1) }
@@ -59,10 +52,8 @@ func (d *drain) progress() *pb.DrainProgress {
 	if !load.Draining {
 		return nil
 	}
-	d.relays.mu.Lock()
-	defer d.relays.mu.Unlock()
 	return &pb.DrainProgress{
-		Leases: int32(load.Leases), Relays: int32(d.relays.fragile), Deadline: timestamppb.New(load.DrainBegan.Add(d.timeout)),
+		Leases: int32(load.Leases), Relays: d.relays.fragile.Load(), Deadline: timestamppb.New(load.DrainBegan.Add(d.timeout)),
 	}
 }
 

@@ -3,11 +3,17 @@ package server
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
+	"google.golang.org/grpc/metadata"
+
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/fleet"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -38,7 +44,7 @@ func (s *router) acquire(ctx context.Context, request sessions.Request, offer of
 	}
 	grant, err := s.leases.AcquireAnywhere(ctx, request, peers)
 	if grant.Elsewhere {
-		s.metrics.Forwarded(metrics.ForwardedAcquire)
+		s.metrics.Forwarded.WithLabelValues(metrics.ForwardedAcquire).Inc()
 	}
 	return grant, err
 }
@@ -116,4 +122,99 @@ func (e *elsewhere) ask(member fleet.Member, wait time.Duration) error {
 	defer cancel()
 	defer context.AfterFunc(member.Answering, cancel)()
 	return peerError(member, e.offer(ctx, member, wait))
+}
+
+// socketOffer takes a WebSocket's request for a lease to other replicas.
+type socketOffer struct {
+	router  *router
+	request *http.Request
+
+	// Set when a replica has accepted the WebSocket.
+	member   fleet.Member
+	response *http.Response
+}
+
+func (o *socketOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) error {
+	defer o.router.relays.begin(rules[o.request.Pattern])() // a waiting handshake cannot resume either
+	request := o.request.Clone(ctx)
+	request.Header.Set("Connection", "Upgrade")
+	request.Header.Set(hopHeader, "1")
+	request.Header.Set(waitHeader, wait.String())
+	response, err := member.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		o.member, o.response = member, response
+		return nil
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	cause, text, _ := strings.Cut(strings.TrimSpace(string(body)), ": ")
+	return refuse.Cause(cause).Errorf("%s", text)
+}
+
+// relay joins the client to the replica that has accepted.
+func (o *socketOffer) relay(w http.ResponseWriter) {
+	defer o.response.Body.Close()
+	o.router.relayHTTP(w, o.request, o.member, o)
+}
+
+func (o *socketOffer) RoundTrip(*http.Request) (*http.Response, error) { return o.response, nil }
+
+// holdOffer takes an acquire to other replicas. Until one grants it, this replica answers the worker's heartbeats.
+type holdOffer struct {
+	hold
+	request  *pb.Acquire
+	onQueued func(position int)
+
+	// Set at the grant.
+	member   fleet.Member
+	upstream pb.LeaseService_HoldClient
+	granted  *pb.HoldResponse
+}
+
+func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) (err error) {
+	lasting, cancel := o.router.onwardStream(o.stream.Context())
+	defer context.AfterFunc(ctx, cancel)()
+	defer func() {
+		if err != nil { // a worker may be offered hundreds of times while it waits
+			cancel()
+		}
+	}()
+	upstream, err := pb.NewLeaseServiceClient(member.Conn).Hold(metadata.AppendToOutgoingContext(lasting, waitHeader, wait.String()))
+	if err != nil {
+		return err
+	}
+	_ = upstream.Send(&pb.HoldRequest{Message: &pb.HoldRequest_Acquire{Acquire: o.request}}) // Recv has the cause
+	for {
+		response, err := upstream.Recv()
+		if err != nil {
+			return err
+		}
+		if queued := response.GetQueued(); queued != nil {
+			o.onQueued(int(queued.GetPosition()))
+		} else if response.GetGrant() != nil {
+			o.member, o.upstream, o.granted = member, upstream, response
+			return nil
+		}
+	}
+}
+
+// relay joins the worker to the replica that has granted its lease.
+func (o *holdOffer) relay() error {
+	defer o.router.relays.begin(rules[pb.LeaseService_Hold_FullMethodName])()
+	if err := o.stream.Send(o.granted); err != nil {
+		return err
+	}
+	return o.router.relayStream(o.member, o.upstream, o.stream, func() (any, error) {
+		select {
+		case request := <-o.requests:
+			return request, nil
+		case err := <-o.broken:
+			return nil, err
+		case <-o.finished:
+			return nil, context.Canceled
+		}
+	})
 }

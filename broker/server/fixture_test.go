@@ -13,8 +13,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/peer"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -25,6 +23,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
 	"github.com/browserbroker/browserbroker/metrics"

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
-
-	"github.com/browserbroker/browserbroker/internal/auth"
 )
 
 // What a replica adds to a request that it forwards, as gRPC metadata or as HTTP headers. None of it is trusted: it can
@@ -74,7 +73,7 @@ func (g *gate) admit(ctx context.Context, name string, v visit) (_ context.Conte
 	pass, err := g.identify(name, v)
 	if err != nil {
 		done()
-		g.metrics.AccessDenied(refuse.CauseOf(err))
+		g.metrics.Denied.WithLabelValues(refuse.CauseOf(err).Label()).Inc()
 		g.log.Debug("access denied", "route", name, "from", v.from, "error", err)
 		return nil, nil, err
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -12,8 +13,8 @@ import (
 // guardedConn makes a panic in a lease's scope end one connection, and not the broker. The goroutines that pump a
 // connection are no handler's, so neither gRPC nor HTTP would recover it.
 type guardedConn struct {
-	conn    devtools.Conn
-	failure atomic.Pointer[error]
+	conn   devtools.Conn
+	failed atomic.Bool
 }
 
 // connect opens a connection to a lease. It is the only way from this package into a scope.
@@ -25,21 +26,18 @@ func connect(ctx context.Context, l *sessions.Lease) (devtools.Conn, error) {
 	return g, nil
 }
 
-func (g *guardedConn) guard(call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			g.failure.Store(new(contain.Recovered(cause)))
-		}
-		if failure := g.failure.Load(); failure != nil {
-			err = *failure
-		}
-	}()
-	return call()
+func (g *guardedConn) guard(call func() error) error {
+	err := contain.Run(call)
+	if errors.Is(err, contain.ErrPanic) || g.failed.Load() {
+		g.failed.Store(true)
+		return contain.ErrPanic
+	}
+	return err
 }
 
 func (g *guardedConn) Send(ctx context.Context, command []byte) error {
 	err := g.guard(func() error { return g.conn.Send(ctx, command) })
-	if g.failure.Load() != nil {
+	if g.failed.Load() {
 		_ = g.Close() // the pumps learn of an end only from Recv
 	}
 	return err

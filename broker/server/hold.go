@@ -5,14 +5,13 @@ import (
 	"errors"
 	"io"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -84,13 +83,7 @@ func (h hold) resume(key *pb.LeaseKey) error {
 }
 
 func (h hold) acquire(acquire *pb.Acquire) error {
-	request := sessions.Request{
-		RequestID: acquire.GetRequestId(),
-		Options:   optionsFromProto(acquire.GetOptions()),
-	}
-	if wait := acquire.GetMaxWait(); wait != nil {
-		request.MaxWait = new(wait.AsDuration())
-	}
+	request := requestFromProto(acquire)
 	passed := &holdOffer{hold: h, request: acquire}
 	grant, err := h.await(request, passed)
 	l := grant.Lease

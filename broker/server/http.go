@@ -95,7 +95,7 @@ func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http
 	case err != nil:
 		return err
 	case member != nil:
-		s.router.metrics.Forwarded(metrics.ForwardedLease)
+		s.router.metrics.Forwarded.WithLabelValues(metrics.ForwardedLease).Inc()
 		s.router.relayHTTP(w, r, *member, member)
 	default:
 		serve(w, r)

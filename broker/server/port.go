@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"google.golang.org/grpc/credentials"
 
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (

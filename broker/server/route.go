@@ -37,7 +37,7 @@ func (s *router) routeCall(ctx context.Context, request any, info *grpc.UnarySer
 	if member == nil {
 		return handle(ctx, request)
 	}
-	s.metrics.Forwarded(metrics.ForwardedLease)
+	s.metrics.Forwarded.WithLabelValues(metrics.ForwardedLease).Inc()
 	response := &emptypb.Empty{} // keeps any message's bytes, as unknown fields
 	return response, peerError(*member, member.Conn.Invoke(onward(ctx), info.FullMethod, request, response))
 }
@@ -60,7 +60,7 @@ func (s *router) routeStream(service any, stream grpc.ServerStream, info *grpc.S
 	if member == nil {
 		return handle(service, peeked)
 	}
-	s.metrics.Forwarded(metrics.ForwardedLease)
+	s.metrics.Forwarded.WithLabelValues(metrics.ForwardedLease).Inc()
 	return s.forwardStream(*member, info.FullMethod, first, stream)
 }
 

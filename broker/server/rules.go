@@ -1,6 +1,7 @@
 package server
 
 import (
+	"maps"
 	"slices"
 
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -113,10 +114,4 @@ func (a audience) has(caller auth.Caller) bool {
 }
 
 // Ruled lists the RPCs, by full name, and the HTTP patterns that anyone may be allowed. Tests check that they try each.
-func Ruled() (names []string) {
-	for name := range rules {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
-}
+func Ruled() []string { return slices.Sorted(maps.Keys(rules)) }

@@ -14,20 +14,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
-	"github.com/browserbroker/browserbroker/internal/sys/peer"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/fleet"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -122,7 +122,7 @@ func Start(c Config) *Server {
 		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
 		health: health.NewServer(),
 	}
-	s.router.relays.metrics = c.Metrics
+	s.router.relays.all = c.Metrics.Relayed
 	s.drain = &drain{timeout: c.DrainTimeout, leases: c.Leases, relays: &s.router.relays}
 	for _, build := range c.APIs {
 		s.apis = append(s.apis, build(s))
@@ -162,4 +162,43 @@ func (s *Server) Stop(ctx context.Context) {
 	s.requests.Lock()
 	defer s.requests.Unlock()
 	s.workers.Wait()
+}
+
+// readiness says why the broker takes no new leases, or is nil. A full broker is ready: it queues.
+func (s *Server) readiness() error {
+	switch {
+	case s.leases.Status().Draining:
+		return refuse.Draining.Errorf("the broker is stopping")
+	case !s.browsers.Ready():
+		return refuse.NoBrowser.Errorf("no browser is connected and answering")
+	}
+	return nil
+}
+
+// publishHealth sets gRPC's health from readiness, and returns a channel that is closed when that may have changed.
+// AdminService is always serving: operators need it most when the broker is not ready.
+func (s *Server) publishHealth() (changed <-chan struct{}) {
+	_, changed = s.browsers.Room()
+	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if s.readiness() == nil {
+		status = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	s.health.SetServingStatus("", status)
+	s.health.SetServingStatus(pb.LeaseService_ServiceDesc.ServiceName, status)
+	s.health.SetServingStatus(pb.AdminService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	return changed
+}
+
+func (s *Server) followHealth(ctx context.Context, changed <-chan struct{}) {
+	for {
+		select {
+		case <-changed:
+			changed = s.publishHealth()
+		case <-s.leases.Draining():
+			s.publishHealth()
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }

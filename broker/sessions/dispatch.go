@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -33,9 +32,7 @@ func (m *Manager) dispatch() {
 	}
 }
 
-func (m *Manager) nudge() {
-	wait.Offer(m.wake, struct{}{})
-}
+func (m *Manager) nudge() { wait.Offer(m.wake, struct{}{}) }
 
 // admit reserves capacity for the claims whose turn it is, and starts to open them.
 func (m *Manager) admit(roomChanged <-chan struct{}) {

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -24,7 +23,7 @@ func (m *Manager) Drain() <-chan struct{} {
 	if !wait.IsOver(m.drain) {
 		close(m.drain)
 		m.drainBegan = time.Now()
-		m.metrics.DrainStarted()
+		m.metrics.Draining.Set(1)
 	}
 	for m.queue.length > 0 {
 		line := m.queue.tenants[0].line

@@ -8,11 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Lease is a granted lease, as its holder sees it.

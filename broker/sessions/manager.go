@@ -11,9 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )
@@ -81,7 +80,7 @@ func New(config Config, browsers Browsers, m *metrics.Metrics, log *slog.Logger)
 		ends:     recent[string, pastLease]{keep: 15 * time.Minute, limit: 10_000},
 	}
 	manager.life, manager.abandon = context.WithCancel(context.Background())
-	m.SetCapacity(config.MaxLeases)
+	m.Capacity.Set(float64(config.MaxLeases))
 	manager.workers.Go(manager.dispatch)
 	return manager
 }

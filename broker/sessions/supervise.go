@@ -6,17 +6,14 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/backoff"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/sys/awake"
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 )
 
-const (
-	// disposeTimeout bounds one attempt. It bears a browser that is stalled by hundreds of disposals.
-	disposeTimeout = time.Minute
-)
+// disposeTimeout bounds one attempt. It bears a browser that is stalled by hundreds of disposals.
+const disposeTimeout = time.Minute
 
 // supervise sees a lease from its grant to its confirmed disposal.
 func (m *Manager) supervise(c *claim, l *Lease) {
@@ -39,7 +36,7 @@ func (m *Manager) supervise(c *claim, l *Lease) {
 	m.config.Events.publish(Ended, l.info, nil)
 
 	m.remove(c.tenant, l, func() {
-		m.metrics.LeaseDisposed(time.Since(ended))
+		m.metrics.Disposal.Observe(time.Since(ended).Seconds())
 		m.config.Events.publish(Disposed, l.info, nil)
 	})
 }
@@ -105,7 +102,7 @@ func (m *Manager) dispose(l *Lease) bool {
 		if err == nil || m.life.Err() != nil {
 			return err == nil
 		}
-		m.metrics.DisposalFailed()
+		m.metrics.DisposalFailures.Inc()
 		m.log.Warn("cannot dispose of a lease yet", "lease", l.ID(), "error", err)
 		if !retry.Wait(m.life) {
 			return false

@@ -5,16 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
-
-	"github.com/browserbroker/browserbroker/internal/sys/peer"
-	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 
 	"github.com/spf13/pflag"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/sys/reload"
+	"github.com/browserbroker/browserbroker/internal/sys/userstate"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -135,7 +134,7 @@ func (a *access) tlsFiles(certificates *auth.Certificates, own, key, clientCA, p
 			Certificate: contents[own], Key: contents[key], ClientCA: contents[clientCA], PeerCA: contents[peerCA],
 		})
 		if err == nil {
-			a.metrics.SetCertificateExpiry(certificates.Expires())
+			a.metrics.CertificateExpiry.Set(float64(certificates.Expires().Unix()))
 		}
 		return err
 	}}
@@ -145,19 +144,19 @@ func (a *access) tlsFiles(certificates *auth.Certificates, own, key, clientCA, p
 func (a *access) follow(leases *sessions.Manager) (stop func()) {
 	a.leases = leases
 	leases.SetPolicies(a.policies)
-	ctx, cancel := context.WithCancel(context.Background())
-	var followers sync.WaitGroup
+	var followers []func(context.Context)
 	for name, files := range a.files {
-		followers.Go(func() {
+		followers = append(followers, func(ctx context.Context) {
 			files.Follow(ctx, func(err error) {
-				a.metrics.Reloaded(name, err)
 				if err != nil {
+					a.metrics.ReloadFailed.WithLabelValues(name).Set(1)
 					a.log.Error("a changed file is bad, so the last good one stays in force", "file", name, "error", err)
 				} else {
+					a.metrics.ReloadFailed.WithLabelValues(name).Set(0)
 					a.log.Info("reloaded", "file", name)
 				}
 			})
 		})
 	}
-	return func() { cancel(); followers.Wait() }
+	return wait.Background(followers...)
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 type browserConfig struct {
@@ -26,13 +25,13 @@ type browserConfig struct {
 	attach             attach.Options
 	launch             attach.LaunchOptions
 	pool               pool.Config
-	emulation          *emulationConfig
+	allowedFlags       []string
 	standing           int // negative until it is given
 	pixels             int
 	backlog, total     int64
 }
 
-func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
+func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 	flags.StringArrayVar(&c.endpoints, "attach", nil,
 		"use a running browser: a port, an http(s):// or ws(s):// `endpoint`, auto or extension (repeatable)")
 	flags.Var(oneOf(&c.attach.Type, "auto", "cdp", "playwright"), "attach-type", "what the endpoint speaks: cdp or playwright")
@@ -60,6 +59,7 @@ func (c *browserConfig) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let leases open file: URLs, and so read the disk of the browser's host")
 	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let leases read the clipboard, which all leases of a browser share")
 	addGroup(flags, "Limits of a lease", c.addLimitFlags)
+	return c.wire
 }
 
 func (c *browserConfig) addLimitFlags(flags *pflag.FlagSet) {
@@ -89,11 +89,10 @@ func (c *browserConfig) wire(w *wiring) error {
 			}
 		})
 	}
-	config.Observer, config.Scope.Traffic, config.Log = w.metrics, w.metrics, w.log
+	config.Scope.Metrics, config.Log = w.metrics, w.log
 	config.ReadMemory, config.ReadIdle = hostinfo.ReadMemory, hostinfo.IdleTime
 	config.Scope.Limits.Pixels, config.Scope.Backlog = int64(c.pixels), backlog.NewBudget(c.backlog, c.total)
 	config.Cores, config.Scope.Limits.Descriptors = hostinfo.Cores(), w.capacity.descriptors
-	config.Health = metrics.NewLaunched(w.registry)
 	*w.pool = config
 	return nil
 }
@@ -124,7 +123,7 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 	}
 	for _, endpoint := range c.endpoints {
 		if endpoint == extensionEndpoint {
-			continue // extensionConfig adds it
+			continue // wireExtension adds it
 		}
 		source, err := attach.Parse(endpoint, options)
 		if err != nil {
@@ -149,7 +148,7 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 	}
 	launch := c.launch
 	launch.StateDir, launch.StagingDir, launch.Log = w.stateDir, w.stagingDir, log
-	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.emulation.allowed}
+	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.allowedFlags}
 	launcher, err := attach.NewLauncher(launch)
 	config.Launch = func(flags []string) attach.Source {
 		if flags == nil {

@@ -12,12 +12,13 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 )
 
-// config is every setting. Each feature keeps its own part, and registers its flags from its own file.
+// config is every setting. Features keep their own.
 type config struct {
 	network    networkConfig
 	access     accessConfig
 	fleet      fleetConfig
-	features   []listed
+	browsers   browserConfig
+	features   []wireFunc
 	leases     leaseConfig
 	stateDir   string
 	dataDir    string
@@ -33,10 +34,7 @@ func (c *config) flags() *pflag.FlagSet {
 	addGroup(flags, "Access", c.network.addFlags)
 	addGroup(flags, "Access", c.access.addFlags)
 	addGroup(flags, "Leases", c.leases.addFlags)
-	c.features = newFeatures()
-	for _, f := range c.features {
-		addGroup(flags, f.heading, f.addFlags)
-	}
+	c.addFeatures(flags)
 	addGroup(flags, "Fleet", c.fleet.addFlags)
 	addGroup(flags, "Folders and the log", c.addFolderFlags)
 	addGroup(flags, "Folders and the log", c.log.addFlags)

@@ -1,100 +1,149 @@
 package main
 
 import (
-	"log/slog"
-	"net"
+	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
+	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
-	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/internal/feature/browserwide"
-	"github.com/browserbroker/browserbroker/metrics"
+	"github.com/browserbroker/browserbroker/internal/feature/emulation"
+	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/feature/extension"
+	"github.com/browserbroker/browserbroker/internal/feature/files"
+	"github.com/browserbroker/browserbroker/internal/feature/inspect"
+	"github.com/browserbroker/browserbroker/internal/feature/profiles"
+	"github.com/browserbroker/browserbroker/internal/feature/reuse"
+	"github.com/browserbroker/browserbroker/internal/feature/web"
+	"github.com/browserbroker/browserbroker/internal/sys/localzone"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
-// feature is a part of the broker with settings of its own.
-type feature interface {
-	addFlags(*pflag.FlagSet)
-	wire(*wiring) error
+// feature registers its flags, and returns what adds it to the broker once they have been read.
+type feature func(*pflag.FlagSet) wireFunc
+
+type wireFunc = func(*wiring) error
+
+// addFeatures lists the features in the order in which they take part in a lease. No other place knows that order.
+func (c *config) addFeatures(flags *pflag.FlagSet) {
+	add := func(heading string, f feature) {
+		addGroup(flags, heading, func(group *pflag.FlagSet) { c.features = append(c.features, f(group)) })
+	}
+	add("Browsers", c.browsers.feature)
+	// These prepare for a lease's contexts and pages.
+	add("Localhost", c.browsers.tunnelFeature)
+	add("Browsers", c.browsers.emulationFeature)
+	add("Uploads and downloads", filesFeature)
+	c.features = append(c.features, wireBrowserwide, wireProfiles)
+	// These may give it some at once.
+	c.features = append(c.features, c.browsers.wireExtension)
+	add("Reuse", reuseFeature)
+	// These look at all that it has.
+	add("Evidence", evidenceFeature)
 }
 
-// listed is a feature with the heading of its flags, if it has any.
-type listed struct {
-	heading string
-	feature
-}
-
-// newFeatures lists the features in the order in which they take part in a lease. No other place knows that order.
-func newFeatures() []listed {
-	emulated := &emulationConfig{}
-	browsers := &browserConfig{emulation: emulated}
-	return []listed{
-		{"Browsers", browsers},
-
-		// These prepare for a lease's contexts and pages.
-		{"Localhost", &tunnelConfig{browsers: browsers}},
-		{"Browsers", emulated},
-		{"", browserwideFeature{}},
-		{"Uploads and downloads", &filesConfig{}},
-		{"", profileFeature{}},
-
-		// These may give it some at once.
-		{"", extensionConfig{browsers}},
-		{"Reuse", &reuseConfig{}},
-
-		// These look at all that it has.
-		{"Evidence", &evidenceConfig{}},
+func (c *browserConfig) emulationFeature(flags *pflag.FlagSet) wireFunc {
+	flags.StringArrayVar(&c.allowedFlags, "allow-browser-flag", nil,
+		"a Chrome `flag` that workers may launch with, as --name or --name=value (repeatable)")
+	return func(w *wiring) error {
+		policy, err := launchflags.NewPolicy(c.allowedFlags)
+		if err != nil {
+			return fmt.Errorf("--allow-browser-flag: %w", err)
+		}
+		feature, err := emulation.Feature(emulation.Config{Policy: policy, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name()})
+		w.use(feature)
+		return err
 	}
 }
 
-// wiring is what features build on, and add to, before the pool and the server start.
-type wiring struct {
-	stateDir   string
-	dataDir    string // it may not exist yet
-	stagingDir string
-	private    []string // files and folders that no browser may read
-	capacity   capacity
-	log        *slog.Logger
-	metrics    *metrics.Metrics
-	registry   *prometheus.Registry
-	grpc       net.Addr
-	http       net.Addr
-
-	pool   *pool.Config
-	server *server.Config
-
-	closers []func()
-}
-
-func (w *wiring) use(features ...pool.Feature) {
-	w.pool.Features = append(w.pool.Features, features...)
-}
-
-func (w *wiring) serve(apis ...func(*server.Server) server.API) {
-	w.server.APIs = append(w.server.APIs, apis...)
-}
-
-// keepPrivate skips empty paths.
-func (w *wiring) keepPrivate(paths ...string) {
-	w.private = append(w.private, slices.DeleteFunc(paths, func(path string) bool { return path == "" })...)
-}
-
-// onClose runs f after the server and the pool have stopped, or if they fail to start.
-func (w *wiring) onClose(f func()) { w.closers = append(w.closers, f) }
-
-func (w *wiring) close() {
-	for _, f := range slices.Backward(w.closers) {
-		f()
+func filesFeature(flags *pflag.FlagSet) wireFunc {
+	var limits files.Limits
+	flags.Var(byteSize(&limits.File, "4GiB"), "max-file-size", "the largest file that a lease may upload or download")
+	flags.Var(byteSize(&limits.Lease, "8GiB"), "max-staged-size", "how much a lease may have staged on the broker's disk")
+	return func(w *wiring) error {
+		service, err := files.Open(w.stagingDir, limits, w.metrics.DiskFull.Inc, w.log)
+		if err != nil {
+			return fmt.Errorf("--staging-dir: %w", err)
+		}
+		w.use(service.Feature())
+		if w.pool.AllowFileURLs {
+			w.use(files.HidePrivate(w.private))
+		}
+		w.server.Files = service
+		w.onClose(service.Close)
+		return nil
 	}
 }
 
-type browserwideFeature struct{}
-
-func (browserwideFeature) addFlags(*pflag.FlagSet) {}
-
-func (browserwideFeature) wire(w *wiring) error {
+func wireBrowserwide(w *wiring) error {
 	w.use(browserwide.Feature())
 	return nil
+}
+
+func wireProfiles(w *wiring) error {
+	store := profiles.NewStore(filepath.Join(w.dataDir, "profiles"))
+	w.use(profiles.Feature(store, w.log))
+	w.serve(store.API)
+	return nil
+}
+
+// extensionEndpoint is the value of --attach that asks for the extension.
+const extensionEndpoint = "extension"
+
+// wireExtension follows the browsers' feature, whose ledger keeps any other broker out of the state folder.
+func (c *browserConfig) wireExtension(w *wiring) error {
+	if !slices.Contains(c.endpoints, extensionEndpoint) {
+		w.use(extension.Absent())
+		return nil
+	}
+	if !w.pool.AllowBorrow {
+		return errors.New("--attach extension needs --allow-borrow: an extension cannot create isolated contexts, " +
+			"so every lease works with the logins of the browser's owner")
+	}
+	source, err := extension.Start(filepath.Join(w.stateDir, "extension"), w.log)
+	if err != nil {
+		return err
+	}
+	w.onClose(source.Close)
+	w.use(source.Feature(len(w.pool.Attach) == 0 && w.pool.Launch == nil))
+	w.pool.Attach = append(w.pool.Attach, source)
+	return nil
+}
+
+func reuseFeature(flags *pflag.FlagSet) wireFunc {
+	var limits reuse.Limits
+	flags.Var(durationAtLeast(&limits.IdleTime, "2m", time.Second), "reuse-idle-time",
+		"how long a context waits for the next lease with its reuse key")
+	flags.Var(intAtLeast(&limits.Uses, "200", 1), "reuse-count", "how many leases may use one context")
+	flags.Var(intAtLeast(&limits.Idle, "64", 1), "max-reuse-contexts", "how many contexts may wait to be reused")
+	return func(w *wiring) error {
+		w.use(reuse.New(limits).Feature())
+		return nil
+	}
+}
+
+func evidenceFeature(flags *pflag.FlagSet) wireFunc {
+	var recording evidence.Config
+	var retention evidence.Retention
+	flags.Var(byteSize(&retention.Size, "2GiB"), "max-evidence-size", "how much evidence each tenant keeps; the oldest goes first")
+	flags.Var(durationAtLeast(&retention.Age, "168h", time.Second), "max-evidence-age", "how long evidence is kept")
+	flags.Var(byteSize(&recording.Memory, "256MiB"), "max-evidence-memory", "how much the recordings of running leases may hold together")
+	flags.Var(byteSize(&recording.MaxBody, "2MiB"), "max-evidence-body", "the largest body of a request or response to keep")
+	flags.Var(byteSize(&recording.MaxVideo, "256MiB"), "max-video-size", "the size at which a lease's video stops")
+	flags.StringVar(&recording.FFmpeg, "ffmpeg-path", "ffmpeg", "the `executable` that encodes videos")
+	return func(w *wiring) error {
+		store := evidence.NewStore(filepath.Join(w.dataDir, "evidence"), retention)
+		recording.Store, recording.Scratch, recording.Log = store, w.stateDir, w.log
+		recordings := evidence.New(recording)
+		leases := inspect.New(recordings.Of)
+		w.use(recordings.Feature(), leases.Feature())
+		w.serve(store.API, leases.API, func(host *server.Server) server.API { return web.API(host, leases, store, w.log) })
+		w.onClose(wait.Background(store.Sweep))
+		return nil
+	}
 }

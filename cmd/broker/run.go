@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/version"
 	"github.com/browserbroker/browserbroker/metrics"
 )
@@ -47,7 +51,7 @@ func run(c *config) error {
 	recorded := metrics.New(registry)
 	w := &wiring{
 		stateDir: stateDir, log: log,
-		metrics: recorded, registry: registry, grpc: grpcListener.Addr(), http: httpListener.Addr(),
+		metrics: recorded, grpc: grpcListener.Addr(), http: httpListener.Addr(),
 		pool: &pool.Config{},
 		server: &server.Config{
 			GRPC: grpcListener, HTTP: httpListener, AdvertiseURL: c.network.advertise, Events: &sessions.Events{},
@@ -56,14 +60,15 @@ func run(c *config) error {
 	}
 	defer w.close()
 	c.placeFolders(w)
+	recorded.WatchDisks(w.server.Disks, hostinfo.DiskAvailable)
 	w.capacity = c.leases.capacity(log)
 	w.server.MaxConnections = w.capacity.connections
 	access, err := c.access.load(w, &c.fleet)
 	if err != nil {
 		return err
 	}
-	for _, f := range c.features {
-		if err := f.wire(w); err != nil {
+	for _, wire := range c.features {
+		if err := wire(w); err != nil {
 			return err
 		}
 	}
@@ -117,4 +122,33 @@ func shutDown(hurry context.Context, leases *sessions.Manager, api *server.Serve
 	ctx, cancel = context.WithTimeout(hurry, farewellGrace)
 	defer cancel()
 	api.Stop(ctx)
+}
+
+// stops are ended by the first, the second and the third signal.
+type stops struct{ drain, now, hurry context.Context }
+
+func listenForStops() (s stops, stopListening func()) {
+	signals := make(chan os.Signal, 3)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A closed log pipe must not kill the broker and its leases. Unlike Ignore, this is not inherited by the browser.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	var steps [3]context.CancelFunc
+	s.drain, steps[0] = context.WithCancel(context.Background())
+	s.now, steps[1] = context.WithCancel(context.Background())
+	s.hurry, steps[2] = context.WithCancel(context.Background())
+	go func() {
+		for _, step := range steps {
+			<-signals
+			step()
+		}
+	}()
+	return s, func() {
+		signal.Stop(signals)
+		close(signals)
+		<-s.hurry.Done()
+	}
 }

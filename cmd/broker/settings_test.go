@@ -165,7 +165,7 @@ func TestLeasesAreSpreadOverBrowsers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		browsers := c.features[0].feature.(*browserConfig)
+		browsers := &c.browsers
 		browsers.fit(newCapacity(0, 1<<20, 185, 1000))
 		if got := [2]int{browsers.pool.PerBrowser, browsers.pool.Most}; got != want {
 			t.Errorf("%q: got %v leases on each and browsers, want %v", args, got, want)

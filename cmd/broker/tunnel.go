@@ -12,16 +12,13 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 )
 
-type tunnelConfig struct {
-	browsers *browserConfig
-	tunnel.Config
-}
-
-func (c *tunnelConfig) addFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&c.AllowHostLoopback, "allow-host-loopback", false,
+func (c *browserConfig) tunnelFeature(flags *pflag.FlagSet) wireFunc {
+	var config tunnel.Config
+	flags.BoolVar(&config.AllowHostLoopback, "allow-host-loopback", false,
 		"let leases without a tunnel reach this host's loopback, even if the broker listens beyond it")
-	flags.Var(checkedValue(&c.Host, "host", "", parseTunnelHost), "tunnel-host",
+	flags.Var(checkedValue(&config.Host, "host", "", parseTunnelHost), "tunnel-host",
 		"the name or IP address by which an attached browser on another host reaches this one")
+	return func(w *wiring) error { return wireTunnel(w, config, c.launch.Flags) }
 }
 
 func parseTunnelHost(text string) (string, error) {
@@ -33,12 +30,10 @@ func parseTunnelHost(text string) (string, error) {
 	return target.Host, nil
 }
 
-func (c *tunnelConfig) wire(w *wiring) (err error) {
-	config := c.Config
+func wireTunnel(w *wiring, config tunnel.Config, flags []string) (err error) {
 	config.Listeners, config.Log = []net.Addr{w.grpc, w.http}, w.log
 	config.MaxSockets = w.capacity.pageSockets
 	if w.pool.Launch != nil {
-		flags := c.browsers.launch.Flags
 		config.Mapping = hostpattern.MappingIn(flags)
 		if config.Proxy, err = proxyrules.FromFlags(flags); err != nil {
 			return fmt.Errorf("--browser-flag: %w", err)

@@ -104,7 +104,7 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 	got, want := proto.CloneOf(broker.Leases()[0].Acquire), &v1.Acquire{}
 	err := prototext.Unmarshal([]byte(`max_wait {seconds: 90} options {
 		labels [{key: "worker" value: "w"}, {key: "job" value: "e2e #7"}, {key: "a" value: "b=c,d"}]
-		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true worker_time_zone: "Europe/Oslo"
+		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true worker_time_zone: "Europe/Oslo" evidence {}
 		context {viewport {width: 800 height: 600} user_agent: "UA" locale: "de-CH" time_zone: "Asia/Tokyo"}}`), want)
 	if got.RequestId = ""; err != nil || !proto.Equal(got, want) || id != "lease-0" {
 		t.Errorf("lease %s asked for %v (%v)", id, got, err)
@@ -205,7 +205,7 @@ func TestMistakesGetClearErrors(t *testing.T) {
 	}
 	for command, want := range map[string]string{
 		"run":                   "no command",
-		"revoke":                "one lease",
+		"revoke":                "revoke ID",
 		"lease --viewport 800":  "WIDTHxHEIGHT",
 		"lease --viewport 0x0":  "WIDTHxHEIGHT",
 		"lease --ttl 30":        "such as 30s",

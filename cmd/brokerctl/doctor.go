@@ -10,6 +10,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -22,18 +23,12 @@ const (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "doctor [flags]",
-		Short: "Check each step from this machine to a working page",
-		Long: `Check the address, the broker's health and its browsers, then take a real lease and run a
-script in a page. Exits with 1 at the first step that fails, and says what to try.`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	cmd := newCommand("doctor [flags]", "Check each step from this machine to a working page")
+	cmd.Long = `Check the address, the broker's health and its browsers, then take a real lease and run a
+script in a page. Exits with 1 at the first step that fails, and says what to try.`
 	leaser := a.newLeaser(cmd)
+	leaser.request.MaxWait, leaser.request.Options.Labels["job"] = durationpb.New(doctorMaxWait), "brokerctl doctor"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		leaser.options.MaxWait = cmp.Or(leaser.options.MaxWait, doctorMaxWait)
-		leaser.job = cmp.Or(leaser.job, "brokerctl doctor")
 		return (&doctor{app: a, leaser: leaser}).examine(cmd.Context())
 	}
 	return cmd
@@ -66,7 +61,7 @@ func (d *doctor) examine(ctx context.Context) error {
 		{"page", d.checkPage},
 		{"release", d.checkRelease},
 	} {
-		ctx, cancel := context.WithTimeout(ctx, stepTimeout+d.leaser.options.MaxWait)
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout+d.leaser.request.GetMaxWait().AsDuration())
 		finding, err := step.check(ctx)
 		cancel()
 		if err != nil {
@@ -167,7 +162,7 @@ func (d *doctor) checkDisks(context.Context) (finding string, err error) {
 
 func (d *doctor) checkLease(ctx context.Context) (finding string, err error) {
 	began := time.Now()
-	if d.lease, err = d.leaser.acquire(ctx, d.broker); err != nil {
+	if d.lease, err = d.broker.Acquire(ctx, d.leaser.leaseOptions()); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%s granted in %s, with: %s", d.lease.ID(), since(began),

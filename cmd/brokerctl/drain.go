@@ -16,23 +16,16 @@ import (
 )
 
 func (a *app) drainCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "drain [--replica NAME]",
-		Short: "Stop a broker once its running leases have ended",
-		Long: `Have a broker take no new leases, send its waiting workers elsewhere, and exit when its running
+	cmd := newCommand("drain [flags]", "Stop a broker once its running leases have ended")
+	cmd.Long = `Have a broker take no new leases, send its waiting workers elsewhere, and exit when its running
 leases have ended or its --drain-timeout has passed. Progress is shown until then. Leaving
-early does not undo the drain. Exits with 1 if the broker had to cut anything off.`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+early does not undo the drain. Exits with 1 if the broker had to cut anything off.`
 	request := &v1.DrainRequest{}
 	cmd.Flags().StringVar(&request.Replica, "replica", "", "in a fleet, the `name` of the replica, as brokerctl status shows it")
 	wait := cmd.Flags().Bool("wait", true, "follow the drain to its end")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withBroker(func(broker *client.Client) error {
-			return broker.Explain(a.followDrain(cmd.Context(), broker, request, *wait))
-		})
-	}
+	cmd.RunE = a.within(0, func(ctx context.Context, broker *client.Client, _ []string) error {
+		return broker.Explain(a.followDrain(ctx, broker, request, *wait))
+	})
 	return cmd
 }
 

@@ -18,29 +18,22 @@ import (
 )
 
 func (a *app) eventsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "events",
-		Short: "Follow grants, refusals and ends of leases",
-		Long: `Print a line for each event of a lease, from now until interrupted. If the broker goes away,
-say so on stderr and wait for it. Events of that time are lost.`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	cmd := newCommand("events", "Follow grants, refusals and ends of leases")
+	cmd.Long = `Print a line for each event of a lease, from now until interrupted. If the broker goes away,
+say so on stderr and wait for it. Events of that time are lost.`
 	output := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withBroker(func(broker *client.Client) error {
-			for ever := false; ; time.Sleep(500 * time.Millisecond) {
-				heard, err := a.followEvents(cmd.Context(), broker, *output)
-				err, ever = broker.Explain(err), ever || heard
-				if !ever || !errors.Is(err, client.ErrUnreachable) && !errors.Is(err, client.ErrDraining) {
-					return err
-				}
-				if heard {
-					a.say("events are lost until the broker is back: %v", err)
-				}
+	cmd.RunE = a.within(0, func(ctx context.Context, broker *client.Client, _ []string) error {
+		for ever := false; ; time.Sleep(500 * time.Millisecond) {
+			heard, err := a.followEvents(ctx, broker, *output)
+			err, ever = broker.Explain(err), ever || heard
+			if !ever || !errors.Is(err, client.ErrUnreachable) && !errors.Is(err, client.ErrDraining) {
+				return err
 			}
-		})
-	}
+			if heard {
+				a.say("events are lost until the broker is back: %v", err)
+			}
+		}
+	})
 	return cmd
 }
 

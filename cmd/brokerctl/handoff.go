@@ -13,16 +13,12 @@ import (
 )
 
 func (a *app) handoffCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "handoff [ID]",
-		Short: "Ask for a person to take over a lease, and wait",
-		Long: `Ask for a person to take over a lease's mouse and keyboard on the broker's web page.
+	cmd := newCommand("handoff [ID]", "Ask for a person to take over a lease, and wait")
+	cmd.Long = `Ask for a person to take over a lease's mouse and keyboard on the broker's web page.
 It exits with 0 once they have handed back, and with 1 if the lease ends or the time is up.
-Under "brokerctl run" with one browser open, the ID can be left out.`,
-		Example:           `  brokerctl handoff "$id" -m "Please finish the login"`,
-		Args:              argsAsInUse(0, 1),
-		ValidArgsFunction: a.completeLeaseID,
-	}
+Under "brokerctl run" with one browser open, the ID can be left out.`
+	cmd.Example = `  brokerctl handoff "$id" -m "Please finish the login"`
+	cmd.ValidArgsFunction = a.completing(leaseIDs)
 	message := cmd.Flags().StringP("message", "m", "", "what the person should do")
 	timeout := 15 * time.Minute
 	cmd.Flags().Func("timeout", "the longest `duration` to wait (default 15m)", positiveDuration(&timeout))

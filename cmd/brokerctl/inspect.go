@@ -20,21 +20,17 @@ import (
 )
 
 func (a *app) inspectCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "inspect ID", Short: "Show a running lease's pages, and its latest console lines and requests",
-		Args: argsAsInUse(1, 1), ValidArgsFunction: a.completeLeaseID,
-	}
+	cmd := newCommand("inspect ID", "Show a running lease's pages, and its latest console lines and requests")
+	cmd.ValidArgsFunction = a.completing(leaseIDs)
 	output := addOutputFlag(cmd)
 	limit := cmd.Flags().Int32P("limit", "n", 20, "how many console lines, and how many requests, up to 200")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.ask(cmd.Context(), func(ctx context.Context, broker *client.Client) error {
-			report, err := broker.Inspect(ctx, args[0], *limit)
-			if err != nil {
-				return err
-			}
-			return output.print(a.stdout, report, func(t *table) { reportRows(t, report) })
-		})
-	}
+	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
+		report, err := broker.Inspect(ctx, args[0], *limit)
+		if err != nil {
+			return err
+		}
+		return output.print(a.stdout, report, func(t *table) { reportRows(t, report) })
+	})
 	return cmd
 }
 
@@ -75,14 +71,13 @@ func addPageFlag(cmd *cobra.Command, page *string) {
 }
 
 func (a *app) screenshotCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "screenshot ID", Short: "Save a picture of a running lease's page",
-		Args: argsAsInUse(1, 1), ValidArgsFunction: a.completeLeaseID,
-	}
+	cmd := newCommand("screenshot ID", "Save a picture of a running lease's page")
+	cmd.ValidArgsFunction = a.completing(leaseIDs)
 	request := &v1.TakeScreenshotRequest{}
 	addPageFlag(cmd, &request.Page)
 	out := cmd.Flags().StringP("out", "o", "", "the `file` to write, a PNG unless it ends in .jpg, or - for standard output (default: ID.png)")
-	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
+	_ = cmd.MarkFlagFilename("out")
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
 		path := cmp.Or(*out, args[0]+".png")
 		request.Id, request.Jpeg = args[0], slices.Contains([]string{".jpg", ".jpeg"}, strings.ToLower(filepath.Ext(path)))
 		picture, err := broker.Screenshot(ctx, request)

@@ -18,23 +18,18 @@ import (
 const releaseTimeout = 5 * time.Second
 
 func (a *app) leaseCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "lease [flags]",
-		Short: "Hold one lease and print its CDP URL",
-		Long: `Hold one lease and print one line, {"id": "...", "cdpUrl": "ws://..."}.
+	cmd := newCommand("lease [flags]", "Hold one lease and print its CDP URL")
+	cmd.Long = `Hold one lease and print one line, {"id": "...", "cdpUrl": "ws://..."}.
 
 SIGINT or SIGTERM releases the lease, and so does a client's Browser.close.
-Any other end exits with 1 and the reason.`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+Any other end exits with 1 and the reason.`
 	leaser := a.newLeaser(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), withHangup(os.Interrupt, syscall.SIGTERM)...)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
 		return a.withBroker(func(broker *client.Client) error {
-			lease, err := leaser.acquire(ctx, broker)
+			lease, err := broker.Acquire(ctx, leaser.leaseOptions())
 			if err != nil && ctx.Err() != nil {
 				return errors.New("stopped before a lease was granted")
 			} else if err != nil {

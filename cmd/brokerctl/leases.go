@@ -13,18 +13,14 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
 
 func (a *app) leasesCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "leases",
-		Short:             "List leases, oldest first",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	cmd := newCommand("leases", "List leases, oldest first")
 	output := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		list, err := a.listLeases(cmd.Context())
+	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
+		list, err := listLeases(ctx, broker)
 		if err != nil {
 			return err
 		}
@@ -32,28 +28,26 @@ func (a *app) leasesCommand() *cobra.Command {
 			a.say("warning: the list lacks the replica %s, which did not answer: %s", missingName(missing), missing.GetError())
 		}
 		return output.print(a.stdout, list, func(t *table) { leaseRows(t, list.GetLeases()) })
-	}
+	})
 	return cmd
 }
 
 // listLeases reads every page.
-func (a *app) listLeases(ctx context.Context) (*v1.ListLeasesResponse, error) {
+func listLeases(ctx context.Context, broker *client.Client) (*v1.ListLeasesResponse, error) {
 	all := &v1.ListLeasesResponse{}
-	return all, a.ask(ctx, func(ctx context.Context, broker *client.Client) error {
-		for request := new(v1.ListLeasesRequest); ; {
-			page, err := broker.Admin().ListLeases(ctx, request)
-			all.Leases = append(all.Leases, page.GetLeases()...)
-			for _, missing := range page.GetMissingReplicas() {
-				if !slices.ContainsFunc(all.MissingReplicas, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
-					all.MissingReplicas = append(all.MissingReplicas, missing)
-				}
-			}
-			request.PageToken = page.GetNextPageToken()
-			if request.PageToken == "" {
-				return err
+	for request := new(v1.ListLeasesRequest); ; {
+		page, err := broker.Admin().ListLeases(ctx, request)
+		all.Leases = append(all.Leases, page.GetLeases()...)
+		for _, missing := range page.GetMissingReplicas() {
+			if !slices.ContainsFunc(all.MissingReplicas, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
+				all.MissingReplicas = append(all.MissingReplicas, missing)
 			}
 		}
-	})
+		request.PageToken = page.GetNextPageToken()
+		if request.PageToken == "" {
+			return all, err
+		}
+	}
 }
 
 // leaseRows has no column for the replica, whose name starts the id.
@@ -99,4 +93,28 @@ func otherLabels(labels map[string]string) string {
 		}
 	}
 	return strings.Join(pairs, ",")
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	cmd := newCommand("revoke ID", "End a lease")
+	cmd.ValidArgsFunction = a.completing(leaseIDs)
+	output := addOutputFlag(cmd)
+	message := cmd.Flags().StringP("message", "m", "", "words for the lease's worker")
+	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
+		response, err := broker.Admin().RevokeLease(ctx, &v1.RevokeLeaseRequest{Id: args[0], Message: *message})
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		return output.print(a.stdout, response, func(t *table) { t.row("revoked " + args[0]) })
+	})
+	return cmd
+}
+
+func leaseIDs(ctx context.Context, broker *client.Client) (ids []cobra.Completion) {
+	list, _ := listLeases(ctx, broker)
+	for _, lease := range list.GetLeases() {
+		labels := lease.GetOptions().GetLabels()
+		ids = append(ids, cobra.CompletionWithDesc(lease.GetId(), printable.Line(labels["worker"]+" "+labels["job"])))
+	}
+	return ids
 }

@@ -2,13 +2,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +16,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/tuning"
 	"github.com/browserbroker/browserbroker/internal/sys/version"
 )
-
-// callTimeout bounds a question to the broker.
-const callTimeout = 10 * time.Second
 
 func main() {
 	standin.Main()
@@ -74,6 +69,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:       true,
 		DisableSuggestions: true,
 	}
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.SetVersionTemplate("brokerctl {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.address, "addr", "",
 		"the broker's `address`, [grpcs://]HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
@@ -90,19 +86,8 @@ func (a *app) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(a.stderr, "brokerctl:", printable.Line(fmt.Sprintf(format, args...)))
 }
 
-// withBroker runs f with a client, and then releases whatever leases it left.
-func (a *app) withBroker(f func(*client.Client) error) error {
-	broker, err := client.Dial(a.address)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = broker.Close() }()
-	return f(broker)
-}
-
-// ask is withBroker for work that should not take long.
-func (a *app) ask(ctx context.Context, f func(context.Context, *client.Client) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return a.withBroker(func(broker *client.Client) error { return f(ctx, broker) })
+func (a *app) versionCommand() *cobra.Command {
+	cmd := newCommand("version", "Print brokerctl's version")
+	cmd.Run = func(cmd *cobra.Command, _ []string) { cmd.Println("brokerctl", version.String()) }
+	return cmd
 }

@@ -5,61 +5,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/wire/optiontext"
 )
 
 // leaser acquires leases as the lease options say, and keeps the user informed.
 type leaser struct {
-	app         *app
-	options     client.LeaseOptions
-	worker, job string
-	labels      map[string]string
-	noticed     sync.Map // the notices that have been shown
+	app     *app
+	request *v1.Acquire         // the options that /cdp has too
+	options client.LeaseOptions // the others
+	noticed sync.Map            // the notices that have been shown
 }
 
 // newLeaser adds the lease options to cmd.
 func (a *app) newLeaser(cmd *cobra.Command) *leaser {
-	l := &leaser{app: a, labels: map[string]string{}}
-	o := &l.options
-	flags := pflag.NewFlagSet("lease", pflag.ContinueOnError)
-	flags.StringVar(&l.worker, "worker", "", "the `name` in the worker label (default: the host name)")
-	flags.StringVar(&l.job, "job", "", "the `name` in the job label (default: from the CI system's variables)")
-	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated", func(text string) error { return optiontext.Label(l.labels, text) })
+	flags, request := optiontext.Flags()
+	l := &leaser{app: a, request: request}
+	request.Options.Labels["worker"], _ = os.Hostname()
+	if job := ciJob(); job != "" {
+		request.Options.Labels["job"] = job
+	}
 	flags.Func("ttl", "the `duration` for which a lease outlives this process or a network cut (default: the broker's)",
-		positiveDuration(&o.TTL))
-	flags.Func("max-wait", "the longest `duration` to wait in the queue (default: the broker's limit)",
-		positiveDuration(&o.MaxWait))
-	flags.StringSliceVar(&o.Expose, "expose", nil,
+		positiveDuration(&l.options.TTL))
+	flags.StringSliceVar(&l.options.Expose, "expose", nil,
 		"a host `pattern` that pages reach through this machine, such as db, *.internal or api:8080; may be repeated")
-	flags.BoolVar(&o.NoTunnel, "no-tunnel", false, "leave localhost to the browser's host")
-	flags.Func("viewport", "the size of pages, as `WIDTHxHEIGHT`", l.setViewport)
-	flags.StringVar(&o.UserAgent, "user-agent", "", "the user agent of pages")
-	flags.StringVar(&o.Locale, "locale", "", "the language of pages, such as de-CH")
-	flags.StringVar(&o.TimeZone, "time-zone", "", "the time zone of pages, such as Europe/Zurich")
-	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
-	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
-	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own, where tracing and the clipboard work")
-	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage stored under this `name`")
-	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context used as the --profile")
-	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")
-	addEvidenceFlags(flags, &o.Evidence)
+	flags.BoolVar(&l.options.NoTunnel, "no-tunnel", false, "leave localhost to the browser's host")
 	cmd.Flags().AddFlagSet(flags)
-	flags.VisitAll(func(flag *pflag.Flag) { _ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) })
 	return l
 }
 
-func (l *leaser) setViewport(text string) (err error) {
-	l.options.Viewport.Width, l.options.Viewport.Height, err = optiontext.Viewport(text)
-	return err
+// Ask and Start make the leaser a client.Companion, which is how its request gets to the broker.
+func (l *leaser) Ask(options *v1.LeaseOptions) { proto.Merge(options, l.request.GetOptions()) }
+
+func (l *leaser) Start(_ context.Context, lease *client.Lease) (client.Attendant, error) {
+	for _, notice := range lease.Grant().GetNotices() {
+		l.sayOnce(notice)
+	}
+	return nil, nil
 }
 
 func positiveDuration(into *time.Duration) func(string) error {
@@ -69,16 +59,6 @@ func positiveDuration(into *time.Duration) func(string) error {
 		}
 		return nil
 	}
-}
-
-func (l *leaser) allLabels() map[string]string {
-	host, _ := os.Hostname()
-	labels := maps.Clone(l.labels)
-	labels["worker"] = cmp.Or(l.worker, labels["worker"], host)
-	if job := cmp.Or(l.job, labels["job"], ciJob()); job != "" {
-		labels["job"] = job
-	}
-	return labels
 }
 
 // ciJobs lists, for each CI system, the variables that hold a job's name and its run's number.
@@ -100,13 +80,13 @@ func ciJob() string {
 	return ""
 }
 
-func (l *leaser) acquire(ctx context.Context, broker *client.Client) (*client.Lease, error) {
-	return l.acquireWith(ctx, broker, l.options)
-}
-
-// acquireWith takes a changed copy of l.options.
-func (l *leaser) acquireWith(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
-	options.Labels = l.allLabels()
+// leaseOptions returns a copy, to which a launch adds its own.
+func (l *leaser) leaseOptions() client.LeaseOptions {
+	options := l.options
+	options.Companions = []client.Companion{l}
+	if wait := l.request.GetMaxWait(); wait != nil {
+		options.MaxWait = cmp.Or(wait.AsDuration(), time.Nanosecond) // the SDK's 0 is the broker's limit
+	}
 	options.OnQueued = func(position int) { l.app.say("waiting for a browser: position %d in the queue", position) }
 	options.OnWarning = func(text string) { l.app.say("%s", text) }
 	options.OnLink = func(cause error) {
@@ -116,14 +96,7 @@ func (l *leaser) acquireWith(ctx context.Context, broker *client.Client, options
 			l.app.say("resumed the lease")
 		}
 	}
-	lease, err := broker.Acquire(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	for _, notice := range lease.Grant().GetNotices() {
-		l.sayOnce(notice)
-	}
-	return lease, nil
+	return options
 }
 
 func (l *leaser) sayOnce(notice string) {

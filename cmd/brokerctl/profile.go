@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -19,51 +18,18 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 )
 
-// transferTimeout allows for the largest profile or screenshot on a slow link.
-const transferTimeout = 5 * time.Minute
-
 func (a *app) profileCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "profile",
-		Short: "Manage stored logins",
-		Long: `A profile holds cookies and localStorage on the broker. A lease starts with one
-by --profile NAME, and stores its own by adding --save-profile.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.profileListCommand(), a.profileImportCommand(), a.profileExportCommand(), a.profileDeleteCommand())
+	cmd := newGroup("profile", "Manage stored logins",
+		a.profileListCommand(), a.profileImportCommand(), a.profileExportCommand(), a.profileDeleteCommand())
+	cmd.Long = `A profile holds cookies and localStorage on the broker. A lease starts with one
+by --profile NAME, and stores its own by adding --save-profile.`
 	return cmd
 }
 
-// withTransfer makes a command of f, which may move more than a short answer.
-func (a *app) withTransfer(
-	f func(ctx context.Context, broker *client.Client, args []string) error,
-) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), transferTimeout)
-		defer cancel()
-		return a.withBroker(func(broker *client.Client) error { return f(ctx, broker, args) })
-	}
-}
-
-func argsAsInUse(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return errors.New("want: " + cmd.UseLine())
-		}
-		return nil
-	}
-}
-
 func (a *app) profileListCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List profiles, without their contents",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	cmd := newCommand("list", "List profiles, without their contents")
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, _ []string) error {
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
 		list, err := broker.Profiles(ctx)
 		if err != nil {
 			return err
@@ -82,15 +48,11 @@ func profileRows(t *table, list ...*v1.Profile) {
 }
 
 func (a *app) profileImportCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "import NAME FILE",
-		Short:             "Create or replace a profile from Playwright's storageState JSON",
-		Long:              "Create or replace a profile from Playwright's storageState JSON. A FILE of - is standard input.",
-		Args:              argsAsInUse(2, 2),
-		ValidArgsFunction: a.completeProfileThenFile,
-	}
+	cmd := newCommand("import NAME FILE", "Create or replace a profile from Playwright's storageState JSON")
+	cmd.Long = "Create or replace a profile from Playwright's storageState JSON. A FILE of - is standard input."
+	cmd.ValidArgsFunction = a.completing(profileNames)
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
 		source, from := cmd.InOrStdin(), "standard input"
 		if args[1] != "-" {
 			file, err := os.Open(args[1])
@@ -111,15 +73,11 @@ func (a *app) profileImportCommand() *cobra.Command {
 }
 
 func (a *app) profileExportCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "export NAME [FILE]",
-		Short: "Write a profile as Playwright's storageState JSON, or as a cookie file for curl",
-		Long: `Write a profile as Playwright's storageState JSON, or as a cookie file for curl.
-Only you can read the FILE. Without one, it goes to standard output.`,
-		Example:           "  brokerctl profile export admin cookies.txt --format curl",
-		Args:              argsAsInUse(1, 2),
-		ValidArgsFunction: a.completeProfileThenFile,
-	}
+	cmd := newCommand("export NAME [FILE]", "Write a profile as Playwright's storageState JSON, or as a cookie file for curl")
+	cmd.Long = `Write a profile as Playwright's storageState JSON, or as a cookie file for curl.
+Only you can read the FILE. Without one, it goes to standard output.`
+	cmd.Example = "  brokerctl profile export admin cookies.txt --format curl"
+	cmd.ValidArgsFunction = a.completing(profileNames)
 	formats := map[string]v1.ProfileFormat{
 		"json": v1.ProfileFormat_PROFILE_FORMAT_STORAGE_STATE, "curl": v1.ProfileFormat_PROFILE_FORMAT_CURL,
 	}
@@ -133,7 +91,7 @@ Only you can read the FILE. Without one, it goes to standard output.`,
 	})
 	_ = cmd.RegisterFlagCompletionFunc("format",
 		cobra.FixedCompletions([]string{"json", "curl"}, cobra.ShellCompDirectiveNoFileComp))
-	cmd.RunE = a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
 		data, notices, err := broker.ExportProfile(ctx, args[0], format)
 		if err != nil {
 			return err
@@ -167,15 +125,12 @@ func writePrivately(path string, data []byte) error {
 }
 
 func (a *app) profileDeleteCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "delete NAME",
-		Short:             "Remove a profile",
-		Args:              argsAsInUse(1, 1),
-		ValidArgsFunction: a.completeProfileThenFile,
-		RunE: a.withTransfer(func(ctx context.Context, broker *client.Client, args []string) error {
-			return broker.DeleteProfile(ctx, args[0])
-		}),
-	}
+	cmd := newCommand("delete NAME", "Remove a profile")
+	cmd.ValidArgsFunction = a.completing(profileNames)
+	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
+		return broker.DeleteProfile(ctx, args[0])
+	})
+	return cmd
 }
 
 func (a *app) sayAll(notices []string) {
@@ -184,22 +139,10 @@ func (a *app) sayAll(notices []string) {
 	}
 }
 
-func (a *app) completeProfileThenFile(
-	cmd *cobra.Command, args []string, prefix string,
-) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveDefault
+func profileNames(ctx context.Context, broker *client.Client) (names []cobra.Completion) {
+	list, _ := broker.Profiles(ctx)
+	for _, p := range list {
+		names = append(names, p.GetName())
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	_ = a.withBroker(func(broker *client.Client) error { // a prompt has no place for an error
-		list, err := broker.Profiles(ctx)
-		for _, p := range list {
-			if strings.HasPrefix(p.GetName(), prefix) {
-				names = append(names, p.GetName())
-			}
-		}
-		return err
-	})
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return names
 }

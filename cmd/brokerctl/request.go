@@ -31,16 +31,12 @@ type httpCall struct {
 }
 
 func (a *app) requestCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "request ID URL",
-		Short: "Send an HTTP request from this machine with a lease's cookies",
-		Long: `Send an HTTP request from this machine with the cookies that a running lease has for the URL,
+	cmd := newCommand("request ID URL", "Send an HTTP request from this machine with a lease's cookies")
+	cmd.Long = `Send an HTTP request from this machine with the cookies that a running lease has for the URL,
 and write the response's body to standard output. Redirects are followed, each with its own cookies.
-A status of 400 or more exits with 1.`,
-		Example:           `  brokerctl request "$id" https://shop.example/api/orders -H 'Accept: application/json'`,
-		Args:              argsAsInUse(2, 2),
-		ValidArgsFunction: a.completeLeaseID,
-	}
+A status of 400 or more exits with 1.`
+	cmd.Example = `  brokerctl request "$id" https://shop.example/api/orders -H 'Accept: application/json'`
+	cmd.ValidArgsFunction = a.completing(leaseIDs)
 	call, flags := &httpCall{headers: http.Header{}, timeout: 5 * time.Minute}, cmd.Flags()
 	flags.StringVarP(&call.method, "method", "X", "", "the HTTP `method` (default: GET, or POST with --data)")
 	flags.FuncP("header", "H", "a header, as `'Name: value'`; may be repeated", call.addHeader)

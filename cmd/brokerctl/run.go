@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -22,7 +23,8 @@ and CHROME_BIN, CHROME_PATH, PUPPETEER_EXECUTABLE_PATH and PATH name a stand-in 
 Each connection to the ws:// URL in ` + urlVariable + ` gets a lease too.
 
 Signals and the exit code are passed on, and stdout is the command's alone.`,
-		Example: "  brokerctl run -- npx playwright test",
+		Example:           "  brokerctl run -- npx playwright test",
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("no command to run, as in: brokerctl run -- npm test")
@@ -57,14 +59,14 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	defer cancel()
 	ready, err := broker.Ready(checking)
 	if err == nil && !ready {
-		err = broker.AwaitDrain(ctx, r.leaser.options)
+		err = broker.AwaitDrain(ctx, r.leaser.leaseOptions())
 	}
 	if err != nil {
 		return err
 	}
 	finishDraft := r.leaser.draftProfile()
 	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
-		return r.acquire(ctx, broker, r.leaser.options)
+		return r.acquire(ctx, broker, r.leaser.leaseOptions())
 	})
 	if err != nil {
 		return err
@@ -92,7 +94,7 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 // acquire reports to the user too, since few clients show the body of an HTTP error or why their connection ended.
 func (r *runner) acquire(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
 	r.asked.Store(true)
-	lease, err := r.leaser.acquireWith(ctx, broker, options)
+	lease, err := broker.Acquire(ctx, options)
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
 			r.app.say("no lease: %v", err)
@@ -109,4 +111,32 @@ func (r *runner) acquire(ctx context.Context, broker *client.Client, options cli
 		}
 	})
 	return lease, nil
+}
+
+// draftProfile has leases save to a draft, until finish is told how the command ended. A command that is killed or
+// fails closes its connections like one that succeeds, and its half-done login must not replace a good one.
+func (l *leaser) draftProfile() (finish func(context.Context, exitCode)) {
+	options := l.request.Options
+	if !options.SaveProfile || options.Profile == "" {
+		return func(context.Context, exitCode) {}
+	}
+	name, draft := options.Profile, rand.Text()
+	options.ProfileDraft = draft
+	return func(ctx context.Context, code exitCode) {
+		var found bool
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		err := l.app.withBroker(func(broker *client.Client) (err error) {
+			found, err = broker.FinishProfileDraft(ctx, name, draft, code == 0)
+			return err
+		})
+		switch {
+		case code != 0:
+			l.app.say("the profile %q was not saved, since the command failed", name)
+		case err != nil:
+			l.app.say("the profile %q was not saved: %v", name, err)
+		case !found:
+			l.app.say("the profile %q was not saved, since no lease left a state for it", name)
+		}
+	}
 }

@@ -27,13 +27,14 @@ func newRunEvidence(cmd *cobra.Command, l *leaser) *runEvidence {
 	e := &runEvidence{leaser: l}
 	cmd.Flags().StringVar(&e.dir, "evidence-dir", "",
 		"the `folder` into which to fetch the evidence that is kept; it implies --evidence on-failure")
+	_ = cmd.MarkFlagDirname("evidence-dir")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return e.prepare(cmd.Flags().Changed("evidence")) }
 	return e
 }
 
 // prepare finds mistakes before the command runs, and not when it has failed.
 func (e *runEvidence) prepare(modeGiven bool) error {
-	options := &e.leaser.options.Evidence
+	options := e.leaser.request.Options.Evidence
 	if e.dir != "" && !modeGiven {
 		options.Mode = client.EvidenceOnFailure
 	}
@@ -50,7 +51,7 @@ func (e *runEvidence) prepare(modeGiven bool) error {
 }
 
 func (e *runEvidence) add(lease *client.Lease) {
-	if e.leaser.options.Evidence.AwaitExitCode {
+	if e.leaser.request.Options.Evidence.AwaitExitCode {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.leases = append(e.leases, lease.ID())
@@ -81,7 +82,7 @@ func (e *runEvidence) finish(ctx context.Context, code exitCode) {
 }
 
 func (e *runEvidence) finishLease(ctx context.Context, broker *client.Client, id string, code exitCode) error {
-	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	asking, stop := context.WithTimeout(ctx, 3*callTimeout) // the broker may still be writing it
 	defer stop()

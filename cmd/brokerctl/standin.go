@@ -28,7 +28,7 @@ func (r *runner) startStandIns(broker *client.Client) (standIns, error) {
 		Version: broker.BrowserVersion,
 		Notice:  r.leaser.sayOnce,
 		Acquire: func(ctx context.Context, launch standin.Launch) (*client.Lease, error) {
-			options := r.leaser.options
+			options := r.leaser.leaseOptions()
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
 			options.DownloadFolder = launch.DownloadFolder
 			return r.acquire(ctx, broker, options)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
@@ -17,22 +16,15 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "status",
-		Short:             "Show the broker's capacity, queue and browsers",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	cmd := newCommand("status", "Show the broker's capacity, queue and browsers")
 	output := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.ask(cmd.Context(), func(ctx context.Context, broker *client.Client) error {
-			status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{})
-			if err != nil {
-				return err
-			}
-			return output.print(a.stdout, status, func(t *table) { statusRows(t, broker.Address(), status) })
-		})
-	}
+	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
+		status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{})
+		if err != nil {
+			return err
+		}
+		return output.print(a.stdout, status, func(t *table) { statusRows(t, broker.Address(), status) })
+	})
 	return cmd
 }
 

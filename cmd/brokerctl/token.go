@@ -16,22 +16,17 @@ import (
 func (a *app) tokenCommand() *cobra.Command {
 	var tenant, file string
 	var entry auth.Entry
-	create := &cobra.Command{
-		Use:   "new --tenant NAME [flags]",
-		Short: "Make a token and its entry for the broker's tokens file",
-		Long: `Print a new token on stdout. It is shown this once: the tokens file has only its hash.
-The entry is added to --file, or else shown on stderr. No broker is asked.`,
-		Example:           "  brokerctl token new --tenant web --name ci --file tokens.yaml",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
+	create := newCommand("new --tenant=NAME [flags]", "Make a token and its entry for the broker's tokens file")
+	create.Long = `Print a new token on stdout. It is shown this once: the tokens file has only its hash.
+The entry is added to --file, or else shown on stderr. No broker is asked.`
+	create.Example = "  brokerctl token new --tenant web --name ci --file tokens.yaml"
 	flags := create.Flags()
 	flags.StringVar(&tenant, "tenant", "", "the `tenant` whose token it is")
 	flags.StringVar(&entry.Name, "name", "", "the token's `name` in the file and in logs (default: the role, and the start of its hash)")
 	flags.StringVar((*string)(&entry.Role), "role", string(auth.Worker), "the `role`: worker, operator or metrics")
 	flags.BoolVar(&entry.AllTenants, "all-tenants", false, "let an operator see every tenant's leases, and drain")
 	flags.StringVar(&file, "file", "", "the tokens `file` to add the entry to; it is made if it is missing")
-	_ = create.MarkFlagRequired("tenant")
+	_, _ = create.MarkFlagRequired("tenant"), create.MarkFlagFilename("file")
 	create.RunE = func(*cobra.Command, []string) error {
 		token := auth.NewToken()
 		entry.SHA256 = auth.Hash(token)
@@ -42,12 +37,7 @@ The entry is added to --file, or else shown on stderr. No broker is asked.`,
 		_, err := fmt.Fprintln(a.stdout, token)
 		return err
 	}
-	cmd := &cobra.Command{
-		Use: "token", Short: "Make tokens", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // without it, a typo exits with 0
-	}
-	cmd.AddCommand(create)
-	return cmd
+	return newGroup("token", "Make tokens", create)
 }
 
 func (a *app) storeEntry(file, tenant string, entry auth.Entry) error {

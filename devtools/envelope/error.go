@@ -1,6 +1,9 @@
 package envelope
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // The error codes of CDP.
 const (
@@ -30,3 +33,6 @@ func (e *Error) Error() string {
 	}
 	return e.Message
 }
+
+// IsRefusal reports whether err is the browser's answer to a command.
+func IsRefusal(err error) bool { return errors.As(err, new(*Error)) }

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
 )

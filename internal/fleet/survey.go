@@ -79,7 +79,8 @@ func (f *Fleet) survey(ctx context.Context) {
 			silent++
 		}
 	}
-	f.config.Metrics.SetPeers(len(members)-silent, silent)
+	f.config.Metrics.Peers.WithLabelValues("reachable").Set(float64(len(members) - silent))
+	f.config.Metrics.Peers.WithLabelValues("unreachable").Set(float64(silent))
 }
 
 // resolve returns each address with its entry. A name that cannot be resolved keeps the addresses that it had.

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // deliveryGrace is how long a download may go on to the worker after a release. A local browser would have saved it by

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -27,7 +26,7 @@ type feature struct {
 
 // Feature applies launch flags and context options.
 func Feature(config Config) (pool.Feature, error) {
-	standing, err := config.Policy.Classify(attach.DefaultFlags)
+	standing, err := config.Policy.Classify(launchflags.Default)
 	f := &feature{config, standing.Browser}
 	return pool.Feature{Prepare: f.prepare}, err
 }

@@ -5,16 +5,14 @@ import (
 	"context"
 	"io"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
-	"github.com/browserbroker/browserbroker/broker/server"
-
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 

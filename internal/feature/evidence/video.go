@@ -15,12 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (

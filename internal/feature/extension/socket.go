@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/websocket"
-
 	"github.com/gobwas/ws"
+
+	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 )
 
 const (

@@ -12,9 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
 

@@ -9,12 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )

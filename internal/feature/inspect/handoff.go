@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 

@@ -5,11 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/browserbroker/browserbroker/broker/server"
-
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"

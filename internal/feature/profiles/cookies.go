@@ -3,7 +3,6 @@ package profiles
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -11,18 +10,11 @@ import (
 	"github.com/browserbroker/browserbroker/internal/feature/profiles/storagestate"
 )
 
-// cookie is both CDP's Cookie and its CookieParam.
+// cookie is both CDP's Cookie and its CookieParam. Only their partitions differ from Playwright's.
 type cookie struct {
-	Name         string        `json:"name"`
-	Value        string        `json:"value"`
-	Domain       string        `json:"domain"`
-	Path         string        `json:"path"`
-	Expires      float64       `json:"expires"`
-	HTTPOnly     bool          `json:"httpOnly"`
-	Secure       bool          `json:"secure"`
-	SameSite     string        `json:"sameSite,omitempty"`
-	PartitionKey *partitionKey `json:"partitionKey,omitempty"`
-	Opaque       bool          `json:"partitionKeyOpaque,omitempty"` // its partition ends with its page
+	storagestate.Cookie
+	Partition *partitionKey `json:"partitionKey,omitempty"`
+	Opaque    bool          `json:"partitionKeyOpaque,omitempty"` // its partition ends with its page
 }
 
 type partitionKey struct {
@@ -34,17 +26,12 @@ func getCookies(ctx context.Context, root cdp.Session, contextID string) (cookie
 	var result struct{ Cookies []cookie }
 	err = root.Call(ctx, "Storage.getCookies", cdp.Params{"browserContextId": contextID}, &result)
 	for _, c := range result.Cookies {
-		if c.Opaque {
-			continue
+		if c.Partition != nil {
+			c.PartitionKey, c.CrossSiteAncestor = c.Partition.Site, c.Partition.CrossSiteAncestor
 		}
-		kept := storagestate.Cookie{
-			Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Expires: c.Expires,
-			HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite,
+		if !c.Opaque {
+			cookies = append(cookies, c.Cookie)
 		}
-		if key := c.PartitionKey; key != nil {
-			kept.PartitionKey, kept.CrossSiteAncestor = key.Site, key.CrossSiteAncestor
-		}
-		cookies = append(cookies, kept)
 	}
 	return cookies, err
 }
@@ -53,12 +40,9 @@ func setCookies(ctx context.Context, root cdp.Session, contextID string, cookies
 	set := func(some ...storagestate.Cookie) error {
 		params := make([]cookie, len(some))
 		for i, c := range some {
-			params[i] = cookie{
-				Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Expires: c.Expires,
-				HTTPOnly: c.HTTPOnly, Secure: c.Secure, SameSite: c.SameSite,
-			}
+			params[i].Cookie = c
 			if c.PartitionKey != "" {
-				params[i].PartitionKey = &partitionKey{c.PartitionKey, c.CrossSiteAncestor}
+				params[i].Partition = &partitionKey{c.PartitionKey, c.CrossSiteAncestor}
 			}
 		}
 		return callLarge(ctx, root, "Storage.setCookies", cdp.Params{"browserContextId": contextID, "cookies": params}, nil)
@@ -67,7 +51,7 @@ func setCookies(ctx context.Context, root cdp.Session, contextID string, cookies
 		return nil
 	}
 	err := set(cookies...)
-	if _, refused := errors.AsType[*envelope.Error](err); !refused {
+	if !envelope.IsRefusal(err) {
 		return err
 	}
 	for i, c := range cookies { // Chrome does not say which

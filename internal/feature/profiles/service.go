@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/server"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles/storagestate"
@@ -33,11 +30,7 @@ func ownProfile(ctx context.Context, name string) ID {
 
 func (s service) ListProfiles(ctx context.Context, _ *pb.ListProfilesRequest) (*pb.ListProfilesResponse, error) {
 	list, err := s.store.List(auth.From(ctx).Tenant)
-	response := &pb.ListProfilesResponse{}
-	for _, info := range list {
-		response.Profiles = append(response.Profiles, profileToProto(info))
-	}
-	return response, err
+	return &pb.ListProfilesResponse{Profiles: list}, err
 }
 
 func (s service) ImportProfile(stream pb.ProfileService_ImportProfileServer) error {
@@ -65,7 +58,7 @@ func (s service) ImportProfile(stream pb.ProfileService_ImportProfileServer) err
 	if err != nil {
 		return err
 	}
-	return stream.SendAndClose(&pb.ImportProfileResponse{Profile: profileToProto(info), Notices: notices})
+	return stream.SendAndClose(&pb.ImportProfileResponse{Profile: info, Notices: notices})
 }
 
 func (s service) ExportProfile(request *pb.ExportProfileRequest, stream pb.ProfileService_ExportProfileServer) error {
@@ -106,15 +99,4 @@ func (s service) FinishProfileDraft(
 	id.Draft = request.GetDraft()
 	found, err := s.store.Finish(id, request.GetKeep())
 	return &pb.FinishProfileDraftResponse{Found: found}, err
-}
-
-func profileToProto(info Info) *pb.Profile {
-	out := &pb.Profile{
-		Name: info.Name, UpdateTime: timestamppb.New(info.Updated), SizeBytes: int32(info.Bytes),
-		Cookies: int32(info.Cookies), Origins: int32(info.Origins),
-	}
-	if info.Err != nil {
-		out.Error = server.ValidText(info.Err.Error())
-	}
-	return out
 }

@@ -13,6 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/browserbroker/browserbroker/broker/server"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles/storagestate"
 	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -39,15 +43,6 @@ func NewStore(dir string) *Store {
 		privatefile.Sweep(filepath.Join(dir, tenant.Name()))
 	}
 	return &Store{dir: dir}
-}
-
-// Info describes a profile without its contents.
-type Info struct {
-	Name             string
-	Updated          time.Time
-	Bytes            int
-	Cookies, Origins int
-	Err              error // why it cannot be used
 }
 
 // Load returns a draft if there is one, and else its profile. The state is shared, and must not be changed.
@@ -98,28 +93,30 @@ func notFound(id ID) error {
 }
 
 // Save creates or replaces a profile or a draft.
-func (s *Store) Save(id ID, state *storagestate.State) (Info, error) {
+func (s *Store) Save(id ID, state *storagestate.State) (*pb.Profile, error) {
 	if err := id.Check(); err != nil {
-		return Info{}, err
+		return nil, err
 	}
 	data, err := encode(state)
 	if err != nil {
-		return Info{}, refuse.Limit.Errorf("%v", err)
+		return nil, refuse.Limit.Errorf("%v", err)
 	}
 	files := s.sweep(id.Tenant)
 	switch _, err := s.read(id); {
 	case errors.Is(err, refuse.ProfileUnreadable):
-		return Info{}, err
+		return nil, err
 	case err != nil && len(files) >= maxFiles:
-		return Info{}, refuse.Limit.Errorf("a tenant may have %d profiles: delete some", maxFiles)
+		return nil, refuse.Limit.Errorf("a tenant may have %d profiles: delete some", maxFiles)
 	}
 	if err = os.MkdirAll(s.folder(id.Tenant), 0o700); err == nil {
 		err = privatefile.Write(s.path(id), data)
 	}
 	if err != nil {
-		return Info{}, fmt.Errorf("writing under --data-dir: %w", err)
+		return nil, fmt.Errorf("writing under --data-dir: %w", err)
 	}
-	return Info{id.Name, time.Now(), len(data), len(state.Cookies), len(state.Origins), nil}, nil
+	return &pb.Profile{
+		Name: id.Name, UpdateTime: timestamppb.Now(), SizeBytes: int32(len(data)), Cookies: int32(len(state.Cookies)), Origins: int32(len(state.Origins)),
+	}, nil
 }
 
 // Finish makes a draft its profile, or drops it. It reports whether there was one.
@@ -162,13 +159,13 @@ func (s *Store) Delete(id ID) error {
 }
 
 // List describes a tenant's profiles, by name.
-func (s *Store) List(tenant string) ([]Info, error) {
+func (s *Store) List(tenant string) ([]*pb.Profile, error) {
 	s.sweep(tenant)
 	entries, err := os.ReadDir(s.folder(tenant))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var list []Info
+	var list []*pb.Profile
 	for _, entry := range entries {
 		name, _ := url.PathUnescape(strings.TrimSuffix(entry.Name(), profileSuffix))
 		id := ID{Tenant: tenant, Name: name}
@@ -176,15 +173,17 @@ func (s *Store) List(tenant string) ([]Info, error) {
 		if err != nil || id.Check() != nil || filepath.Base(s.path(id)) != entry.Name() {
 			continue // just deleted, or not a profile
 		}
-		info := Info{Name: name, Updated: stat.ModTime(), Bytes: int(stat.Size())}
+		info := &pb.Profile{Name: name, UpdateTime: timestamppb.New(stat.ModTime()), SizeBytes: int32(stat.Size())}
 		if state, err := s.read(id); err == nil {
-			info.Cookies, info.Origins = len(state.Cookies), len(state.Origins)
-		} else if info.Err = err; errors.Is(err, refuse.NoProfile) {
+			info.Cookies, info.Origins = int32(len(state.Cookies)), int32(len(state.Origins))
+		} else if errors.Is(err, refuse.NoProfile) {
 			continue
+		} else {
+			info.Error = server.ValidText(err.Error())
 		}
 		list = append(list, info)
 	}
-	slices.SortFunc(list, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, func(a, b *pb.Profile) int { return strings.Compare(a.Name, b.Name) })
 	return list, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/wire/socketmux"

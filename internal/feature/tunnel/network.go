@@ -2,11 +2,14 @@ package tunnel
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"net/netip"
 	"strconv"
 
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 )
@@ -72,4 +75,31 @@ func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, e
 		params.Set("proxyBypassList", bypassAllButLocal)
 	}
 	return r, nil
+}
+
+// caller is all that can be known of who has connected, since Chrome has no SOCKS authentication.
+type caller struct {
+	ip   netip.Addr
+	user peer.User
+}
+
+func (c caller) String() string { return fmt.Sprintf("%s (user %d)", c.ip, c.user) }
+
+// childCaller is a browser that this process has launched.
+func childCaller() caller {
+	child := caller{netip.MustParseAddr(loopback), peer.Unknown}
+	if peer.Tells("tcp") {
+		child.user = peer.Self()
+	}
+	return child
+}
+
+// callerOf reports false for a local caller that has hung up already, whose user the system has forgotten.
+func callerOf(conn *net.TCPConn) (from caller, open bool) {
+	from = caller{conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), peer.Unknown}
+	if !peer.Tells("tcp") {
+		return from, true
+	}
+	from.user = peer.Of(conn)
+	return from, from.user != peer.Unknown || !from.ip.IsLoopback()
 }

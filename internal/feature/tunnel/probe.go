@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 )
 

@@ -13,14 +13,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/peer"
-	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
-
 	xproxy "golang.org/x/net/proxy"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
+	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/socketmux"
 )

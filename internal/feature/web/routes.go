@@ -7,11 +7,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/server"
-
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/browserbroker/browserbroker/broker/server"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"

@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Format is a kind of picture.

@@ -52,14 +52,14 @@ func (c *Census) Of(groups ...int) map[int][]Process {
 		if len(stat) <= childrensSystem {
 			continue
 		}
-		known.group = int(integer(stat[group]))
+		known.group = int(number(stat[group]))
 		if slices.Contains(groups, known.group) {
 			// A child of the zygote changes its command line only after a moment.
 			known.renderer = known.renderer || bytes.Contains(readProc(procPath(pid, "cmdline")), []byte("--type=renderer"))
 			found[known.group] = append(found[known.group], Process{
 				ID: pid, Renderer: known.renderer,
-				CPU:    time.Duration(integer(stat[user])+integer(stat[system])) * tick,
-				Reaped: time.Duration(integer(stat[childrensUser])+integer(stat[childrensSystem])) * tick,
+				CPU:    time.Duration(number(stat[user])+number(stat[system])) * tick,
+				Reaped: time.Duration(number(stat[childrensUser])+number(stat[childrensSystem])) * tick,
 			})
 		}
 		seen[pid] = known
@@ -110,11 +110,6 @@ func readProc(path string) []byte {
 func statOf(path string) []string {
 	stat := readProc(path)
 	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-}
-
-func integer(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
 }
 
 func numbersIn(dir string) (numbers []int) {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 )
 
 // tempSuffix ends the name of a file that is being written.
@@ -38,18 +40,16 @@ func createAside(dir string) (*os.File, io.Closer, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		held, err := lock(aside.Name())
+		held, err := scratch.LockFile(aside.Name())
 		if err == nil {
 			return aside, held, nil
 		}
 		_ = aside.Close()
-		if !errors.Is(err, errHeld) && !errors.Is(err, fs.ErrNotExist) { // otherwise a sweep came first
+		if !errors.Is(err, scratch.ErrHeld) && !errors.Is(err, fs.ErrNotExist) { // otherwise a sweep came first
 			return nil, nil, errors.Join(err, os.Remove(aside.Name()))
 		}
 	}
 }
-
-var errHeld = errors.New("the file is in use")
 
 // Sweep removes what a killed process, on any machine, was writing in a folder. It does its best.
 func Sweep(dir string) {
@@ -59,7 +59,7 @@ func Sweep(dir string) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
-		if held, err := lock(path); err == nil {
+		if held, err := scratch.LockFile(path); err == nil {
 			_ = os.Remove(path)
 			_ = held.Close()
 		}

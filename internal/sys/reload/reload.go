@@ -57,10 +57,7 @@ func (f *Files) settle(r reading) error {
 // Follow applies each change after Load, and reports how that went, until ctx ends. A change counts once two readings
 // agree, so that a file is not taken while it is being written.
 func (f *Files) Follow(ctx context.Context, report func(error)) {
-	for last := f.settled; ; {
-		if !wait.For(ctx, interval) {
-			return
-		}
+	for last := f.settled; wait.For(ctx, interval); {
 		now := f.read()
 		if reflect.DeepEqual(now, last) && !reflect.DeepEqual(now, f.settled) {
 			report(f.settle(now))

@@ -4,6 +4,7 @@ package scratch
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -11,20 +12,36 @@ import (
 
 // lock takes a folder's lock without waiting. Systemd's cleaner of /tmp respects the same lock.
 func lock(path string) (io.Closer, error) {
-	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	return flock(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW)
+}
+
+// LockFile does not wait. NFS locks only a file that is open for writing.
+func LockFile(path string) (io.Closer, error) {
+	held, err := flock(path, os.O_RDWR)
+	if errors.Is(err, errNoLocks) {
+		return io.NopCloser(nil), nil // so a sweep there can fail a write
+	}
+	return held, err
+}
+
+var errNoLocks = errors.New("the file system has no locks")
+
+func flock(path string, mode int) (io.Closer, error) {
+	file, err := os.OpenFile(path, mode, 0)
 	if err != nil {
 		return nil, err
 	}
-	err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = errHeld
-	}
-	if err == nil {
-		_, err = os.Lstat(path) // The last holder may have removed it.
+	switch err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
+	case errors.Is(err, syscall.EWOULDBLOCK):
+		err = ErrHeld
+	case err != nil:
+		err = fmt.Errorf("%w: %w", errNoLocks, err)
+	default:
+		_, err = os.Lstat(path) // the last holder may have removed it
 	}
 	if err != nil {
-		_ = folder.Close()
+		_ = file.Close()
 		return nil, err
 	}
-	return folder, nil
+	return file, nil
 }

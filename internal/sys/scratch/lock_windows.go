@@ -18,10 +18,13 @@ func lock(path string) (io.Closer, error) {
 	}
 	handle, err := windows.CreateFile(name, windows.GENERIC_WRITE, 0, nil, windows.OPEN_ALWAYS, 0, 0)
 	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
-		return nil, errHeld
+		return nil, ErrHeld
 	}
 	if err != nil {
 		return nil, err
 	}
 	return os.NewFile(uintptr(handle), path), nil
 }
+
+// LockFile has nothing to do, since Windows refuses to remove a file that is open.
+func LockFile(string) (io.Closer, error) { return io.NopCloser(nil), nil }

@@ -16,8 +16,8 @@ import (
 
 const prefix = "broker-scratch-"
 
-// errHeld means that someone else has a folder's lock.
-var errHeld = errors.New("the folder is in use")
+// ErrHeld means that someone else has the lock.
+var ErrHeld = errors.New("it is in use")
 
 // Dir is a temporary folder that only its user can read.
 type Dir struct {
@@ -50,7 +50,7 @@ func open(parent string) (*Dir, error) {
 			return nil, err
 		}
 		held, err := lock(path)
-		if errors.Is(err, errHeld) || errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, ErrHeld) || errors.Is(err, fs.ErrNotExist) {
 			continue // Another sweep saw the folder before it was locked.
 		}
 		if err != nil {

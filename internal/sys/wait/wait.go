@@ -3,6 +3,7 @@ package wait
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -63,5 +64,18 @@ func (c *Change) Notify() {
 	if c.next != nil {
 		close(c.next)
 		c.next = nil
+	}
+}
+
+// Background runs tasks until stop is called, which waits for them.
+func Background(tasks ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
 	}
 }

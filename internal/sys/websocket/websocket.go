@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gobwas/ws"
@@ -141,4 +143,9 @@ func (c *Conn) Send(op ws.OpCode, payload []byte) error {
 // SendClose is the last frame. Nobody is left to hear if it fails.
 func (c *Conn) SendClose(code ws.StatusCode, reason string) {
 	_ = c.Send(ws.OpClose, ws.NewCloseFrameBody(code, reason))
+}
+
+// IsHandshake reports whether a request asks for a WebSocket.
+func IsHandshake(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket") && r.Header.Get("Sec-WebSocket-Key") != ""
 }

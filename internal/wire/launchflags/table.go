@@ -16,31 +16,13 @@ var table = index(
 
 	// Pages can tell these apart, so they need a browser that was launched with them. Each is in the default set of
 	// Playwright, Puppeteer, chromedp, go-rod, chromedriver, Karma or Lighthouse.
+	class(needsBrowser, Default...),
 	class(needsBrowser,
-		"--allow-pre-commit-input",
-		"--disable-back-forward-cache",
-		"--disable-background-timer-throttling",
-		"--disable-backgrounding-occluded-windows",
-		"--disable-field-trial-config",
-		"--disable-hang-monitor",
-		"--disable-infobars",
-		"--disable-ipc-flooding-protection",
-		"--disable-popup-blocking",
-		"--disable-prompt-on-repost",
-		"--disable-renderer-backgrounding",
-		"--enable-unsafe-swiftshader",
-		"--force-color-profile=srgb",
-		"--hide-scrollbars",
-		"--mute-audio",
-		Mouse,
-		"--enable-features=CDPScreenshotNewSurface,PdfOopif",
-		"--disable-features=AcceptCHFrame,AutoExpandDetailsElement,AvoidCorsURLLoaderRestartOnRedirect",
-		"--disable-features=AvoidUnnecessaryBeforeUnloadCheckSync,BackForwardCache",
+		"--enable-features=PdfOopif",
+		"--disable-features=AcceptCHFrame,AutoExpandDetailsElement,BackForwardCache,DeferRendererTasksAfterInput",
 		"--disable-features=BlockOriginHeaderModificationOnRedirect,BoundaryEventDispatchTracksNodeRemoval",
-		"--disable-features=DeferRendererTasksAfterInput,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades",
-		"--disable-features=IgnoreDuplicateNavs,LazyFrameLoading,PaintHolding,PlzDedicatedWorker,Prewarm",
+		"--disable-features=IgnoreDuplicateNavs,LazyFrameLoading,PlzDedicatedWorker,Prewarm",
 		"--disable-features=ProcessPerSiteUpToMainFrameThreshold,RenderDocument",
-		"--disable-features=SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning",
 	),
 
 	// go-rod and Puppeteer pass these by default, but a worker may not weaken site isolation. The launch goes ahead
@@ -108,4 +90,28 @@ const Mouse = "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primary
 // lists are the flags whose items are judged one by one.
 var lists = []string{
 	"--enable-features", "--disable-features", "--enable-blink-features", "--disable-blink-features", "--blink-settings",
+}
+
+// Default make pages render and behave as they do in a browser that Playwright launched.
+var Default = []string{
+	"--allow-pre-commit-input",
+	Mouse,
+	"--disable-back-forward-cache",
+	"--disable-background-timer-throttling",
+	"--disable-backgrounding-occluded-windows",
+	"--disable-features=AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
+	"--disable-features=HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding",
+	"--disable-features=SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning",
+	"--disable-field-trial-config",
+	"--disable-hang-monitor",
+	"--disable-infobars",
+	"--disable-ipc-flooding-protection",
+	"--disable-popup-blocking",
+	"--disable-prompt-on-repost",
+	"--disable-renderer-backgrounding",
+	"--enable-features=CDPScreenshotNewSurface",
+	"--enable-unsafe-swiftshader",
+	"--force-color-profile=srgb",
+	"--hide-scrollbars",
+	"--mute-audio",
 }

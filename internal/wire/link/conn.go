@@ -11,9 +11,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Stream is one Devtools or Link stream, after its opening message.

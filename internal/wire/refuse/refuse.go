@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -70,6 +71,9 @@ var Statuses = map[Cause]Status{
 }
 
 func (c Cause) Error() string { return string(c) }
+
+// Label is the cause as metrics have it.
+func (c Cause) Label() string { return strings.ToLower(string(c)) }
 
 // Errorf returns an error that matches c and reads as the formatted text alone.
 func (c Cause) Errorf(format string, args ...any) error {

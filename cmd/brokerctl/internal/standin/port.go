@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/internal/sys/peer"
-
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/peer"
 )
 
 func checkPort(port string) error {

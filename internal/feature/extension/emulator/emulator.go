@@ -15,10 +15,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
-
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Browser is a cdp.Transport to the browser that an extension runs in.

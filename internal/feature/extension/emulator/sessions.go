@@ -16,10 +16,10 @@ type session struct {
 	children []*session
 	gone     bool
 
-	auto      filter // nil while auto-attach is off
-	waits     bool   // new targets are to wait for its children
-	automatic bool   // auto-attach has made it
-	waiting   bool   // its target waits for it
+	auto      cdp.Filter // nil while auto-attach is off
+	waits     bool       // new targets are to wait for its children
+	automatic bool       // auto-attach has made it
+	waiting   bool       // its target waits for it
 
 	used        map[string]bool // the domains that it has sent commands of
 	possessions map[possession]struct{}
@@ -86,33 +86,11 @@ func detachFromTarget(c *command) error {
 	return envelope.Errorf(envelope.CodeInvalidParams, "No session with given id")
 }
 
-// filter is CDP's TargetFilter: the first entry that matches a type decides.
-type filter []struct {
-	Type    string // empty matches any
-	Exclude bool
-}
-
-func readFilter(params *envelope.Object) filter {
-	if !params.Has("filter") {
-		return filter{{"browser", true}, {"tab", true}, {}}
-	}
-	return append(filter{}, envelope.Read[filter](params.Raw("filter"))...)
-}
-
-func (f filter) allows(kind string) bool {
-	for _, entry := range f {
-		if entry.Type == "" || entry.Type == kind {
-			return !entry.Exclude
-		}
-	}
-	return false
-}
-
 func setAutoAttach(c *command) error {
 	s := c.session
 	s.auto, s.waits = nil, c.params.Bool("waitForDebuggerOnStart")
 	if c.params.Bool("autoAttach") {
-		s.auto = readFilter(c.params)
+		s.auto = cdp.ReadFilter(c.params)
 	}
 	for _, child := range slices.Clone(s.children) {
 		if child.automatic && s.auto == nil {
@@ -130,7 +108,7 @@ func setAutoAttach(c *command) error {
 
 func (s *session) autoAttachTo(t *target) {
 	has := func(child *session) bool { return child.automatic && child.target == t }
-	if s.auto.allows(t.kind) && !slices.ContainsFunc(s.children, has) {
+	if s.auto.Allows(t.kind) && !slices.ContainsFunc(s.children, has) {
 		s.attach(t, s.waits && t.paused).automatic = true
 	}
 }

@@ -228,11 +228,11 @@ func getTargetInfo(c *command) error {
 }
 
 func getTargets(c *command) error {
-	wanted := readFilter(c.params)
+	wanted := cdp.ReadFilter(c.params)
 	refreshAll(c.browser.self.below(), func() {
 		infos := []*envelope.Object{}
 		for _, t := range c.browser.self.below() {
-			if wanted.allows(t.kind) {
+			if wanted.Allows(t.kind) {
 				infos = append(infos, t.info)
 			}
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"syscall"
 )
@@ -9,3 +10,6 @@ var passedSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
 // sentByTerminal is always true, since a console sends its events to all its processes.
 func sentByTerminal(os.Signal) bool { return true }
+
+// copyOwner has nothing to do: a new file takes its folder's access list.
+func copyOwner(*os.File, fs.FileInfo) error { return nil }

@@ -11,9 +11,6 @@ import (
 	"strings"
 )
 
-// ReadMemory reads a few small files on each call.
-func ReadMemory() Memory { return readMemory(os.DirFS("/")) }
-
 // cgroupFiles names the memory controller's files in one version of cgroups.
 type cgroupFiles struct {
 	mount, limit, usage string

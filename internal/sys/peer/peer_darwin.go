@@ -1,6 +1,10 @@
 package peer
 
-import "golang.org/x/sys/unix"
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
 
 const tellsUnix = true
 
@@ -11,3 +15,5 @@ func unixUser(fd int) User {
 	}
 	return User(credentials.Uid)
 }
+
+func socketUser(_, _ netip.AddrPort) (user int, found bool) { return 0, false }

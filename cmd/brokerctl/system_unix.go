@@ -3,6 +3,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"syscall"
 
@@ -19,4 +20,10 @@ func sentByTerminal(s os.Signal) bool {
 	}
 	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
 	return err == nil && foreground == syscall.Getpgrp()
+}
+
+// copyOwner keeps a file readable for a broker that runs as another user than the one who edits it.
+func copyOwner(to *os.File, from fs.FileInfo) error {
+	owner := from.Sys().(*syscall.Stat_t)
+	return to.Chown(int(owner.Uid), int(owner.Gid))
 }

@@ -74,3 +74,13 @@ func askKernel(request diagRequest, reply *diagReply) error {
 	_, err = binary.Decode(buffer[:n], binary.NativeEndian, reply)
 	return err
 }
+
+const tellsUnix = true
+
+func unixUser(fd int) User {
+	credentials, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return Unknown
+	}
+	return User(credentials.Uid)
+}
