@@ -17,6 +17,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
 	github.com/spf13/viper v1.21.0
+	github.com/thlib/go-timezone-local v0.1.0
 	github.com/ysmood/gson v0.7.3
 	go.etcd.io/bbolt v1.5.0
 	go.uber.org/goleak v1.3.0

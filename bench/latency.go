@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/client"
 )
 
@@ -95,7 +96,7 @@ func (b *bench) leasePage(sdk *client.Client) (release func() error, err error) 
 	if err != nil {
 		return nil, err
 	}
-	raw := newRaw(leased{conn})
+	raw := newRaw(cdp.Over(conn))
 	p, err := raw.open(b.ctx, false)
 	if err == nil {
 		err = p.expect(b.ctx, "'first'", "first")

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
-	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -20,13 +19,6 @@ func newRaw(transport cdp.Transport) raw {
 }
 
 func (r raw) close() { r.Conn.Close(io.EOF) }
-
-// leased makes a transport of a lease's connection.
-type leased struct{ devtools.Conn }
-
-func (l leased) Read() ([]byte, error)      { return l.Recv(context.Background()) }
-func (l leased) Write(message []byte) error { return l.Send(context.Background(), message) }
-func (l leased) Size(message []byte) int    { return len(message) }
 
 type page struct {
 	cdp.Session

@@ -17,6 +17,9 @@ const farewell = 2 * time.Second
 // saveTime covers the 10 seconds that a broker allows for reading a context, and the writing of its profile.
 const saveTime = 15 * time.Second
 
+// folderTime covers the browser's exit, and the way back of its profile on a slow link.
+const folderTime = 10 * time.Minute
+
 // Lease is a claim on a private part of a browser. It is renewed and resumed until it is released or ends.
 type Lease struct {
 	client  *Client
@@ -45,8 +48,13 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	if options.NoTunnel && len(options.Expose) > 0 {
 		return nil, &Error{ErrInvalid, "--expose needs the tunnel that --no-tunnel turns off"}
 	}
-	home, leave, err := c.conn.lines.house()
+	unlock, err := options.openProfileFolder(ctx)
 	if err != nil {
+		return nil, err
+	}
+	home, vacate, err := c.conn.lines.house()
+	if err != nil {
+		unlock()
 		return nil, err
 	}
 	l := &Lease{
@@ -60,7 +68,11 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.releasing, l.release = context.WithCancel(context.Background())
-	if err := c.spawn(func() { l.live(options); leave() }); err != nil {
+	leave := func() {
+		vacate()
+		unlock()
+	}
+	if err := c.spawn(func() { l.live(options, leave) }); err != nil {
 		leave()
 		return nil, err
 	}
@@ -79,8 +91,9 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	return l, nil
 }
 
-func (l *Lease) live(options LeaseOptions) {
+func (l *Lease) live(options LeaseOptions, leave func()) {
 	defer close(l.stopped)
+	defer leave()
 	defer context.AfterFunc(l.client.ctx, l.abandon)()
 	cause := newHolder(l, options).run()
 	l.mu.Lock()
@@ -138,6 +151,9 @@ func (l *Lease) Release(ctx context.Context) error {
 // SaveTime is how long the broker may spend on saving a profile or evidence before it confirms a release. Allow for it in the
 // context of Release.
 func (l *Lease) SaveTime() time.Duration {
+	if l.asked.GetProfileFolder() != "" {
+		return folderTime
+	}
 	if l.asked.GetSaveProfile() || l.asked.GetEvidence().GetMode() != EvidenceOff {
 		return saveTime
 	}

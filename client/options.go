@@ -2,14 +2,18 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/browserbroker/browserbroker/client/internal/files"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/localzone"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
@@ -30,6 +34,13 @@ type LeaseOptions struct {
 	Exclusive bool
 	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
 	LaunchFlags []string
+	// BrowserKind is the kind that a client would launch: "headless-shell", "chrome" or "msedge". Empty takes any.
+	BrowserKind string
+	// Browser pins a build, by its name or major version.
+	Browser string
+	// ProfileFolder is a user data folder on this machine. The lease gets a browser of its own that starts with its content,
+	// and Release brings back what has changed.
+	ProfileFolder string
 	// Profile names the stored cookies and localStorage that each of the lease's contexts starts with.
 	Profile string
 	// SaveProfile stores the last context that the lease used as Profile, on a clean release.
@@ -107,12 +118,15 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SharedTab: o.SharedTab,
 		Context:   &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
 
-		Exclusive:    o.Exclusive,
-		LaunchFlags:  o.LaunchFlags,
-		Profile:      o.Profile,
-		SaveProfile:  o.SaveProfile,
-		ProfileDraft: o.ProfileDraft,
-		Reuse:        o.Reuse,
+		Exclusive:     o.Exclusive,
+		LaunchFlags:   o.LaunchFlags,
+		BrowserKind:   o.BrowserKind,
+		Browser:       o.Browser,
+		ProfileFolder: o.ProfileFolder,
+		Profile:       o.Profile,
+		SaveProfile:   o.SaveProfile,
+		ProfileDraft:  o.ProfileDraft,
+		Reuse:         o.Reuse,
 		Evidence: &v1.EvidenceOptions{
 			Mode: o.Evidence.Mode, Bodies: o.Evidence.Bodies, Video: o.Evidence.Video, AwaitExitCode: o.Evidence.AwaitExitCode,
 		},
@@ -132,4 +146,20 @@ func optionalDuration(d time.Duration) *durationpb.Duration {
 		return nil
 	}
 	return durationpb.New(d)
+}
+
+// openProfileFolder also makes its path absolute.
+func (o *LeaseOptions) openProfileFolder(ctx context.Context) (unlock func(), err error) {
+	if o.ProfileFolder == "" {
+		return func() {}, nil
+	}
+	if !filepath.IsAbs(o.ProfileFolder) {
+		o.ProfileFolder = filepath.Join(o.Dir, o.ProfileFolder)
+	}
+	o.ProfileFolder = confine.Resolve(o.ProfileFolder)
+	lock, err := files.OpenProfile(ctx, o.ProfileFolder)
+	if err != nil {
+		return nil, &Error{ErrInvalid, fmt.Sprintf("cannot use the profile folder %s: %v", o.ProfileFolder, err)}
+	}
+	return func() { _ = lock.Close() }, nil
 }

@@ -25,6 +25,9 @@ func (g Guard) Before(next http.Handler) http.Handler {
 			http.Error(w, fmt.Sprintf("the Host %q is refused: use an IP address or localhost", r.Host), http.StatusForbidden)
 		case origin != "" && !sameOrigin(origin, r.Host) && !sameOrigin(origin, g.Public):
 			http.Error(w, fmt.Sprintf("the Origin %q is refused: web pages may not use this port", origin), http.StatusForbidden)
+		case r.Header.Get("X-Playwright-Browser") != "" && strings.HasPrefix(r.UserAgent(), "Playwright/"):
+			http.Error(w, "this is a Browser Broker, which speaks CDP and not Playwright's own protocol: use chromium.connectOverCDP() "+
+				"in place of connect(), or launch() under `brokerctl run`", http.StatusBadRequest)
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
@@ -25,7 +26,8 @@ const launchLimit = time.Minute
 
 // LaunchOptions configure a Launcher.
 type LaunchOptions struct {
-	Path        string       // the executable; empty to look for one
+	Path        string       // the executable; empty to use those that are installed
+	More        []string     // further builds, as NAME=PATH
 	StateDir    string       // where profiles are kept, which brokers may share; empty for the system's temporary folder
 	Flags       []string     // the operator's own, which every browser gets last
 	StagingDir  string       // where each gets a folder for uploads and downloads; by default StateDir
@@ -33,14 +35,34 @@ type LaunchOptions struct {
 	Log         *slog.Logger
 }
 
+// Spec says what to launch. The zero value is the first build, with launchflags.Default.
+type Spec struct {
+	Build int      // its index in Builds
+	Flags []string // in place of the default set; order counts
+	// Allowed are the operator's patterns for Flags. The browser may open what they name.
+	Allowed []string
+	// MustConfine fails the launch where it would not be confined.
+	MustConfine bool
+	// Home, if set, is a folder that the browser may use, and whose Profile is its user data folder.
+	Home string
+	// Last are the broker's own flags for this browser, which win over all others.
+	Last []string
+}
+
+// Profile is the user data folder in Home.
+func (s Spec) Profile() string { return filepath.Join(s.Home, "profile") }
+
+// IsDefault reports whether a browser that is kept running will do.
+func (s Spec) IsDefault() bool { return s.Build == 0 && s.Flags == nil }
+
 // Launcher is a Source that starts a new browser on each Open. It is safe for concurrent use.
 type Launcher struct {
-	path       string
+	builds     []builds.Build
+	confiners  []func() *confiner // of each build
 	profiles   string
 	staging    string
-	confiner   *confiner
-	flags      []string
 	extraFlags []string
+	spec       Spec
 }
 
 // NewLauncher finds the browser and checks the flags. It starts nothing.
@@ -52,15 +74,18 @@ func NewLauncher(options LaunchOptions) (*Launcher, error) {
 	if err := checkFlags(options.Flags); err != nil {
 		return nil, err
 	}
-	path, err := findExecutable(options.Path, thisMachine())
+	found, err := findBuilds(options)
 	if err != nil {
 		return nil, err
 	}
-	l := &Launcher{path: path, profiles: os.TempDir(), flags: launchflags.Default, extraFlags: slices.Clone(options.Flags)}
+	l := &Launcher{builds: found, profiles: os.TempDir(), extraFlags: slices.Clone(options.Flags)}
+	for _, build := range found {
+		l.confiners = append(l.confiners, sync.OnceValue(func() *confiner { return newConfiner(build.Path, options) }))
+	}
 	if options.StateDir != "" {
 		l.profiles = filepath.Join(options.StateDir, "browsers")
 	}
-	l.staging, l.confiner = cmp.Or(options.StagingDir, options.StateDir, os.TempDir()), newConfiner(path, options)
+	l.staging = cmp.Or(options.StagingDir, options.StateDir, os.TempDir())
 	if os.Geteuid() == 0 {
 		l.extraFlags = append(l.extraFlags, "--no-sandbox")
 		orDiscard(options.Log).Warn("running as root, so browsers get --no-sandbox; " +
@@ -69,37 +94,72 @@ func NewLauncher(options LaunchOptions) (*Launcher, error) {
 	return l, nil
 }
 
-// With returns a launcher that has these flags in place of launchflags.Default. The broker's and the operator's own stay.
-func (l *Launcher) With(flags []string) *Launcher {
+func findBuilds(options LaunchOptions) (found []builds.Build, err error) {
+	found = make([]builds.Build, 1)
+	if options.Path == "" {
+		found = builds.Installed()
+	} else if found[0], err = builds.At("", options.Path); err != nil {
+		return nil, fmt.Errorf("--browser-path: %w", err)
+	}
+	for _, named := range options.More {
+		name, path, ok := strings.Cut(named, "=")
+		if !ok || name == "" {
+			return nil, fmt.Errorf("--browser-build %q is not NAME=PATH", named)
+		}
+		build, err := builds.At(name, path)
+		if err != nil {
+			return nil, fmt.Errorf("--browser-build: %w", err)
+		}
+		found = append(found, build)
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("no browser found: install one (on Debian, `apt-get install chromium-headless-shell`; "+
+			"anywhere, `npx playwright install chromium-headless-shell`), name one with --browser-path, "+
+			"or use a running one with --attach. Looked for: %s", strings.Join(builds.Places(runtime.GOOS), ", "))
+	}
+	return found, nil
+}
+
+// Builds are those that it can launch.
+func (l *Launcher) Builds() []builds.Build { return l.builds }
+
+// Confines reports whether a build's browsers are confined, as far as is known before its first launch.
+func (l *Launcher) Confines(build int) bool { return !l.confiners[build]().off.Load() }
+
+// With returns a launcher of other browsers. The broker's and the operator's own flags stay.
+func (l *Launcher) With(spec Spec) *Launcher {
 	with := *l
-	with.flags = slices.Clone(flags)
+	with.spec = spec
 	return &with
 }
 
 // String is the executable's path.
-func (l *Launcher) String() string { return l.path }
+func (l *Launcher) String() string { return l.builds[l.spec.Build].Path }
 
 // Open starts a browser, and returns when it answers.
 func (l *Launcher) Open(ctx context.Context) (*Browser, error) {
-	if err := checkFlags(l.flags); err != nil {
+	if err := checkFlags(l.spec.Flags); err != nil {
 		return nil, hopeless{err}
 	}
-	return l.confiner.launch(ctx, func(policy *confine.Policy) (*Browser, error) { return l.launch(ctx, policy) })
+	return l.confiners[l.spec.Build]().launch(ctx, l.launch, l.With(Spec{Build: l.spec.Build}).launch)
 }
 
 func (l *Launcher) launch(ctx context.Context, policy *confine.Policy) (*Browser, error) {
+	if policy == nil && l.spec.MustConfine {
+		return nil, hopeless{fmt.Errorf("the launch needs a confined browser, and %s cannot be", l)}
+	}
 	ctx, cancel := context.WithTimeout(ctx, launchLimit)
 	defer cancel()
 	b := &launched{}
 	b.close = sync.OnceValue(b.release)
 	if err := l.start(b, policy); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", l.path, err), b.Close())
+		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", l.String(), err), b.Close())
 	}
 	if err := within(ctx, b, b.greet); err != nil {
 		_ = b.Close()
 		return nil, l.explain(err, b.group.Output())
 	}
-	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.path, PID: b.group.PID(), Staging: b.staging}, nil
+	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.String(), PID: b.group.PID(), Staging: b.staging}, nil
 }
 
 func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
@@ -114,20 +174,37 @@ func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 	if b.staging, err = b.makeFolder(l.staging); err != nil {
 		return err
 	}
-	cmd := exec.Command(l.path, mergeFlags(slices.Concat(
-		baseFlags, l.flags, l.extraFlags, []string{"--user-data-dir=" + profile}))...)
+	cmd := exec.Command(l.String(), l.commandLine(profile)...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BROKER_") }),
 		"TMPDIR="+temp, "MAC_CHROMIUM_TMPDIR="+temp, "BREAKPAD_DUMP_LOCATION="+filepath.Join(temp, "crashes"))
 	if b.pipe, cmd.ExtraFiles, err = newPipe(); err != nil {
 		return err
 	}
 	own := []string{profile, temp, b.staging}
+	if l.spec.Home != "" {
+		own = append(own, l.spec.Home)
+	}
 	if policy != nil {
-		confine.Policy{Read: policy.Read, Write: slices.Concat(policy.Write, own), Private: policy.Private}.Apply(cmd)
+		named := namedBy(l.spec.Allowed)
+		confine.Policy{Read: slices.Concat(policy.Read, named.Read), Write: slices.Concat(policy.Write, named.Write, own), Private: policy.Private}.Apply(cmd)
 	}
 	b.group, err = procgroup.Start(cmd, own...)
 	closeFiles(cmd.ExtraFiles...)
 	return err
+}
+
+func (l *Launcher) commandLine(profile string) []string {
+	base, flags := baseFlags, l.spec.Flags
+	if flags == nil {
+		flags = launchflags.Default
+	}
+	if l.spec.Home != "" {
+		profile = l.spec.Profile()
+	}
+	if l.spec.Home != "" && l.spec.MustConfine { // an extension may read files
+		base = slices.DeleteFunc(slices.Clone(base), func(flag string) bool { return flag == "--disable-extensions" })
+	}
+	return mergeFlags(slices.Concat(base, flags, l.extraFlags, l.spec.Last, []string{"--user-data-dir=" + profile}))
 }
 
 // shortTempDir leaves room for the Unix socket that Chrome binds up to 80 bytes further down. Chrome aborts if the
@@ -152,7 +229,7 @@ func (l *Launcher) explain(err error, output string) error {
 				"If you trust every page, pass --browser-flag=--no-sandbox"
 		}
 	}
-	return fmt.Errorf("cannot start %s: %w%s. Its last output:\n%s", l.path, err, advice, cmp.Or(lastLines(output), "(none)"))
+	return fmt.Errorf("cannot start %s: %w%s. Its last output:\n%s", l.String(), err, advice, cmp.Or(lastLines(output), "(none)"))
 }
 
 // lastLines leaves out stack frames and registers, which would push the cause of a crash out of sight.

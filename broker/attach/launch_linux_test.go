@@ -97,7 +97,7 @@ func TestLaunch(t *testing.T) {
 func TestLaunchWithOtherFlagsAndCrash(t *testing.T) {
 	state := t.TempDir()
 	launcher := must(NewLauncher(LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: state, Flags: []string{"--user-agent=extra"}}))
-	first, second := open(t, launcher), open(t, launcher.With([]string{"--force-device-scale-factor=2"}))
+	first, second := open(t, launcher), open(t, launcher.With(Spec{Flags: []string{"--force-device-scale-factor=2"}}))
 	const probe = `document.write('<div id=d style="overflow:scroll">');
 		[navigator.userAgent, devicePixelRatio, d.offsetWidth > d.clientWidth].join()`
 	if got := second.evaluate(second.newPage("about:blank"), probe); got != "extra,2,true" {
@@ -110,7 +110,7 @@ func TestLaunchWithOtherFlagsAndCrash(t *testing.T) {
 	if got := first.evaluate(first.newPage("about:blank"), probe); got != "extra,1,false" {
 		t.Errorf("user agent, scale and scroll bars by default: %v", got)
 	}
-	if _, err := tryOpen(t, launcher.With([]string{"--user-data-dir=/x"})); !errors.Is(err, ErrHopeless) {
+	if _, err := tryOpen(t, launcher.With(Spec{Flags: []string{"--user-data-dir=/x"}})); !errors.Is(err, ErrHopeless) {
 		t.Errorf("a forbidden flag: %v", err)
 	}
 }

@@ -41,6 +41,13 @@ func needs(executable string, flags []string, m machine) confine.Policy {
 	} else {
 		policy.Read = append(policy.Read, foldersOf(m, executable)...)
 	}
+	named := namedBy(flags)
+	policy.Read, policy.Write = append(policy.Read, named.Read...), append(policy.Write, named.Write...)
+	return policy
+}
+
+// namedBy is what an operator's flags name.
+func namedBy(flags []string) (policy confine.Policy) {
 	for _, flag := range flags {
 		name, values, _ := strings.Cut(flag, "=")
 		for _, path := range absolute(strings.Split(values, ",")) {

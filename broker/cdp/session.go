@@ -3,6 +3,7 @@ package cdp
 import (
 	"context"
 
+	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -44,3 +45,12 @@ func (c *Conn) Await(ctx context.Context, result <-chan error) error {
 		return context.Cause(c.ctx)
 	}
 }
+
+// Over makes a Transport of a client's connection.
+func Over(conn devtools.Conn) Transport { return over{conn} }
+
+type over struct{ devtools.Conn }
+
+func (o over) Read() ([]byte, error)      { return o.Recv(context.Background()) }
+func (o over) Write(message []byte) error { return o.Send(context.Background(), message) }
+func (o over) Size(message []byte) int    { return len(message) }

@@ -27,6 +27,9 @@ type Options struct {
 	SharedTab      bool
 	Exclusive      bool
 	LaunchFlags    []string
+	BrowserKind    string
+	Browser        string
+	ProfileFolder  string
 	WorkerTimeZone string
 	Tunnel         bool
 	Expose         []string
@@ -67,6 +70,7 @@ type Capabilities struct {
 // Placement is where a lease lives, and what it can do there.
 type Placement struct {
 	BrowserID    string
+	Rung         int
 	Version      devtools.Version
 	Capabilities Capabilities
 	Reused       bool      // its default context is one that an earlier lease used

@@ -10,15 +10,18 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
-// Feature is a capability that lives in a package of its own, and takes part in placing leases. Both fields are
+// Feature is a capability that lives in a package of its own, and takes part in placing leases. Every field is
 // optional. Features are called in the order of Config.Features.
 type Feature struct {
 	// Connected is called before a browser's first lease, and may add to its capabilities.
 	Connected func(ctx context.Context, browser *Browser) error
 	// Prepare may refuse or change a request, once, before the worker queues. Its Join may be nil.
 	Prepare func(request *Request) (Join, error)
+	// Furnish is called for a request that needs a Home, before its grant and its browser's launch. It must not wait.
+	Furnish func(home *Home) error
 }
 
 // Join adds a feature to a lease before that is granted, and is called again if another browser has to be tried.
@@ -28,16 +31,21 @@ type Join func(ctx context.Context, l *Lease) error
 // Request is what a lease needs of a browser.
 type Request struct {
 	lease.Spec
-	// Flags ask for a browser that was launched with these in place of the default set. Order counts.
-	Flags []string
-	// FlagsOptional lets an attached browser do, where the broker launches none.
-	FlagsOptional bool
+	// Launch asks for a browser other than those that are kept running.
+	Launch attach.Spec
+	// CanLaunch says that the broker could launch one for this request.
+	CanLaunch bool
+	// NeedsHome makes the default context the profile of an exclusive lease's browser.
+	NeedsHome bool
+	// Files are the flags whose files its Home needs.
+	Files []launchflags.FileFlag
 	// Prefer, if set, names the browser that has something for the lease just now.
 	Prefer func() (browserID string)
 	// Blocked, if set, says what the lease must wait for, if anything. It is asked again after Browser.Wake.
 	Blocked func() error
 
 	preferred string
+	furnished <-chan struct{} // closed when its Home is ready for the launch
 }
 
 // Browser is a connected browser, as features see it.

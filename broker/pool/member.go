@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
@@ -14,6 +15,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
 
 // member is one connection to a browser, from its first attempt to its end.
@@ -23,7 +25,8 @@ type member struct {
 	source    attach.Source
 	slot      *slot // nil for one that was launched on demand
 	launched  bool
-	flags     []string
+	spec      attach.Spec
+	quitting  atomic.Bool // it has been asked to exit
 	exclusive bool
 
 	ctx      context.Context
@@ -146,12 +149,33 @@ func (m *member) connect() (*Browser, error) {
 	return browser, nil
 }
 
-func (m *member) prepare(ctx context.Context, browser *Browser) error {
+// capabilities are those that the browser has before its features add theirs.
+func (m *member) capabilities() lease.Capabilities {
 	p := m.pool
-	browser.Capabilities = lease.Capabilities{
+	return lease.Capabilities{
 		Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
 		Clipboard: p.SharedClipboard || m.exclusive, FileURLs: p.AllowFileURLs,
 	}
+}
+
+func (m *member) rung() int {
+	switch {
+	case m.exclusive:
+		return 3
+	case !m.spec.IsDefault():
+		return 2
+	}
+	return 1
+}
+
+func (m *member) prepare(ctx context.Context, browser *Browser) error {
+	p := m.pool
+	if err := builds.CheckAge(browser.Version().Product); err != nil && m.launched {
+		return err
+	} else if err != nil {
+		p.Log.Warn("an attached browser may not work", "browser", m.id, "error", err)
+	}
+	browser.Capabilities = m.capabilities()
 	if !m.launched {
 		// Electron, and a Chrome whose policy forbids incognito, do not say so in any other way.
 		err := browser.inThrowaway(ctx, nil, func(string) error { return nil })
@@ -210,6 +234,9 @@ func (m *member) serve(browser *Browser) error {
 	}
 	select {
 	case <-browser.Context().Done():
+		if m.quitting.Load() {
+			m.close(errDone)
+		}
 		m.close(context.Cause(browser.Context()))
 	case <-m.ctx.Done():
 	}

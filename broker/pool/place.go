@@ -21,6 +21,7 @@ type plan struct {
 func (p *Pool) Prepare(spec lease.Spec) (sessions.Plan, error) {
 	prepared := &plan{pool: p, request: Request{Spec: spec}}
 	request := &prepared.request
+	request.CanLaunch = p.Launch != nil && p.Most > p.Standing && !spec.Options.Borrow
 	for _, feature := range p.Features {
 		if feature.Prepare == nil {
 			continue
@@ -33,9 +34,6 @@ func (p *Pool) Prepare(spec lease.Spec) (sessions.Plan, error) {
 			prepared.joins = append(prepared.joins, join)
 		}
 	}
-	if request.FlagsOptional && (p.Launch == nil || p.Most == p.Standing || request.Options.Borrow) {
-		request.Flags = nil
-	}
 	return prepared, p.check(request)
 }
 
@@ -45,15 +43,12 @@ func (p *Pool) check(request *Request) error {
 		return refuse.NotAllowed.Errorf("this broker lends no logins: its operator must start it with --allow-borrow")
 	case options.Borrow && len(p.Attach) == 0:
 		return refuse.Unsupported.Errorf("a launched browser has no owner to borrow from: start the broker with --attach")
-	case options.Borrow && (options.Exclusive || request.Flags != nil):
-		return refuse.Invalid.Errorf("a borrowed lease is in someone else's browser: it cannot be exclusive, or choose launch flags")
+	case options.Borrow && options.Exclusive:
+		return refuse.Invalid.Errorf("a borrowed lease is in someone else's browser: it cannot be exclusive")
 	case p.Launch == nil && options.Exclusive:
 		return refuse.Unsupported.Errorf("an exclusive lease needs a browser of its own, and %s", onlyAttached)
-	case p.Launch != nil && p.Most == p.Standing && (options.Exclusive || request.Flags != nil):
+	case p.Launch != nil && p.Most == p.Standing && options.Exclusive:
 		return refuse.Unsupported.Errorf("the lease needs a browser of its own, and --max-browsers leaves no room for one")
-	case p.Launch == nil && request.Flags != nil:
-		return refuse.Unsupported.Errorf("the flags %q need a browser that is launched with them, and %s",
-			request.Flags, onlyAttached)
 	case !options.Borrow && p.onlyLends():
 		return refuse.Unsupported.Errorf("this broker's browser cannot create isolated contexts: " +
 			"ask for --borrow, which the broker allows with --allow-borrow")
@@ -82,6 +77,9 @@ func (p *plan) Open(ctx context.Context, id string, end func(lease.End)) (sessio
 	request.ID = id
 	if request.Prefer != nil {
 		request.preferred = request.Prefer()
+	}
+	if request.NeedsHome {
+		return p.openHome(request, end)
 	}
 	m, err := p.pool.reserve(request)
 	if err != nil {
@@ -157,14 +155,16 @@ func (p *Pool) launchAhead(request Request) {
 		}
 	}
 	if free <= min(margin, p.PerBrowser-1) {
-		p.addMember(&member{source: p.Launch(request.Flags), launched: true, flags: request.Flags})
+		p.addMember(&member{source: p.Launch(request.Launch), launched: true, spec: request.Launch})
 	}
 }
 
 func (m *member) suits(request Request) bool {
 	options := request.Options
 	switch {
-	case m.retired || m.exclusive || options.Exclusive || m.ctx.Err() != nil || !slices.Equal(m.flags, request.Flags):
+	case m.retired || m.exclusive || options.Exclusive || m.ctx.Err() != nil || m.spec.Build != request.Launch.Build:
+		return false
+	case !slices.Equal(m.spec.Flags, request.Launch.Flags):
 		return false
 	case m.launched:
 		return !options.Borrow && (m.browser == nil || m.answering()) && (m.tenant == nil || *m.tenant == request.Tenant)
@@ -179,22 +179,24 @@ func (p *Pool) launchFor(request Request) *member {
 		return nil
 	}
 	beingReplaced := func(s *slot) bool { return s.launched && (s.current.retired || s.current.ctx.Err() != nil) }
-	if request.Flags == nil && !request.Options.Exclusive && slices.ContainsFunc(p.slots, beingReplaced) {
+	if request.Launch.IsDefault() && !request.Options.Exclusive && slices.ContainsFunc(p.slots, beingReplaced) {
 		return nil
 	}
 	if !p.roomToLaunch() {
 		p.freeStanding(request)
 		return nil
 	}
-	return p.addMember(&member{
-		source: p.Launch(request.Flags), launched: true, flags: request.Flags, exclusive: request.Options.Exclusive,
-	})
+	source := p.Launch(request.Launch)
+	if request.furnished != nil {
+		source = afterFurnishing{source, request.furnished}
+	}
+	return p.addMember(&member{source: source, launched: true, spec: request.Launch, exclusive: request.Options.Exclusive})
 }
 
 // freeStanding replaces a standing browser that is idle but another tenant's, or frozen, for a new lease.
 func (p *Pool) freeStanding(request Request) {
 	for _, s := range p.slots {
-		if m := s.current; s.launched && request.Flags == nil && !request.Options.Exclusive && m.connected() && m.leases == 0 {
+		if m := s.current; s.launched && request.Launch.IsDefault() && !request.Options.Exclusive && m.connected() && m.leases == 0 {
 			m.retire("a lease that it cannot take needs its place")
 			return
 		}

@@ -35,7 +35,7 @@ func (m *member) open(ctx context.Context, request Request, end func(lease.End))
 	if err != nil {
 		return nil, err
 	}
-	placement := lease.Placement{BrowserID: m.id, Version: m.browser.Version(), Capabilities: capabilities, Warnings: &lease.Warnings{}}
+	placement := lease.Placement{BrowserID: m.id, Rung: m.rung(), Version: m.browser.Version(), Capabilities: capabilities, Warnings: &lease.Warnings{}}
 	return &Lease{Request: request, Scope: s, Browser: m.browser, Placement: placement}, nil
 }
 

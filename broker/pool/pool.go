@@ -19,9 +19,9 @@ import (
 // Config describes a pool.
 type Config struct {
 	Attach   []attach.Source
-	Launch   func(flags []string) attach.Source // nil flags are the default set; a nil Launch launches nothing
-	Standing int                                // launched browsers that are kept running
-	Most     int                                // launched browsers in all, not counting retired ones
+	Launch   func(attach.Spec) attach.Source // nil launches nothing
+	Standing int                             // launched browsers that are kept running
+	Most     int                             // launched browsers in all, not counting retired ones
 
 	// PerBrowser is how many leases a launched browser takes, and so how many its crash can end.
 	PerBrowser int
@@ -68,7 +68,7 @@ func Start(ctx context.Context, config Config) (*Pool, error) {
 	p.mu.Lock()
 	var launching []*member
 	for range p.Standing {
-		launching = append(launching, p.addSlot(p.Launch(nil), true))
+		launching = append(launching, p.addSlot(p.Launch(attach.Spec{}), true))
 	}
 	for _, source := range p.Attach {
 		p.addSlot(source, false)

@@ -52,7 +52,7 @@ func start(t *testing.T, change func(*Config)) *fixture {
 	must(t, err)
 	counts := metrics.New(registry)
 	config := Config{
-		Launch: func([]string) attach.Source { return launcher }, Standing: 1, Most: 2, PerBrowser: 8, Cores: 2,
+		Launch: func(attach.Spec) attach.Source { return launcher }, Standing: 1, Most: 2, PerBrowser: 8, Cores: 2,
 		IdleTime: time.Hour, Timeout: time.Minute, Log: log,
 		Scope: scope.Config{
 			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Metrics: counts,
@@ -208,7 +208,7 @@ func (w withoutContexts) Write(message []byte) error {
 
 func TestABrowserWithoutContextsSaysToBorrow(t *testing.T) {
 	f := start(t, func(c *Config) {
-		c.Attach = []attach.Source{withoutContexts{Source: c.Launch(nil)}}
+		c.Attach = []attach.Source{withoutContexts{Source: c.Launch(attach.Spec{})}}
 		c.Launch, c.Standing = nil, 0
 	})
 	f.awaitRoom(true)
@@ -272,10 +272,10 @@ func (f faulty) Write(message []byte) error {
 
 func TestABrowserThatDoesNotDisposeIsRetired(t *testing.T) {
 	f := start(t, func(c *Config) {
-		source := faulty{Source: c.Launch(nil), change: func(command *envelope.Command) {
+		source := faulty{Source: c.Launch(attach.Spec{}), change: func(command *envelope.Command) {
 			command.Method = strings.Replace(command.Method, "disposeBrowserContext", "unknown", 1)
 		}}
-		c.Launch = func([]string) attach.Source { return source }
+		c.Launch = func(attach.Spec) attach.Source { return source }
 	})
 	stuck, neighbour := f.mustOpen(""), f.mustOpen("")
 	f.run(stuck, "0")

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
@@ -56,4 +57,24 @@ func (s *Scope) DefaultContext() (id string, err error) {
 		return s.home.pending(s.ctx, id)
 	})
 	return id, err
+}
+
+// TakeProfile makes the browser's own context the default one of an exclusive lease that has no connection yet. It goes
+// only with the browser.
+func (s *Scope) TakeProfile(ctx context.Context) error {
+	b := s.browser
+	var listed struct{ DefaultBrowserContextID string }
+	if err := b.root.Call(ctx, "Target.getBrowserContexts", nil, &listed); err != nil {
+		return err
+	}
+	id := listed.DefaultBrowserContextID
+	if id == "" {
+		return fmt.Errorf("%s does not tell which context is its profile", b.version.Product)
+	}
+	s.withLock(func() {
+		b.contexts[id], s.home.id = &browserContext{}, id
+		b.downloads.Deny(id)
+		s.claimContext(id)
+	})
+	return s.prepareContext(ctx, id)
 }

@@ -24,6 +24,8 @@ func (c *Command) checkURL(url string) error {
 	switch {
 	case url == "" || webURL.MatchString(url):
 		return nil
+	case strings.HasPrefix(url, "chrome-extension://") && c.scope.options.Exclusive:
+		return nil
 	case fileURL.MatchString(url) && c.scope.options.Capabilities.FileURLs:
 		return nil
 	case fileURL.MatchString(url):

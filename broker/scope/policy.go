@@ -52,7 +52,6 @@ var policies = map[string]policy{
 	"DeviceOrientation.*":    local,
 	"DigitalCredentials.*":   local,
 	"EventBreakpoints.*":     local,
-	"Extensions.*":           never,
 	"FileSystem.*":           local,
 	"FindInPage.*":           local,
 	"HeadlessExperimental.*": local,
@@ -120,6 +119,9 @@ var policies = map[string]policy{
 	"Emulation.setPrimaryScreen":         processWide,
 	"Emulation.setVisibleSize":           onPage(sized),
 	"Emulation.updateScreen":             processWide,
+
+	"Extensions.*":            processWide,
+	"Extensions.loadUnpacked": onBrowser(exclusive).orFeature(neverLeased),
 
 	"FedCm.*":             local,
 	"FedCm.resetCooldown": profileWide,

@@ -118,15 +118,22 @@ func (t *target) keptAround() *Kept {
 // giveTo makes a context that has left the shelf a lease's, with what is in it.
 func (k *Kept) giveTo(s *Scope) {
 	b := k.browser
-	b.ledger.SetContext(k.id, s)
 	b.contexts[k.id].assign(s.options.ID)
 	if k.warm {
+		b.ledger.SetContext(k.id, s)
 		b.served++
-		return
+	} else {
+		s.claimContext(k.id)
 	}
+}
+
+// claimContext makes a context that has been in use the lease's, with its targets.
+func (s *Scope) claimContext(id string) {
+	b := s.browser
+	b.ledger.SetContext(id, s)
 	var inside []*target
 	for _, t := range b.targets {
-		if t.Context == k.id && !t.hidden {
+		if t.Context == id && !t.hidden {
 			inside = append(inside, t)
 		}
 	}

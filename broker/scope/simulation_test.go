@@ -85,7 +85,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	}
 	if seed%2 == 0 {
 		config.Standing, config.Most = 1, 3
-		config.Launch = func([]string) attach.Source { return s.host.Source(attach.BackendLaunch) }
+		config.Launch = func(attach.Spec) attach.Source { return s.host.Source(attach.BackendLaunch) }
 	} else {
 		config.Attach = []attach.Source{s.host.Source(attach.BackendCDP), s.host.Source(attach.BackendCDP)}
 	}

@@ -20,6 +20,7 @@ func (s *Server) leaseToProto(info sessions.Info) *pb.Lease {
 		State:       pb.LeaseState_LEASE_STATE_ACTIVE,
 		Options:     optionsToProto(info.Spec.Options),
 		BrowserId:   info.BrowserID,
+		Rung:        int32(info.Rung),
 		CreateTime:  timestamppb.New(info.Created),
 		Contexts:    int32(info.Usage.Contexts),
 		Pages:       int32(info.Usage.Pages),

@@ -50,6 +50,9 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		SharedTab:      o.GetSharedTab(),
 		Exclusive:      o.GetExclusive(),
 		LaunchFlags:    o.GetLaunchFlags(),
+		BrowserKind:    o.GetBrowserKind(),
+		Browser:        o.GetBrowser(),
+		ProfileFolder:  o.GetProfileFolder(),
 		WorkerTimeZone: o.GetWorkerTimeZone(),
 		Tunnel:         o.GetTunnel() != nil,
 		Expose:         o.GetTunnel().GetExpose(),
@@ -68,7 +71,7 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
-		Evidence: evidenceOptionsToProto(o.Evidence),
+		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser,
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
 		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}

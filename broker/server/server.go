@@ -26,6 +26,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/fleet"
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/metrics"
@@ -55,6 +56,7 @@ type Config struct {
 	Leases       *sessions.Manager
 	Events       *sessions.Events // those of Leases; a feature can subscribe before that is set
 	Browsers     Browsers
+	Builds       []builds.Build    // those that it can launch
 	Disks        map[string]string // the folders that the broker writes to, by what they are for
 	DrainTimeout time.Duration
 	Metrics      *metrics.Metrics
@@ -87,6 +89,7 @@ type Server struct {
 	leases   *sessions.Manager
 	events   *sessions.Events
 	browsers Browsers
+	builds   []builds.Build
 	tunnel   Companion[pb.TunnelRequest, pb.TunnelResponse]
 	files    Companion[pb.FilesRequest, pb.FilesResponse]
 	apis     []API
@@ -120,7 +123,7 @@ func Start(c Config) *Server {
 		router:   &router{lifetime: running, fleet: c.Fleet, leases: c.Leases, metrics: c.Metrics, log: c.Log},
 
 		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
-		health: health.NewServer(),
+		builds: c.Builds, health: health.NewServer(),
 	}
 	s.router.relays.all = c.Metrics.Relayed
 	s.drain = &drain{timeout: c.DrainTimeout, leases: c.Leases, relays: &s.router.relays}

@@ -18,9 +18,14 @@ import (
 func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	status := s.ownStatus(auth.From(ctx))
 	others, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
-		return peer.GetStatus(ctx, request)
+		return peer.GetStatus(ctx, &pb.GetStatusRequest{})
 	})
 	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
+	if request.GetBuilds() {
+		for _, build := range s.builds {
+			status.Builds = append(status.Builds, &pb.Build{Name: build.Name, Shell: build.Shell, Version: build.Version()})
+		}
+	}
 	for _, other := range others {
 		addStatus(status, other)
 	}

@@ -142,6 +142,7 @@ func (l *Lease) Connect(ctx context.Context) (devtools.Conn, error) {
 type Info struct {
 	Spec      lease.Spec // without launch flags, which may hold a proxy's password
 	BrowserID string
+	Rung      int
 	Created   time.Time // grows with each grant
 	Expires   time.Time // zero if the lease is pinned or has ended
 	Usage     lease.Usage
@@ -150,7 +151,7 @@ type Info struct {
 
 func (l *Lease) info() Info {
 	info := Info{
-		Spec: l.spec, BrowserID: l.placement.BrowserID, Created: l.listed, Usage: l.scope.Usage(), End: l.End(),
+		Spec: l.spec, BrowserID: l.placement.BrowserID, Rung: l.placement.Rung, Created: l.listed, Usage: l.scope.Usage(), End: l.End(),
 	}
 	info.Spec.Options.LaunchFlags = nil
 	if info.End == nil && !l.pinned {

@@ -51,6 +51,8 @@ func (c Config) checkRequest(request Request) error {
 		checkText("the profile's name", options.Profile, maxLabelValueBytes),
 		checkText("the reuse key", options.Reuse, maxLabelValueBytes),
 		checkText("the download folder", options.DownloadFolder, lease.MaxDownloadPath),
+		checkText("the profile folder", options.ProfileFolder, lease.MaxDownloadPath),
+		checkText("the browser", options.Browser+options.BrowserKind, 2*maxNameBytes),
 		checkList("launch flag", options.LaunchFlags, maxLaunchFlags, maxLaunchFlagBytes),
 		checkList("exposed host", options.Expose, maxExposed, maxExposedBytes),
 	)

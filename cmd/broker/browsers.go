@@ -25,7 +25,6 @@ type browserConfig struct {
 	attach             attach.Options
 	launch             attach.LaunchOptions
 	pool               pool.Config
-	allowedFlags       []string
 	standing           int // negative until it is given
 	pixels             int
 	backlog, total     int64
@@ -41,7 +40,8 @@ func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 		"how long a browser may be silent before it counts as lost")
 
 	c.standing = -1
-	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: the first found)")
+	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: those that are installed)")
+	flags.StringArrayVar(&c.launch.More, "browser-build", nil, "one more browser that launches can ask for, as `NAME=PATH` (repeatable)")
 	flags.StringArrayVar(&c.launch.Flags, "browser-flag", nil, "a `flag` for every launched browser (repeatable)")
 	flags.Var(intAtLeast(&c.standing, "", 0), "browsers", "how many launched browsers to keep running (default: 1, or 0 with --attach)")
 	flags.Var(intAtLeast(&c.pool.Most, "", 1), "max-browsers",
@@ -148,13 +148,12 @@ func (c *browserConfig) sources(w *wiring) (pool.Config, error) {
 	}
 	launch := c.launch
 	launch.StateDir, launch.StagingDir, launch.Log = w.stateDir, w.stagingDir, log
-	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs, Flags: c.allowedFlags}
+	launch.Confinement = &attach.Confinement{Private: w.private, ReadAll: config.AllowFileURLs}
 	launcher, err := attach.NewLauncher(launch)
-	config.Launch = func(flags []string) attach.Source {
-		if flags == nil {
-			return launcher
-		}
-		return launcher.With(flags)
+	if err != nil {
+		return config, err
 	}
-	return config, err
+	w.launcher, w.server.Builds = launcher, launcher.Builds()
+	config.Launch = func(spec attach.Spec) attach.Source { return launcher.With(spec) }
+	return config, nil
 }

@@ -37,7 +37,7 @@ func (c *config) addFeatures(flags *pflag.FlagSet) {
 	add("Browsers", c.browsers.feature)
 	// These prepare for a lease's contexts and pages.
 	add("Localhost", c.browsers.tunnelFeature)
-	add("Browsers", c.browsers.emulationFeature)
+	add("Browsers", emulationFeature)
 	add("Uploads and downloads", filesFeature)
 	c.features = append(c.features, wireBrowserwide, wireProfiles)
 	// These may give it some at once.
@@ -47,17 +47,22 @@ func (c *config) addFeatures(flags *pflag.FlagSet) {
 	add("Evidence", evidenceFeature)
 }
 
-func (c *browserConfig) emulationFeature(flags *pflag.FlagSet) wireFunc {
-	flags.StringArrayVar(&c.allowedFlags, "allow-browser-flag", nil,
-		"a Chrome `flag` that workers may launch with, as --name or --name=value (repeatable)")
+func emulationFeature(flags *pflag.FlagSet) wireFunc {
+	allowed := flags.StringArray("allow-browser-flag", nil,
+		"a Chrome `flag` that workers may launch shared browsers with, as --name or --name=value (repeatable)")
 	return func(w *wiring) error {
-		policy, err := launchflags.NewPolicy(c.allowedFlags)
-		if err != nil {
+		if err := (launchflags.Policy{Allowed: *allowed}).Check(); err != nil {
 			return fmt.Errorf("--allow-browser-flag: %w", err)
 		}
-		feature, err := emulation.Feature(emulation.Config{Policy: policy, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name()})
-		w.use(feature)
-		return err
+		policy := func(name string) launchflags.Policy {
+			policy := w.server.Tokens.Tenant(name).Launches()
+			policy.Allowed = slices.Concat(*allowed, policy.Allowed)
+			return policy
+		}
+		w.use(emulation.Feature(emulation.Config{
+			Policy: policy, Launcher: w.launcher, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name(),
+		}))
+		return nil
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/metrics"
@@ -22,8 +23,9 @@ type wiring struct {
 	grpc       net.Addr
 	http       net.Addr
 
-	pool   *pool.Config
-	server *server.Config
+	launcher *attach.Launcher // nil if the broker only attaches
+	pool     *pool.Config
+	server   *server.Config
 
 	closers []func()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
 
 const (
@@ -111,6 +112,9 @@ func (d *doctor) checkBrowsers(context.Context) (string, error) {
 	browsers, down := d.status.GetBrowsers(), 0
 	for _, browser := range browsers {
 		name := fmt.Sprintf("%s (%s)", browserName(browser), cmp.Or(browser.GetEndpoint(), browser.GetBackend()))
+		if err := builds.CheckAge(browser.GetVersion().GetProduct()); err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
 		if browser.GetConnected() && browser.GetError() == "" {
 			d.print("ok", "browser", name+": "+browser.GetVersion().GetProduct())
 			d.printConfinement(browser)

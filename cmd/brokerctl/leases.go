@@ -59,11 +59,11 @@ func leaseRows(t *table, leases []*v1.Lease) {
 		}
 		t.row(cells...)
 	}
-	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "CONTEXTS", "PAGES", "CLIENTS", "CPU", "LABELS")
+	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "RUNG", "CONTEXTS", "PAGES", "CLIENTS", "CPU", "LABELS")
 	for _, lease := range leases {
 		labels := lease.GetOptions().GetLabels()
 		row(lease.GetId(), lease.GetTenant(), leaseState(lease), labels["worker"], labels["job"],
-			seconds(time.Since(lease.GetCreateTime().AsTime())), lease.GetBrowserId(),
+			seconds(time.Since(lease.GetCreateTime().AsTime())), lease.GetBrowserId(), lease.GetRung(),
 			lease.GetContexts(), lease.GetPages(), lease.GetConnections(), cpuTime(lease), otherLabels(labels))
 	}
 }

@@ -66,13 +66,17 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	}
 	finishDraft := r.leaser.draftProfile()
 	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
-		return r.acquire(ctx, broker, r.leaser.leaseOptions())
+		lease, err := r.acquire(ctx, broker, r.leaser.leaseOptions())
+		if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
+			r.app.say("no lease: %v", err)
+		}
+		return lease, err
 	})
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	standIns, err := r.startStandIns(broker)
+	standIns, err := r.startStandIns(broker, command)
 	if err != nil {
 		return err
 	}
@@ -82,8 +86,8 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	variables = append(variables, r.held.open(standIns.dir.Path()))
 	code, started := r.app.runChild(standIns.Resolve(command[0]), command[1:], variables)
 	if started && !r.asked.Load() && !standIns.Asked() {
-		r.app.say("warning: %s never asked for a browser; it gets one by launching $CHROME_BIN or Playwright's own "+
-			"Chromium (not a channel such as 'chrome'), or by connecting to $%s", command[0], urlVariable)
+		r.app.say("warning: %s never asked for a browser; it gets one by launching Chrome or $CHROME_BIN, "+
+			"or by connecting to $%s", command[0], urlVariable)
 	}
 	_ = broker.Close() // first, so that a client that outlived the command is told of the release
 	finishDraft(ctx, code)
@@ -91,14 +95,11 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	return code
 }
 
-// acquire reports to the user too, since few clients show the body of an HTTP error or why their connection ended.
+// acquire tells the user of a lease's end too, since few clients show why their connection ended.
 func (r *runner) acquire(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
 	r.asked.Store(true)
 	lease, err := broker.Acquire(ctx, options)
 	if err != nil {
-		if ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
-			r.app.say("no lease: %v", err)
-		}
 		return nil, err
 	}
 	r.evidence.add(lease)

@@ -19,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := newCommand("status", "Show the broker's capacity, queue and browsers")
 	output := addOutputFlag(cmd)
 	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
-		status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{})
+		status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{Builds: true})
 		if err != nil {
 			return err
 		}
@@ -47,6 +47,9 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	if caller := status.GetCaller(); caller != nil {
 		t.row("Token:", callerName(caller))
 	}
+	if len(status.GetBuilds()) > 0 {
+		t.row("Builds:", buildNames(status.GetBuilds()))
+	}
 	replicaRows(t, status)
 	tenantRows(t, status.GetTenants())
 	for _, browser := range status.GetBrowsers() {
@@ -63,6 +66,16 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 		t.row("Capabilities:", capabilityNames(browser.GetCapabilities()))
 		t.row("Leases:", browser.GetLeases())
 	}
+}
+
+func buildNames(all []*v1.Build) string {
+	var names []string
+	for _, build := range all {
+		if name := strings.TrimSpace(build.GetName() + " " + build.GetVersion()); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 func replicaRows(t *table, status *v1.GetStatusResponse) {

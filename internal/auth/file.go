@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/browserbroker/browserbroker/internal/sys/yamlfile"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
 const fileVersion = 1
@@ -28,9 +29,16 @@ type File struct {
 
 // Tenant is one team's limits and tokens.
 type Tenant struct {
-	Quota  Quota   `yaml:"quota,omitempty"`
-	Borrow bool    `yaml:"borrow,omitempty"`
-	Tokens []Entry `yaml:"tokens"`
+	Quota      Quota    `yaml:"quota,omitempty"`
+	Borrow     bool     `yaml:"borrow,omitempty"`
+	OwnBrowser *bool    `yaml:"own-browser,omitempty"`
+	AllowFlags []string `yaml:"allow-browser-flags,omitempty"`
+	Tokens     []Entry  `yaml:"tokens"`
+}
+
+// Launches says what the tenant may launch.
+func (t Tenant) Launches() launchflags.Policy {
+	return launchflags.Policy{Allowed: t.AllowFlags, NoOwnBrowser: t.OwnBrowser != nil && !*t.OwnBrowser}
 }
 
 // Quota is how many leases a tenant may have at once. 0 stands for a missing one, and is no limit.
@@ -101,6 +109,9 @@ func (f *File) check() error {
 	for _, name := range slices.Sorted(maps.Keys(f.Tenants)) {
 		if !tenantName.MatchString(name) {
 			return fmt.Errorf("the tenant %.70q needs a name of up to 63 lower-case letters, digits, - and _", name)
+		}
+		if err := f.Tenants[name].Launches().Check(); err != nil {
+			return fmt.Errorf("allow-browser-flags of the tenant %s: %w", name, err)
 		}
 		names := map[string]bool{}
 		for i, entry := range f.Tenants[name].Tokens {

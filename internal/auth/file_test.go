@@ -30,7 +30,7 @@ func mustParse(t *testing.T, text string) *File {
 }
 
 func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
-	want := &File{1, map[string]Tenant{"web": {20, true, []Entry{{Name: "ci", Role: Worker, SHA256: Hash(token)}}}}}
+	want := &File{1, map[string]Tenant{"web": {Quota: 20, Borrow: true, Tokens: []Entry{{Name: "ci", Role: Worker, SHA256: Hash(token)}}}}}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\uFEFF" + sample)) {
 		wide = append(wide, byte(unit), byte(unit>>8))

@@ -23,8 +23,19 @@ func Hash(token string) string {
 
 // Tokens are those in force. The zero value has none.
 type Tokens struct {
-	mu     sync.RWMutex
-	byHash map[string]Pass
+	mu      sync.RWMutex
+	byHash  map[string]Pass
+	tenants map[string]Tenant
+}
+
+// Tenant is what the file says of one. t may be nil.
+func (t *Tokens) Tenant(name string) Tenant {
+	if t == nil {
+		return Tenant{}
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.tenants[name]
 }
 
 // Pass is what a token gives.
@@ -51,7 +62,7 @@ func (t *Tokens) Set(file *File) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.byHash
-	t.byHash = map[string]Pass{}
+	t.byHash, t.tenants = map[string]Pass{}, file.Tenants
 	for name, tenant := range file.Tenants {
 		for _, entry := range tenant.Tokens {
 			hash := strings.ToLower(entry.SHA256)

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
@@ -30,6 +31,9 @@ type Config struct {
 	Dir string
 	// DownloadFolder counts as named. As in Chrome's own download folder, no file there is replaced.
 	DownloadFolder string
+	// ProfileFolder has been opened with OpenProfile. It and the files that LaunchFlags name count as named.
+	ProfileFolder string
+	LaunchFlags   []string
 	// Warn shows the user a line.
 	Warn func(text string)
 }
@@ -48,6 +52,10 @@ func Start(config Config) *Agent {
 	ctx, cancel := context.WithCancel(context.Background())
 	a := &Agent{config: config, cancel: cancel}
 	a.add(toSaveNamed, config.DownloadFolder)
+	a.add(toUpload, config.ProfileFolder)
+	for _, flag := range launchflags.FileFlags(config.LaunchFlags) {
+		a.add(toUpload, flag.Paths...)
+	}
 	a.workers.Go(func() {
 		// This ends with the lease, whose holder says why.
 		_ = config.Keep(ctx, func(attempt context.Context, service pb.LeaseServiceClient, key *pb.LeaseKey) error {
@@ -104,6 +112,8 @@ func (a *Agent) attempt(task *pb.FileTask, w wire) (err error) {
 		err = a.upload(kind.UploadPath, filestream.NewSender(w))
 	case *pb.FileTask_DownloadFolder:
 		saved, err = a.download(kind.DownloadFolder, filestream.NewReceiver(w))
+	case *pb.FileTask_ProfileChanges:
+		err = a.receiveChanges(kind.ProfileChanges, filestream.NewReceiver(w))
 	}
 	if !filestream.IsBroken(err) {
 		err = filestream.End(w, saved, err)

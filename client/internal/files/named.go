@@ -24,10 +24,10 @@ const (
 	toSaveGUIDs = "allowAndName"
 )
 
-// Observe notes the paths in a client's command. Most commands cost it three searches and no allocation.
+// Observe notes the paths in a client's command. Most commands cost it four searches and no allocation.
 func (n *named) Observe(data []byte) {
 	if !bytes.Contains(data, []byte(`files"`)) && !bytes.Contains(data, []byte(`downloadPath"`)) &&
-		!bytes.Contains(data, []byte(bidiCall)) {
+		!bytes.Contains(data, []byte(bidiCall)) && !bytes.Contains(data, []byte(loadExtension)) {
 		return
 	}
 	command, fault := envelope.ParseCommand(data)
@@ -37,6 +37,8 @@ func (n *named) Observe(data []byte) {
 	switch params := envelope.ParseObject(command.Params); command.Method {
 	case "DOM.setFileInputFiles":
 		n.add(toUpload, params.Strings("files")...)
+	case loadExtension:
+		n.add(toUpload, params.String("path"))
 	case "Input.dispatchDragEvent":
 		n.add(toUpload, params.Object("data").Strings("files")...)
 	case "Browser.setDownloadBehavior", "Page.setDownloadBehavior":
@@ -47,6 +49,8 @@ func (n *named) Observe(data []byte) {
 		n.observeBiDi(params.String("expression"))
 	}
 }
+
+const loadExtension = "Extensions.loadUnpacked"
 
 // bidiCall begins the script by which chromedriver passes a WebDriver BiDi command to the page that turns it into CDP.
 // That page is on the broker's side, so its own commands name nothing.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
 
@@ -66,6 +67,9 @@ func (a *Agent) sendFolder(path, name string, info fs.FileInfo, to *filestream.S
 		return err
 	}
 	for _, child := range children {
+		if a.config.ProfileFolder != "" && confine.Within(filepath.ToSlash(path), filepath.ToSlash(a.config.ProfileFolder)) && filestream.StaysBehind(child.Name()) {
+			continue
+		}
 		if child.Type()&fs.ModeSymlink != 0 {
 			continue // as Chrome does, and it could lead out of what the client named
 		}

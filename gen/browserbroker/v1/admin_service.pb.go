@@ -93,7 +93,9 @@ func (EventKind) EnumDescriptor() ([]byte, []int) {
 
 // Asks for the broker's status.
 type GetStatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Also list the builds, each of which the broker runs once to learn its version.
+	Builds        bool `protobuf:"varint,1,opt,name=builds,proto3" json:"builds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,6 +130,13 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *GetStatusRequest) GetBuilds() bool {
+	if x != nil {
+		return x.Builds
+	}
+	return false
+}
+
 // The broker's status. In a fleet, the counts are sums over the replicas that answered.
 type GetStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -156,7 +165,9 @@ type GetStatusResponse struct {
 	// Whose token asked. Unset for a broker without tokens.
 	Caller *Caller `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
 	// A link to the web page. It is secret if it has the key of a broker without tokens.
-	WebUrl        string `protobuf:"bytes,13,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
+	WebUrl string `protobuf:"bytes,13,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
+	// The browsers that the replica that was asked can launch, best first, if the request asks for them.
+	Builds        []*Build `protobuf:"bytes,14,rep,name=builds,proto3" json:"builds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +293,77 @@ func (x *GetStatusResponse) GetWebUrl() string {
 	return ""
 }
 
+func (x *GetStatusResponse) GetBuilds() []*Build {
+	if x != nil {
+		return x.Builds
+	}
+	return nil
+}
+
+// An installed browser.
+type Build struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What LeaseOptions.browser can call it. Several may have one name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Whether it is a headless shell, and not a full browser.
+	Shell bool `protobuf:"varint,2,opt,name=shell,proto3" json:"shell,omitempty"`
+	// Such as "156.0.8078.73", if it tells.
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Build) Reset() {
+	*x = Build{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Build) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Build) ProtoMessage() {}
+
+func (x *Build) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Build.ProtoReflect.Descriptor instead.
+func (*Build) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Build) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Build) GetShell() bool {
+	if x != nil {
+		return x.Shell
+	}
+	return false
+}
+
+func (x *Build) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // One broker process.
 type Replica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -309,7 +391,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -321,7 +403,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -334,7 +416,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Replica) GetName() string {
@@ -415,7 +497,7 @@ type Disk struct {
 
 func (x *Disk) Reset() {
 	*x = Disk{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +509,7 @@ func (x *Disk) String() string {
 func (*Disk) ProtoMessage() {}
 
 func (x *Disk) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +522,7 @@ func (x *Disk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Disk.ProtoReflect.Descriptor instead.
 func (*Disk) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Disk) GetFolder() string {
@@ -479,7 +561,7 @@ type MissingReplica struct {
 
 func (x *MissingReplica) Reset() {
 	*x = MissingReplica{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +573,7 @@ func (x *MissingReplica) String() string {
 func (*MissingReplica) ProtoMessage() {}
 
 func (x *MissingReplica) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +586,7 @@ func (x *MissingReplica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingReplica.ProtoReflect.Descriptor instead.
 func (*MissingReplica) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MissingReplica) GetName() string {
@@ -545,7 +627,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +639,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +652,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tenant) GetName() string {
@@ -618,7 +700,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +712,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +725,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Caller) GetTenant() string {
@@ -707,7 +789,7 @@ type Browser struct {
 
 func (x *Browser) Reset() {
 	*x = Browser{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +801,7 @@ func (x *Browser) String() string {
 func (*Browser) ProtoMessage() {}
 
 func (x *Browser) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +814,7 @@ func (x *Browser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Browser.ProtoReflect.Descriptor instead.
 func (*Browser) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Browser) GetId() string {
@@ -832,7 +914,7 @@ type ListLeasesRequest struct {
 
 func (x *ListLeasesRequest) Reset() {
 	*x = ListLeasesRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +926,7 @@ func (x *ListLeasesRequest) String() string {
 func (*ListLeasesRequest) ProtoMessage() {}
 
 func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +939,7 @@ func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesRequest.ProtoReflect.Descriptor instead.
 func (*ListLeasesRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListLeasesRequest) GetPageSize() int32 {
@@ -889,7 +971,7 @@ type ListLeasesResponse struct {
 
 func (x *ListLeasesResponse) Reset() {
 	*x = ListLeasesResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +983,7 @@ func (x *ListLeasesResponse) String() string {
 func (*ListLeasesResponse) ProtoMessage() {}
 
 func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +996,7 @@ func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesResponse.ProtoReflect.Descriptor instead.
 func (*ListLeasesResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListLeasesResponse) GetLeases() []*Lease {
@@ -951,7 +1033,7 @@ type RevokeLeaseRequest struct {
 
 func (x *RevokeLeaseRequest) Reset() {
 	*x = RevokeLeaseRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1045,7 @@ func (x *RevokeLeaseRequest) String() string {
 func (*RevokeLeaseRequest) ProtoMessage() {}
 
 func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1058,7 @@ func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokeLeaseRequest) GetId() string {
@@ -1002,7 +1084,7 @@ type RevokeLeaseResponse struct {
 
 func (x *RevokeLeaseResponse) Reset() {
 	*x = RevokeLeaseResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1096,7 @@ func (x *RevokeLeaseResponse) String() string {
 func (*RevokeLeaseResponse) ProtoMessage() {}
 
 func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1109,7 @@ func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 // Asks for the events of every lease that the caller may see.
@@ -1039,7 +1121,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1133,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1146,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 // One event.
@@ -1086,7 +1168,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1180,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1193,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchEventsResponse) GetKind() EventKind {
@@ -1160,7 +1242,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1254,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1267,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DrainRequest) GetReplica() string {
@@ -1210,7 +1292,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1304,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1317,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DrainResponse) GetReplica() string {
@@ -1274,7 +1356,7 @@ type DrainProgress struct {
 
 func (x *DrainProgress) Reset() {
 	*x = DrainProgress{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1368,7 @@ func (x *DrainProgress) String() string {
 func (*DrainProgress) ProtoMessage() {}
 
 func (x *DrainProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1381,7 @@ func (x *DrainProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainProgress.ProtoReflect.Descriptor instead.
 func (*DrainProgress) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DrainProgress) GetLeases() int32 {
@@ -1327,8 +1409,9 @@ var File_browserbroker_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xa3\x04\n" +
+	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n" +
+	"\x10GetStatusRequest\x12\x16\n" +
+	"\x06builds\x18\x01 \x01(\bR\x06builds\"\xd4\x04\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1345,7 +1428,12 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	" \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\x122\n" +
 	"\atenants\x18\v \x03(\v2\x18.browserbroker.v1.TenantR\atenants\x120\n" +
 	"\x06caller\x18\f \x01(\v2\x18.browserbroker.v1.CallerR\x06caller\x12\x17\n" +
-	"\aweb_url\x18\r \x01(\tR\x06webUrl\"\xbc\x02\n" +
+	"\aweb_url\x18\r \x01(\tR\x06webUrl\x12/\n" +
+	"\x06builds\x18\x0e \x03(\v2\x17.browserbroker.v1.BuildR\x06builds\"K\n" +
+	"\x05Build\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05shell\x18\x02 \x01(\bR\x05shell\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\xbc\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x129\n" +
@@ -1449,65 +1537,67 @@ func file_browserbroker_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_browserbroker_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_browserbroker_v1_admin_service_proto_goTypes = []any{
 	(EventKind)(0),                // 0: browserbroker.v1.EventKind
 	(*GetStatusRequest)(nil),      // 1: browserbroker.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),     // 2: browserbroker.v1.GetStatusResponse
-	(*Replica)(nil),               // 3: browserbroker.v1.Replica
-	(*Disk)(nil),                  // 4: browserbroker.v1.Disk
-	(*MissingReplica)(nil),        // 5: browserbroker.v1.MissingReplica
-	(*Tenant)(nil),                // 6: browserbroker.v1.Tenant
-	(*Caller)(nil),                // 7: browserbroker.v1.Caller
-	(*Browser)(nil),               // 8: browserbroker.v1.Browser
-	(*ListLeasesRequest)(nil),     // 9: browserbroker.v1.ListLeasesRequest
-	(*ListLeasesResponse)(nil),    // 10: browserbroker.v1.ListLeasesResponse
-	(*RevokeLeaseRequest)(nil),    // 11: browserbroker.v1.RevokeLeaseRequest
-	(*RevokeLeaseResponse)(nil),   // 12: browserbroker.v1.RevokeLeaseResponse
-	(*WatchEventsRequest)(nil),    // 13: browserbroker.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),   // 14: browserbroker.v1.WatchEventsResponse
-	(*DrainRequest)(nil),          // 15: browserbroker.v1.DrainRequest
-	(*DrainResponse)(nil),         // 16: browserbroker.v1.DrainResponse
-	(*DrainProgress)(nil),         // 17: browserbroker.v1.DrainProgress
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*BrowserVersion)(nil),        // 19: browserbroker.v1.BrowserVersion
-	(*Capabilities)(nil),          // 20: browserbroker.v1.Capabilities
-	(*Lease)(nil),                 // 21: browserbroker.v1.Lease
+	(*Build)(nil),                 // 3: browserbroker.v1.Build
+	(*Replica)(nil),               // 4: browserbroker.v1.Replica
+	(*Disk)(nil),                  // 5: browserbroker.v1.Disk
+	(*MissingReplica)(nil),        // 6: browserbroker.v1.MissingReplica
+	(*Tenant)(nil),                // 7: browserbroker.v1.Tenant
+	(*Caller)(nil),                // 8: browserbroker.v1.Caller
+	(*Browser)(nil),               // 9: browserbroker.v1.Browser
+	(*ListLeasesRequest)(nil),     // 10: browserbroker.v1.ListLeasesRequest
+	(*ListLeasesResponse)(nil),    // 11: browserbroker.v1.ListLeasesResponse
+	(*RevokeLeaseRequest)(nil),    // 12: browserbroker.v1.RevokeLeaseRequest
+	(*RevokeLeaseResponse)(nil),   // 13: browserbroker.v1.RevokeLeaseResponse
+	(*WatchEventsRequest)(nil),    // 14: browserbroker.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),   // 15: browserbroker.v1.WatchEventsResponse
+	(*DrainRequest)(nil),          // 16: browserbroker.v1.DrainRequest
+	(*DrainResponse)(nil),         // 17: browserbroker.v1.DrainResponse
+	(*DrainProgress)(nil),         // 18: browserbroker.v1.DrainProgress
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*BrowserVersion)(nil),        // 20: browserbroker.v1.BrowserVersion
+	(*Capabilities)(nil),          // 21: browserbroker.v1.Capabilities
+	(*Lease)(nil),                 // 22: browserbroker.v1.Lease
 }
 var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
-	18, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
-	8,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
-	3,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
-	5,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	6,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
-	7,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
-	18, // 6: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
-	17, // 7: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
-	4,  // 8: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
-	19, // 9: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
-	20, // 10: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
-	21, // 11: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
-	5,  // 12: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	0,  // 13: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
-	18, // 14: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
-	21, // 15: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
-	17, // 16: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
-	18, // 17: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 18: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
-	9,  // 19: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
-	11, // 20: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
-	13, // 21: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
-	15, // 22: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
-	2,  // 23: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
-	10, // 24: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
-	12, // 25: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
-	14, // 26: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
-	16, // 27: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
-	23, // [23:28] is the sub-list for method output_type
-	18, // [18:23] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	19, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
+	9,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
+	4,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
+	6,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	7,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
+	8,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
+	3,  // 6: browserbroker.v1.GetStatusResponse.builds:type_name -> browserbroker.v1.Build
+	19, // 7: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
+	18, // 8: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
+	5,  // 9: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
+	20, // 10: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
+	21, // 11: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
+	22, // 12: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
+	6,  // 13: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 14: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
+	19, // 15: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
+	22, // 16: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
+	18, // 17: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
+	19, // 18: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 19: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
+	10, // 20: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
+	12, // 21: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
+	14, // 22: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
+	16, // 23: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
+	2,  // 24: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
+	11, // 25: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
+	13, // 26: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
+	15, // 27: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
+	17, // 28: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_admin_service_proto_init() }
@@ -1522,7 +1612,7 @@ func file_browserbroker_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_admin_service_proto_rawDesc), len(file_browserbroker_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -280,6 +280,7 @@ type FileTask struct {
 	//	*FileTask_UploadPath
 	//	*FileTask_DownloadFolder
 	//	*FileTask_Warning
+	//	*FileTask_ProfileChanges
 	Kind          isFileTask_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -356,6 +357,15 @@ func (x *FileTask) GetWarning() string {
 	return ""
 }
 
+func (x *FileTask) GetProfileChanges() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_ProfileChanges); ok {
+			return x.ProfileChanges
+		}
+	}
+	return ""
+}
+
 type isFileTask_Kind interface {
 	isFileTask_Kind()
 }
@@ -375,11 +385,19 @@ type FileTask_Warning struct {
 	Warning string `protobuf:"bytes,4,opt,name=warning,proto3,oneof"`
 }
 
+type FileTask_ProfileChanges struct {
+	// Receive the files of LeaseOptions.profile_folder, which this is, that have changed or gone. Their paths are
+	// relative to it. Apply all of them or none.
+	ProfileChanges string `protobuf:"bytes,5,opt,name=profile_changes,json=profileChanges,proto3,oneof"`
+}
+
 func (*FileTask_UploadPath) isFileTask_Kind() {}
 
 func (*FileTask_DownloadFolder) isFileTask_Kind() {}
 
 func (*FileTask_Warning) isFileTask_Kind() {}
+
+func (*FileTask_ProfileChanges) isFileTask_Kind() {}
 
 // A piece of a transfer. The sender sends entries, each followed by its data, and then an end. The receiver answers
 // each entry and each data with an ack, and the end with its own once all is in place. Either may end early.
@@ -513,7 +531,9 @@ type FileEntry struct {
 	// How many bytes the sender expects to send.
 	Size int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	// When it was last changed. Unset for a download.
-	ModifyTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=modify_time,json=modifyTime,proto3" json:"modify_time,omitempty"`
+	ModifyTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=modify_time,json=modifyTime,proto3" json:"modify_time,omitempty"`
+	// In profile_changes: the file is gone.
+	Removed       bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +594,13 @@ func (x *FileEntry) GetModifyTime() *timestamppb.Timestamp {
 		return x.ModifyTime
 	}
 	return nil
+}
+
+func (x *FileEntry) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
 }
 
 // Acknowledges one piece.
@@ -683,26 +710,28 @@ const file_browserbroker_v1_files_proto_rawDesc = "" +
 	"\rFilesResponse\x120\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.browserbroker.v1.FileTaskH\x00R\x04task\x120\n" +
 	"\x04part\x18\x02 \x01(\v2\x1a.browserbroker.v1.FilePartH\x00R\x04partB\t\n" +
-	"\amessage\"\x8c\x01\n" +
+	"\amessage\"\xb7\x01\n" +
 	"\bFileTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\vupload_path\x18\x02 \x01(\tH\x00R\n" +
 	"uploadPath\x12)\n" +
 	"\x0fdownload_folder\x18\x03 \x01(\tH\x00R\x0edownloadFolder\x12\x1a\n" +
-	"\awarning\x18\x04 \x01(\tH\x00R\awarningB\x06\n" +
+	"\awarning\x18\x04 \x01(\tH\x00R\awarning\x12)\n" +
+	"\x0fprofile_changes\x18\x05 \x01(\tH\x00R\x0eprofileChangesB\x06\n" +
 	"\x04kind\"\xbb\x01\n" +
 	"\bFilePart\x123\n" +
 	"\x05entry\x18\x01 \x01(\v2\x1b.browserbroker.v1.FileEntryH\x00R\x05entry\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12-\n" +
 	"\x03ack\x18\x03 \x01(\v2\x19.browserbroker.v1.FileAckH\x00R\x03ack\x12-\n" +
 	"\x03end\x18\x04 \x01(\v2\x19.browserbroker.v1.FileEndH\x00R\x03endB\x06\n" +
-	"\x04kind\"\x88\x01\n" +
+	"\x04kind\"\xa2\x01\n" +
 	"\tFileEntry\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\bR\x06folder\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12;\n" +
 	"\vmodify_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"modifyTime\"\t\n" +
+	"modifyTime\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\"\t\n" +
 	"\aFileAck\"3\n" +
 	"\aFileEnd\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
@@ -770,6 +799,7 @@ func file_browserbroker_v1_files_proto_init() {
 		(*FileTask_UploadPath)(nil),
 		(*FileTask_DownloadFolder)(nil),
 		(*FileTask_Warning)(nil),
+		(*FileTask_ProfileChanges)(nil),
 	}
 	file_browserbroker_v1_files_proto_msgTypes[4].OneofWrappers = []any{
 		(*FilePart_Entry)(nil),

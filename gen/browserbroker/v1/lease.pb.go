@@ -241,6 +241,8 @@ type Lease struct {
 	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The replica that has it, in a fleet.
 	Replica string `protobuf:"bytes,12,opt,name=replica,proto3" json:"replica,omitempty"`
+	// How it is served: 1 on a browser that is kept running, 2 on one that launches of its kind share, 3 on one of its own.
+	Rung int32 `protobuf:"varint,13,opt,name=rung,proto3" json:"rung,omitempty"`
 	// Set while its worker waits for a person, or a person has taken over.
 	Handoff *Handoff `protobuf:"bytes,20,opt,name=handoff,proto3" json:"handoff,omitempty"`
 	// The CPU time that it has taken so far, with its part of what its browser shares. Only for a launched browser on Linux.
@@ -363,6 +365,13 @@ func (x *Lease) GetReplica() string {
 	return ""
 }
 
+func (x *Lease) GetRung() int32 {
+	if x != nil {
+		return x.Rung
+	}
+	return 0
+}
+
 func (x *Lease) GetHandoff() *Handoff {
 	if x != nil {
 		return x.Handoff
@@ -465,6 +474,13 @@ type LeaseOptions struct {
 	Exclusive bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// Chrome command-line flags, as a client would pass them. Lists leave them out.
 	LaunchFlags []string `protobuf:"bytes,6,rep,name=launch_flags,json=launchFlags,proto3" json:"launch_flags,omitempty"`
+	// The kind of browser that the client would launch: "headless-shell", "chrome" or "msedge". Empty takes any.
+	BrowserKind string `protobuf:"bytes,15,opt,name=browser_kind,json=browserKind,proto3" json:"browser_kind,omitempty"`
+	// The name or the major version of the build to launch, which counts for more than browser_kind.
+	Browser string `protobuf:"bytes,16,opt,name=browser,proto3" json:"browser,omitempty"`
+	// With files, a user data folder on the worker. The lease gets a browser of its own that starts with its content, and
+	// a release brings back what has changed. Lists leave it out.
+	ProfileFolder string `protobuf:"bytes,17,opt,name=profile_folder,json=profileFolder,proto3" json:"profile_folder,omitempty"`
 	// The worker's IANA time zone. It applies where context.time_zone is empty and the lease is not borrowed.
 	WorkerTimeZone string `protobuf:"bytes,7,opt,name=worker_time_zone,json=workerTimeZone,proto3" json:"worker_time_zone,omitempty"`
 	// Set when the worker will open a Tunnel stream.
@@ -561,6 +577,27 @@ func (x *LeaseOptions) GetLaunchFlags() []string {
 		return x.LaunchFlags
 	}
 	return nil
+}
+
+func (x *LeaseOptions) GetBrowserKind() string {
+	if x != nil {
+		return x.BrowserKind
+	}
+	return ""
+}
+
+func (x *LeaseOptions) GetBrowser() string {
+	if x != nil {
+		return x.Browser
+	}
+	return ""
+}
+
+func (x *LeaseOptions) GetProfileFolder() string {
+	if x != nil {
+		return x.ProfileFolder
+	}
+	return ""
 }
 
 func (x *LeaseOptions) GetWorkerTimeZone() string {
@@ -1204,7 +1241,7 @@ var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x04\n" +
+	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\x04\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.browserbroker.v1.LeaseStateR\x05state\x128\n" +
@@ -1221,21 +1258,25 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x03end\x18\n" +
 	" \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x16\n" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12\x18\n" +
-	"\areplica\x18\f \x01(\tR\areplica\x123\n" +
+	"\areplica\x18\f \x01(\tR\areplica\x12\x12\n" +
+	"\x04rung\x18\r \x01(\x05R\x04rung\x123\n" +
 	"\ahandoff\x18\x14 \x01(\v2\x19.browserbroker.v1.HandoffR\ahandoff\x124\n" +
 	"\bcpu_time\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\acpuTime\"\x8b\x01\n" +
 	"\aHandoff\x125\n" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xc7\x05\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xab\x06\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
 	"\acontext\x18\x03 \x01(\v2 .browserbroker.v1.ContextOptionsR\acontext\x12\x16\n" +
 	"\x06borrow\x18\x04 \x01(\bR\x06borrow\x12\x1c\n" +
 	"\texclusive\x18\x05 \x01(\bR\texclusive\x12!\n" +
-	"\flaunch_flags\x18\x06 \x03(\tR\vlaunchFlags\x12(\n" +
+	"\flaunch_flags\x18\x06 \x03(\tR\vlaunchFlags\x12!\n" +
+	"\fbrowser_kind\x18\x0f \x01(\tR\vbrowserKind\x12\x18\n" +
+	"\abrowser\x18\x10 \x01(\tR\abrowser\x12%\n" +
+	"\x0eprofile_folder\x18\x11 \x01(\tR\rprofileFolder\x12(\n" +
 	"\x10worker_time_zone\x18\a \x01(\tR\x0eworkerTimeZone\x127\n" +
 	"\x06tunnel\x18\b \x01(\v2\x1f.browserbroker.v1.TunnelOptionsR\x06tunnel\x12\x14\n" +
 	"\x05files\x18\t \x01(\bR\x05files\x12'\n" +

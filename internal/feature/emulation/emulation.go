@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -14,7 +15,8 @@ import (
 
 // Config is the same for all leases.
 type Config struct {
-	Policy       launchflags.Policy
+	Policy       func(tenant string) launchflags.Policy
+	Launcher     *attach.Launcher // nil if the broker only attaches
 	MaxPixels    int64
 	LaunchedZone string // the time zone of launched browsers, if it is known
 }
@@ -25,14 +27,17 @@ type feature struct {
 }
 
 // Feature applies launch flags and context options.
-func Feature(config Config) (pool.Feature, error) {
-	standing, err := config.Policy.Classify(launchflags.Default)
+func Feature(config Config) pool.Feature {
+	standing, _ := launchflags.Policy{}.Classify(launchflags.Default) // the table is made from them
 	f := &feature{config, standing.Browser}
-	return pool.Feature{Prepare: f.prepare}, err
+	return pool.Feature{Prepare: f.prepare}
 }
 
 func (f *feature) prepare(request *pool.Request) (pool.Join, error) {
-	launch, err := f.readFlags(request)
+	launch, notices, err := f.climb(request)
+	if err == nil {
+		err = f.readFlags(request, launch)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +45,9 @@ func (f *feature) prepare(request *pool.Request) (pool.Join, error) {
 		return nil, err
 	}
 	return func(ctx context.Context, l *pool.Lease) error {
+		for _, notice := range append(notices, f.otherBuild(l)...) {
+			l.Notice(notice)
+		}
 		if err := applyFlags(ctx, l, launch); err != nil {
 			return err
 		}

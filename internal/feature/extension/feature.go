@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/feature/extension/emulator"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -72,8 +71,7 @@ func (f *feature) connected(_ context.Context, browser *pool.Browser) error {
 		return nil
 	}
 	f.browserID.Store(browser.ID)
-	_, version, _ := strings.Cut(browser.Version().Product, "/")
-	major, _ := strconv.Atoi(strings.Split(version, ".")[0])
+	major := builds.Major(browser.Version().Product)
 	can := &browser.Capabilities
 	can.SharedTabs, can.PageTracing, can.FileURLs = true, major >= confinedTracing, false
 	return nil

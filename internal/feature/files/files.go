@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -55,7 +56,7 @@ func (s *Service) Close() {
 
 // Feature gives browsers and leases their files.
 func (s *Service) Feature() pool.Feature {
-	return pool.Feature{Connected: s.connected, Prepare: func(*pool.Request) (pool.Join, error) { return s.join, nil }}
+	return pool.Feature{Connected: s.connected, Furnish: s.furnish, Prepare: func(*pool.Request) (pool.Join, error) { return s.join, nil }}
 }
 
 func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
@@ -89,21 +90,35 @@ func (s *Service) join(_ context.Context, l *pool.Lease) error {
 	hooks := scope.Hooks{Downloads: down, Disposed: staged.remove}
 	l.Placement.Capabilities.Files = l.Options.Files && l.Browser.Capabilities.Files
 	if l.Options.Files {
-		w := newWorker(l.Options.TTL)
-		s.workers.Store(id, w)
+		w := s.workerOf(l.Spec)
 		down.worker, down.unable = w, nil
 		if !l.Browser.Capabilities.Files {
 			down.unable = errElsewhere
 		}
-		hooks.Serve = newUploads(w, staged, down.unable).rules()
+		up := newUploads(w, staged, down.unable)
+		hooks.Serve = up.rules()
+		if l.NeedsHome && l.Launch.MustConfine {
+			hooks.Serve["Extensions.loadUnpacked"] = up.loadUnpacked
+		}
 		hooks.Disposed = func() {
-			s.workers.Delete(id)
-			w.dismiss()
+			s.dismiss(id)
 			staged.remove()
 		}
 	}
 	l.Scope.Use(hooks)
 	return nil
+}
+
+// workerOf returns a lease's, which a Home has before its browser.
+func (s *Service) workerOf(spec lease.Spec) *worker {
+	w, _ := s.workers.LoadOrStore(spec.ID, newWorker(spec.Options.TTL))
+	return w.(*worker)
+}
+
+func (s *Service) dismiss(leaseID string) {
+	if w, had := s.workers.LoadAndDelete(leaseID); had {
+		w.(*worker).dismiss()
+	}
 }
 
 // Why a lease has no files.

@@ -72,7 +72,7 @@ func (h *Hub) Wait() { h.serving.Wait() }
 
 // Feature routes the contexts of browsers and leases.
 func (h *Hub) Feature() pool.Feature {
-	return pool.Feature{Connected: h.connected, Prepare: h.prepare}
+	return pool.Feature{Connected: h.connected, Prepare: h.prepare, Furnish: h.furnish}
 }
 
 var errBorrowed = errors.New("a borrowed lease's tabs use their owner's network")
@@ -147,7 +147,32 @@ func (h *Hub) join(_ context.Context, l *pool.Lease) error {
 	return nil
 }
 
+// furnish routes the browser's own context, whose proxy only a flag can set.
+func (h *Hub) furnish(home *pool.Home) error {
+	home.OnDisposed(func() { h.dismiss(home.ID) })
+	home.Grant.Capabilities.Tunnel = home.Options.Tunnel
+	if _, err := h.admit(home.Context, home.Spec); err != nil {
+		return err
+	}
+	clients, err := proxyrules.FromFlags(home.Options.LaunchFlags)
+	if err != nil {
+		return refuse.Invalid.Errorf("%v", err)
+	}
+	listener, err := h.ports.listen(loopback)
+	if err != nil {
+		return err
+	}
+	r := h.launchedNetwork(context.Background()).startRoute(listener, home.ID, clients)
+	home.OnDisposed(r.Close)
+	home.Launch.Last = append(home.Launch.Last, "--proxy-server="+r.entrance.proxyURL(r.protocol, listener), "--proxy-bypass-list="+bypassNothing)
+	return nil
+}
+
+// admit returns the lease's guest, which a Home has before its browser.
 func (h *Hub) admit(ctx context.Context, spec lease.Spec) (*guest, error) {
+	if g := h.guest(spec.ID); g != nil {
+		return g, nil
+	}
 	g, err := newGuest(ctx, spec)
 	if err == nil {
 		h.mu.Lock()

@@ -13,7 +13,7 @@ import (
 func Name() string {
 	name, set := os.LookupEnv("TZ")
 	if !set {
-		name = "/etc/localtime"
+		name = systemZone()
 	}
 	name = strings.TrimPrefix(name, ":")
 	if filepath.IsAbs(name) {

@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// lock takes a folder's lock without waiting. Systemd's cleaner of /tmp respects the same lock.
-func lock(path string) (io.Closer, error) {
+// LockFolder takes a folder's lock without waiting. Systemd's cleaner of /tmp respects the same lock.
+func LockFolder(path string) (io.Closer, error) {
 	return flock(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW)
 }
 

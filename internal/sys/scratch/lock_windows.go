@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// lock takes a folder's lock without waiting: a file in it that cannot be opened twice.
-func lock(path string) (io.Closer, error) {
+// LockFolder takes a folder's lock without waiting: a file in it that cannot be opened twice.
+func LockFolder(path string) (io.Closer, error) {
 	path = filepath.Join(path, ".lock")
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {

@@ -49,7 +49,7 @@ func open(parent string) (*Dir, error) {
 		if err != nil {
 			return nil, err
 		}
-		held, err := lock(path)
+		held, err := LockFolder(path)
 		if errors.Is(err, ErrHeld) || errors.Is(err, fs.ErrNotExist) {
 			continue // Another sweep saw the folder before it was locked.
 		}
@@ -77,7 +77,7 @@ func sweep(parent string) {
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())
-		if held, err := lock(path); err == nil {
+		if held, err := LockFolder(path); err == nil {
 			_ = remove(path, held)
 		}
 	}

@@ -4,6 +4,7 @@ package filestream
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -55,4 +56,12 @@ func receive(wire Wire) (*pb.FilePart, error) {
 		return nil, errors.New(failure)
 	}
 	return part, nil
+}
+
+// StaysBehind reports whether a file or folder in a profile is of one run or one machine, and does not travel.
+func StaysBehind(name string) bool {
+	return strings.HasPrefix(name, "Singleton") || strings.HasPrefix(name, ".brokerctl") || slices.Contains([]string{
+		".lock", "lockfile", "DevToolsActivePort", "Crashpad", "BrowserMetrics", "BrowserMetrics-spare.pma", "component_crx_cache",
+		"GPUCache", "ShaderCache", "GrShaderCache", "GraphiteDawnCache", "DawnGraphiteCache", "DawnWebGPUCache",
+	}, name)
 }

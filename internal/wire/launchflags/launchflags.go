@@ -1,5 +1,5 @@
-// Package launchflags decides what becomes of the command-line flags with which a client would launch Chrome.
-// The decisions are the table in table.go.
+// Package launchflags decides what becomes of the command-line flags with which a client would launch Chrome: each takes
+// the lowest rung that gives the local result. The decisions are the table in table.go, and unknown.go for the rest.
 package launchflags
 
 import (
@@ -14,10 +14,14 @@ import (
 type Launch struct {
 	// Browser are the flags to launch a browser with. Sets that mean the same give the same slice.
 	Browser []string
-	// Special says that some of them are in no client's default set, so that no other browser will do.
-	Special bool
-	// Withheld are the flags that would weaken site isolation, and are left out.
-	Withheld []string
+	// Special names those of them that are in no client's default set, and Own those that need a browser of the lease's own.
+	Special, Own []string
+	// Unknown names those of Own that the table does not have. They are safe only in a confined browser.
+	Unknown []string
+	// Files are the flags that name the worker's files, which the browser needs a copy of.
+	Files []FileFlag
+	// Extensions says that the launch loads some, by a flag or later.
+	Extensions bool
 
 	Width, Height           int
 	UserAgent               string
@@ -30,30 +34,37 @@ type Launch struct {
 	noProxy bool
 }
 
-// Policy is the table, with the flags that an operator allows beside it. The zero value allows none.
-type Policy struct{ allowed rules }
-
-// NewPolicy allows more flags to reach a browser: "--name" with any value, "--name=value" with that value, and of a
-// list such as "--enable-features=A,B" each item.
-func NewPolicy(allowed []string) (Policy, error) {
-	for _, pattern := range allowed {
-		name, _ := Split(pattern)
-		if name == "" || strings.ContainsAny(name, " \t") {
-			return Policy{}, fmt.Errorf("%q is not of the form --name or --name=value", pattern)
-		}
-		if r := table[name]; r.kind == workerOnly {
-			return Policy{}, fmt.Errorf("%s cannot be allowed: %s", name, r.advice)
-		}
-	}
-	return Policy{class(needsBrowser, allowed...)}, nil
+// Policy is the table, with what an operator has changed. The zero value is the table alone.
+type Policy struct {
+	// Allowed flags reach a shared browser: "--name" with any value, "--name=value" with that value, and of a list such as
+	// "--enable-features=A,B" each item.
+	Allowed []string
+	// NoOwnBrowser refuses what needs a browser of the lease's own.
+	NoOwnBrowser bool
+	// Unconfined leaves out the flags that the table does not have.
+	Unconfined bool
 }
 
-// RefusedError names the flags that the policy does not allow.
+// Check refuses a flag that cannot be allowed.
+func (p Policy) Check() error {
+	for _, pattern := range p.Allowed {
+		name, _ := Split(pattern)
+		if name == "" || strings.ContainsAny(name, " \t") {
+			return fmt.Errorf("%q is not of the form --name or --name=value", pattern)
+		}
+		if r := table[name]; r.kind == reserved {
+			return fmt.Errorf("%s cannot be allowed: %s", name, r.advice)
+		}
+	}
+	return nil
+}
+
+// RefusedError names the flags that must not run on the broker's host.
 type RefusedError struct{ Flags []string }
 
 func (e *RefusedError) Error() string {
-	return fmt.Sprintf("this broker does not allow the launch flag %s: leave it out, or have the operator start the "+
-		"broker with --allow-browser-flag=%s", strings.Join(e.Flags, ", "), strings.Join(e.Flags, " --allow-browser-flag="))
+	return fmt.Sprintf("the launch flag %s could run a command, touch a file or weaken a sandbox on the broker's host: leave it out, "+
+		"or have the operator start the broker with --allow-browser-flag=%s", strings.Join(e.Flags, ", "), strings.Join(e.Flags, " --allow-browser-flag="))
 }
 
 // Classify sorts flags by what they need. The error is a *RefusedError unless a flag makes no sense.
@@ -64,10 +75,15 @@ func (p Policy) Classify(arguments []string) (Launch, error) {
 	}
 	var launch Launch
 	var refused []string
+	allowed := class(shared, p.Allowed...)
 	for _, f := range flags {
-		if err := p.sort(f, &launch); errors.Is(err, errNotAllowed) {
+		r := ruleFor(f)
+		if _, isAllowed := allowed.find(f); isAllowed && r.kind >= own && r.kind != reserved {
+			r = rule{kind: shared}
+		}
+		if r.kind == local {
 			refused = append(refused, describe(f))
-		} else if err != nil {
+		} else if err := launch.add(f, r, p); err != nil {
 			return Launch{}, fmt.Errorf("the launch flag %s: %w", f.name, err)
 		}
 	}
@@ -75,6 +91,50 @@ func (p Policy) Classify(arguments []string) (Launch, error) {
 		return Launch{}, &RefusedError{refused}
 	}
 	return launch, nil
+}
+
+func ruleFor(f flag) rule {
+	r, known := table.find(f)
+	switch {
+	case !known:
+		return rule{kind: judge(f)}
+	case r.accepts != nil && !r.accepts(f.value):
+		return rule{kind: local}
+	}
+	return r
+}
+
+func (l *Launch) add(f flag, r rule, p Policy) error {
+	switch r.kind {
+	case harmless:
+		return nil
+	case reserved:
+		return errors.New(r.advice)
+	case toLease:
+		return r.apply(l, f.value)
+	case usual:
+		if _, exact := table[f.name+"="+f.value]; !exact {
+			f.value = "" // Chrome only looks for the name, and each value would be another browser
+		}
+	case shared:
+		l.Special = append(l.Special, describe(f))
+	case unknown:
+		l.Unknown = append(l.Unknown, describe(f))
+		if p.Unconfined {
+			return nil
+		}
+		l.Own = append(l.Own, describe(f))
+	case own:
+		l.Own = append(l.Own, describe(f))
+	case carried:
+		l.Own, l.Files = append(l.Own, f.name), append(l.Files, readFileFlag(f))
+	}
+	l.IgnoreCertificateErrors = l.IgnoreCertificateErrors || f.name == IgnoreCertificates
+	l.Extensions = l.Extensions || slices.Contains(extensionFlags, f.name)
+	if r.kind != carried {
+		l.Browser = append(l.Browser, f.String())
+	}
+	return nil
 }
 
 // effective returns the flags that no later one replaces, in a fixed order.
@@ -91,38 +151,6 @@ func effective(arguments []string) ([]flag, error) {
 	}
 	byText := func(a, b flag) int { return strings.Compare(a.String(), b.String()) }
 	return slices.SortedFunc(maps.Values(last), byText), nil
-}
-
-var errNotAllowed = errors.New("not allowed")
-
-func (p Policy) sort(f flag, into *Launch) error {
-	r, exact := table.find(f)
-	allowed, _ := p.allowed.find(f)
-	switch r.kind {
-	case harmless:
-		return nil
-	case workerOnly:
-		return errors.New(r.advice)
-	case needsBrowser:
-		if !exact {
-			f.value = "" // Chrome only looks for the name, and each value would be another browser
-		}
-		into.Browser = append(into.Browser, f.String())
-		return nil
-	case toLease:
-		return r.apply(into, f.value)
-	case withheld:
-		if allowed.kind == 0 {
-			into.Withheld = append(into.Withheld, describe(f))
-			return nil
-		}
-	}
-	if allowed.kind == 0 {
-		return errNotAllowed
-	}
-	into.Browser = append(into.Browser, f.String())
-	into.Special = into.Special || r.kind != withheld
-	return nil
 }
 
 // describe leaves out values, which may be secret, except for the items of a list.

@@ -11,11 +11,7 @@ import (
 
 func classify(t *testing.T, allowed []string, flags ...string) (Launch, error) {
 	t.Helper()
-	policy, err := NewPolicy(allowed)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return policy.Classify(flags)
+	return Policy{Allowed: allowed}.Classify(flags)
 }
 
 // The end-to-end tests launch the clients that are installed. These are recorded from other versions.
@@ -27,7 +23,7 @@ func TestRecordedDefaultSetsAreAllowed(t *testing.T) {
 	for line := range strings.Lines(string(recorded)) {
 		client, flags, _ := strings.Cut(line, ": ")
 		launch, err := classify(t, nil, strings.Fields(flags)...)
-		if err != nil || launch.Special || len(launch.Browser) == 0 {
+		if err != nil || len(launch.Special)+len(launch.Own) > 0 || len(launch.Browser) == 0 {
 			t.Errorf("%s: got %+v, %v", client, launch, err)
 		}
 	}
@@ -48,17 +44,15 @@ func TestFlagsThatMeanTheSameShareABrowser(t *testing.T) {
 
 func TestValues(t *testing.T) {
 	for flags, want := range map[string]Launch{
-		"--window-size=1,2|--window-size=1280x720":      {Width: 1280, Height: 720},
-		"--user-agent=A b=c":                            {UserAgent: "A b=c"},
-		"--lang=de_CH.UTF-8":                            {Locale: "de-CH", Languages: "de-CH"},
-		"--lang=fr|--accept-lang=de-CH, en;q=0.8":       {Locale: "fr", Languages: "de-CH,en"},
-		"--proxy-server=p:1|--proxy-bypass-list=a;b":    {Proxy: "p:1", ProxyBypass: "a;b"},
-		"--proxy-server='direct://'":                    {},
-		"--proxy-server=p:1|--no-proxy-server":          {noProxy: true},
-		"--host-resolver-rules=MAP a b":                 {MapsHosts: true},
-		"--ignore-certificate-errors":                   {IgnoreCertificateErrors: true},
-		"--ignore-certificate-errors-spki-list":         {},
-		"--disable-features=site-per-process,Translate": {Withheld: []string{"--disable-features=site-per-process"}},
+		"--window-size=1,2|--window-size=1280x720":   {Width: 1280, Height: 720},
+		"--user-agent=A b=c":                         {UserAgent: "A b=c"},
+		"--lang=de_CH.UTF-8":                         {Locale: "de-CH", Languages: "de-CH"},
+		"--lang=fr|--accept-lang=de-CH, en;q=0.8":    {Locale: "fr", Languages: "de-CH,en"},
+		"--proxy-server=p:1|--proxy-bypass-list=a;b": {Proxy: "p:1", ProxyBypass: "a;b"},
+		"--proxy-server='direct://'":                 {},
+		"--proxy-server=p:1|--no-proxy-server":       {noProxy: true},
+		"--host-resolver-rules=MAP a b":              {MapsHosts: true},
+		"--ignore-certificate-errors-spki-list":      {},
 
 		`--host-resolver-rules="MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"`: {},
 	} {
@@ -68,71 +62,67 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestRefusalsNameTheFlagAndNoValue(t *testing.T) {
-	for flag, name := range map[string]string{
-		"--disable-web-security":                          "--disable-web-security",
-		"-allow-file-access-from-files":                   "--allow-file-access-from-files",
-		"--renderer-cmd-prefix=secret":                    "--renderer-cmd-prefix",
-		"--load-extension=secret":                         "--load-extension",
-		"--ignore-certificate-errors-spki-list=secret":    "--ignore-certificate-errors-spki-list",
-		"--force-fieldtrials=secret/1/":                   "--force-fieldtrials",
-		"--force-color-profile=secret":                    "--force-color-profile",
-		"--Hide-Scrollbars":                               "--Hide-Scrollbars",
-		"--disable-features=Translate,IsolateOrigins":     "--disable-features=IsolateOrigins",
-		"--enable-features=PdfOopif<Trial":                "--enable-features=PdfOopif<Trial",
-		"--blink-settings=webSecurityEnabled=false":       "--blink-settings=webSecurityEnabled=false",
-		"--enable-blink-features=IdleDetection,MojoJS":    "--enable-blink-features=MojoJS",
-		"--enable-features=ThirdPartyStoragePartitioning": "--enable-features=ThirdPartyStoragePartitioning",
+func rung(policy Policy, flag string) int {
+	launch, err := policy.Classify([]string{flag})
+	switch {
+	case errors.As(err, new(*RefusedError)):
+		return 4
+	case err != nil:
+		return 0
+	case len(launch.Own) > 0:
+		return 3
+	case len(launch.Browser) > 0:
+		return 2
+	}
+	return 1
+}
+
+func TestEachFlagTakesItsRung(t *testing.T) {
+	for want, flags := range [][]string{
+		0: {"--user-data-dir=/x", "--remote-debugging-port=1", "--window-size=big", "url"},
+		1: {"--no-sandbox", "--enable-use-zoom-for-dsf=false", "--lang=de", "--disk-cache-dir=/x", "--single-process"},
+		2: {
+			"--font-render-hinting=none", "--force-device-scale-factor=1.5", "--use-fake-device-for-media-stream=fps=20", "--use-gl=swiftshader",
+			"--screen-info={800x600 devicePixelRatio=2}", "--site-per-process", "--ignore-certificate-errors", "--disable-http2",
+			"--disable-blink-features=AutomationControlled", "--disable-features=IsolateOrigins,site-per-process",
+		},
+		3: {
+			"--disable-web-security", "--js-flags=--expose-gc --max-old-space-size=4096", "--load-extension=/a,/b", "--next-year", "--next-year=1.5",
+			"--next-year=plain-words, here", "--enable-features=NextYear:mode/fast", "--enable-new-url-parser", "--profile-directory=Profile 1",
+			"--blink-settings=preferredColorScheme=0", "--use-file-for-fake-audio-capture=/a.wav%noloop", "--enable-features=ImageProcessing",
+		},
+		4: {
+			"--renderer-cmd-prefix=reboot", "--utility-cmd-prefix=id", "--gpu-launcher=id", "--browser-subprocess-path=sh", "--type=renderer",
+			"--log-net-log", "--log-file=a", "--ssl-key-log-file=a", "--trace-startup", "--next-year=/etc/passwd", "--next-year=../a", "--next-year=a.txt",
+			"--next-year=$(id)", "--disable-next-sandbox", "--disable-features=NetworkServiceSandbox", "--enable-blink-features=MojoJS",
+			"--js-flags=--logfile=a", "--js-flags=--prof", "--js-flags=--allow_natives_syntax", "--js-flags=--expose-gc,--sandbox-testing",
+			"--proxy-pac-url=a", "--gssapi-library-name=a", "--auth-server-allowlist=a", "--profile-directory=../a", "--use-gl=/a.so",
+			"--enable-features=A:path//etc", "--expose-internals-for-testing", "--pack-extension=a", "--Renderer-Cmd-Prefix=id", "--remote-debugging-socket-name=a",
+		},
 	} {
-		_, err := classify(t, nil, "--headless", flag)
-		refused, ok := errors.AsType[*RefusedError](err)
-		if !ok || !slices.Equal(refused.Flags, []string{name}) || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s: got %v", flag, err)
+		for _, flag := range flags {
+			if got := rung(Policy{}, flag); got != want {
+				t.Errorf("%s takes rung %d, want %d", flag, got, want)
+			}
 		}
 	}
 }
 
-func TestFlagsThatMakeNoSense(t *testing.T) {
-	for flag, part := range map[string]string{
-		"--window-size=0,10":         "WIDTH,HEIGHT",
-		"--lang=no such":             "not a language",
-		"--user-agent=a\r\nX-B: c":   "control character",
-		"--user-data-dir=/x":         "--profile",
-		"--remote-debugging-port=80": "through the lease",
-		"about:blank":                "--name=value",
-		"--":                         "--name=value",
-		"--v=a\x00b":                 "--name=value",
+func TestAPolicyMovesFlags(t *testing.T) {
+	policy := Policy{Allowed: []string{"--js-flags=--prof", "--log-net-log", "--enable-features=A,B"}, Unconfined: true}
+	for flag, want := range map[string]int{
+		"--js-flags=--prof": 2, "--js-flags=--log": 4, "--log-net-log=/a": 2, "--enable-features=B": 2, "--enable-features=C": 1, "--disable-web-security": 3,
 	} {
-		if _, err := classify(t, nil, flag); err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("%q: got %v, want %q", flag, err, part)
+		if got := rung(policy, flag); got != want {
+			t.Errorf("%s takes rung %d, want %d", flag, got, want)
 		}
 	}
-}
-
-func TestOperatorsFlags(t *testing.T) {
-	allowed := []string{
-		"--js-flags", "--force-device-scale-factor=2", "--enable-features=A,B",
-		"--disable-site-isolation-trials",
-	}
-	for _, flag := range []string{
-		"--js-flags=--expose-gc", "--force-device-scale-factor=2", "--enable-features=B",
-	} {
-		if launch, err := classify(t, allowed, flag); err != nil || !launch.Special || !slices.Equal(launch.Browser, []string{flag}) {
-			t.Errorf("%s: got %+v, %v", flag, launch, err)
+	for _, pattern := range []string{"js-flags", "--user-data-dir", "--a b"} {
+		if (Policy{Allowed: []string{pattern}}).Check() == nil {
+			t.Errorf("%s can be allowed", pattern)
 		}
 	}
-	want := Launch{Browser: []string{"--disable-site-isolation-trials"}}
-	if launch, err := classify(t, allowed, want.Browser...); err != nil || !reflect.DeepEqual(launch, want) {
-		t.Errorf("a flag that would be withheld: got %+v, %v", launch, err)
-	}
-	for _, flag := range []string{"--force-device-scale-factor=3", "--enable-features=A,C", "--disable-features=A"} {
-		if _, err := classify(t, allowed, flag); err == nil {
-			t.Errorf("%s was allowed", flag)
-		}
-	}
-	for _, pattern := range []string{"js-flags", "--a --b", "--user-data-dir", "--remote-debugging-port=1"} {
-		if _, err := NewPolicy([]string{pattern}); err == nil {
-			t.Errorf("the operator could allow %q", pattern)
-		}
+	if _, err := policy.Classify([]string{"--log-file=s3cret"}); err == nil || strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("the refusal is %v", err)
 	}
 }

@@ -28,7 +28,7 @@ func items(name, value string) []flag {
 		return []flag{{name, value}}
 	}
 	var flags []flag
-	for item := range strings.SplitSeq(value, ",") {
+	for item := range strings.SplitSeq(unquote(value), ",") {
 		item = strings.TrimSpace(item)
 		if item != "" {
 			flags = append(flags, flag{name, item})
@@ -47,7 +47,7 @@ func (f flag) String() string {
 // key is equal for flags of which the later replaces the earlier.
 func (f flag) key() string {
 	switch {
-	case strings.HasSuffix(f.name, "-features"):
+	case slices.Contains(lists, f.name) && strings.HasSuffix(f.name, "-features"):
 		return strings.Replace(f.String(), "--enable-", "--disable-", 1)
 	case slices.Contains(lists, f.name):
 		setting, _, _ := strings.Cut(f.value, "=")
@@ -59,29 +59,32 @@ func (f flag) key() string {
 type kind int
 
 const (
-	harmless kind = iota + 1
-	toLease
-	needsBrowser
-	withheld
-	workerOnly
+	harmless kind = iota + 1 // it is dropped
+	toLease                  // it is applied to the lease's contexts
+	usual                    // it needs a browser that was launched with it, and is in a client's default set
+	shared                   // it needs such a browser, and affects only pages
+	own                      // it needs a browser of the lease's own
+	unknown                  // and a confined one
+	carried                  // and the files that it names
+	local                    // it needs the worker's own browser
+	reserved                 // the stand-in deals with it
 )
 
 type rule struct {
-	kind   kind
-	apply  func(l *Launch, value string) error // for toLease
-	advice string                              // for workerOnly
+	kind    kind
+	accepts func(value string) bool             // nil accepts any; another value is local
+	apply   func(l *Launch, value string) error // for toLease
+	advice  string                              // for reserved
 }
 
 // rules are by "--name" or by "--name=value".
 type rules map[string]rule
 
-// find also reports whether the rule is for that very value.
-func (r rules) find(f flag) (found rule, exact bool) {
-	found, exact = r[f.name+"="+f.value]
-	if exact {
-		return found, true
+func (r rules) find(f flag) (found rule, ok bool) {
+	if found, ok = r[f.name+"="+f.value]; !ok {
+		found, ok = r[f.name]
 	}
-	return r[f.name], false
+	return found, ok
 }
 
 func (r rules) add(rule rule, patterns ...string) rules {
@@ -108,10 +111,21 @@ func index(groups ...rules) rules {
 
 func class(k kind, patterns ...string) rules { return rules{}.add(rule{kind: k}, patterns...) }
 
+// plain is class for flags whose value, if any, must be a number or words.
+func plain(k kind, patterns ...string) rules {
+	return rules{}.add(rule{kind: k, accepts: plainValue.MatchString}, patterns...)
+}
+
+// features are turned on or off.
+func features(k kind, names ...string) rules {
+	list := strings.Join(names, ",")
+	return class(k, "--enable-features="+list, "--disable-features="+list)
+}
+
 func applied(name string, apply func(*Launch, string) error) rules {
 	return rules{name: {kind: toLease, apply: apply}}
 }
 
-func reserved(advice string, names ...string) rules {
-	return rules{}.add(rule{kind: workerOnly, advice: advice}, names...)
+func forStandIn(advice string, names ...string) rules {
+	return rules{}.add(rule{kind: reserved, advice: advice}, names...)
 }

@@ -1,7 +1,9 @@
 package launchflags
 
+import "regexp"
+
 // table says what becomes of each flag. "--name" stands for the flag with any value, and "--name=value" for that value
-// alone, or for one item of a list. What is not listed is refused.
+// alone, or for one item of a list. What is not listed is judged in unknown.go.
 var table = index(
 	// Applied to the lease's own contexts and pages.
 	applied("--window-size", (*Launch).setWindowSize),
@@ -12,12 +14,11 @@ var table = index(
 	applied("--proxy-bypass-list", (*Launch).setProxyBypass),
 	applied("--no-proxy-server", (*Launch).setNoProxy),
 	applied("--host-resolver-rules", (*Launch).setResolverRules),
-	applied("--ignore-certificate-errors", (*Launch).setIgnoreCertificateErrors),
 
 	// Pages can tell these apart, so they need a browser that was launched with them. Each is in the default set of
 	// Playwright, Puppeteer, chromedp, go-rod, chromedriver, Karma or Lighthouse.
-	class(needsBrowser, Default...),
-	class(needsBrowser,
+	class(usual, Default...),
+	class(usual,
 		"--enable-features=PdfOopif",
 		"--disable-features=AcceptCHFrame,AutoExpandDetailsElement,BackForwardCache,DeferRendererTasksAfterInput",
 		"--disable-features=BlockOriginHeaderModificationOnRedirect,BoundaryEventDispatchTracksNodeRemoval",
@@ -25,11 +26,92 @@ var table = index(
 		"--disable-features=ProcessPerSiteUpToMainFrameThreshold,RenderDocument",
 	),
 
-	// go-rod and Puppeteer pass these by default, but a worker may not weaken site isolation. The launch goes ahead
-	// without them.
-	class(withheld,
-		"--disable-site-isolation-trials",
-		"--disable-features=site-per-process,IsolateSandboxedIframes",
+	// Contexts never share a renderer, so these join only the sites of one lease.
+	class(usual, "--disable-site-isolation-trials", "--disable-features=site-per-process,IsolateSandboxedIframes"),
+
+	// These affect only pages, so launches with the same ones share a browser. First, how pages are drawn.
+	plain(shared,
+		"--force-device-scale-factor", "--device-scale-factor", "--high-dpi-support", "--font-render-hinting", "--force-color-profile",
+		"--force-raster-color-profile", "--disable-font-subpixel-positioning", "--enable-font-antialiasing", "--disable-lcd-text",
+		"--enable-lcd-text", "--disable-remote-fonts", "--force-dark-mode", "--force-high-contrast", "--force-prefers-reduced-motion",
+		"--force-prefers-no-reduced-motion", "--disable-smooth-scrolling", "--enable-smooth-scrolling", "--animation-duration-scale",
+		"--wm-window-animations-disabled", "--disable-partial-raster", "--disable-skia-runtime-opts", "--disable-checker-imaging",
+		"--disable-image-animation-resync", "--disable-threaded-animation", "--disable-threaded-scrolling", "--disable-threaded-compositing",
+		"--disable-new-content-rendering-timeout", "--run-all-compositor-stages-before-draw", "--disable-composited-antialiasing",
+		"--disable-2d-canvas-clip-aa", "--disable-canvas-aa", "--disable-low-res-tiling", "--num-raster-threads", "--disable-lazy-loading",
+		"--default-background-color", "--enable-viewport", "--disable-pinch", "--touch-events", "--overscroll-history-navigation",
+		"--use-mobile-user-agent", "--enable-low-end-device-mode", "--disable-low-end-device-mode", "--force-text-direction",
+		"--force-ui-direction", "--force-renderer-accessibility", "--disable-renderer-accessibility", "--enable-experimental-web-platform-features",
+	),
+	rules{}.add(rule{kind: shared, accepts: regexp.MustCompile(`^[\w {}=,.'"-]*$`).MatchString}, "--screen-info", "--ozone-override-screen-size"),
+	// Graphics.
+	plain(shared,
+		"--use-gl", "--use-angle", "--use-webgpu-adapter", "--enable-gpu", "--enable-webgl", "--disable-webgl", "--disable-webgl2",
+		"--disable-3d-apis", "--enable-webgl-draft-extensions", "--ignore-gpu-blocklist", "--ignore-gpu-blacklist", "--enable-gpu-rasterization",
+		"--disable-gpu-rasterization", "--disable-gpu-compositing", "--disable-gpu-driver-bug-workarounds", "--enable-zero-copy",
+		"--disable-accelerated-video-decode", "--disable-accelerated-video-encode", "--disable-accelerated-mjpeg-decode",
+		"--disable-reading-from-canvas",
+	),
+	// Media and permissions.
+	plain(shared,
+		"--use-fake-ui-for-media-stream", "--auto-accept-camera-and-microphone-capture", "--autoplay-policy", "--disable-audio-output",
+		"--disable-notifications", "--deny-permission-prompts", "--disable-speech-api", "--disable-speech-synthesis-api",
+		"--disable-presentation-api", "--disable-remote-playback-api", "--disable-shared-workers", "--disable-file-system",
+		"--disable-local-storage", "--disable-databases", "--block-new-web-contents", "--disable-background-media-suspend",
+		"--disable-webrtc-hw-decoding", "--disable-webrtc-hw-encoding", "--force-webrtc-ip-handling-policy", "--webrtc-ip-handling-policy",
+		"--use-fake-codec-for-peer-connection", "--unlimited-storage",
+	),
+	rules{}.add(rule{kind: shared, accepts: regexp.MustCompile(`^[\w=,.-]*$`).MatchString}, "--use-fake-device-for-media-stream"),
+	// The network, and which sites are trusted.
+	plain(shared,
+		IgnoreCertificates, "--allow-insecure-localhost", "--allow-running-insecure-content", "--disable-http2", "--ssl-version-min",
+		"--ssl-version-max", "--explicitly-allowed-ports", "--no-referrers", "--disable-cookie-encryption", "--test-third-party-cookie-phaseout",
+		"--force-effective-connection-type", "--site-per-process", "--disable-site-isolation-for-policy",
+	),
+	class(shared, "--unsafely-treat-insecure-origin-as-secure", "--ignore-certificate-errors-spki-list", "--isolate-origins"),
+	class(shared, "--disable-blink-features=AutomationControlled", "--blink-settings=imagesEnabled=false,imagesEnabled=true"),
+	features(shared,
+		"IsolateOrigins", "SitePerProcess", "SharedArrayBuffer", "OverlayScrollbar", "FluentScrollbar", "FluentOverlayScrollbar",
+		"WebContentsForceDark", "SameSiteByDefaultCookies", "CookiesWithoutSameSiteMustBeSecure", "TrackingProtection3pcd",
+		"BlockInsecurePrivateNetworkRequests", "PrivateNetworkAccessSendPreflights", "PrivateNetworkAccessRespectPreflightResults",
+		"LocalNetworkAccessChecks", "WebRtcHideLocalIpsWithMdns", "UserAgentClientHint", "PreloadMediaEngagementData",
+		"MediaEngagementBypassAutoplayPolicies", "LazyImageLoading", "InsecureDownloadWarnings", "WebOTP", "FedCm",
+	),
+
+	// These weaken or measure a browser.
+	plain(own,
+		"--disable-web-security", "--allow-file-access-from-files", "--allow-file-access", "--enable-unsafe-webgpu",
+		"--enable-precise-memory-info", "--enable-benchmarking", "--enable-net-benchmarking", "--disable-frame-rate-limit",
+		"--disable-gpu-vsync", "--deterministic-mode", "--enable-begin-frame-control", "--process-per-site", "--process-per-tab",
+		"--renderer-process-limit", "--disk-cache-size", "--enable-unsafe-extension-debugging",
+		"--auto-accept-this-tab-capture", "--auto-select-desktop-capture-source", "--auto-select-tab-capture-source-by-title",
+	),
+	rules{"--js-flags": {kind: own, accepts: safeForV8}},
+	rules{"--profile-directory": {kind: own, accepts: regexp.MustCompile(`^\w[\w -]*$`).MatchString}},
+	class(carried, "--load-extension", "--disable-extensions-except", "--use-file-for-fake-video-capture", "--use-file-for-fake-audio-capture"),
+
+	// Harmless: they are for another system, or name a place for what nobody reads.
+	class(harmless,
+		"--enable-use-zoom-for-dsf", "--disable-direct-composition", "--no-xshm", "--ozone-platform", "--ozone-platform-hint", "--display",
+		"--disk-cache-dir", "--media-cache-dir", "--media-cache-size", "--crash-dumps-dir", "--homedir", "--data-path", "--vmodule",
+		"--enable-crash-reporter", "--no-crashpad", "--disable-in-process-stack-traces", "--in-process-gpu", "--disable-gpu-watchdog",
+		"--disable-gpu-shader-disk-cache", "--disable-gpu-program-cache", "--disable-gpu-early-init", "--disable-namespace-sandbox",
+		"--disable-seccomp-filter-sandbox", "--no-sandbox-and-elevated", "--memory-pressure-off", "--disable-quic", "--no-experiments",
+		"--remote-debugging-targets", "--flag-switches-begin", "--flag-switches-end", "--disable-cache", "--aggressive-cache-discard",
+		"--disable-application-cache", "--max_old_space_size", "--max-old-space-size", "--disable-plugins", "--disable-xss-auditor",
+		"--disable-features=AudioServiceOutOfProcess,AudioServiceSandbox,NetworkService,NetworkServiceInProcess",
+		"--disable-features=DevToolsDebuggingRestrictions,DisableLoadExtensionCommandLineSwitch,UseOzonePlatform",
+		"--enable-features=UseOzonePlatform,DevToolsWebMCPSupport",
+	),
+	// Harmless: more of the browser's own interface.
+	class(harmless,
+		"--hide-crash-restore-bubble", "--disable-session-crashed-bubble", "--disable-save-password-bubble", "--new-window", "--kiosk",
+		"--start-fullscreen", "--disable-print-preview", "--disable-password-generation", "--disable-single-click-autofill",
+		"--disable-browser-side-navigation", "--disable-signin-promo", "--allow-browser-signin", "--disable-cloud-import",
+		"--disable-desktop-notifications", "--disable-component-cloud-policy", "--simulate-outdated-no-au", "--ash-no-nudges",
+		"--suppress-message-center-popups", "--silent-debugger-extension-api", "--bwsi", "--guest", "--disable-auto-reload",
+		"--disable-features=ChromeWhatsNewUI,DownloadBubble,DownloadBubbleV2,PasswordLeakDetection,PasswordManagerOnboarding",
+		"--disable-features=OptimizationGuideModelDownloading,OptimizationHintsFetching,OptimizationTargetPrediction",
 	),
 
 	// Harmless: how the process runs on its host is the operator's business.
@@ -79,8 +161,8 @@ var table = index(
 	),
 
 	// The stand-in executable deals with these on the worker. Not even the operator can let them reach a browser.
-	reserved("a lease has no folder that lasts: keep logins with --profile NAME and --save-profile", "--user-data-dir"),
-	reserved("clients connect through the lease",
+	forStandIn("give the folder as the lease's profile folder", "--user-data-dir"),
+	forStandIn("clients connect through the lease",
 		"--remote-debugging-port", "--remote-debugging-address", "--remote-debugging-io-pipes"),
 )
 
@@ -115,3 +197,8 @@ var Default = []string{
 	"--hide-scrollbars",
 	"--mute-audio",
 }
+
+// IgnoreCertificates is imitated on a browser that the broker did not launch.
+const IgnoreCertificates = "--ignore-certificate-errors"
+
+var extensionFlags = []string{"--load-extension", "--disable-extensions-except", "--enable-unsafe-extension-debugging"}

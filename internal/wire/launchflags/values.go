@@ -84,10 +84,5 @@ func (l *Launch) setResolverRules(value string) error {
 	return nil
 }
 
-func (l *Launch) setIgnoreCertificateErrors(string) error {
-	l.IgnoreCertificateErrors = true
-	return nil
-}
-
 // unquote drops quotes that were meant for a shell.
 func unquote(value string) string { return strings.Trim(value, `"' `) }

@@ -47,6 +47,7 @@ func Flags() (*pflag.FlagSet, *pb.Acquire) {
 	flags.StringVar(&o.Context.UserAgent, "user-agent", "", "the user agent of pages")
 	flags.StringVar(&o.Context.Locale, "locale", "", "the language of pages, such as de-CH")
 	flags.StringVar(&o.Context.TimeZone, "time-zone", "", "the time zone of pages, such as Europe/Zurich")
+	flags.StringVar(&o.Browser, "browser", "", "the `build` to launch, by its name or major version as brokerctl status shows them")
 	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
 	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
 	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own, where tracing and the clipboard work")

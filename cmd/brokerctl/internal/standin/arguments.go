@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
@@ -18,10 +20,18 @@ type arguments struct {
 	pipe, headless, noWindow bool
 	port, address            string
 	dataDir                  string
-	query                    string // --version or --product-version
+	handles                  string            // of the pipes, on Windows
+	query                    string            // --version or --product-version
+	headlessMode             string            // the value of --headless
+	forPerson                bool              // it opens a window that is of use only if someone sees it
+	commands                 map[string]string // --dump-dom and its like, with their values
 }
 
+// playwrightsWindow is the page with which Playwright opens its UI mode, its Inspector and its trace viewer.
+const playwrightsWindow = "data:text/html,"
+
 func parseArguments(args []string) (a arguments) {
+	a.commands = map[string]string{}
 	for i, arg := range args {
 		switch name, value := launchflags.Split(arg); name {
 		case "":
@@ -33,11 +43,19 @@ func parseArguments(args []string) (a arguments) {
 				a.pages = append(a.pages, arg)
 			}
 		case "--headless":
-			a.headless = true
+			a.headless, a.headlessMode = true, value
+		case "--app":
+			a.pages, a.forPerson = append(a.pages, value), a.forPerson || value == playwrightsWindow
+		case "--auto-open-devtools-for-tabs":
+			a.forPerson = true
+		case dumpDOM, screenshot, printToPDF, timeLimit, virtualTime, noHeader, oldNoHeader, noTags:
+			a.commands[name] = value
 		case "--no-startup-window":
 			a.noWindow = true
 		case "--remote-debugging-pipe":
 			a.pipe = true
+		case "--remote-debugging-io-pipes":
+			a.handles = value
 		case "--remote-debugging-port":
 			a.port = value
 		case "--remote-debugging-address":
@@ -53,12 +71,38 @@ func parseArguments(args []string) (a arguments) {
 	return a
 }
 
-// leaseFlags make a headless browser as like a headed one as can be, if that is what was asked for.
-func (a arguments) leaseFlags() []string {
-	if a.headless {
-		return a.flags
+// leaseFlags make a headless browser as like a headed one as can be, if that is what was asked for. Paths become what
+// Chrome would make of them in dir.
+func (a arguments) leaseFlags(dir string) (flags []string) {
+	if !a.headless {
+		flags = append(flags, launchflags.Mouse)
 	}
-	return append([]string{launchflags.Mouse}, a.flags...)
+	if a.hasCommand() {
+		flags = append(flags, "--mute-audio") // with no flag of its own, it would get a browser that hides scrollbars
+	}
+	for _, flag := range a.flags {
+		for _, named := range launchflags.FileFlags([]string{flag}) {
+			for i, path := range named.Paths {
+				named.Paths[i] = confine.Resolve(absolute(path, dir))
+			}
+			flag = named.String()
+		}
+		flags = append(flags, flag)
+	}
+	return flags
+}
+
+// kind is the browser that a client means by launching the stand-in of that name.
+func (a arguments) kind(name string) string {
+	switch {
+	case name == shellName, a.headlessMode == "old":
+		return builds.Shell
+	case name == puppeteersName && a.headless && a.headlessMode == "": // for full Chrome it passes --headless=new
+		return builds.Shell
+	case name == edgeName:
+		return builds.Edge
+	}
+	return builds.Chrome
 }
 
 const blankPage = "about:blank"

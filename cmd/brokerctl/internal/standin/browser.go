@@ -16,9 +16,11 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
-// releaseTimeout bounds the wait for the broker to confirm a release, before which it may save a profile.
+// releaseTimeout bounds the wait for the broker to confirm a release.
 const releaseTimeout = 30 * time.Second
 
 // browser is the host's side of one stand-in.
@@ -78,40 +80,33 @@ func (b *browser) report(ctx context.Context, err error) error {
 }
 
 func (b *browser) printVersion(ctx context.Context) error {
-	version, err := b.Version(ctx)
+	number, err := b.Version(ctx, b.args.kind(b.request.Name))
 	if err != nil {
 		return err
-	}
-	_, number, found := strings.Cut(printable.Line(version.Product), "/")
-	if !found {
-		return errors.New("the broker has no browser to tell the version of")
 	}
 	if b.args.query == "--version" {
 		number = "Chromium " + number
 	}
-	b.order(order{Stdout: number + "\n"})
+	b.order(order{Stdout: printable.Line(number) + "\n"})
 	return nil
 }
 
 // run holds a lease until it or the stand-in ends, and returns nil after a clean end.
 func (b *browser) run(ctx context.Context) error {
-	if err := b.check(); err != nil {
-		return b.report(ctx, err)
-	}
-	wanted, err := readPreferences(b.args.dataDir)
+	launch, err := b.plan()
 	if err != nil {
 		return b.report(ctx, err)
 	}
-	lease, err := b.Acquire(ctx, Launch{
-		Flags: b.args.leaseFlags(), Dir: b.request.Dir, TimeZone: b.request.TimeZone, DownloadFolder: wanted.downloadFolder,
-	})
-	if err != nil {
-		return fmt.Errorf("no lease: %w", err)
+	if !b.args.headless && (b.args.forPerson || b.request.Debugging || b.Attended) {
+		return b.report(ctx, b.runLocally(launch.Kind, errors.New("a person must see its window")))
 	}
-	if len(wanted.ignored) > 0 {
-		b.Notice("a lease has no preferences but its download folder, so these do not apply: " + strings.Join(wanted.ignored, ", "))
+	lease, err := b.Acquire(ctx, launch)
+	if b.onlyLocal(launch, err) {
+		return b.report(ctx, b.runLocally(launch.Kind, err))
+	} else if err != nil {
+		return b.report(ctx, fmt.Errorf("no lease: %w", err))
 	}
-	if !b.args.headless && strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless") {
+	if !b.args.headless && (launch.ProfileFolder != "" || strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless")) {
 		b.Notice("a client asked for a browser with a window, and gets a headless one")
 	}
 
@@ -119,7 +114,9 @@ func (b *browser) run(ctx context.Context) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer stop()
-	if err = b.open(ctx, lease, &serving, stop); err == nil {
+	if b.args.hasCommand() {
+		err = b.runCommands(ctx, lease)
+	} else if err = b.open(ctx, lease, &serving, stop); err == nil {
 		select {
 		case <-ctx.Done():
 		case <-lease.Done():
@@ -127,31 +124,60 @@ func (b *browser) run(ctx context.Context) error {
 	} else if ctx.Err() != nil || lease.Err() != nil {
 		err = nil // the lease's end tells more
 	}
-	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout+lease.SaveTime())
 	defer cancel()
 	return errors.Join(b.report(ctx, err), lease.Release(releasing))
 }
 
-// check refuses what would fail, before a lease is taken for it.
-func (b *browser) check() error {
+// plan refuses what would fail, before a lease is taken for it.
+func (b *browser) plan() (launch Launch, err error) {
 	if b.args.pipe && len(b.pipes) != 2 {
-		return errors.New("the client's pipes did not arrive: brokerctl may be out of file descriptors")
+		return launch, errors.New("the client's pipes did not arrive: brokerctl may be out of file descriptors")
 	}
+	launch = Launch{Flags: b.args.leaseFlags(b.request.Dir), Dir: b.request.Dir, TimeZone: b.request.TimeZone, Kind: b.args.kind(b.request.Name)}
 	if err := checkPort(b.args.port); err != nil || b.args.dataDir == "" {
-		return err
+		return launch, err
 	}
 	b.args.dataDir = absolute(b.args.dataDir, b.request.Dir)
-	return checkDataDir(b.args.dataDir, b.request.TempDir, os.TempDir(), "/tmp")
+	wanted, err := readPreferences(b.args.dataDir)
+	launch.DownloadFolder = wanted.downloadFolder
+	if b.Borrow {
+		return launch, nil // the owner's profile takes the folder's place
+	}
+	launch.Exclusive = isLighthouses(b.args.dataDir)
+	if !isClientsOwn(b.args.dataDir) || len(wanted.others) > 0 {
+		launch.ProfileFolder = b.args.dataDir
+		return launch, nil // Chrome bears damaged preferences
+	}
+	return launch, err
+}
+
+// onlyLocal reports whether the broker has refused something that is in the launch itself.
+func (b *browser) onlyLocal(launch Launch, refusal error) bool {
+	if b.Borrow || !errors.Is(refusal, client.ErrNotAllowed) && !errors.Is(refusal, client.ErrUnsupported) {
+		return false
+	}
+	needs, err := launchflags.Policy{}.Classify(launch.Flags)
+	return err != nil || len(needs.Own) > 0 || launch.ProfileFolder != "" || launch.Exclusive
+}
+
+// runLocally has the stand-in become this machine's own browser.
+func (b *browser) runLocally(kind string, why error) error {
+	own := builds.Installed()
+	if !b.args.headless {
+		own, kind = slices.DeleteFunc(own, func(build builds.Build) bool { return build.Shell }), builds.Chrome
+	}
+	if len(own) == 0 {
+		return fmt.Errorf("a launch needs a browser on this machine, which has none (`npx playwright install chromium` gets one): %w", why)
+	}
+	path := own[builds.Choose(own, kind, "")].Path
+	b.Notice(fmt.Sprintf("a launch runs on this machine's %s, and not on the broker: %v", path, why))
+	b.order(order{Become: path})
+	return nil
 }
 
 // open makes the first pages, and then lets clients in until ctx ends. It calls left when the pipe's client has.
 func (b *browser) open(ctx context.Context, lease *client.Lease, serving *sync.WaitGroup, left func()) error {
-	if dir := b.args.dataDir; dir != "" && !isClientsOwn(dir) {
-		b.Notice("a leased browser stores nothing in a --user-data-dir: keep logins with --profile NAME --save-profile")
-		if err := leaveFile(dir, usedMarker, "A leased browser was launched with this folder, and stored nothing here.\n"); err != nil {
-			return err
-		}
-	}
 	endpoint := lease.Endpoint()
 	if err := b.openPages(ctx, endpoint, lease.Grant().GetReused()); err != nil {
 		return fmt.Errorf("opening the first page: %w", err)

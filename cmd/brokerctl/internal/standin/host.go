@@ -7,17 +7,18 @@ package standin
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/devtools"
 )
 
 // Config describes a Host.
@@ -26,8 +27,12 @@ type Config struct {
 	Dir string
 	// Acquire takes the lease for one launch. ctx ends if the stand-in does.
 	Acquire func(ctx context.Context, launch Launch) (*client.Lease, error)
-	// Version describes the browser, for --version.
-	Version func(context.Context) (devtools.Version, error)
+	// Version is that of the browser that a launch of the kind would get, for --version.
+	Version func(ctx context.Context, kind string) (string, error)
+	// Borrow says that leases are in the owner's browser, which no profile folder or other browser can stand in for.
+	Borrow bool
+	// Attended says that a person works in the command's windows.
+	Attended bool
 	// Notice is told what the user should know, apart from the errors of Acquire and the ends of leases.
 	Notice func(text string)
 }
@@ -39,6 +44,9 @@ type Launch struct {
 	TimeZone string
 	// DownloadFolder is that of its preferences, if they have one.
 	DownloadFolder string
+	Kind           string
+	ProfileFolder  string
+	Exclusive      bool
 }
 
 // Host serves the stand-ins of one command.
@@ -56,6 +64,12 @@ type Host struct {
 
 const socketName = "stand-in.sock"
 
+// The stand-in's names, which tell what kind of browser a client means.
+const chromeName, shellName, edgeName, puppeteersName = "chrome", "headless_shell", "msedge", "puppeteer-chrome"
+
+//go:embed preload.js
+var preload []byte
+
 // Start fills config.Dir and begins to serve. The stand-in runs this program, whose main function must call Main.
 func Start(config Config) (*Host, error) {
 	h := &Host{config: config, bin: filepath.Join(config.Dir, "bin")}
@@ -63,20 +77,14 @@ func Start(config Config) (*Host, error) {
 	if err := os.Mkdir(h.bin, 0o700); err != nil {
 		return nil, err
 	}
-	executable, err := writeExecutable(h.bin, socket)
+	chrome, shell, err := h.writeExecutables(socket)
 	if err != nil {
 		return nil, fmt.Errorf("making the stand-in for Chrome: %w", err)
 	}
-	for _, name := range []string{"CHROME_BIN", "CHROMIUM_BIN", "CHROME_PATH", "PUPPETEER_EXECUTABLE_PATH"} {
-		h.variables = append(h.variables, name+"="+executable)
+	if h.playwright, err = newPlaywrightFolder(config.Dir, chrome, shell); err != nil {
+		return nil, fmt.Errorf("making Playwright's folder of browsers: %w", err)
 	}
-	h.variables = append(h.variables, "PATH="+h.bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	if hasPipes {
-		if h.playwright, err = newPlaywrightFolder(config.Dir, executable); err != nil {
-			return nil, fmt.Errorf("making Playwright's folder of browsers: %w", err)
-		}
-		h.variables = append(h.variables, h.playwright.variables()...)
-	}
+	h.variables = append(h.variables, h.playwright.variables()...)
 	if h.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
 		return nil, err
 	}
@@ -84,6 +92,25 @@ func Start(config Config) (*Host, error) {
 	h.cancel = cancel
 	h.serving.Go(func() { h.accept(ctx) })
 	return h, nil
+}
+
+// writeExecutables also sets the variables that lead to them.
+func (h *Host) writeExecutables(socket string) (chrome, shell string, err error) {
+	paths := map[string]string{}
+	for _, name := range []string{chromeName, shellName, edgeName, puppeteersName} {
+		if paths[name], err = writeExecutable(h.bin, name, socket); err != nil {
+			return "", "", err
+		}
+	}
+	// SE_BROWSER_PATH would give Selenium's Firefox the stand-in too.
+	for _, name := range []string{"CHROME_BIN", "CHROMIUM_BIN", "CHROME_PATH", "SE_CHROME_PATH"} {
+		h.variables = append(h.variables, name+"="+paths[chromeName])
+	}
+	script := filepath.Join(h.bin, "preload.cjs")
+	h.variables = append(h.variables, "SE_EDGE_PATH="+paths[edgeName], "PUPPETEER_EXECUTABLE_PATH="+paths[puppeteersName],
+		"PATH="+h.bin+string(filepath.ListSeparator)+os.Getenv("PATH"),
+		strings.TrimSpace(fmt.Sprintf(`NODE_OPTIONS=--require "%s" %s`, filepath.ToSlash(script), os.Getenv("NODE_OPTIONS"))))
+	return paths[chromeName], paths[shellName], os.WriteFile(script, preload, 0o600)
 }
 
 // Variables are for the command's environment, as NAME=value.
@@ -105,9 +132,6 @@ func (h *Host) Close() {
 	h.cancel()
 	_ = h.listener.Close()
 	h.serving.Wait()
-	if h.playwright == nil {
-		return
-	}
 	if err := h.playwright.keepInstalled(); err != nil {
 		h.config.Notice(fmt.Sprintf("cannot keep a browser that Playwright installed during this run: %v", err))
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,11 +41,15 @@ type playwrightFolder struct {
 	workers string // where Playwright would have looked
 }
 
-func newPlaywrightFolder(dir, executable string) (*playwrightFolder, error) {
+// newPlaywrightFolder returns nil on Windows, where links take a privilege. There preload.js stands in for it.
+func newPlaywrightFolder(dir, chrome, shell string) (*playwrightFolder, error) {
+	if runtime.GOOS == "windows" {
+		return nil, nil
+	}
 	packages := playwrightPackages()
 	p := &playwrightFolder{path: filepath.Join(dir, "playwright"), workers: workersBrowsers(packages)}
 	const revision = "stand-in"
-	if err := errors.Join(writeRevision(filepath.Join(dir, revision), executable), os.Mkdir(p.path, 0o700)); err != nil {
+	if err := errors.Join(writeRevision(filepath.Join(dir, revision), chrome, shell), os.Mkdir(p.path, 0o700)); err != nil {
 		return nil, err
 	}
 	links := map[string]string{}
@@ -83,13 +88,19 @@ func isChromium(name string) bool {
 
 // variables also keep `playwright install` from tidying away the revisions that it does not know.
 func (p *playwrightFolder) variables() []string {
+	if p == nil {
+		return []string{"PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMENTS=1"}
+	}
 	return []string{"PLAYWRIGHT_BROWSERS_PATH=" + p.path, "PLAYWRIGHT_SKIP_BROWSER_GC=1"}
 }
 
 // writeRevision makes a folder that Playwright takes for an installed and checked Chromium.
-func writeRevision(dir, executable string) error {
+func writeRevision(dir, chrome, shell string) error {
 	for _, layout := range layouts {
-		path := filepath.Join(dir, layout)
+		path, executable := filepath.Join(dir, layout), chrome
+		if strings.HasSuffix(layout, "shell") {
+			executable = shell
+		}
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(executable, path)); err != nil {
 			return err
 		}
@@ -149,6 +160,9 @@ func workersBrowsers(packages []string) string {
 
 // keepInstalled moves what `playwright install` downloaded to where it would have gone, so that it outlasts the run.
 func (p *playwrightFolder) keepInstalled() error {
+	if p == nil {
+		return nil
+	}
 	entries, err := os.ReadDir(p.path)
 	if err != nil {
 		return err

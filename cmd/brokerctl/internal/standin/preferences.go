@@ -15,7 +15,7 @@ import (
 // preferences is what a client, usually chromedriver, has written into a user data folder for Chrome to read.
 type preferences struct {
 	downloadFolder string
-	ignored        []string // dotted names, sorted
+	others         []string // dotted names, sorted; they need the folder itself
 }
 
 // routine names are those that chromedriver sets unasked, and those that say what a lease does anyway.
@@ -40,7 +40,7 @@ func readPreferences(dataDir string) (p preferences, err error) {
 		return p, fmt.Errorf("reading the preferences in %s: %w", path, err)
 	}
 	p.add(nil, all)
-	slices.Sort(p.ignored)
+	slices.Sort(p.others)
 	return p, nil
 }
 
@@ -56,6 +56,6 @@ func (p *preferences) add(path []string, value any) {
 			p.add(append(path, key), member)
 		}
 	} else {
-		p.ignored = append(p.ignored, name)
+		p.others = append(p.others, name)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/browserbroker/browserbroker/internal/sys/localzone"
@@ -14,24 +15,27 @@ import (
 
 // request is all that a stand-in sends, after its pipes. When it closes its side, the launch is over.
 type request struct {
-	Args                   []string
-	Dir, TempDir, TimeZone string
+	Name          string // the stand-in's
+	Args          []string
+	Dir, TimeZone string
+	Debugging     bool // a person steps through the client
 }
 
-// order is something for a stand-in to print. The last one has it exit.
+// order is something for a stand-in to print. The last one has it exit, or become a browser.
 type order struct {
 	Stdout, Stderr string
+	Become         string // the browser of this machine that is to take the launch
 	Exit           bool
 	Code           int
 }
 
 // Main returns at once, unless this process was started as a stand-in. Then it plays the browser and exits.
 func Main() {
-	socket, args, ok := invocation()
+	socket, name, args, ok := invocation()
 	if !ok {
 		return
 	}
-	code, err := play(socket, args)
+	code, err := play(socket, name, args)
 	if err != nil {
 		fmt.Fprint(os.Stderr, errorLine(err))
 		code = 1
@@ -41,18 +45,21 @@ func Main() {
 
 func errorLine(err error) string { return "brokerctl: " + err.Error() + "\n" }
 
+var errNoPipes = errors.New("Remote debugging pipe file descriptors are not open: it needs 3 and 4") //nolint:staticcheck // Chrome's words
+
 var errHostGone = errors.New("this stand-in for Chrome works only while the `brokerctl run` that made it is running")
 
-func play(socket string, args []string) (code int, err error) {
+func play(socket, name string, args []string) (code int, err error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", errHostGone, err)
 	}
-	if err := sendPipes(conn, parseArguments(args).pipe); err != nil {
+	if err := sendPipes(conn, parseArguments(args)); err != nil {
 		return 0, err
 	}
 	dir, _ := os.Getwd() // without one, only relative paths fail
-	if err := gob.NewEncoder(conn).Encode(request{args, dir, os.TempDir(), localzone.Name()}); err != nil {
+	debugging := !slices.Contains([]string{"", "0", "false"}, os.Getenv("PWDEBUG"))
+	if err := gob.NewEncoder(conn).Encode(request{name, args, dir, localzone.Name(), debugging}); err != nil {
 		return 0, errHostGone
 	}
 	go releaseOnSignal(conn)
@@ -63,6 +70,9 @@ func play(socket string, args []string) (code int, err error) {
 		}
 		_, _ = os.Stdout.WriteString(o.Stdout)
 		_, _ = os.Stderr.WriteString(o.Stderr)
+		if o.Become != "" {
+			return become(o.Become, args)
+		}
 		if o.Exit {
 			return o.Code, nil
 		}

@@ -9,37 +9,41 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	hasPipes = true
 	// command is the first argument by which the script has this program play the stand-in.
 	command = "--stand-in"
 	// The descriptors of --remote-debugging-pipe.
 	commandsFD, repliesFD = 3, 4
 )
 
-// onPath are the names beside chrome under which clients search PATH.
-var onPath = []string{"headless_shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable"}
+// onPath are the other names under which clients search PATH.
+var onPath = map[string][]string{
+	chromeName: {"chromium", "chromium-browser", "google-chrome", "google-chrome-stable"},
+	shellName:  {"chrome-headless-shell", "chromium-headless-shell"},
+	edgeName:   {"microsoft-edge", "microsoft-edge-stable"},
+}
 
 // writeExecutable makes a script that knows its socket, since clients may resolve links and replace the environment.
-func writeExecutable(bin, socket string) (string, error) {
+func writeExecutable(bin, name, socket string) (string, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(bin, "chrome")
-	script := fmt.Sprintf("#!/bin/sh\nexec %s %s %s \"$@\"\n", quote(program), command, quote(socket))
+	path := filepath.Join(bin, name)
+	script := fmt.Sprintf("#!/bin/sh\nexec %s %s %s %s \"$@\"\n", quote(program), command, quote(socket), name)
 	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
 		return "", err
 	}
 	if err := unix.Access(path, unix.X_OK); err != nil {
 		return "", fmt.Errorf("programs cannot be run from %s: %w", bin, err)
 	}
-	for _, name := range onPath {
-		if err := os.Symlink("chrome", filepath.Join(bin, name)); err != nil {
+	for _, alias := range onPath[name] {
+		if err := os.Symlink(name, filepath.Join(bin, alias)); err != nil {
 			return "", err
 		}
 	}
@@ -48,20 +52,25 @@ func writeExecutable(bin, socket string) (string, error) {
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
-func invocation() (socket string, args []string, ok bool) {
-	if len(os.Args) < 3 || os.Args[1] != command {
-		return "", nil, false
+func invocation() (socket, name string, args []string, ok bool) {
+	if len(os.Args) < 4 || os.Args[1] != command {
+		return "", "", nil, false
 	}
-	return os.Args[2], os.Args[3:], true
+	return os.Args[2], os.Args[3], os.Args[4:], true
+}
+
+// become keeps the process and its descriptors, so the client has launched that browser.
+func become(browser string, args []string) (code int, err error) {
+	return 0, syscall.Exec(browser, append([]string{browser}, args...), os.Environ())
 }
 
 // sendPipes lets the host serve the client without a further hop. The stand-in keeps its copies open, so that the
 // client sees them close only after it has been told why.
-func sendPipes(conn *net.UnixConn, wanted bool) error {
+func sendPipes(conn *net.UnixConn, a arguments) error {
 	var rights []byte
-	if wanted {
+	if a.pipe {
 		if !inherited(commandsFD) || !inherited(repliesFD) {
-			return errors.New("Remote debugging pipe file descriptors are not open: it needs 3 and 4") //nolint:staticcheck // Chrome's words
+			return errNoPipes
 		}
 		rights = unix.UnixRights(commandsFD, repliesFD)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
 
 func write(t *testing.T, path string) {
@@ -15,29 +17,26 @@ func write(t *testing.T, path string) {
 	}
 }
 
-func TestDataDirs(t *testing.T) {
-	temp := t.TempDir()
-	write(t, temp+"/prepared/Default/Preferences")
-	write(t, temp+"/seeded/Default/Cookies")
-	write(t, temp+"/again/"+usedMarker)
-	for dir, refusal := range map[string]string{
-		"/elsewhere/playwright_chromiumdev_profile-aB3xYz":   "",
-		"/elsewhere/org.chromium.Chromium.scoped_dir.G6Xj7k": "",
-		"/elsewhere/rod/user-data/0a1b2c3d":                  "",
-		temp + "/tmp.Xk2":                                    "",
-		temp + "/TestLogin123/001":                           "",
-		temp + "/prepared":                                   "",
-		temp + "/seeded":                                     "used before",
-		temp + "/again":                                      "used before",
-		temp + "/checkout/profile":                           "not a temporary",
-		temp + "-beside":                                     "not a temporary",
-		temp:                                                 "not a temporary",
-		filepath.Dir(temp):                                   "not a temporary",
-		"/home/me/.config/chromium":                          "not a temporary",
+func TestOnlyAToolsOwnFolderIsLeftBehind(t *testing.T) {
+	for dir, want := range map[string]bool{
+		"/tmp/playwright_chromiumdev_profile-aB3": true, "/private/var/T/puppeteer_dev_chrome_profile-x": true, "/tmp/rod/user-data/a1": true,
+		"/tmp/.org.chromium.Chromium.scoped_dir.aB": true, "/tmp/lighthouse.XyZ": true, "/tmp/karma-123": true,
+		"/tmp/profile": false, "/tmp/pytest-of-ann/pytest-1/test_a0": false, "/home/ann/karma-123/profile": false,
 	} {
-		err := checkDataDir(dir, temp)
-		if (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
-			t.Errorf("%s: got %v, want %q", dir, err, refusal)
+		if got := isClientsOwn(dir); got != want {
+			t.Errorf("%s: got %t", dir, got)
+		}
+	}
+}
+
+func TestKinds(t *testing.T) {
+	for launch, want := range map[string]string{
+		"headless_shell --headless": builds.Shell, "chrome --headless": builds.Chrome, "chrome": builds.Chrome, "msedge": builds.Edge,
+		"chrome --headless=old": builds.Shell, "puppeteer-chrome --headless": builds.Shell, "puppeteer-chrome --headless=new": builds.Chrome,
+	} {
+		words := strings.Fields(launch)
+		if got := parseArguments(words[1:]).kind(words[0]); got != want {
+			t.Errorf("%s: got %s", launch, got)
 		}
 	}
 }
@@ -69,7 +68,7 @@ func TestPlaywrightFolder(t *testing.T) {
 	}
 	t.Chdir(project + "/tests")
 	t.Setenv("PLAYWRIGHT_BROWSERS_PATH", "0")
-	folder, err := newPlaywrightFolder(t.TempDir(), project+"/tests/stand-in")
+	folder, err := newPlaywrightFolder(t.TempDir(), project+"/tests/stand-in", project+"/tests/stand-in")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +96,7 @@ func TestPreferences(t *testing.T) {
 	got, err := read(`{"search": {"suggest_enabled": false}, "download": {"default_directory": "/out", "extensions_to_open": "pdf"},
 		"profile": {"default_content_setting_values": {"geolocation": 1, "images": 2}}}`)
 	ignored := []string{"download.extensions_to_open", "profile.default_content_setting_values.images"}
-	if err != nil || got.downloadFolder != "/out" || !slices.Equal(got.ignored, ignored) {
+	if err != nil || got.downloadFolder != "/out" || !slices.Equal(got.others, ignored) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := read(`{"download":`); err == nil || !strings.Contains(err.Error(), "Default/Preferences") {

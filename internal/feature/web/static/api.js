@@ -6,7 +6,7 @@
  * @typedef {Record<string, string>} Labels
  * @typedef {{labels: Labels, borrow: boolean, exclusive: boolean, profile: string, reuse: string,
  *   evidence?: {mode: string, video: boolean, bodies: boolean}}} Options
- * @typedef {{id: string, tenant: string, replica: string, browserId: string, createTime: string, contexts: number,
+ * @typedef {{id: string, tenant: string, replica: string, browserId: string, rung: number, createTime: string, contexts: number,
  *   pages: number, connections: number, options: Options, end?: End, handoff?: Handoff}} Lease
  * @typedef {{id: string, replica: string, backend: string, connected: boolean, error: string, leases: number,
  *   version?: {product: string}}} Browser

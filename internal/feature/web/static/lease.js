@@ -41,13 +41,14 @@ function tail(title, headings) {
 }
 
 /** @param {Lease} lease */
-function leaseFacts({ id, tenant, replica, browserId, createTime, contexts, pages, connections, options }) {
+function leaseFacts({ id, tenant, replica, browserId, rung, createTime, contexts, pages, connections, options }) {
   const { labels, evidence } = options;
   const kept = evidence?.mode === 'EVIDENCE_MODE_ALWAYS' ? 'Kept when it ends' : 'Kept if it fails';
   return facts([
     ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
     ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
     ['Age', span(createTime)], ['Browser', replica ? `${replica}/${browserId}` : browserId],
+    ['Rung', ['', '1, a context on a shared browser', '2, a browser for launches of its kind', '3, a browser of its own'][rung] ?? ''],
     ['Has', [count(contexts, 'context'), count(pages, 'page'), count(connections, 'client')].join(', ')],
     ['Profile', options.profile], ['Reuse key', options.reuse],
     ['Evidence', evidence ? `${kept}${evidence.bodies ? ', with bodies' : ''}${evidence.video ? ', with video' : ''}` : 'Off'],

@@ -1,0 +1,5 @@
+//go:build unix
+
+package localzone
+
+func systemZone() string { return "/etc/localtime" }
