@@ -11,7 +11,7 @@ TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedrive
 DEPLOY_PROGRAMS := cc chromium-headless-shell ip unshare bubblewrap prometheus systemd curl shasum
 
 # Tests that `make test` leaves out, and the linters do not.
-TAGS := deploy,soak
+TAGS := deploy,soak,tools
 
 # What `make test` runs, as in: make test PACKAGES=./e2e/scope TESTFLAGS='-v -run Popups'
 PACKAGES ?= ./...
@@ -29,7 +29,7 @@ export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test test-deploy test-chromedp soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+.PHONY: build test test-deploy test-chromedp test-tools soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
 	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
 
 build:
@@ -54,6 +54,12 @@ test-deploy: node-packages
 test-chromedp: build
 	@scripts/system-packages.sh chromium-headless-shell ip unshare
 	e2e/parity/chromedp-suite.sh
+
+# Many tools on their own defaults, on local browsers and through a broker. It needs root and micromamba.
+test-tools: build
+	@scripts/system-packages.sh chromium chromium-headless-shell chromedriver ip unshare xvfb xauth
+	@scripts/client-tools.sh '$(TOOLS)/clients'
+	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -tags tools -count=1 -timeout 30m $(TESTFLAGS) ./e2e/tools
 
 soak: soak-browsers soak-simulated
 

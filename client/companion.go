@@ -29,7 +29,10 @@ type Attendant interface {
 }
 
 // filesCompanion moves a lease's uploads and downloads.
-type filesCompanion struct{ dir, downloadFolder string }
+type filesCompanion struct {
+	dir, downloadFolder string
+	roots               []string
+}
 
 func (c filesCompanion) Ask(options *v1.LeaseOptions) {
 	options.Files, options.DownloadFolder = true, c.downloadFolder
@@ -38,7 +41,7 @@ func (c filesCompanion) Ask(options *v1.LeaseOptions) {
 // Start listens even where the grant has no files, to hear why a download was cancelled.
 func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
 	return files.Start(files.Config{
-		Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: lease.warn,
+		Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: lease.warn, FileRoots: c.roots,
 		ProfileFolder: lease.asked.GetProfileFolder(), LaunchFlags: lease.asked.GetLaunchFlags(),
 		Keep: func(ctx context.Context, serve files.StreamFunc) error { return lease.KeepStream(ctx, serve) },
 		Carry: func(ctx context.Context, serve func(files.Stream) error) {
@@ -51,14 +54,14 @@ func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error
 type tunnelCompanion struct{ expose []string }
 
 func (c tunnelCompanion) Ask(options *v1.LeaseOptions) {
-	options.Tunnel = &v1.TunnelOptions{Expose: c.expose}
+	options.Tunnel = &v1.TunnelOptions{Expose: c.expose, Hosts: tunnel.HostsFile()}
 }
 
 func (c tunnelCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
 	if !lease.Grant().GetCapabilities().GetTunnel() {
 		return nil, nil
 	}
-	worker, err := tunnel.New(lease.asked)
+	worker, err := tunnel.New(lease.asked, lease.warn)
 	if err != nil {
 		return nil, err
 	}

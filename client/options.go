@@ -30,7 +30,7 @@ type LeaseOptions struct {
 	Borrow bool
 	// SharedTab, with Borrow, also takes a tab that the owner has shared through the extension.
 	SharedTab bool
-	// Exclusive takes a launched browser that no other lease uses, where tracing and the clipboard work.
+	// Exclusive takes a launched browser that no other lease uses.
 	Exclusive bool
 	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
 	LaunchFlags []string
@@ -41,6 +41,8 @@ type LeaseOptions struct {
 	// ProfileFolder is a user data folder on this machine. The lease gets a browser of its own that starts with its content,
 	// and Release brings back what has changed.
 	ProfileFolder string
+	// DiscardProfileChanges leaves ProfileFolder as it is.
+	DiscardProfileChanges bool
 	// Profile names the stored cookies and localStorage that each of the lease's contexts starts with.
 	Profile string
 	// SaveProfile stores the last context that the lease used as Profile, on a clean release.
@@ -63,10 +65,14 @@ type LeaseOptions struct {
 	// WorkerTimeZone applies where TimeZone is empty and the lease is not borrowed. Empty means this machine's.
 	WorkerTimeZone string
 
+	// Language is that of the environment in which a client would launch its browser, such as "de_CH". Empty takes any.
+	Language string
 	// Dir is the base of relative upload and download paths. Empty means the working folder.
 	Dir string
 	// DownloadFolder takes the downloads for which no CDP client has named a folder. Empty means that those are cancelled.
 	DownloadFolder string
+	// FileRoots are folders from which file: URLs may be read, besides Dir's project, the temporary folder and the page's own.
+	FileRoots []string
 	// NoFiles keeps the lease away from this machine's disk: uploads by path fail, and downloads are cancelled.
 	NoFiles bool
 
@@ -97,7 +103,7 @@ func (o LeaseOptions) companions() []Companion {
 		companions = slices.Insert(companions, 0, Companion(tunnelCompanion{o.Expose}))
 	}
 	if !o.NoFiles {
-		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder})
+		companions = append(companions, filesCompanion{o.Dir, o.DownloadFolder, o.FileRoots})
 	}
 	return companions
 }
@@ -118,15 +124,17 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SharedTab: o.SharedTab,
 		Context:   &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
 
-		Exclusive:     o.Exclusive,
-		LaunchFlags:   o.LaunchFlags,
-		BrowserKind:   o.BrowserKind,
-		Browser:       o.Browser,
-		ProfileFolder: o.ProfileFolder,
-		Profile:       o.Profile,
-		SaveProfile:   o.SaveProfile,
-		ProfileDraft:  o.ProfileDraft,
-		Reuse:         o.Reuse,
+		Exclusive:             o.Exclusive,
+		LaunchFlags:           o.LaunchFlags,
+		BrowserKind:           o.BrowserKind,
+		Language:              o.Language,
+		Browser:               o.Browser,
+		ProfileFolder:         o.ProfileFolder,
+		DiscardProfileChanges: o.DiscardProfileChanges,
+		Profile:               o.Profile,
+		SaveProfile:           o.SaveProfile,
+		ProfileDraft:          o.ProfileDraft,
+		Reuse:                 o.Reuse,
 		Evidence: &v1.EvidenceOptions{
 			Mode: o.Evidence.Mode, Bodies: o.Evidence.Bodies, Video: o.Evidence.Video, AwaitExitCode: o.Evidence.AwaitExitCode,
 		},

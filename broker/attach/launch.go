@@ -39,6 +39,8 @@ type LaunchOptions struct {
 type Spec struct {
 	Build int      // its index in Builds
 	Flags []string // in place of the default set; order counts
+	// Language, if set, replaces that of the broker's environment.
+	Language string
 	// Allowed are the operator's patterns for Flags. The browser may open what they name.
 	Allowed []string
 	// MustConfine fails the launch where it would not be confined.
@@ -53,7 +55,7 @@ type Spec struct {
 func (s Spec) Profile() string { return filepath.Join(s.Home, "profile") }
 
 // IsDefault reports whether a browser that is kept running will do.
-func (s Spec) IsDefault() bool { return s.Build == 0 && s.Flags == nil }
+func (s Spec) IsDefault() bool { return s.Build == 0 && s.Flags == nil && s.Language == "" }
 
 // Launcher is a Source that starts a new browser on each Open. It is safe for concurrent use.
 type Launcher struct {
@@ -177,6 +179,9 @@ func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 	cmd := exec.Command(l.String(), l.commandLine(profile)...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BROKER_") }),
 		"TMPDIR="+temp, "MAC_CHROMIUM_TMPDIR="+temp, "BREAKPAD_DUMP_LOCATION="+filepath.Join(temp, "crashes"))
+	if language := l.spec.Language; language != "" {
+		cmd.Env = append(cmd.Env, "LANG="+language+".UTF-8", "LANGUAGE=", "LC_ALL=", "LC_MESSAGES=")
+	}
 	if b.pipe, cmd.ExtraFiles, err = newPipe(); err != nil {
 		return err
 	}

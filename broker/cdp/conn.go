@@ -2,6 +2,7 @@
 package cdp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,6 +28,7 @@ type Conn struct {
 	onEvent   Handler
 	heard     atomic.Int64 // time since born at the last message
 	born      time.Time
+	omitted   atomic.Pointer[[]byte]
 
 	turn    chan struct{} // holds a value while someone writes
 	posted  chan struct{} // wakes the writer
@@ -184,7 +186,16 @@ func (c *Conn) take(id int32) Handler {
 	return pending.done
 }
 
+// OmitContext takes a context's id out of all later commands. Chrome tells that of its own profile, but before version
+// 156 may not find it by that.
+func (c *Conn) OmitContext(id string) {
+	c.omitted.Store(new([]byte(`"browserContextId":"` + id + `"`)))
+}
+
 func (c *Conn) enqueue(data []byte) {
+	if member := c.omitted.Load(); member != nil && bytes.Contains(data, *member) {
+		data = bytes.ReplaceAll(data, *member, []byte(`"_":0`))
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() == nil {

@@ -20,26 +20,29 @@ const MaxDownloadPath = 4096
 
 // Options is what a worker asks for. The API's LeaseOptions documents each field.
 type Options struct {
-	Labels         map[string]string
-	TTL            time.Duration
-	Context        ContextOptions
-	Borrow         bool
-	SharedTab      bool
-	Exclusive      bool
-	LaunchFlags    []string
-	BrowserKind    string
-	Browser        string
-	ProfileFolder  string
-	WorkerTimeZone string
-	Tunnel         bool
-	Expose         []string
-	Files          bool
-	DownloadFolder string
-	Profile        string
-	SaveProfile    bool
-	ProfileDraft   string
-	Reuse          string
-	Evidence       EvidenceOptions
+	Labels                map[string]string
+	TTL                   time.Duration
+	Context               ContextOptions
+	Borrow                bool
+	SharedTab             bool
+	Exclusive             bool
+	LaunchFlags           []string
+	BrowserKind           string
+	Language              string
+	Browser               string
+	ProfileFolder         string
+	WorkerTimeZone        string
+	DiscardProfileChanges bool
+	Tunnel                bool
+	Expose                []string
+	Hosts                 []string
+	Files                 bool
+	DownloadFolder        string
+	Profile               string
+	SaveProfile           bool
+	ProfileDraft          string
+	Reuse                 string
+	Evidence              EvidenceOptions
 }
 
 // ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.

@@ -46,6 +46,7 @@ type Request struct {
 
 	preferred string
 	furnished <-chan struct{} // closed when its Home is ready for the launch
+	warnings  *lease.Warnings // those of its Home
 }
 
 // Browser is a connected browser, as features see it.

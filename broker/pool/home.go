@@ -51,8 +51,8 @@ type housed struct {
 
 func (p *plan) openHome(request Request, end func(lease.End)) (sessions.Scope, error) {
 	furnished := make(chan struct{})
-	request.furnished = furnished
-	h := &housed{Home: Home{Request: &request, Grant: &lease.Placement{Warnings: &lease.Warnings{}}}, ready: make(chan struct{})}
+	request.furnished, request.warnings = furnished, &lease.Warnings{}
+	h := &housed{Home: Home{Request: &request, Grant: &lease.Placement{Warnings: request.warnings}}, ready: make(chan struct{})}
 	h.Context, h.cancel = context.WithCancelCause(context.Background())
 	h.Grant.Capabilities = (&member{pool: p.pool, launched: true, exclusive: true}).capabilities()
 	err := h.furnish(p.pool.Features)
@@ -98,7 +98,6 @@ func (h *housed) launch(joins []Join, furnished chan struct{}, end func(lease.En
 	if err != nil {
 		return err
 	}
-	l.Placement.Warnings = h.Grant.Warnings
 	h.placed = h.member.hold(l)
 	if err := h.member.join(h.Context, l, joins); err != nil {
 		return err

@@ -154,7 +154,7 @@ func (m *member) capabilities() lease.Capabilities {
 	p := m.pool
 	return lease.Capabilities{
 		Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
-		Clipboard: p.SharedClipboard || m.exclusive, FileURLs: p.AllowFileURLs,
+		Clipboard: p.SharedClipboard || m.launched, FileURLs: p.AllowFileURLs,
 	}
 }
 

@@ -164,7 +164,7 @@ func (m *member) suits(request Request) bool {
 	switch {
 	case m.retired || m.exclusive || options.Exclusive || m.ctx.Err() != nil || m.spec.Build != request.Launch.Build:
 		return false
-	case !slices.Equal(m.spec.Flags, request.Launch.Flags):
+	case !slices.Equal(m.spec.Flags, request.Launch.Flags) || m.spec.Language != request.Launch.Language:
 		return false
 	case m.launched:
 		return !options.Borrow && (m.browser == nil || m.answering()) && (m.tenant == nil || *m.tenant == request.Tenant)

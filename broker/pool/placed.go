@@ -28,14 +28,15 @@ func (m *member) open(ctx context.Context, request Request, end func(lease.End))
 	}
 	capabilities := m.browser.Capabilities
 	capabilities.Borrow, capabilities.Exclusive = request.Options.Borrow, m.exclusive
+	warnings := cmp.Or(request.warnings, &lease.Warnings{})
 	s, err := m.browser.Open(scope.Options{
 		ID: request.ID, Borrowed: request.Options.Borrow, Exclusive: m.exclusive, Capabilities: capabilities, End: end,
-		DownloadFolder: request.Options.DownloadFolder,
+		DownloadFolder: request.Options.DownloadFolder, Warn: warnings.Add,
 	})
 	if err != nil {
 		return nil, err
 	}
-	placement := lease.Placement{BrowserID: m.id, Rung: m.rung(), Version: m.browser.Version(), Capabilities: capabilities, Warnings: &lease.Warnings{}}
+	placement := lease.Placement{BrowserID: m.id, Rung: m.rung(), Version: m.browser.Version(), Capabilities: capabilities, Warnings: warnings}
 	return &Lease{Request: request, Scope: s, Browser: m.browser, Placement: placement}, nil
 }
 

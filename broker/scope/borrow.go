@@ -71,7 +71,7 @@ func (c *Command) inOwnersContext() bool {
 // sparesOwner is the rule for a command that would wipe or reconfigure the owner's profile.
 func sparesOwner(c *Command) error {
 	if c.inOwnersContext() {
-		return refusal("%s is refused on a borrowed lease, because it would change the profile of the browser's owner: "+
+		return fmt.Errorf("%s is refused on a borrowed lease, because it would change the profile of the browser's owner: "+
 			"use a context of your own, or a lease without --borrow", c.Method)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
@@ -81,6 +82,12 @@ func (c *Command) Client() Client { return Client{c.session} }
 
 // Emit sends the client an event. Call it from a handler.
 func (c Client) Emit(method string, params json.RawMessage) { c.session.emit(method, params) }
+
+// Tell is Emit for a caller that is no handler.
+func (c Client) Tell(method string, params any) {
+	data := envelope.Marshal(params)
+	c.session.scope.withLock(func() { c.session.emit(method, data) })
+}
 
 // OnDetach calls f, like a cdp.Handler, when the command's session ends or if it already has.
 func (c *Command) OnDetach(f func()) {
@@ -229,12 +236,16 @@ func (c *Command) fail(err error) {
 	var fault *envelope.Error
 	if !errors.As(err, &fault) {
 		fault = refusal("%v", err)
+		if warn := c.scope.options.Warn; warn != nil && c.Context().Err() == nil && !errors.Is(err, errSessionGone) {
+			warn(fmt.Sprintf("refused %.100s: %v", c.Method, err))
+		}
 	}
 	c.scope.browser.config.Metrics.RefusedCommands.Inc()
 	c.done()
 	c.connection.push(c.request.Refusal(fault))
 }
 
+// refusal is an error that Chrome itself would give. Any other kind also reaches the worker's user.
 func refusal(format string, args ...any) *envelope.Error {
 	return envelope.Errorf(envelope.CodeServer, format, args...)
 }

@@ -3,6 +3,7 @@ package scope
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -18,7 +19,7 @@ type browserContext struct {
 	withheld []*target // pages that appeared meanwhile
 }
 
-var errNoContexts = refusal("this browser cannot create contexts: open pages in the default one, with --borrow")
+var errNoContexts = errors.New("this browser cannot create contexts: open pages in the default one, with --borrow")
 
 // newContext gives the lease a context, a warm one if the client asked for nothing special.
 func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id string, err error) {
@@ -204,10 +205,10 @@ func createBrowserContext(c *Command) error {
 
 func (s *Scope) reserveContext() error {
 	if limit := s.browser.config.Limits.Contexts; len(s.extraContexts())+s.pending.contexts+1 >= limit {
-		return refusal("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
+		return fmt.Errorf("a lease may have %d contexts, with its default one (--max-contexts): close one first", limit)
 	}
 	if err := s.browser.checkDescriptors(s.demand(s.pending.pages, s.pending.contexts+1)); err != nil {
-		return refusal("%v: close a context first", err)
+		return fmt.Errorf("%w: close a context first", err)
 	}
 	s.pending.contexts++
 	return nil

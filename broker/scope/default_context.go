@@ -2,8 +2,9 @@ package scope
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
@@ -63,16 +64,23 @@ func (s *Scope) DefaultContext() (id string, err error) {
 // only with the browser.
 func (s *Scope) TakeProfile(ctx context.Context) error {
 	b := s.browser
-	var listed struct{ DefaultBrowserContextID string }
-	if err := b.root.Call(ctx, "Target.getBrowserContexts", nil, &listed); err != nil {
+	var page struct {
+		TargetID   string
+		TargetInfo ownership.Info
+	}
+	err := b.root.Call(ctx, "Target.createTarget", cdp.Params{"url": blankURL}, &page)
+	if err == nil {
+		err = b.root.Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": page.TargetID}, &page)
+	}
+	if err != nil {
 		return err
 	}
-	id := listed.DefaultBrowserContextID
-	if id == "" {
-		return fmt.Errorf("%s does not tell which context is its profile", b.version.Product)
-	}
+	id := page.TargetInfo.Context
+	b.conn.OmitContext(id)
 	s.withLock(func() {
-		b.contexts[id], s.home.id = &browserContext{}, id
+		first := b.targets[page.TargetID] // it told the context's id, and serves as a warm page
+		first.hidden = true
+		b.contexts[id], s.home.id = &browserContext{warm: first}, id
 		b.downloads.Deny(id)
 		s.claimContext(id)
 	})

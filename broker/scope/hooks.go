@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,10 @@ type Hooks struct {
 	Observe map[string]Rule
 	// Serve has rules that run last, and in place of the policy's fallback. So they answer for the command's safety.
 	Serve map[string]Rule
+	// Events, by method, may read or change the parameters of what a client is about to hear. They run like a cdp.Handler.
+	Events map[string]EventHook
+	// OpenFiles is called before a client opens a file: URL. Without it those are refused.
+	OpenFiles func(ctx context.Context) error
 	// Downloads takes charge of downloads. Without it they are denied.
 	Downloads downloads.Store
 
@@ -33,6 +38,9 @@ type Hooks struct {
 	// Disposed runs once, when all that the lease made is gone.
 	Disposed func()
 }
+
+// EventHook returns the parameters for the client, which are those that it was given unless it changes them.
+type EventHook func(to Client, params json.RawMessage) json.RawMessage
 
 // Closing names what is about to be closed.
 type Closing struct {

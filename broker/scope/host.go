@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,34 +14,64 @@ import (
 
 var (
 	// Chrome skips more before a URL than this does, so what passes is read alike by both.
-	webURL    = regexp.MustCompile(`^(?i)[ \t\r\n]*(https?:|data:|blob:|about:blank($|[?#]))`)
+	webURL    = regexp.MustCompile(`^(?i)[ \t\r\n]*((view-source:)?https?:|data:|blob:|about:(blank|srcdoc)($|[?#]))`)
 	fileURL   = regexp.MustCompile(`^(?i)[ \t\r\n]*file:`)
 	urlScheme = regexp.MustCompile(`^[ \t\r\n]*[a-zA-Z][a-zA-Z0-9+.-]{0,40}:`)
+	// These act on the page's own renderer, and load nothing.
+	debugURL = regexp.MustCompile(`^(chrome://(crash|kill|hang|shorthang|badcastcrash)/?$|javascript:)`)
+	// A script in one of Chrome's pages can go on to any other, so even these need a browser of the lease's own.
+	ownURL = regexp.MustCompile(`^(chrome-extension://|chrome://(terms|credits|dino|blank|newtab|new-tab-page|gpu|settings|history|downloads|` +
+		`extensions|bookmarks|histograms|tracing|webrtc-internals|media-internals|serviceworker-internals|process-internals)($|[/?#]))`)
 )
 
-// toWeb is the rule for a command with a url to load.
+// toWeb is the rule for a command with a url to fetch.
 func toWeb(c *Command) error { return c.checkURL(c.Params.String("url")) }
+
+// toPage is the rule for a command with a url to show.
+func toPage(c *Command) error {
+	switch url := c.Params.String("url"); {
+	case debugURL.MatchString(url):
+		return sparesOwner(c) // a borrowed tab may share its process with the owner's
+	case ownURL.MatchString(url) && c.scope.options.Exclusive:
+		return c.openFiles(nil) // to which those pages can link
+	case ownURL.MatchString(url):
+		return fmt.Errorf("%.100s would show what other leases do (net::ERR_ABORTED): take a lease with --exclusive", url)
+	case fileURL.MatchString(url):
+		return c.openFiles(errFileURL)
+	}
+	return toWeb(c)
+}
+
+var errFileURL = errors.New("file: URLs open the worker's disk, which this lease does not reach: connect through brokerctl or the SDK, " +
+	"without --borrow, or serve the file over HTTP")
+
+// openFiles makes file: URLs safe for the lease. It returns unable if no feature can.
+func (c *Command) openFiles(unable error) error {
+	if c.scope.options.Capabilities.FileURLs {
+		return nil
+	}
+	for _, h := range c.scope.hooks {
+		if h.OpenFiles != nil {
+			c.scope.withLock(func() { c.scope.spoilt = true }) // on the shelf, nobody would answer for the worker
+			return h.OpenFiles(c.Context())
+		}
+	}
+	return unable
+}
 
 func (c *Command) checkURL(url string) error {
 	switch {
-	case url == "" || webURL.MatchString(url):
+	case url == "" || webURL.MatchString(url) || fileURL.MatchString(url) && c.scope.options.Capabilities.FileURLs:
 		return nil
-	case strings.HasPrefix(url, "chrome-extension://") && c.scope.options.Exclusive:
-		return nil
-	case fileURL.MatchString(url) && c.scope.options.Capabilities.FileURLs:
-		return nil
-	case fileURL.MatchString(url):
-		return refusal("file: URLs would read the disk of the browser's host, and are refused: " +
-			"serve the file over HTTP, or start the broker with --allow-file-urls")
 	case urlScheme.MatchString(url):
 		// With the error that Chrome gives for a scheme that it cannot load, which clients look for.
-		return refusal("%s URLs are refused (net::ERR_ABORTED): a lease may open http, https, data, blob and about:blank",
+		return fmt.Errorf("%s URLs are refused here (net::ERR_ABORTED): they could reach the browser's host",
 			strings.TrimSpace(urlScheme.FindString(url)))
 	}
 	return refusal("Cannot navigate to invalid URL")
 }
 
-var errNoFiles = refusal("this lease cannot upload by path, since the browser does not see the worker's disk: " +
+var errNoFiles = errors.New("this lease cannot upload by path, since the browser does not see the worker's disk: " +
 	"connect through brokerctl or the SDK to a browser on the broker's host, or send the file's contents")
 
 func noUpload(c *Command) error {
@@ -49,8 +81,8 @@ func noUpload(c *Command) error {
 	return nil
 }
 
-var errClipboard = refusal("the clipboard is one for the whole browser, so a lease on a shared one may not read it: " +
-	"take a lease with --exclusive, or start the broker with --shared-clipboard")
+var errClipboard = errors.New("an attached browser's clipboard is its owner's, so a lease may not read it: " +
+	"use a launched browser, or start the broker with --shared-clipboard")
 
 func (c *Command) unlessClipboard(reads bool) error {
 	if reads && !c.scope.options.Capabilities.Clipboard {
@@ -110,7 +142,7 @@ func safeDrop(c *Command) error {
 	data := c.Params.Object("data")
 	items := data.Objects("items")
 	isLinks := func(item *envelope.Object) bool { return item.String("mimeType") == linkList }
-	if len(data.Strings("files")) > 0 && !c.scope.options.Capabilities.FileURLs {
+	if len(data.Strings("files")) > 0 && c.openFiles(errFileURL) != nil {
 		blank := envelope.ParseObject([]byte(`{"mimeType":"` + linkList + `","data":"` + blankURL + `"}`))
 		data.Set("items", append(slices.DeleteFunc(items, isLinks), blank))
 		c.Params.Set("data", data)

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -57,7 +58,7 @@ func createTarget(c *Command) error {
 	return c.locked(func() error {
 		s, b := c.scope, c.scope.browser
 		if err := s.checkRoom(s.pending.pages+1, s.pending.contexts); err != nil {
-			return refusal("%v: close a page first", err)
+			return fmt.Errorf("%w: close a page first", err)
 		}
 		if err := s.beginWork(); err != nil {
 			return err
@@ -82,7 +83,7 @@ func createTarget(c *Command) error {
 // the first request before any session can be attached.
 func (c *Command) deferNavigation() (url string) {
 	url = c.Params.String("url")
-	if len(c.scope.watching.watchers) == 0 || !strings.HasPrefix(url, "http") {
+	if len(c.scope.watching.watchers) == 0 || !strings.HasPrefix(url, "http") && !fileURL.MatchString(url) {
 		return ""
 	}
 	c.Params.Set("url", blankURL)

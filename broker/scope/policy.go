@@ -71,7 +71,7 @@ var policies = map[string]policy{
 	"ServiceWorker.*":        profileWide,
 	"SmartCardEmulation.*":   local,
 	"Tethering.*":            never,
-	"Tracing.*":              anywhere(tracing),
+	"Tracing.*":              anywhere().orFeature(tracing),
 	"WebAudio.*":             local,
 	"WebAuthn.*":             local,
 	"WebMCP.*":               local,
@@ -159,7 +159,7 @@ var policies = map[string]policy{
 	"Page.close":                    onPage(closePage),
 	"Page.crash":                    profileWide, // a borrowed tab may share its process with the owner's
 	"Page.deleteCookie":             profileWide,
-	"Page.navigate":                 onPage(toWeb),
+	"Page.navigate":                 onPage(toPage),
 	"Page.setDeviceMetricsOverride": onPage(setDeviceMetrics),
 	"Page.setDownloadBehavior":      onPage(sparesOwner, setDownloadBehavior),
 
@@ -210,7 +210,7 @@ var policies = map[string]policy{
 	"Target.autoAttachRelated":      onBrowser(ownTarget),
 	"Target.closeTarget":            anywhere(closeTarget),
 	"Target.createBrowserContext":   anywhere(createBrowserContext),
-	"Target.createTarget":           anywhere(toWeb, sized, createTarget),
+	"Target.createTarget":           anywhere(toPage, sized, createTarget),
 	"Target.detachFromTarget":       anywhere(detachFromTarget),
 	"Target.disposeBrowserContext":  anywhere(disposeBrowserContext),
 	"Target.exposeDevToolsProtocol": onBrowser(ownPage).orFeature(neverLeased),

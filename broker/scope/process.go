@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -14,7 +15,7 @@ func exclusive(c *Command) error {
 	if c.scope.options.Exclusive {
 		return nil
 	}
-	return refusal("%s acts on the whole browser, which other leases share: take a lease with --exclusive", c.Method)
+	return fmt.Errorf("%s acts on the whole browser, which other leases share: take a lease with --exclusive", c.Method)
 }
 
 // pageOrExclusive is for a command that stays within a page, but on a browser session acts on every context.
@@ -34,7 +35,7 @@ func tracing(c *Command) error {
 }
 
 func neverLeased(c *Command) error {
-	return refusal("%s reaches beyond a lease, and is refused: it needs a browser that you run yourself", c.Method)
+	return fmt.Errorf("%s reaches beyond a lease, and is refused: it needs a browser that you run yourself", c.Method)
 }
 
 func release(c *Command) error {

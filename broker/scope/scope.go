@@ -21,6 +21,8 @@ type Options struct {
 	Capabilities lease.Capabilities
 	// DownloadFolder, on the worker, is what the default download behaviour means. It may be empty.
 	DownloadFolder string
+	// Warn tells the worker of a refusal, which its client may swallow. It must not block.
+	Warn func(text string)
 	// End asks for the lease to be ended. It must not block or call the Scope.
 	End func(lease.End)
 }
@@ -37,6 +39,7 @@ type Scope struct {
 
 	// The browser's lock guards these, where they do not say otherwise.
 	ending    *lease.End
+	spoilt    bool // its default context must not be kept
 	home      defaultContext
 	pending   pending
 	clients   clients

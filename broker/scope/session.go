@@ -2,6 +2,8 @@ package scope
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
@@ -44,6 +46,11 @@ func (s *session) event(m envelope.Message) {
 	case "Page.downloadWillBegin", "Page.downloadProgress":
 		s.scope.browser.downloads.Hear(m, Client{s}, s.target.origin)
 	default:
+		for i := range s.scope.hooks {
+			if hook := s.scope.hooks[i].Events[m.Method]; hook != nil {
+				m.Params = hook(Client{s}, m.Params)
+			}
+		}
 		s.emit(m.Method, m.Params)
 	}
 }
@@ -71,6 +78,12 @@ func (s *session) childAttached(m envelope.Message) {
 			params.Set("waitingForDebugger", asked.ready != nil && len(child.target.page().pauses) > 0)
 			m.Params = params.Bytes()
 		}
+	}
+	if s.target != nil && child.target != nil && child.target.Type == "service_worker" {
+		// Only a page's session holds back the worker's script. Playwright lets that one go at once, so it must first have set up
+		// the browser-level one, as it has on a local browser.
+		whenSettled([]*target{child.target}, func() { s.emit(m.Method, m.Params) })
+		return
 	}
 	s.emit(m.Method, m.Params)
 }
@@ -117,7 +130,7 @@ func (s *session) detached() {
 	}
 }
 
-var errNotFlat = envelope.Errorf(envelope.CodeServer, "a leased browser has flat sessions only: pass flatten: true")
+var errNotFlat = errors.New("a leased browser has flat sessions only: pass flatten: true")
 
 // maxSessions is far beyond what clients need, and stops one that attaches in a loop.
 const maxSessions = 4096
@@ -125,7 +138,7 @@ const maxSessions = 4096
 func roomForSession(c *Command) error {
 	return c.locked(func() error {
 		if c.scope.clients.sessions >= maxSessions {
-			return refusal("a lease may have %d CDP sessions: detach from some", maxSessions)
+			return fmt.Errorf("a lease may have %d CDP sessions: detach from some", maxSessions)
 		}
 		return nil
 	})

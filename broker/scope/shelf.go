@@ -155,7 +155,7 @@ func (s *Scope) offerToKeep() {
 	s.withLock(func() {
 		b, id := s.browser, s.home.id
 		// Work in flight could still make a page for the old lease.
-		if b.ledger.ContextOwner(id) != s || s.pending.pages > 0 || b.Context().Err() != nil {
+		if b.ledger.ContextOwner(id) != s || s.pending.pages > 0 || s.spoilt || b.Context().Err() != nil {
 			return
 		}
 		s.dropSessions()

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"fmt"
 	"math"
 )
 
@@ -10,7 +11,7 @@ import (
 func (c *Command) checkPixels(what string, width, height, scale float64) error {
 	width, height = math.Abs(width*scale), math.Abs(height*scale)
 	if limit := c.scope.browser.config.Limits.Pixels; max(width, 1)*max(height, 1) > float64(limit) {
-		return refusal("%s of %.0fx%.0f pixels is over the limit of %d pixels (--max-screenshot-pixels)",
+		return fmt.Errorf("%s of %.0fx%.0f pixels is over the limit of %d pixels (--max-screenshot-pixels)",
 			what, width, height, limit)
 	}
 	return nil

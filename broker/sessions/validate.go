@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -53,6 +54,7 @@ func (c Config) checkRequest(request Request) error {
 		checkText("the download folder", options.DownloadFolder, lease.MaxDownloadPath),
 		checkText("the profile folder", options.ProfileFolder, lease.MaxDownloadPath),
 		checkText("the browser", options.Browser+options.BrowserKind, 2*maxNameBytes),
+		checkList("host", options.Hosts, hostpattern.MaxHosts, maxExposedBytes),
 		checkList("launch flag", options.LaunchFlags, maxLaunchFlags, maxLaunchFlagBytes),
 		checkList("exposed host", options.Expose, maxExposed, maxExposedBytes),
 	)

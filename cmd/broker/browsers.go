@@ -57,7 +57,7 @@ func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 
 	flags.BoolVar(&c.pool.AllowBorrow, "allow-borrow", false, "let leases open tabs with the logins of an attached browser's owner")
 	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let leases open file: URLs, and so read the disk of the browser's host")
-	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let leases read the clipboard, which all leases of a browser share")
+	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "give leases the browser's own clipboard, which all of them share")
 	addGroup(flags, "Limits of a lease", c.addLimitFlags)
 	return c.wire
 }
@@ -65,7 +65,7 @@ func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 func (c *browserConfig) addLimitFlags(flags *pflag.FlagSet) {
 	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "32", 1), "max-contexts", "how many contexts a lease may have, with its default one")
 	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "200", 1), "max-pages", "how many pages a lease may have, with popups")
-	flags.Var(intAtLeast(&c.pixels, "64000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
+	flags.Var(intAtLeast(&c.pixels, "256000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
 	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease when one of its pages takes more (0: no limit)")
 	flags.Var(byteSize(&c.backlog, "128MiB"), "max-backlog", "how much may wait for a lease's clients to read it")
 	flags.Var(byteSize(&c.total, "1GiB"), "max-total-backlog", "how much may wait for all clients together")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/internal/feature/browserwide"
+	"github.com/browserbroker/browserbroker/internal/feature/clipboard"
 	"github.com/browserbroker/browserbroker/internal/feature/emulation"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
 	"github.com/browserbroker/browserbroker/internal/feature/extension"
@@ -60,7 +61,7 @@ func emulationFeature(flags *pflag.FlagSet) wireFunc {
 			return policy
 		}
 		w.use(emulation.Feature(emulation.Config{
-			Policy: policy, Launcher: w.launcher, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name(),
+			Policy: policy, Launcher: w.launcher, HostFiles: w.pool.AllowFileURLs, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name(),
 		}))
 		return nil
 	}
@@ -87,6 +88,9 @@ func filesFeature(flags *pflag.FlagSet) wireFunc {
 
 func wireBrowserwide(w *wiring) error {
 	w.use(browserwide.Feature())
+	if !w.pool.SharedClipboard {
+		w.use(clipboard.Feature())
+	}
 	return nil
 }
 

@@ -40,7 +40,8 @@ func (r *runner) startStandIns(broker *client.Client, command []string) (standIn
 			options := r.leaser.leaseOptions()
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
 			options.DownloadFolder, options.ProfileFolder = launch.DownloadFolder, launch.ProfileFolder
-			options.BrowserKind, options.Exclusive = launch.Kind, launch.Exclusive
+			options.Language = launch.Language
+			options.BrowserKind, options.Exclusive, options.DiscardProfileChanges = launch.Kind, launch.Exclusive, launch.Throwaway
 			return r.acquire(ctx, broker, options)
 		},
 	}

@@ -61,13 +61,15 @@ func TestClients(t *testing.T) {
 		})
 	}
 
-	client("Playwright", 4, func(t *testing.T) {
+	client("Playwright", 5, func(t *testing.T) {
 		p := runNode(t, b, "playwright.js", "playwright-core", site)
 		standing := b.Status(t).GetBrowsers()[0].GetId()
-		h.Equal(t, "browsers of the headless launches", strings.Fields(p.Stdout())[:3], []string{standing, standing, standing})
-		h.Contains(t, "stderr", p.Stderr(), "gets a headless one", "--disable-web-security", "--user-data-dir")
+		browsers := strings.Fields(p.Stdout())
+		h.Equal(t, "browsers of the launches", browsers[:3], []string{standing, browsers[4], standing})
+		h.Omits(t, "full Chrome's browser", browsers[4], standing)
+		h.Contains(t, "stderr", p.Stderr(), "gets a headless one")
 	})
-	client("an older Playwright", 4, func(t *testing.T) { runNode(t, b, "playwright.js", "playwright-core-old", site) })
+	client("an older Playwright", 5, func(t *testing.T) { runNode(t, b, "playwright.js", "playwright-core-old", site) })
 	client("Puppeteer", 2, func(t *testing.T) { runNode(t, b, "puppeteer.js", site, "launched") })
 	client("Lighthouse's launcher", 1, func(t *testing.T) { runNode(t, b, "lighthouse.js", site) })
 	client("Karma", 2, func(t *testing.T) {

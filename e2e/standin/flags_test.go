@@ -17,6 +17,10 @@ func withFlags(flags ...string) *pb.LeaseOptions { return &pb.LeaseOptions{Launc
 
 // echo's page is titled with how it was asked for.
 var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/sw.js" {
+		w.Header().Set("Content-Type", "text/javascript")
+		return
+	}
 	w.Header().Set("Content-Type", "text/html")
 	_, _ = fmt.Fprintf(w, "<title>%s | %s | %s</title>", r.Host, r.UserAgent(), r.Header.Get("Accept-Language"))
 })
@@ -33,7 +37,7 @@ func TestFlagsApplyToTheLeaseAlone(t *testing.T) {
 			o := startHost(t, b, "--user-agent=default", "--viewport=300x200")
 
 			_, c := o.connect(t, "--window-size=1111,777", "--user-agent=Flagged/1", "--accept-lang=de-CH,fr",
-				"--ignore-certificate-errors", "--disable-site-isolation-trials", secure.URL)
+				"--ignore-certificate-errors", "--disable-popup-blocking", secure.URL)
 			first := firstPage(c)
 			first.AwaitLoad(secure.URL + "/")
 			const size = `[innerWidth, outerWidth, outerHeight].join()`
@@ -45,11 +49,12 @@ func TestFlagsApplyToTheLeaseAlone(t *testing.T) {
 			first.Eval(`void open('/popup', '', 'width=800,height=600'); void open('/tab')`)
 			c.Attach(c.AwaitTarget("page", secure.URL+"/tab").ID).AwaitTrue(size + ` === '1111,1111,777'`)
 			c.Attach(c.AwaitTarget("page", secure.URL+"/popup").ID).AwaitTrue(`innerWidth === 800`)
-			h.Equal(t, "a notice of site isolation", strings.Contains(o.Stderr(), "site isolation"), backend.Name == h.LaunchedChromium.Name)
+			h.Equal(t, "a service worker", first.Eval(`navigator.serviceWorker.register('/sw.js').then(() => 'registered')`), "registered")
+			h.Equal(t, "a notice of the other kind", strings.Contains(o.Stderr(), "no headless shell"), backend.Name == h.LaunchedChromium.Name)
 
 			neighbour := b.Connect(t).Open("about:blank")
 			h.Contains(t, "a neighbour's error", neighbour.Call("Page.navigate", h.P{"url": secure.URL}).Get("errorText").Str(), "ERR_CERT")
-			h.Equal(t, "browsers", len(b.Status(t).GetBrowsers()), 1)
+			h.Equal(t, "browsers", len(b.Status(t).GetBrowsers()), 2)
 
 			proxy := strings.TrimPrefix(h.NewSite(t, h.Routes{"/": echo}).URL, "http://")
 			_, c = o.connect(t, "--proxy-server="+proxy, "--proxy-bypass-list=<-loopback>", "--no-startup-window")
@@ -70,7 +75,7 @@ func TestFlagsThatNeedABrowser(t *testing.T) {
 	h.Equal(t, "gc", first.Connect().Open("about:blank").Eval(`typeof gc`), "function")
 	h.Equal(t, "a neighbour's gc", b.Connect(t).Open("about:blank").Eval(`typeof gc`), "undefined")
 
-	refusal := b.Request(t, &pb.Acquire{Options: withFlags("--js-flags=--jitless")}).Err()
+	refusal := b.Request(t, &pb.Acquire{Options: withFlags("--js-flags=--prof")}).Err()
 	h.Equal(t, "reason", h.Reason(refusal), "NOT_ALLOWED")
 	h.Refused(t, "another value", refusal, "--js-flags", "--allow-browser-flag")
 
@@ -89,7 +94,7 @@ func TestFlagsOnAnAttachedBrowser(t *testing.T) {
 	site := h.NewSite(t, nil).URL
 	p := runNode(t, b, "puppeteer.js", site)
 	h.Equal(t, "notices for two launches", strings.Count(p.Stderr(), "default launch flags do not apply"), 1)
-	h.Contains(t, "stderr", p.Stderr(), "only attaches")
+	h.Refused(t, "a flag that needs a browser", b.Request(t, &pb.Acquire{Options: withFlags("--disable-web-security")}).Err(), "only attaches")
 
 	_, c := startHost(t, b, "--borrow").connect(t, "--window-size=640,480", "--hide-scrollbars")
 	firstPage(c).AwaitTrue(`innerWidth === 640`)

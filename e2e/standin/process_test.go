@@ -57,7 +57,6 @@ func TestProcess(t *testing.T) {
 			_ = conn.Close()
 			t.Error("the port outlived the stand-in")
 		}
-		c.Start(t).Fails("--user-data-dir", "used before")
 	})
 
 	step("SIGKILL releases the lease, or leaves the queue", func(t *testing.T) {

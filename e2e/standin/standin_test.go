@@ -45,9 +45,12 @@ type host struct {
 
 func startHost(t *testing.T, b *h.Broker, options ...string) host {
 	t.Helper()
-	p := run(t, b, append(options, "sh", "-c", `echo "$CHROME_BIN"; exec sleep 600`)...).Start(t)
+	p := run(t, b, append(options, "sh", "-c", `command -v headless_shell; exec sleep 600`)...).Start(t)
 	return host{p, strings.TrimSpace(p.AwaitStdout(`.+\n`))}
 }
+
+// full is the host with its stand-in for full Chrome.
+func (o host) full() host { return host{o.Process, filepath.Join(o.chrome, "..", "chrome")} }
 
 func (o host) launch(t *testing.T, args ...string) *h.Process {
 	t.Helper()

@@ -35,7 +35,6 @@ func startWebDriver(t *testing.T, b *h.Broker, bidi bool) *webDriver {
 	}
 	wanted := h.P{"goog:chromeOptions": options, "webSocketUrl": bidi}
 	session := d.call(http.MethodPost, "", h.P{"capabilities": h.P{"alwaysMatch": wanted}})
-	driver.AwaitStderr(`do not apply: intl\.accept_languages\n`)
 	d.base += "/" + session.Get("sessionId").Str()
 	d.bidiURL = session.Get("capabilities.webSocketUrl").Str()
 	return d
@@ -83,6 +82,7 @@ func useChromedriver(t *testing.T, b *h.Broker, site string) {
 	d.call(http.MethodPost, d.find("button")+"/click", h.P{})
 	h.Equal(t, "title", d.call(http.MethodGet, "/title", h.P{}).Str(), "typed")
 	h.Equal(t, "window's width", d.call(http.MethodGet, "/window/rect", h.P{}).Get("width").Int(), 1000)
+	h.Equal(t, "the language of the preferences", d.call(http.MethodPost, "/execute/sync", h.P{"args": []string{}, "script": "return navigator.language"}).Str(), "de")
 	d.checkDownload()
 	d.call(http.MethodPost, "/window/new", h.P{"type": "tab"})
 	h.Equal(t, "windows", len(d.call(http.MethodGet, "/window/handles", h.P{}).Arr()), 2)

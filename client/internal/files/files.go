@@ -34,6 +34,8 @@ type Config struct {
 	// ProfileFolder has been opened with OpenProfile. It and the files that LaunchFlags name count as named.
 	ProfileFolder string
 	LaunchFlags   []string
+	// FileRoots are further folders for file: URLs.
+	FileRoots []string
 	// Warn shows the user a line.
 	Warn func(text string)
 }
@@ -51,6 +53,7 @@ type Agent struct {
 func Start(config Config) *Agent {
 	ctx, cancel := context.WithCancel(context.Background())
 	a := &Agent{config: config, cancel: cancel}
+	a.roots.project, a.roots.added = config.Dir, config.FileRoots
 	a.add(toSaveNamed, config.DownloadFolder)
 	a.add(toUpload, config.ProfileFolder)
 	for _, flag := range launchflags.FileFlags(config.LaunchFlags) {
@@ -112,6 +115,8 @@ func (a *Agent) attempt(task *pb.FileTask, w wire) (err error) {
 		err = a.upload(kind.UploadPath, filestream.NewSender(w))
 	case *pb.FileTask_DownloadFolder:
 		saved, err = a.download(kind.DownloadFolder, filestream.NewReceiver(w))
+	case *pb.FileTask_FileUrl:
+		err = a.sendURL(kind.FileUrl, filestream.NewSender(w))
 	case *pb.FileTask_ProfileChanges:
 		err = a.receiveChanges(kind.ProfileChanges, filestream.NewReceiver(w))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,7 +14,10 @@ import (
 )
 
 // named records the paths that the worker's own client has given the browser, as it wrote them.
-type named struct{ set sync.Map }
+type named struct {
+	set   sync.Map
+	roots roots
+}
 
 type use struct{ purpose, path string }
 
@@ -24,10 +28,9 @@ const (
 	toSaveGUIDs = "allowAndName"
 )
 
-// Observe notes the paths in a client's command. Most commands cost it four searches and no allocation.
+// Observe notes the paths in a client's command. Most commands cost it a few searches and no allocation.
 func (n *named) Observe(data []byte) {
-	if !bytes.Contains(data, []byte(`files"`)) && !bytes.Contains(data, []byte(`downloadPath"`)) &&
-		!bytes.Contains(data, []byte(bidiCall)) && !bytes.Contains(data, []byte(loadExtension)) {
+	if !slices.ContainsFunc(signs, func(sign []byte) bool { return bytes.Contains(data, sign) }) {
 		return
 	}
 	command, fault := envelope.ParseCommand(data)
@@ -37,6 +40,8 @@ func (n *named) Observe(data []byte) {
 	switch params := envelope.ParseObject(command.Params); command.Method {
 	case "DOM.setFileInputFiles":
 		n.add(toUpload, params.Strings("files")...)
+	case "Page.navigate", "Target.createTarget":
+		n.roots.open(params.String("url"))
 	case loadExtension:
 		n.add(toUpload, params.String("path"))
 	case "Input.dispatchDragEvent":
@@ -52,6 +57,9 @@ func (n *named) Observe(data []byte) {
 
 const loadExtension = "Extensions.loadUnpacked"
 
+// signs are what a command with a path has.
+var signs = [][]byte{[]byte(`files"`), []byte(`downloadPath"`), []byte(`"url"`), []byte(bidiCall), []byte(loadExtension)}
+
 // bidiCall begins the script by which chromedriver passes a WebDriver BiDi command to the page that turns it into CDP.
 // That page is on the broker's side, so its own commands name nothing.
 const bidiCall = "onBidiMessage("
@@ -63,6 +71,8 @@ func (n *named) observeBiDi(script string) {
 		return
 	}
 	switch command := envelope.ParseObject([]byte(text)); command.String("method") {
+	case "browsingContext.navigate":
+		n.roots.open(command.Object("params").String("url"))
 	case "input.setFiles":
 		n.add(toUpload, command.Object("params").Strings("files")...)
 	case "browser.setDownloadBehavior":

@@ -1,12 +1,19 @@
 // Package tunnel is the worker's end of a lease's Tunnel stream. It makes the connections that the lease's pages ask
-// for: to loopback, to the hosts that the worker exposed, and to proxies that its own clients named. It makes no other.
+// for: to loopback, to the hosts that the worker exposed or has in its hosts file, and to proxies that its own clients named. It makes no other.
 package tunnel
 
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"net"
 	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -19,16 +26,19 @@ import (
 // Worker serves one lease.
 type Worker struct {
 	exposed hostpattern.List
+	hosts   []string // sorted
+	warn    func(string)
+	advised sync.Map // by host
 	proxies sync.Map // its keys are the hostpattern.Target of each named proxy
 }
 
 // New returns a worker for the lease that was asked for with options.
-func New(options *v1.LeaseOptions) (*Worker, error) {
+func New(options *v1.LeaseOptions, warn func(text string)) (*Worker, error) {
 	exposed, err := hostpattern.ParseList(options.GetTunnel().GetExpose())
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{exposed: exposed}
+	w := &Worker{exposed: exposed, hosts: options.GetTunnel().GetHosts(), warn: warn}
 	rules, _ := proxyrules.FromFlags(options.GetLaunchFlags()) // bad flags are the broker's to refuse
 	w.allow(rules)
 	return w, nil
@@ -69,8 +79,49 @@ func (w *Worker) dial(ctx context.Context, target hostpattern.Target) (socketmux
 				return socketmux.DialTCP(ctx, netip.AddrPortFrom(ip, target.Port).String())
 			})
 	}
-	if _, named := w.proxies.Load(target); !named && !target.IsLoopback() && !w.exposed.Matches(target) {
+	_, listed := slices.BinarySearch(w.hosts, strings.TrimSuffix(target.Host, "."))
+	if _, named := w.proxies.Load(target); !named && !listed && !target.IsLoopback() && !w.exposed.Matches(target) {
+		w.advise(ctx, target)
 		return nil, socketmux.ErrNotExposed
 	}
 	return socketmux.DialTCP(ctx, target.String())
+}
+
+// advise is for a host that the broker asks for although it is not exposed, as it does when it cannot resolve the name.
+func (w *Worker) advise(ctx context.Context, target hostpattern.Target) {
+	if _, again := w.advised.LoadOrStore(target.Host, nil); again || target.IP().IsValid() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, err := net.DefaultResolver.LookupHost(ctx, target.Host); err == nil {
+		w.warn(fmt.Sprintf("%s resolves on this machine and not on the broker: add --expose %[1]s", target.Host))
+	}
+}
+
+// HostsFile returns the names in this machine's, sorted. Of a long one that blocks sites, it takes the first.
+func HostsFile() (names []string) {
+	path := "/etc/hosts"
+	if runtime.GOOS == "windows" {
+		path = os.Getenv("SystemRoot") + `\System32\drivers\etc\hosts`
+	}
+	text, _ := os.ReadFile(path) // there need be none
+	var blocked []string
+	for line := range strings.Lines(strings.ToLower(string(text))) {
+		entry, _, _ := strings.Cut(line, "#")
+		fields := strings.Fields(entry)
+		for _, name := range fields[min(1, len(fields)):] {
+			switch target, err := hostpattern.ParseTarget(name, 1); {
+			case err != nil || target.IsLocalhost():
+			case fields[0] == "0.0.0.0":
+				blocked = append(blocked, target.Host)
+			default:
+				names = append(names, target.Host)
+			}
+		}
+	}
+	names = append(names, blocked...)
+	names = names[:min(len(names), hostpattern.MaxHosts)]
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -14,7 +14,7 @@ func TestAWorkerDialsOnlyWhatItExposedOrNamed(t *testing.T) {
 	w, err := New(&v1.LeaseOptions{
 		Tunnel:      &v1.TunnelOptions{Expose: []string{"192.0.2.1:80"}},
 		LaunchFlags: []string{"--proxy-server=socks5://192.0.2.2"},
-	})
+	}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

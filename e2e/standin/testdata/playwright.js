@@ -1,8 +1,6 @@
 // Launches Chromium in each of Playwright's ways, and prints the broker's browser for each.
 const assert = require('assert/strict');
 const { execFileSync } = require('child_process');
-const fs = require('fs');
-const os = require('os');
 
 const [name, site] = process.argv.slice(2);
 const { chromium } = require(name);
@@ -34,9 +32,6 @@ async function launch(options) {
   await context.close();
 
   await launch({ headless: false });
-
-  await assert.rejects(chromium.launch({ args: ['--disable-web-security'] }), /--allow-browser-flag=--disable-web-security/);
-  const project = fs.mkdtempSync(`${os.tmpdir()}/project-`);
-  await assert.rejects(chromium.launchPersistentContext(`${project}/profile`), /is not a temporary folder.*--save-profile/);
-  fs.rmSync(project, { recursive: true });
+  await launch({ channel: 'chrome' });
+  await assert.rejects(chromium.connect(process.env.BROKER_CDP_URL), /use chromium.connectOverCDP/);
 })();

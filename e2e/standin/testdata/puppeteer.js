@@ -17,16 +17,16 @@ async function followPrerenderedLink(page) {
 
 (async () => {
   for (const pipe of [false, true]) {
-    const browser = await puppeteer.launch({ executablePath, pipe });
+    const browser = await puppeteer.launch({ executablePath, pipe, headless: pipe ? 'shell' : true });
     const pages = await browser.pages();
     assert.deepEqual(pages.map(page => page.url()), ['about:blank']);
     await pages[0].goto(process.argv[2]);
     assert.equal(await pages[0].title(), 'form');
     // Unlike the browser that suits Playwright, Puppeteer's has no mouse.
     assert.equal(await pages[0].evaluate(() => matchMedia('(hover: hover)').matches), false);
+    if (process.argv[3] === 'launched') assert.equal(await pages[0].evaluate('navigator.pdfViewerEnabled'), !pipe);
     assert.equal((await browser.screens()).length, 1);
     if (process.argv[3] === 'launched') await followPrerenderedLink(pages[0]);
     await browser.close();
   }
-  await assert.rejects(puppeteer.launch({ executablePath, args: ['--js-flags=--expose-gc'] }), /flag.*--js-flags/);
 })();

@@ -281,6 +281,7 @@ type FileTask struct {
 	//	*FileTask_DownloadFolder
 	//	*FileTask_Warning
 	//	*FileTask_ProfileChanges
+	//	*FileTask_FileUrl
 	Kind          isFileTask_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -366,6 +367,15 @@ func (x *FileTask) GetProfileChanges() string {
 	return ""
 }
 
+func (x *FileTask) GetFileUrl() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_FileUrl); ok {
+			return x.FileUrl
+		}
+	}
+	return ""
+}
+
 type isFileTask_Kind interface {
 	isFileTask_Kind()
 }
@@ -391,6 +401,12 @@ type FileTask_ProfileChanges struct {
 	ProfileChanges string `protobuf:"bytes,5,opt,name=profile_changes,json=profileChanges,proto3,oneof"`
 }
 
+type FileTask_FileUrl struct {
+	// Send what this file: URL names: a file, or a folder with empty entries for what is directly in it. For a missing one,
+	// send no entry. Refuse it unless the worker's own client has opened a file: URL nearby.
+	FileUrl string `protobuf:"bytes,6,opt,name=file_url,json=fileUrl,proto3,oneof"`
+}
+
 func (*FileTask_UploadPath) isFileTask_Kind() {}
 
 func (*FileTask_DownloadFolder) isFileTask_Kind() {}
@@ -398,6 +414,8 @@ func (*FileTask_DownloadFolder) isFileTask_Kind() {}
 func (*FileTask_Warning) isFileTask_Kind() {}
 
 func (*FileTask_ProfileChanges) isFileTask_Kind() {}
+
+func (*FileTask_FileUrl) isFileTask_Kind() {}
 
 // A piece of a transfer. The sender sends entries, each followed by its data, and then an end. The receiver answers
 // each entry and each data with an ack, and the end with its own once all is in place. Either may end early.
@@ -710,14 +728,15 @@ const file_browserbroker_v1_files_proto_rawDesc = "" +
 	"\rFilesResponse\x120\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.browserbroker.v1.FileTaskH\x00R\x04task\x120\n" +
 	"\x04part\x18\x02 \x01(\v2\x1a.browserbroker.v1.FilePartH\x00R\x04partB\t\n" +
-	"\amessage\"\xb7\x01\n" +
+	"\amessage\"\xd4\x01\n" +
 	"\bFileTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\vupload_path\x18\x02 \x01(\tH\x00R\n" +
 	"uploadPath\x12)\n" +
 	"\x0fdownload_folder\x18\x03 \x01(\tH\x00R\x0edownloadFolder\x12\x1a\n" +
 	"\awarning\x18\x04 \x01(\tH\x00R\awarning\x12)\n" +
-	"\x0fprofile_changes\x18\x05 \x01(\tH\x00R\x0eprofileChangesB\x06\n" +
+	"\x0fprofile_changes\x18\x05 \x01(\tH\x00R\x0eprofileChanges\x12\x1b\n" +
+	"\bfile_url\x18\x06 \x01(\tH\x00R\afileUrlB\x06\n" +
 	"\x04kind\"\xbb\x01\n" +
 	"\bFilePart\x123\n" +
 	"\x05entry\x18\x01 \x01(\v2\x1b.browserbroker.v1.FileEntryH\x00R\x05entry\x12\x14\n" +
@@ -800,6 +819,7 @@ func file_browserbroker_v1_files_proto_init() {
 		(*FileTask_DownloadFolder)(nil),
 		(*FileTask_Warning)(nil),
 		(*FileTask_ProfileChanges)(nil),
+		(*FileTask_FileUrl)(nil),
 	}
 	file_browserbroker_v1_files_proto_msgTypes[4].OneofWrappers = []any{
 		(*FilePart_Entry)(nil),

@@ -481,6 +481,10 @@ type LeaseOptions struct {
 	// With files, a user data folder on the worker. The lease gets a browser of its own that starts with its content, and
 	// a release brings back what has changed. Lists leave it out.
 	ProfileFolder string `protobuf:"bytes,17,opt,name=profile_folder,json=profileFolder,proto3" json:"profile_folder,omitempty"`
+	// Nothing comes back to profile_folder, as suits one that is removed after the launch.
+	DiscardProfileChanges bool `protobuf:"varint,18,opt,name=discard_profile_changes,json=discardProfileChanges,proto3" json:"discard_profile_changes,omitempty"`
+	// The language of the environment in which the client would launch its browser, as in LANG: "de_CH". Empty takes any.
+	Language string `protobuf:"bytes,19,opt,name=language,proto3" json:"language,omitempty"`
 	// The worker's IANA time zone. It applies where context.time_zone is empty and the lease is not borrowed.
 	WorkerTimeZone string `protobuf:"bytes,7,opt,name=worker_time_zone,json=workerTimeZone,proto3" json:"worker_time_zone,omitempty"`
 	// Set when the worker will open a Tunnel stream.
@@ -596,6 +600,20 @@ func (x *LeaseOptions) GetBrowser() string {
 func (x *LeaseOptions) GetProfileFolder() string {
 	if x != nil {
 		return x.ProfileFolder
+	}
+	return ""
+}
+
+func (x *LeaseOptions) GetDiscardProfileChanges() bool {
+	if x != nil {
+		return x.DiscardProfileChanges
+	}
+	return false
+}
+
+func (x *LeaseOptions) GetLanguage() string {
+	if x != nil {
+		return x.Language
 	}
 	return ""
 }
@@ -876,7 +894,10 @@ func (x *Viewport) GetHeight() int32 {
 type TunnelOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// More hosts that only the worker can reach, such as "db", "*.internal" or "api:8080".
-	Expose        []string `protobuf:"bytes,1,rep,name=expose,proto3" json:"expose,omitempty"`
+	Expose []string `protobuf:"bytes,1,rep,name=expose,proto3" json:"expose,omitempty"`
+	// The names in the worker's hosts file, at most 4096. They are exposed where the browser's traffic goes through the broker.
+	// Lists leave them out.
+	Hosts         []string `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -918,6 +939,13 @@ func (x *TunnelOptions) GetExpose() []string {
 	return nil
 }
 
+func (x *TunnelOptions) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 // What a browser or a lease can do.
 type Capabilities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -933,7 +961,7 @@ type Capabilities struct {
 	Files bool `protobuf:"varint,5,opt,name=files,proto3" json:"files,omitempty"`
 	// Pages may read the clipboard.
 	Clipboard bool `protobuf:"varint,6,opt,name=clipboard,proto3" json:"clipboard,omitempty"`
-	// Pages may open file: URLs on the browser's host.
+	// Pages may open file: URLs: of the worker's disk, or with the broker's --allow-file-urls of the browser's host.
 	FileUrls bool `protobuf:"varint,7,opt,name=file_urls,json=fileUrls,proto3" json:"file_urls,omitempty"`
 	// The owner can share tabs, for LeaseOptions.shared_tab.
 	SharedTabs bool `protobuf:"varint,8,opt,name=shared_tabs,json=sharedTabs,proto3" json:"shared_tabs,omitempty"`
@@ -1266,7 +1294,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xab\x06\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xff\x06\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1276,7 +1304,9 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\flaunch_flags\x18\x06 \x03(\tR\vlaunchFlags\x12!\n" +
 	"\fbrowser_kind\x18\x0f \x01(\tR\vbrowserKind\x12\x18\n" +
 	"\abrowser\x18\x10 \x01(\tR\abrowser\x12%\n" +
-	"\x0eprofile_folder\x18\x11 \x01(\tR\rprofileFolder\x12(\n" +
+	"\x0eprofile_folder\x18\x11 \x01(\tR\rprofileFolder\x126\n" +
+	"\x17discard_profile_changes\x18\x12 \x01(\bR\x15discardProfileChanges\x12\x1a\n" +
+	"\blanguage\x18\x13 \x01(\tR\blanguage\x12(\n" +
 	"\x10worker_time_zone\x18\a \x01(\tR\x0eworkerTimeZone\x127\n" +
 	"\x06tunnel\x18\b \x01(\v2\x1f.browserbroker.v1.TunnelOptionsR\x06tunnel\x12\x14\n" +
 	"\x05files\x18\t \x01(\bR\x05files\x12'\n" +
@@ -1305,9 +1335,10 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\"8\n" +
 	"\bViewport\x12\x14\n" +
 	"\x05width\x18\x01 \x01(\x05R\x05width\x12\x16\n" +
-	"\x06height\x18\x02 \x01(\x05R\x06height\"'\n" +
+	"\x06height\x18\x02 \x01(\x05R\x06height\"=\n" +
 	"\rTunnelOptions\x12\x16\n" +
-	"\x06expose\x18\x01 \x03(\tR\x06expose\"\x8d\x02\n" +
+	"\x06expose\x18\x01 \x03(\tR\x06expose\x12\x14\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\"\x8d\x02\n" +
 	"\fCapabilities\x12\x1a\n" +
 	"\bcontexts\x18\x01 \x01(\bR\bcontexts\x12\x16\n" +
 	"\x06borrow\x18\x02 \x01(\bR\x06borrow\x12\x1c\n" +

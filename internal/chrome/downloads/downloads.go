@@ -30,6 +30,7 @@ type Store interface {
 
 // Download is one download of a lease.
 type Download struct {
+	URL               string
 	GUID              string
 	SuggestedFilename string
 	ContextID         string

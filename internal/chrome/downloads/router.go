@@ -53,13 +53,13 @@ type Origin func(frameID string) (l *Lease, contextID string, known bool)
 
 // Hear takes an event of the root session, or with page, one that a client's page session got.
 func (r *Router) Hear(m envelope.Message, page Listener, origin Origin) {
-	begun := envelope.Read[struct{ GUID, FrameID, SuggestedFilename string }](m.Params)
+	begun := envelope.Read[struct{ GUID, FrameID, SuggestedFilename, URL string }](m.Params)
 	d := r.all[begun.GUID]
 	if d == nil && begun.FrameID == "" {
 		return
 	}
 	if d == nil {
-		d = &download{Download: Download{GUID: begun.GUID, SuggestedFilename: begun.SuggestedFilename}}
+		d = &download{Download: Download{GUID: begun.GUID, SuggestedFilename: begun.SuggestedFilename, URL: begun.URL}}
 		r.all[d.GUID] = d
 		if l, contextID, known := origin(begun.FrameID); known {
 			d.assign(l, contextID)

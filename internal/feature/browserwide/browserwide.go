@@ -13,17 +13,27 @@ import (
 
 // Feature costs nothing for a lease that sends no such command.
 func Feature() pool.Feature {
-	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return join, nil }}
-}
-
-func join(_ context.Context, l *pool.Lease) error {
-	rules := map[string]scope.Rule{}
-	if !l.Options.Exclusive { // which gets Chrome's own
-		rules = newSpreader(l.Scope).rules()
+	var turns sync.Map // a *tracingTurn for each *pool.Browser
+	join := func(_ context.Context, l *pool.Lease) error {
+		rules := map[string]scope.Rule{}
+		if !l.Options.Exclusive { // which gets Chrome's own
+			rules = newSpreader(l.Scope).rules()
+		}
+		if turn, traces := turns.Load(l.Browser); traces && !l.Options.Exclusive && !l.Options.Borrow {
+			(&tracer{scope: l.Scope, turn: turn.(*tracingTurn)}).addRules(rules)
+		}
+		rules["Target.exposeDevToolsProtocol"] = (&pages{scope: l.Scope}).expose
+		l.Scope.Use(scope.Hooks{Serve: rules})
+		return nil
 	}
-	rules["Target.exposeDevToolsProtocol"] = (&pages{scope: l.Scope}).expose
-	l.Scope.Use(scope.Hooks{Serve: rules})
-	return nil
+	return pool.Feature{
+		Prepare: func(*pool.Request) (pool.Join, error) { return join, nil },
+		Connected: func(_ context.Context, browser *pool.Browser) error {
+			turns.Store(browser, &tracingTurn{taken: make(chan struct{}, 1)})
+			context.AfterFunc(browser.Context(), func() { turns.Delete(browser) })
+			return nil
+		},
+	}
 }
 
 // pages carries out Target.exposeDevToolsProtocol, by which chromedriver runs WebDriver BiDi in a page. Chrome's own

@@ -1,6 +1,7 @@
 package browserwide
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -119,7 +120,7 @@ func (s *spreader) apply(w *scope.Watch) {
 		w.Post(method, setting.params, nil)
 	}
 	w.OnEvent(func(m envelope.Message) {
-		if !strings.HasPrefix(m.Method, "Fetch.") {
+		if !strings.HasPrefix(m.Method, "Fetch.") || bytes.Contains(m.Params, []byte(`"request":{"url":"file:`)) {
 			return
 		}
 		s.mu.Lock()

@@ -17,6 +17,7 @@ import (
 type Config struct {
 	Policy       func(tenant string) launchflags.Policy
 	Launcher     *attach.Launcher // nil if the broker only attaches
+	HostFiles    bool             // file: URLs name the broker's disk
 	MaxPixels    int64
 	LaunchedZone string // the time zone of launched browsers, if it is known
 }

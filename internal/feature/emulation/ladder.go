@@ -10,6 +10,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/internal/sys/localzone"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -41,6 +42,12 @@ func (f *feature) climb(request *pool.Request) (launch launchflags.Launch, notic
 	}
 	if !request.CanLaunch {
 		return launch, append(notices, f.notLaunched(options, launch)...), nil
+	}
+	if i := slices.Index(launch.Browser, launchflags.FileAccess); i >= 0 && !f.HostFiles {
+		launch.Browser[i] = launchflags.FileAccessInBlink
+	}
+	if options.Language != "" && options.Language != localzone.Language() {
+		request.Launch.Language = localzone.LanguageIn(options.Language)
 	}
 	if !slices.Equal(launch.Browser, f.standing) {
 		request.Launch.Flags, request.Launch.Allowed = launch.Browser, policy.Allowed

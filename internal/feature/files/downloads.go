@@ -22,10 +22,11 @@ const partial = ".crdownload"
 
 // downloadStore is a lease's downloads.Store.
 type downloadStore struct {
-	worker  *worker // nil without a Files stream
-	staging *staging
-	unable  error // why no download can reach the worker
-	log     *slog.Logger
+	worker   *worker // nil without a Files stream
+	staging  *staging
+	fileURLs *uploads // nil unless they name the worker's disk
+	unable   error    // why no download can reach the worker
+	log      *slog.Logger
 
 	mu      sync.Mutex
 	running map[string]*download
@@ -95,7 +96,12 @@ func (s *downloadStore) Finish(ctx context.Context, d downloads.Download) (path 
 	case s.unable != nil:
 		err = s.unable
 	case err == nil && d.Completed:
-		path, err = s.deliver(ctx, d, file)
+		if s.fileURLs != nil && strings.HasPrefix(d.URL, "file:") {
+			err = s.fileURLs.replaceDownload(ctx, d, file)
+		}
+		if err == nil {
+			path, err = s.deliver(ctx, d, file)
+		}
 	case err == nil:
 		err = s.staging.checkDisk(s.largestSize(d.GUID))
 	}

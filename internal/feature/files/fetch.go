@@ -36,7 +36,7 @@ func (u *uploads) fetchAll(ctx context.Context, contextID string, paths []string
 		}
 		group.Go(func() (err error) {
 			fetched[i] = &upload{claim: claim{staging: u.staging, area: in}, dir: u.staging.newPath(in)}
-			if err = contain.Run(func() error { return u.fetch(ctx, asked, fetched[i]) }); err != nil {
+			if err = contain.Run(func() error { return u.fetch(ctx, uploadTask(asked), asked, fetched[i]) }); err != nil {
 				return fmt.Errorf("cannot upload %.500s: %w", asked, u.staging.noteFull(err))
 			}
 			staged[i] = fetched[i].staged
@@ -54,8 +54,12 @@ func (u *uploads) fetchAll(ctx context.Context, contextID string, paths []string
 	return staged, err
 }
 
-func (u *uploads) fetch(ctx context.Context, asked string, up *upload) error {
-	return u.worker.do(ctx, &pb.FileTask{Kind: &pb.FileTask_UploadPath{UploadPath: asked}}, func(w filestream.Wire) error {
+func uploadTask(path string) *pb.FileTask {
+	return &pb.FileTask{Kind: &pb.FileTask_UploadPath{UploadPath: path}}
+}
+
+func (u *uploads) fetch(ctx context.Context, task *pb.FileTask, asked string, up *upload) error {
+	return u.worker.do(ctx, task, func(w filestream.Wire) error {
 		up.discard() // what an earlier attempt left
 		if err := u.staging.makeFolder(up.area, up.dir); err != nil {
 			return err

@@ -82,7 +82,7 @@ func (s *Service) newPath(browser *pool.Browser, kind string) string {
 	return filepath.Join(cmp.Or(browser.Staging, s.dir.Path()), fmt.Sprint(kind, "-", s.serial.Add(1)))
 }
 
-func (s *Service) join(_ context.Context, l *pool.Lease) error {
+func (s *Service) join(ctx context.Context, l *pool.Lease) error {
 	id, log := l.ID, s.log.With("lease", l.ID)
 	staged := newStaging(s.newPath(l.Browser, "lease"), s.limits, log)
 	staged.onFull = s.onFull
@@ -100,12 +100,20 @@ func (s *Service) join(_ context.Context, l *pool.Lease) error {
 		if l.NeedsHome && l.Launch.MustConfine {
 			hooks.Serve["Extensions.loadUnpacked"] = up.loadUnpacked
 		}
+		if down.unable == nil && !l.Options.Borrow && !l.Browser.Capabilities.FileURLs {
+			urls := newFileURLs(up, l)
+			down.fileURLs, hooks.OpenFiles = up, func(context.Context) error { return urls.open() }
+			l.Placement.Capabilities.FileURLs = true
+		}
 		hooks.Disposed = func() {
 			s.dismiss(id)
 			staged.remove()
 		}
 	}
 	l.Scope.Use(hooks)
+	if l.NeedsHome && l.Launch.MustConfine && hooks.OpenFiles != nil { // an extension opens pages by itself
+		return hooks.OpenFiles(ctx)
+	}
 	return nil
 }
 

@@ -50,7 +50,7 @@ func (s *Service) furnish(h *pool.Home) error {
 	f := &home{uploads: newUploads(s.workerOf(h.Spec), staged, nil), profile: h.Launch.Profile(), workersFolder: h.Options.ProfileFolder}
 	h.Launch.Last = slices.Concat(h.Launch.Last, f.place(h.Files, dir.Path()), []string{"--no-experiments"}) // a profile can name flags too
 	h.Fill = f.fill
-	if f.workersFolder != "" {
+	if f.workersFolder != "" && !h.Options.DiscardProfileChanges {
 		h.Collect = f.collect
 	}
 	return nil

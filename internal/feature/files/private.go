@@ -2,9 +2,7 @@ package files
 
 import (
 	"context"
-	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
 
 // HidePrivate keeps file: URLs, where the operator allows them, from the broker's own files and from other browsers'.
@@ -43,21 +42,16 @@ func HidePrivate(private []string) pool.Feature {
 		if err != nil {
 			return err
 		}
-		return session.Call(ctx, "Fetch.enable", cdp.Params{"patterns": []cdp.Params{{"urlPattern": "file:*"}}}, nil)
+		return session.Call(ctx, "Fetch.enable", filePattern, nil)
 	}}
 }
 
 func isPrivate(address string, hidden []string) bool {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(address, "file://"), "/")
 	rest, _, _ = strings.Cut(rest, "?")
-	path := "/" + escape.ReplaceAllStringFunc(rest, func(code string) string { // as Chrome, it leaves a stray % alone
-		plain, _ := url.PathUnescape(code)
-		return plain
-	})
+	path := "/" + filestream.Unescape(rest)
 	resolved := confine.Resolve(path)
 	return scratch.Contains(resolved) || slices.ContainsFunc(hidden, func(dir string) bool {
 		return confine.Within(filepath.Clean(path), dir) || confine.Within(resolved, dir)
 	})
 }
-
-var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -25,7 +27,8 @@ const (
 type hop struct {
 	socketmux.Conn
 	proxy   proxyrules.Proxy
-	clients bool // the proxy is the client's
+	clients bool           // the proxy is the client's
+	address netip.AddrPort // that was reached
 }
 
 // dialer finds the way for one lease's connections on one route.
@@ -40,8 +43,8 @@ func (d dialer) open(ctx context.Context, scheme string, target hostpattern.Targ
 	defer cancel()
 	next, err := d.viaAny(ctx, d.route.clients.For(scheme, target), target, d.toClientsProxy,
 		func() (hop, error) { return d.direct(ctx, scheme, target) })
+	d.guest.outcomes.add(target, next.address, err)
 	if err != nil {
-		d.guest.failures.add(target, err)
 		d.route.hub.config.Log.Debug("a page's connection failed", "lease", d.guest.id, "to", target, "error", err)
 	}
 	return next, err
@@ -76,8 +79,9 @@ func (d dialer) viaAny(ctx context.Context, proxies []proxyrules.Proxy, target h
 // because the client connects by the grant's URL, leaves it to the broker.
 func (d dialer) toClientsProxy(ctx context.Context, address hostpattern.Target) (hop, error) {
 	if d.guest.tunnel {
-		if conn, err := d.fromWorker(ctx, address); !errors.Is(err, socketmux.ErrNotExposed) {
-			return hop{Conn: conn, clients: true}, err
+		if next, err := d.fromWorker(ctx, address); !errors.Is(err, socketmux.ErrNotExposed) {
+			next.clients = true
+			return next, err
 		}
 	}
 	next, err := d.fromBroker(ctx, address)
@@ -98,8 +102,7 @@ func (d dialer) direct(ctx context.Context, scheme string, target hostpattern.Ta
 		return hop{}, socketmux.ErrUnknownHost
 	}
 	if d.guest.isWorkers(mapped) {
-		conn, err := d.fromWorker(ctx, mapped)
-		return hop{Conn: conn}, err
+		return d.fromWorker(ctx, mapped)
 	}
 	proxies := d.route.wayOut.For(scheme, target) // a proxy hears the request's own host, so that is judged
 	if len(proxies) > 0 && d.mustStayHere(ctx, target) {
@@ -135,32 +138,56 @@ func (d dialer) fromBroker(ctx context.Context, target hostpattern.Target) (hop,
 	}
 	ips, err := d.resolve(ctx, target)
 	if err != nil {
+		d.askWorkerOf(ctx, target)
 		return hop{}, err
 	}
+	var addresses sync.Map // by connection, since several may be tried at once
 	conn, err := socketmux.DialFirst(ctx, ips, func(ctx context.Context, ip netip.Addr) (socketmux.Conn, error) {
 		address := netip.AddrPortFrom(ip.Unmap(), target.Port)
 		if d.guest.tunnel && isLoopback(address.Addr()) {
-			return d.fromWorker(ctx, hostpattern.NewTarget(address.Addr().String(), target.Port))
+			next, err := d.fromWorker(ctx, hostpattern.NewTarget(address.Addr().String(), target.Port))
+			addresses.Store(next.Conn, address)
+			return next.Conn, err
 		}
 		if err := d.route.hub.guard.judge(address); err != nil {
 			return nil, err
 		}
-		return d.route.hub.dial(ctx, address.String())
+		conn, err := d.route.hub.dial(ctx, address.String())
+		addresses.Store(conn, address)
+		return conn, err
 	})
-	return hop{Conn: conn}, err
+	found, _ := addresses.Load(conn)
+	address, _ := found.(netip.AddrPort)
+	return hop{Conn: conn, address: address}, err
+}
+
+// askWorkerOf gives the worker cause to look up a name that the broker cannot, and to advise its user.
+func (d dialer) askWorkerOf(ctx context.Context, target hostpattern.Target) {
+	if !d.guest.tunnel {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	if next, err := d.fromWorker(ctx, target); err == nil {
+		_ = next.Close()
+	}
 }
 
 // fromWorker does not let a worker on the broker's own host be a page's way round the guard. That host's loopback is
 // the worker's too.
-func (d dialer) fromWorker(ctx context.Context, target hostpattern.Target) (socketmux.Conn, error) {
-	return d.guest.dial(ctx, target, func(peer *pb.SocketConnected) error {
+func (d dialer) fromWorker(ctx context.Context, target hostpattern.Target) (hop, error) {
+	var address atomic.Value // a connection that is still pending has none yet
+	conn, err := d.guest.dial(ctx, target, func(peer *pb.SocketConnected) error {
+		reached, _ := netip.ParseAddrPort(peer.GetAddress())
+		address.Store(reached)
 		if peer.GetNetwork() != socketmux.ThisNetwork() {
 			return nil
 		}
-		reached, _ := netip.ParseAddrPort(peer.GetAddress())
 		if err := d.route.hub.guard.judge(reached); !errors.Is(err, errLoopback) {
 			return err
 		}
 		return nil
 	})
+	reached, _ := address.Load().(netip.AddrPort)
+	return hop{Conn: conn, address: reached}, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -25,9 +26,10 @@ type guest struct {
 	id             string
 	tunnel         bool
 	exposed        hostpattern.List
+	hosts          map[string]bool // of the worker's hosts file
 	mapping        hostpattern.Mapping
 	anyCertificate bool // will do for an https:// proxy
-	failures       failures
+	outcomes       outcomes
 	sockets        atomic.Int64
 
 	mu       sync.Mutex
@@ -38,8 +40,13 @@ type guest struct {
 func newGuest(ctx context.Context, spec lease.Spec) (*guest, error) {
 	options := spec.Options
 	exposed, err := hostpattern.ParseList(options.Expose)
+	hosts := map[string]bool{}
+	for _, name := range options.Hosts {
+		hosts[name] = true
+	}
 	return &guest{
-		ctx: ctx, id: spec.ID, tunnel: options.Tunnel, exposed: exposed, reopened: make(chan struct{}),
+		hosts: hosts,
+		ctx:   ctx, id: spec.ID, tunnel: options.Tunnel, exposed: exposed, reopened: make(chan struct{}),
 		mapping:        hostpattern.MappingIn(options.LaunchFlags),
 		anyCertificate: slices.Contains(options.LaunchFlags, "--ignore-certificate-errors"),
 	}, err
@@ -77,7 +84,7 @@ func (g *guest) serve(stream socketmux.Stream) error {
 
 // isWorkers reports whether a target is one that the worker serves.
 func (g *guest) isWorkers(target hostpattern.Target) bool {
-	return g.tunnel && (target.IsLoopback() || g.exposed.Matches(target))
+	return g.tunnel && (target.IsLoopback() || g.hosts[strings.TrimSuffix(target.Host, ".")] || g.exposed.Matches(target))
 }
 
 var errNoStream = &failure{"ERR_CONNECTION_TIMED_OUT", "the worker's tunnel is not open"}

@@ -63,12 +63,11 @@ func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, e
 	if err := params.Err(); err != nil {
 		return nil, err
 	}
-	listener, err := n.hub.ports.listen(n.entrance.bind)
+	r, err := n.startRoute(leaseID, clients)
 	if err != nil {
 		return nil, err
 	}
-	r := n.startRoute(listener, leaseID, clients)
-	params.Set("proxyServer", n.entrance.proxyURL(r.protocol, listener))
+	params.Set("proxyServer", r.proxyRules())
 	if n.launched || n.wayOut != nil || clients != nil || len(g.exposed) > 0 || !g.mapping.Empty() {
 		params.Set("proxyBypassList", bypassNothing)
 	} else {

@@ -3,8 +3,11 @@ package tunnel
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
@@ -26,7 +29,8 @@ const (
 // browser for credentials.
 type route struct {
 	*network
-	listener              *net.TCPListener
+	listener, forSockets  *net.TCPListener // the second is for WebSockets, and nil unless it speaks SOCKS
+	webSockets            atomic.Int32     // that came by it
 	protocol              proxyrules.Protocol
 	clients               *proxyrules.Rules // the proxy that the client set
 	ctx                   context.Context
@@ -39,18 +43,40 @@ type route struct {
 	complained bool
 }
 
-func (n *network) startRoute(listener *net.TCPListener, leaseID string, clients *proxyrules.Rules) *route {
-	r := &route{network: n, listener: listener, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
-	if clients.NeedHTTP() || n.wayOut.NeedHTTP() {
-		r.protocol = proxyrules.HTTP
-	}
+// socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a listener
+// of their own. It turns the last one away, and Chrome goes on to the other.
+const socketsPerProxy = 128
+
+func (n *network) startRoute(leaseID string, clients *proxyrules.Rules) (r *route, err error) {
+	r = &route{network: n, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
 	r.tenure, r.endTenure = context.WithCancel(r.ctx)
 	var listening context.Context
 	listening, r.closeListener = context.WithCancel(r.ctx)
-	context.AfterFunc(listening, func() { n.hub.ports.release(listener) })
-	n.hub.serving.Go(r.accept)
-	return r
+	listeners := []**net.TCPListener{&r.listener, &r.forSockets}
+	if clients.NeedHTTP() || n.wayOut.NeedHTTP() {
+		r.protocol, listeners = proxyrules.HTTP, listeners[:1]
+	}
+	for _, listener := range listeners {
+		if *listener, err = n.hub.ports.listen(n.entrance.bind); err != nil {
+			r.cancel()
+			return nil, err
+		}
+		context.AfterFunc(listening, func() { n.hub.ports.release(*listener) })
+	}
+	for _, listener := range listeners {
+		n.hub.serving.Go(func() { r.accept(*listener) })
+	}
+	return r, nil
+}
+
+// proxyRules is the context's setting. A WebSocket takes the proxies of "socks".
+func (r *route) proxyRules() string {
+	main := r.entrance.proxyURL(r.protocol, r.listener)
+	if r.forSockets == nil {
+		return main
+	}
+	return fmt.Sprintf("http=%s;https=%[1]s;socks=%s,%[1]s", main, r.entrance.proxyURL(r.protocol, r.forSockets))
 }
 
 // Assign implements scope.Route. No connection passes from one lease to the next.
@@ -68,9 +94,9 @@ func (r *route) Close() {
 	time.AfterFunc(closeGrace, r.cancel)
 }
 
-func (r *route) accept() {
+func (r *route) accept(listener *net.TCPListener) {
 	for {
-		conn, err := r.listener.AcceptTCP()
+		conn, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -82,6 +108,13 @@ func (r *route) accept() {
 		ctx, leaseID := r.tenure, r.leaseID
 		r.mu.Unlock()
 		r.hub.serving.Go(func() {
+			if listener == r.forSockets {
+				defer r.webSockets.Add(-1)
+				if r.webSockets.Add(1) >= socketsPerProxy {
+					_ = conn.Close()
+					return
+				}
+			}
 			_ = contain.Do(func() { r.serve(ctx, r.hub.guest(leaseID), conn) }) // it costs the connection
 		})
 	}
@@ -104,7 +137,7 @@ func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
 	defer r.hub.sockets.Add(-1)
 	defer g.sockets.Add(-1)
 	if limit := int64(r.hub.config.MaxSockets); limit > 0 && (all > limit || own > limit/2) {
-		g.failures.add(hostpattern.Target{}, errNoDescriptors)
+		g.outcomes.add(hostpattern.Target{}, netip.AddrPort{}, errNoDescriptors)
 		r.complain("refused a page's connection for want of descriptors; raise ulimit -n", "lease", g.id)
 		return
 	}

@@ -135,8 +135,10 @@ func (h *Hub) join(_ context.Context, l *pool.Lease) error {
 		if err != nil {
 			return err
 		}
+		g.outcomes.warnBy(l.Warn)
 		l.Scope.Use(scope.Hooks{
-			Observe:  map[string]scope.Rule{"Page.navigate": g.failures.explainNavigation},
+			Observe:  map[string]scope.Rule{"Page.navigate": g.outcomes.explainNavigation},
+			Events:   g.outcomes.events(),
 			Disposed: func() { h.dismiss(l.ID) },
 		})
 	case len(l.Options.Expose) > 0:
@@ -158,13 +160,12 @@ func (h *Hub) furnish(home *pool.Home) error {
 	if err != nil {
 		return refuse.Invalid.Errorf("%v", err)
 	}
-	listener, err := h.ports.listen(loopback)
+	r, err := h.launchedNetwork(context.Background()).startRoute(home.ID, clients)
 	if err != nil {
 		return err
 	}
-	r := h.launchedNetwork(context.Background()).startRoute(listener, home.ID, clients)
 	home.OnDisposed(r.Close)
-	home.Launch.Last = append(home.Launch.Last, "--proxy-server="+r.entrance.proxyURL(r.protocol, listener), "--proxy-bypass-list="+bypassNothing)
+	home.Launch.Last = append(home.Launch.Last, "--proxy-server="+r.proxyRules(), "--proxy-bypass-list="+bypassNothing)
 	return nil
 }
 

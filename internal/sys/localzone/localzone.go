@@ -1,9 +1,12 @@
-// Package localzone names this machine's time zone, which Go's time package only calls "Local".
+// Package localzone names this machine's time zone, which Go's time package only calls "Local", and its language.
 package localzone
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may set TZ and have no zone files
@@ -31,3 +34,16 @@ func Name() string {
 	}
 	return ""
 }
+
+var language = regexp.MustCompile(`^[a-z]{2,3}(_[A-Z]{2})?`)
+
+// Language is the one that a browser started here would take from its environment, such as "de_CH". Only Linux's does.
+func Language() string {
+	if runtime.GOOS != "linux" {
+		return ""
+	}
+	return LanguageIn(cmp.Or(os.Getenv("LANGUAGE"), os.Getenv("LC_ALL"), os.Getenv("LC_MESSAGES"), os.Getenv("LANG")))
+}
+
+// LanguageIn reads a value of LANG.
+func LanguageIn(value string) string { return cmp.Or(language.FindString(value), "en_US") }

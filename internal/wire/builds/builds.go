@@ -16,7 +16,7 @@ import (
 )
 
 // Oldest is the first major version of Chromium with which Playwright and Puppeteer are known to work through a broker.
-const Oldest = 131
+const Oldest = 132
 
 // The kinds of browser that a client can ask for. They are also the names of builds.
 const (

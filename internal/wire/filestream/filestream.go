@@ -4,6 +4,8 @@ package filestream
 
 import (
 	"errors"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,4 +66,14 @@ func StaysBehind(name string) bool {
 		".lock", "lockfile", "DevToolsActivePort", "Crashpad", "BrowserMetrics", "BrowserMetrics-spare.pma", "component_crx_cache",
 		"GPUCache", "ShaderCache", "GrShaderCache", "GraphiteDawnCache", "DawnGraphiteCache", "DawnWebGPUCache",
 	}, name)
+}
+
+var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+
+// Unescape decodes the path of a file: URL. As Chrome, it leaves a stray % alone.
+func Unescape(path string) string {
+	return escape.ReplaceAllStringFunc(path, func(code string) string {
+		plain, _ := url.PathUnescape(code)
+		return plain
+	})
 }

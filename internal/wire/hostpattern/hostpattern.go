@@ -61,3 +61,6 @@ func ParseList(texts []string) (list List, err error) {
 func (l List) Matches(target Target) bool {
 	return slices.ContainsFunc(l, func(p Pattern) bool { return p.Matches(target) })
 }
+
+// MaxHosts is how many names of its hosts file a worker may send.
+const MaxHosts = 4096

@@ -117,6 +117,9 @@ func (l *Launch) add(f flag, r rule, p Policy) error {
 			f.value = "" // Chrome only looks for the name, and each value would be another browser
 		}
 	case shared:
+		if f.name == FileAccess {
+			f.value = ""
+		}
 		l.Special = append(l.Special, describe(f))
 	case unknown:
 		l.Unknown = append(l.Unknown, describe(f))

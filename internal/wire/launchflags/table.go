@@ -80,12 +80,13 @@ var table = index(
 
 	// These weaken or measure a browser.
 	plain(own,
-		"--disable-web-security", "--allow-file-access-from-files", "--allow-file-access", "--enable-unsafe-webgpu",
+		"--disable-web-security", "--allow-file-access", "--enable-unsafe-webgpu",
 		"--enable-precise-memory-info", "--enable-benchmarking", "--enable-net-benchmarking", "--disable-frame-rate-limit",
 		"--disable-gpu-vsync", "--deterministic-mode", "--enable-begin-frame-control", "--process-per-site", "--process-per-tab",
 		"--renderer-process-limit", "--disk-cache-size", "--enable-unsafe-extension-debugging",
 		"--auto-accept-this-tab-capture", "--auto-select-desktop-capture-source", "--auto-select-tab-capture-source-by-title",
 	),
+	class(shared, FileAccess),
 	rules{"--js-flags": {kind: own, accepts: safeForV8}},
 	rules{"--profile-directory": {kind: own, accepts: regexp.MustCompile(`^\w[\w -]*$`).MatchString}},
 	class(carried, "--load-extension", "--disable-extensions-except", "--use-file-for-fake-video-capture", "--use-file-for-fake-audio-capture"),
@@ -200,5 +201,8 @@ var Default = []string{
 
 // IgnoreCertificates is imitated on a browser that the broker did not launch.
 const IgnoreCertificates = "--ignore-certificate-errors"
+
+// FileAccess would let a file: page's workers read the browser's disk past any interception. FileAccessInBlink is its safe part.
+const FileAccess, FileAccessInBlink = "--allow-file-access-from-files", "--blink-settings=allowFileAccessFromFileURLs=true"
 
 var extensionFlags = []string{"--load-extension", "--disable-extensions-except", "--enable-unsafe-extension-debugging"}

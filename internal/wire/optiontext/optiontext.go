@@ -50,7 +50,7 @@ func Flags() (*pflag.FlagSet, *pb.Acquire) {
 	flags.StringVar(&o.Browser, "browser", "", "the `build` to launch, by its name or major version as brokerctl status shows them")
 	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
 	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
-	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own, where tracing and the clipboard work")
+	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own")
 	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage stored under this `name`")
 	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context used as the --profile")
 	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")

@@ -134,7 +134,10 @@ func (b *browser) plan() (launch Launch, err error) {
 	if b.args.pipe && len(b.pipes) != 2 {
 		return launch, errors.New("the client's pipes did not arrive: brokerctl may be out of file descriptors")
 	}
-	launch = Launch{Flags: b.args.leaseFlags(b.request.Dir), Dir: b.request.Dir, TimeZone: b.request.TimeZone, Kind: b.args.kind(b.request.Name)}
+	launch = Launch{
+		Flags: b.args.leaseFlags(b.request.Dir), Dir: b.request.Dir, TimeZone: b.request.TimeZone,
+		Language: b.request.Language, Kind: b.args.kind(b.request.Name),
+	}
 	if err := checkPort(b.args.port); err != nil || b.args.dataDir == "" {
 		return launch, err
 	}
@@ -146,7 +149,7 @@ func (b *browser) plan() (launch Launch, err error) {
 	}
 	launch.Exclusive = isLighthouses(b.args.dataDir)
 	if !isClientsOwn(b.args.dataDir) || len(wanted.others) > 0 {
-		launch.ProfileFolder = b.args.dataDir
+		launch.ProfileFolder, launch.Throwaway = b.args.dataDir, isClientsOwn(b.args.dataDir)
 		return launch, nil // Chrome bears damaged preferences
 	}
 	return launch, err

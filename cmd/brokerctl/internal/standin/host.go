@@ -42,10 +42,12 @@ type Launch struct {
 	Flags    []string // those that the stand-in does not deal with itself
 	Dir      string   // its working folder
 	TimeZone string
+	Language string
 	// DownloadFolder is that of its preferences, if they have one.
 	DownloadFolder string
 	Kind           string
 	ProfileFolder  string
+	Throwaway      bool // the client removes ProfileFolder afterwards
 	Exclusive      bool
 }
 

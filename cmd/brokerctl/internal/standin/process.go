@@ -15,10 +15,10 @@ import (
 
 // request is all that a stand-in sends, after its pipes. When it closes its side, the launch is over.
 type request struct {
-	Name          string // the stand-in's
-	Args          []string
-	Dir, TimeZone string
-	Debugging     bool // a person steps through the client
+	Name                    string // the stand-in's
+	Args                    []string
+	Dir, TimeZone, Language string
+	Debugging               bool // a person steps through the client
 }
 
 // order is something for a stand-in to print. The last one has it exit, or become a browser.
@@ -59,7 +59,7 @@ func play(socket, name string, args []string) (code int, err error) {
 	}
 	dir, _ := os.Getwd() // without one, only relative paths fail
 	debugging := !slices.Contains([]string{"", "0", "false"}, os.Getenv("PWDEBUG"))
-	if err := gob.NewEncoder(conn).Encode(request{name, args, dir, localzone.Name(), debugging}); err != nil {
+	if err := gob.NewEncoder(conn).Encode(request{name, args, dir, localzone.Name(), localzone.Language(), debugging}); err != nil {
 		return 0, errHostGone
 	}
 	go releaseOnSignal(conn)

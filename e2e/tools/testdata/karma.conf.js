@@ -1,0 +1,3 @@
+module.exports = config => config.set({
+  frameworks: ['mocha'], plugins: ['karma-mocha', 'karma-chrome-launcher'], files: ['karma.spec.js'], browsers: ['ChromeHeadless'], singleRun: true,
+});

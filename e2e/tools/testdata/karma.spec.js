@@ -1,0 +1,2 @@
+/* global it */
+it('runs', () => console.log(`result ${navigator.pdfViewerEnabled}`));

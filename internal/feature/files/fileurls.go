@@ -1,0 +1,149 @@
+package files
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"html"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
+)
+
+// loadTime is how long the copy of a file stays for the browser to open it.
+const loadTime = 30 * time.Second
+
+//go:embed filefetch.js
+var fileFetchScript string
+
+// fileURLs answers a lease's requests for file: URLs from its worker's disk. Each is sent on to a staged copy, so Chrome's own
+// loader gives the type, the ranges and the errors.
+type fileURLs struct {
+	*uploads
+	lease *pool.Lease
+	open  func() error
+}
+
+func newFileURLs(up *uploads, l *pool.Lease) *fileURLs {
+	f := &fileURLs{uploads: up, lease: l}
+	f.open = sync.OnceValue(f.intercept)
+	return f
+}
+
+var errReadsHost = errors.New("this browser was started with " + launchflags.FileAccess + ", with which a file: page's workers would read " +
+	"the broker's disk: start it without, and pass the flag in your client's launch")
+
+func (f *fileURLs) intercept() error {
+	s := f.lease.Scope
+	var info struct{ CommandLine string }
+	if err := s.Browser().Root().Call(s.Context(), "SystemInfo.getInfo", nil, &info); err != nil {
+		return err
+	}
+	if strings.Contains(info.CommandLine, launchflags.FileAccess[1:]) {
+		return errReadsHost
+	}
+	if err := s.Watch(s.Context(), f.watch); err != nil {
+		return err
+	}
+	// A page that has not heard of it yet would still read the broker's disk. One that hangs loads nothing meanwhile.
+	ctx, cancel := context.WithTimeout(s.Context(), time.Second)
+	defer cancel()
+	for _, w := range s.Watches() {
+		if w.Target.IsPage() {
+			_ = w.Call(ctx, "Fetch.enable", filePattern, nil)
+		}
+	}
+	return nil
+}
+
+var filePattern = cdp.Params{"patterns": []cdp.Params{{"urlPattern": "file:*"}}}
+
+func (f *fileURLs) watch(w *scope.Watch) {
+	w.Post("Fetch.enable", filePattern, nil)
+	if slices.Contains(f.lease.Options.LaunchFlags, launchflags.FileAccess) && f.lease.Browser.Launched() {
+		w.Post("Page.enable", nil, nil)
+		w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fileFetchScript}, nil)
+	}
+	w.OnEvent(func(m envelope.Message) {
+		if m.Method == "Fetch.requestPaused" {
+			paused := envelope.ParseObject(m.Params)
+			id, address := paused.String("requestId"), paused.Object("request").String("url")
+			if strings.HasPrefix(address, "file:") { // a client's browser-level Fetch shares the session
+				go f.lease.Scope.Contain(func() { f.answer(w, id, address) })
+			}
+		}
+	})
+}
+
+func (f *fileURLs) answer(w *scope.Watch, requestID, address string) {
+	params := cdp.Params{"requestId": requestID}
+	up, err := f.stageURL(f.lease.Scope.Context(), w.Target.Context, address)
+	time.AfterFunc(loadTime, up.discard)
+	if err != nil {
+		if f.lease.Scope.Context().Err() == nil && !errors.Is(err, errRemoved) {
+			f.lease.Warn(fmt.Sprintf("a page cannot open %.300s: %v", address, err))
+		}
+		params["errorReason"] = "AccessDenied"
+		w.Post("Fetch.failRequest", params, nil)
+		return
+	}
+	if entries, err := os.ReadDir(up.staged); err == nil {
+		params["responseCode"], params["body"] = http.StatusOK, listing(address, entries)
+		params["responseHeaders"] = []cdp.Params{{"name": "Content-Type", "value": "text/html; charset=utf-8"}}
+		w.Post("Fetch.fulfillRequest", params, nil)
+		return
+	}
+	params["url"] = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(up.staged), "/")}).String()
+	w.Post("Fetch.continueRequest", params, nil)
+}
+
+// stageURL returns an upload that must be discarded, also with an error.
+func (u *uploads) stageURL(ctx context.Context, contextID, address string) (*upload, error) {
+	in := u.staging.area(contextID)
+	up := &upload{claim: claim{staging: u.staging, area: in}, dir: u.staging.newPath(in)}
+	return up, u.fetch(ctx, &pb.FileTask{Kind: &pb.FileTask_FileUrl{FileUrl: address}}, "missing", up)
+}
+
+// listing stands in for Chrome's own, which would name the staged folder.
+func listing(address string, entries []fs.DirEntry) []byte {
+	address, _, _ = strings.Cut(address, "?")
+	address = strings.TrimSuffix(address, "/") + "/"
+	path, _ := url.PathUnescape(strings.TrimPrefix(address, "file://"))
+	page := fmt.Appendf(nil, `<!doctype html><base href="%s"><title>Index of %s</title><h1 id="header">Index of %[2]s</h1>`+
+		`<div id="parentDirLinkBox"><a id="parentDirLink" class="icon up" href="..">[parent directory]</a></div><table><tbody id="tbody">`,
+		html.EscapeString(address), html.EscapeString(path))
+	for _, entry := range entries {
+		kind, slash := "file", ""
+		if entry.IsDir() {
+			kind, slash = "dir", "/"
+		}
+		page = fmt.Appendf(page, `<tr><td><a class="icon %s" href="./%s">%s</a>`, kind,
+			html.EscapeString(url.PathEscape(entry.Name())+slash), html.EscapeString(entry.Name()+slash))
+	}
+	return page
+}
+
+// replaceDownload puts the worker's file in the place of a download from a file: URL, which Chrome reads past interception.
+func (u *uploads) replaceDownload(ctx context.Context, d downloads.Download, file string) error {
+	up, err := u.stageURL(ctx, d.ContextID, d.URL)
+	defer up.discard()
+	if err != nil {
+		return err
+	}
+	return onBroker(os.Rename(up.staged, file))
+}
