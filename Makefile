@@ -57,7 +57,7 @@ test-chromedp: build
 
 # Many tools on their own defaults, on local browsers and through a broker. It needs root and micromamba.
 test-tools: build
-	@scripts/system-packages.sh chromium chromium-headless-shell chromedriver ip unshare xvfb xauth
+	@scripts/system-packages.sh chromium chromium-headless-shell chromedriver ip unshare xvfb xauth xdotool
 	@scripts/client-tools.sh '$(TOOLS)/clients'
 	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -tags tools -count=1 -timeout 30m $(TESTFLAGS) ./e2e/tools
 
@@ -72,6 +72,7 @@ soak-browsers: build node-packages
 
 bench: build node-packages
 	@scripts/system-packages.sh any-browser
+	@cd bench/testdata && { npm ls >/dev/null 2>&1 || npm install --no-package-lock --no-audit --no-fund --loglevel error; }
 	go run ./bench $(BENCHFLAGS)
 
 bench-files: build

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // contender is one way to give some workers a browser, started and ready.
@@ -22,12 +18,23 @@ type way struct {
 	start     func(b *bench, workers int) (*contender, error)
 }
 
-var ways = []way{
-	{"broker", "Broker", viaBroker()},
-	{"evidence", "Broker, with evidence", viaBroker("--evidence", "on-failure")},
-	{"server", "`launchServer`", viaServer},
-	{"own", "A browser for each worker", viaOwnBrowser},
-	{"raw", "Raw CDP on a pipe", viaPipe},
+var (
+	brokerWay = way{"broker", "Broker", viaBroker("leased")}
+	serverWay = way{"server", "`launchServer`", viaServer}
+	ways      = []way{
+		brokerWay,
+		{"fresh", "Broker, `--fresh-contexts`", viaBroker("leased", "--fresh-contexts")},
+		{"evidence", "Broker, with evidence", viaBroker("leased", "--evidence", "on-failure")},
+		serverWay,
+		{"own", "A browser for each worker", viaOwnBrowser("own")},
+	}
+)
+
+// viaOtherBuild is for comparing two commits.
+func viaOtherBuild(b *bench, workers int) (*contender, error) {
+	other := *b
+	other.bin = b.against
+	return brokerWay.start(&other, workers)
 }
 
 func ofCrew(crew *child, host func() []int, others ...*child) *contender {
@@ -47,13 +54,13 @@ func (br *broker) run(flags ...string) []string {
 	return slices.Concat(br.ctl, []string{"run"}, flags, []string{"--"})
 }
 
-func viaBroker(flags ...string) func(*bench, int) (*contender, error) {
+func viaBroker(mode string, flags ...string) func(*bench, int) (*contender, error) {
 	return func(b *bench, workers int) (*contender, error) {
 		broker, err := b.startBroker()
 		if err != nil {
 			return nil, err
 		}
-		crew, err := b.startCrew(broker.run(flags...), "leased", workers)
+		crew, err := b.startCrew(broker.run(flags...), mode, workers)
 		if err != nil {
 			broker.stop()
 			return nil, err
@@ -65,11 +72,11 @@ func viaBroker(flags ...string) func(*bench, int) (*contender, error) {
 }
 
 func viaServer(b *bench, workers int) (*contender, error) {
-	server, env, err := b.startServer()
+	server, url, err := b.startServer()
 	if err != nil {
 		return nil, err
 	}
-	crew, err := b.startCrew(nil, "server", workers, env)
+	crew, err := b.startCrew(nil, "server", workers, "BENCH_SERVER="+url)
 	if err != nil {
 		server.stop()
 		return nil, err
@@ -77,48 +84,12 @@ func viaServer(b *bench, workers int) (*contender, error) {
 	return ofCrew(crew, func() []int { return tree(server.pid(), 0) }, server), nil
 }
 
-func viaOwnBrowser(b *bench, workers int) (*contender, error) {
-	crew, err := b.startCrew(nil, "own", workers)
-	if err != nil {
-		return nil, err
-	}
-	return ofCrew(crew, func() []int { return tree(crew.pid(), 2) }), nil // below the crew and its workers
-}
-
-// viaPipe has no client library and nothing in between, so it shows the most that the browser can do.
-func viaPipe(b *bench, workers int) (*contender, error) {
-	opened, err := b.launcher.Open(b.ctx)
-	if err != nil {
-		return nil, err
-	}
-	raw := newRaw(opened.Transport)
-	held := make([]page, workers)
-	everyone := func(work func(ctx context.Context, worker int) error) error {
-		group, ctx := errgroup.WithContext(b.ctx)
-		for worker := range workers {
-			group.Go(func() error { return work(ctx, worker) })
+func viaOwnBrowser(mode string) func(*bench, int) (*contender, error) {
+	return func(b *bench, workers int) (*contender, error) {
+		crew, err := b.startCrew(nil, mode, workers)
+		if err != nil {
+			return nil, err
 		}
-		return group.Wait()
+		return ofCrew(crew, func() []int { return tree(crew.pid(), 2) }), nil // below the crew and its workers
 	}
-	return &contender{
-		test: func(url string, each int) error {
-			return everyone(func(ctx context.Context, worker int) (err error) {
-				err, held[worker] = held[worker].close(ctx), page{}
-				for i := 0; i < each && err == nil; i++ {
-					err = raw.test(ctx, url, fmt.Sprint(worker, "-", i))
-				}
-				return err
-			})
-		},
-		hold: func(url string) error {
-			return everyone(func(ctx context.Context, worker int) (err error) {
-				if held[worker], err = raw.open(ctx, true); err != nil {
-					return err
-				}
-				return held[worker].load(ctx, url)
-			})
-		},
-		host: func() []int { return tree(opened.PID, 0) },
-		stop: raw.close,
-	}, nil
 }

@@ -51,12 +51,12 @@ func (b *bench) latency() error {
 	}
 	defer broker.stop()
 	fmt.Print("\n| Median time | Broker | Compared with |\n|---|--:|---|\n")
-	return errors.Join(b.playwrightStart(broker), b.sdkStart(broker), b.roundTrip(broker))
+	return errors.Join(b.playwrightStart(broker), b.launches(broker), b.sdkStart(broker), b.roundTrip(broker))
 }
 
-func firstScript(crew *child) timed {
+func firstScript(crew *child, order ...any) timed {
 	return func() (float64, error) {
-		took, err := crew.ask("start")
+		took, err := crew.ask(order...)
 		if err != nil {
 			return 0, err
 		}
@@ -65,7 +65,7 @@ func firstScript(crew *child) timed {
 }
 
 func (b *bench) playwrightStart(broker *broker) error {
-	server, env, err := b.startServer()
+	server, url, err := b.startServer()
 	if err != nil {
 		return err
 	}
@@ -75,15 +75,39 @@ func (b *bench) playwrightStart(broker *broker) error {
 		return err
 	}
 	defer ours.stop()
-	theirs, err := b.startCrew(nil, "server", 1, env)
+	theirs, err := b.startCrew(nil, "server", 1, "BENCH_SERVER="+url)
 	if err != nil {
 		return err
 	}
 	defer theirs.stop()
 	ratio, err := compare("Playwright, from connect to a first script result", "`launchServer`", starts, rest,
-		firstScript(ours), firstScript(theirs))
-	b.atMost("Playwright's time to a first script against `launchServer`", ratio, 0.5, "×")
+		firstScript(ours, "start"), firstScript(theirs, "start"))
+	b.atLeast("Sooner to a first page than `launchServer`", 1/ratio, 2, "×")
 	return err
+}
+
+// launches times Playwright's launch, up to a first script result, with a flag for each rung of the ladder.
+func (b *bench) launches(broker *broker) error {
+	ours, err := b.startCrew(broker.run(), "leased", 1)
+	if err != nil {
+		return err
+	}
+	defer ours.stop()
+	theirs, err := b.startCrew(nil, "own", 1)
+	if err != nil {
+		return err
+	}
+	defer theirs.stop()
+	var slower float64
+	for i, flag := range []string{"--window-size=800,600", "--font-render-hinting=none", "--js-flags=--expose-gc"} {
+		slower, err = compare(fmt.Sprintf("A launch on rung %d, with `%s`", i+1, flag), "a local launch", starts/2, rest,
+			firstScript(ours, "launch", flag), firstScript(theirs, "launch", flag))
+		if err != nil {
+			return err
+		}
+	}
+	b.atMost("A launch on rung 3 against a local one", slower, 1.5, "×")
+	return nil
 }
 
 // leasePage acquires a lease, and runs a first script in a page of it.

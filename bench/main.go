@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -19,29 +20,31 @@ import (
 
 // bench is one run.
 type bench struct {
-	ctx         context.Context
-	workers     []int
-	pages       []string
-	only        []string
-	rounds      int
-	brokerFlags []string
-	bin, chart  string
+	ctx                 context.Context
+	workers             []int
+	pages               []string
+	only                []string
+	rounds              int
+	brokerFlags         []string
+	bin, against, chart string
 
-	dir      string // temporary
-	site     string
-	launcher *attach.Launcher
-	targets  []target
+	roundTripTime time.Duration // between workers and hosts
+	dir           string        // temporary
+	site          string
+	launcher      *attach.Launcher
+	targets       []target
 }
 
 func main() {
 	b := &bench{}
-	parts := pflag.StringSlice("parts", []string{"throughput", "latency", "scale", "reuse"}, "what to measure")
-	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16, 64}, "the numbers of workers")
-	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app"}, "the pages to test")
+	parts := pflag.StringSlice("parts", []string{"throughput", "clients", "distance", "latency", "scale", "reuse"}, "what to measure")
+	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16}, "the numbers of workers")
+	pflag.StringSliceVar(&b.pages, "pages", []string{"app", "form", "modules"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
 	pflag.IntVar(&b.rounds, "rounds", 4, "how often each contender takes its turn")
 	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
 	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
+	pflag.StringVar(&b.against, "against", "", "a folder with another build of them, to be the contender \"other\"")
 	pflag.StringVar(&b.chart, "chart", "", "write an SVG chart to this file")
 	pflag.Parse()
 	if err := b.run(*parts); err != nil {
@@ -61,11 +64,16 @@ func (b *bench) run(parts []string) (err error) {
 	if b.launcher, err = attach.NewLauncher(attach.LaunchOptions{StateDir: b.dir, Log: slog.New(slog.DiscardHandler)}); err != nil {
 		return err
 	}
-	site := serveSite()
+	site, err := serveSite()
+	if err != nil {
+		return err
+	}
 	defer site.Close()
 	b.site = site.URL
 
-	all := map[string]func() error{"throughput": b.throughput, "latency": b.latency, "scale": b.scale, "reuse": b.reuse}
+	all := map[string]func() error{
+		"throughput": b.throughput, "clients": b.clients, "distance": b.distance, "latency": b.latency, "scale": b.scale, "reuse": b.reuse,
+	}
 	for _, name := range parts {
 		part, ok := all[name]
 		if !ok {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/testkit/relay"
 )
 
 // child is a program that the benchmark talks to by lines.
@@ -22,6 +24,7 @@ type child struct {
 	in     io.WriteCloser
 	lines  chan string
 	cancel context.CancelFunc
+	relay  *relay.Relay // before it, if any
 }
 
 const patience = 10 * time.Minute
@@ -94,6 +97,9 @@ func (c *child) pid() int { return c.cmd.Process.Pid }
 func (c *child) stop() {
 	c.cancel()
 	_ = c.cmd.Wait() // it was told to end
+	if c.relay != nil {
+		c.relay.Close()
+	}
 }
 
 // broker is a running broker.
@@ -113,6 +119,9 @@ func (b *bench) startBroker(flags ...string) (*broker, error) {
 		return nil, err
 	}
 	address, err := c.await(`msg=listening grpc=(\S+)`)
+	if err == nil {
+		address, err = b.reach(c, address)
+	}
 	if err != nil {
 		c.stop()
 		return nil, err
@@ -133,14 +142,30 @@ func (b *bench) startCrew(prefix []string, mode string, workers int, env ...stri
 	return crew, nil
 }
 
-// startServer starts Playwright's launchServer, and returns the variable that leads a crew to it.
-func (b *bench) startServer() (server *child, env string, err error) {
+// startServer starts Playwright's launchServer.
+func (b *bench) startServer() (server *child, url string, err error) {
 	if server, err = b.start(nil, "node", "bench/server.js"); err != nil {
 		return nil, "", err
 	}
-	url, err := server.await(`^(ws:\S+)`)
+	rest, err := server.await(`^ws://(\S+)`)
+	address, path, _ := strings.Cut(rest, "/")
+	if err == nil {
+		address, err = b.reach(server, address)
+	}
 	if err != nil {
 		server.stop()
 	}
-	return server, "BENCH_SERVER=" + url, err
+	return server, "ws://" + address + "/" + path, err
+}
+
+// reach is the address by which workers get to a host's.
+func (b *bench) reach(host *child, address string) (_ string, err error) {
+	if b.roundTripTime == 0 {
+		return address, nil
+	}
+	if host.relay, err = relay.Listen(address); err != nil {
+		return "", err
+	}
+	host.relay.Delay(b.roundTripTime)
+	return host.relay.Addr, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -58,23 +57,4 @@ func (p page) expect(ctx context.Context, script, want string) error {
 		err = fmt.Errorf("%s gave %q, not %q", script, reply.Result.Value, want)
 	}
 	return err
-}
-
-func (p page) load(ctx context.Context, url string) error {
-	if err := p.Call(ctx, "Page.navigate", cdp.Params{"url": url}, nil); err != nil {
-		return err
-	}
-	return p.expect(ctx, `new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', done))
-		.then(() => location.href)`, url)
-}
-
-func (r raw) test(ctx context.Context, url, word string) error {
-	p, err := r.open(ctx, true)
-	if err == nil {
-		err = p.load(ctx, url)
-	}
-	if err == nil {
-		err = p.expect(ctx, fmt.Sprintf("text.value = %q; document.querySelector('button').click(); document.title", word), word)
-	}
-	return errors.Join(err, p.close(ctx))
 }

@@ -1,53 +1,69 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"strings"
+	"time"
 )
 
-const form = `<input id=text><button onclick="document.title=text.value">go</button>`
+const form = `<input id=text><button onclick="said.value=text.value">go</button><output id=said></output>`
 
-// The app page has this many scripts of this many components: about 3 MB, of which a tenth runs, as in a bundle.
-const appScripts, appComponents = 6, 800
+// modules is how many files a dev server sends for one page.
+const modules = 300
 
-func serveSite() *httptest.Server {
+func serveSite() (*httptest.Server, error) {
+	bundler := exec.Command("node_modules/.bin/esbuild", "app.jsx", "--bundle", "--minify", "--jsx=automatic", "--log-level=error")
+	bundler.Dir, bundler.Stderr = "bench/testdata", os.Stderr
+	bundle, err := bundler.Output()
+	if err != nil {
+		return nil, fmt.Errorf("bundling the app: %w", err)
+	}
+	progress("the app has %d kB of script", len(bundle)/1000)
 	mux := http.NewServeMux()
-	serve := func(path, kind, body string) {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", kind)
-			w.Header().Set("Cache-Control", "max-age=3600")
-			_, _ = io.WriteString(w, body)
+	serve := func(path, body string) {
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			http.ServeContent(w, r, path, time.Time{}, strings.NewReader(body))
 		})
 	}
-	serve("/form", "text/html", "<!doctype html><title>form</title>"+form)
-	var scripts strings.Builder
-	app := "<!doctype html><title>app</title><style>li{display:flex;gap:1em;border-bottom:1px solid #ccc}</style>" +
-		form + "<ul id=list></ul>"
-	for script := range appScripts {
-		path := fmt.Sprintf("/bundle%d.js", script)
-		serve(path, "text/javascript", bundle(script))
-		fmt.Fprintf(&scripts, "<script src=%s></script>", path)
+	serve("/form", "<!doctype html><title>form</title>"+form)
+	serve("/app", "<!doctype html><title>app</title><div id=root></div><script src=/app.js></script>")
+	serve("/app.js", string(bundle))
+	serve("/products", products())
+	serve("/modules", "<!doctype html><title>modules</title><script type=module src=/src/0.js></script>"+form+"<ul id=list></ul>")
+	for i := range modules {
+		serve(fmt.Sprintf("/src/%d.js", i), module(i))
 	}
-	serve("/app", "text/html", app+scripts.String())
-	return httptest.NewServer(mux)
+	return httptest.NewServer(mux), nil
 }
 
-func bundle(script int) string {
+func products() string {
+	var all []map[string]any
+	for id := range 100 {
+		kind := strings.Fields("lamp desk chair shelf rug clock vase bench stool mirror")[id%10]
+		all = append(all, map[string]any{"id": id, "name": fmt.Sprint(kind, " ", id), "price": 9.5 + float64(id)})
+	}
+	text, _ := json.Marshal(all) // it has only numbers and strings
+	return string(text)
+}
+
+// module is a component that imports up to six others.
+func module(number int) string {
 	var source strings.Builder
-	source.WriteString("(() => { const components = [];\n")
-	for i := range appComponents {
-		fmt.Fprintf(&source, `components.push(class Component%[1]d {
+	for child := 6*number + 1; child <= 6*number+6 && child < modules; child++ {
+		fmt.Fprintf(&source, "import './%d.js';\n", child)
+	}
+	fmt.Fprintf(&source, `export class Component%[1]d {
   constructor(props) { this.state = { id: %[1]d, label: 'Item %[1]d', tags: ['a%[1]d', 'b%[1]d'], ...props }; }
   update(patch) { for (const [key, value] of Object.entries(patch)) if (this.state[key] !== value) this.state[key] = value; }
-  total(rows) { return rows.filter(row => row.id %% %[1]d !== 0).reduce((sum, row) => sum + row.price * row.count, %[1]d); }
-  render() { const item = document.createElement('li');
-    for (const text of [this.state.label, ...this.state.tags]) item.appendChild(document.createElement('span')).textContent = text;
-    return item; } });
-`, script*appComponents+i+1)
-	}
-	source.WriteString("for (let i = 0; i < components.length; i += 10) list.append(new components[i]({}).render()); })();")
+  total(rows) { return rows.filter(row => row.id !== %[1]d).reduce((sum, row) => sum + row.price * row.count, %[1]d); }
+  render() { return Object.assign(document.createElement('li'), { textContent: [this.state.label, ...this.state.tags].join(' ') }); }
+}
+list.append(new Component%[1]d({}).render());
+`, number)
 	return source.String()
 }

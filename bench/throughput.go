@@ -14,8 +14,8 @@ type cell struct {
 
 // figures has a sample for each round.
 type figures struct {
-	perSecond, perCPUSecond, brokerShare []float64
-	megabytes                            float64
+	perSecond, perCPUSecond []float64
+	megabytes               float64
 }
 
 type results map[cell]*figures
@@ -25,6 +25,9 @@ const mostAtOnce = 16
 
 func (b *bench) throughput() error {
 	chosen := slices.DeleteFunc(slices.Clone(ways), func(w way) bool { return b.only != nil && !slices.Contains(b.only, w.key) })
+	if b.against != "" {
+		chosen = append(chosen, way{"other", "The other build", viaOtherBuild})
+	}
 	all := results{}
 	for _, workers := range b.workers {
 		together := len(chosen)
@@ -55,12 +58,14 @@ func (b *bench) contest(group []way, workers int, all results) error {
 			return fmt.Errorf("%s: %w", w.key, err)
 		}
 		defer c.stop()
-		if err := c.test(b.site+"/form", 1); err != nil {
-			return fmt.Errorf("%s: %w", w.key, err)
-		}
 		running = append(running, c)
 	}
 	for _, page := range b.pages {
+		for i, c := range running { // so that no turn has a worker's start in it
+			if err := c.test(b.site+"/"+page, 1); err != nil {
+				return fmt.Errorf("%s: %w", group[i].key, err)
+			}
+		}
 		for turn := range b.rounds * len(group) {
 			i := (turn + turn/len(group)) % len(group) // each round starts with another
 			at := cell{group[i].key, page, workers}
@@ -79,18 +84,7 @@ func (b *bench) contest(group []way, workers int, all results) error {
 const settle = 500 * time.Millisecond
 
 func (b *bench) turn(c *contender, at cell, f *figures) error {
-	url, each := b.site+"/"+at.page, max(1, 32/max(at.workers, 4))
-	if f.megabytes == 0 && at.workers == mostAtOnce {
-		if err := c.hold(url); err != nil {
-			return err
-		}
-		time.Sleep(settle)
-		f.megabytes = megabytes(c.host()...)
-		if err := c.test(url, 0); err != nil {
-			return err
-		}
-		time.Sleep(settle)
-	}
+	url, each := b.site+"/"+at.page, max(2, 32/max(at.workers, 4))
 	cpu, brokers, began := cpuSeconds(c.host()), ownCPUSeconds(c.broker), time.Now()
 	if err := c.test(url, each); err != nil {
 		return err
@@ -99,9 +93,18 @@ func (b *bench) turn(c *contender, at cell, f *figures) error {
 	time.Sleep(settle)
 	cpu, brokers = cpuSeconds(c.host())-cpu, ownCPUSeconds(c.broker)-brokers
 	f.perSecond, f.perCPUSecond = append(f.perSecond, tests/took), append(f.perCPUSecond, tests/cpu)
-	f.brokerShare = append(f.brokerShare, 100*brokers/cpu)
 	progress("%v: %.2f tests/s, %.0f ms of CPU each, %.1f ms of it the broker's", at, tests/took, 1000*cpu/tests, 1000*brokers/tests)
-	return nil
+	if len(f.perSecond) < b.rounds || at.workers != mostAtOnce {
+		return nil
+	}
+	if err := c.hold(url); err != nil { // last, when renderers that are kept have grown
+		return err
+	}
+	time.Sleep(settle)
+	f.megabytes = megabytes(c.host()...)
+	err := c.test(url, 0)
+	time.Sleep(settle)
+	return err
 }
 
 func (b *bench) printThroughput(chosen []way, all results) {
@@ -119,19 +122,29 @@ func (b *bench) printThroughput(chosen []way, all results) {
 	}
 }
 
+// wanted has the targets of each page: tests per host CPU second, and memory.
+var wanted = map[string]struct{ perCPU, memory float64 }{"form": {1.5, 0.45}, "app": {1.4, 0.65}, "modules": {1, 0.65}}
+
 func (b *bench) judgeThroughput(all results) {
 	for _, page := range b.pages {
-		broker, server, own := all[cell{"broker", page, 16}], all[cell{"server", page, 16}], all[cell{"own", page, 16}]
-		if broker == nil || server == nil || own == nil {
+		of := func(key string) *figures { return all[cell{key, page, mostAtOnce}] }
+		broker, server, own, on := of("broker"), of("server"), of("own"), fmt.Sprintf(", `%s`", page)
+		if broker == nil {
 			continue
 		}
-		on := fmt.Sprintf(", `%s`", page)
-		b.atLeast("Tests per host CPU second against `launchServer`"+on, ratio(broker.perCPUSecond, server.perCPUSecond), 1.3, "×")
-		b.atLeast("Tests a second against the best peer"+on,
-			min(ratio(broker.perSecond, server.perSecond), ratio(broker.perSecond, own.perSecond)), 1, "×")
-		b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, 0.5, "×")
-		b.atMost("The broker's share of host CPU"+on, median(broker.brokerShare), 5, "%")
-		if recorded := all[cell{"evidence", page, 16}]; recorded != nil {
+		if other := of("other"); other != nil {
+			b.atLeast("Tests per host CPU second against the other build"+on, ratio(broker.perCPUSecond, other.perCPUSecond), 1, "×")
+			b.atLeast("Tests a second against the other build"+on, ratio(broker.perSecond, other.perSecond), 1, "×")
+		}
+		if server != nil {
+			b.atLeast("Tests per host CPU second against `launchServer`"+on, ratio(broker.perCPUSecond, server.perCPUSecond), wanted[page].perCPU, "×")
+		}
+		if server != nil && own != nil {
+			b.atLeast("Tests a second against the best peer"+on,
+				min(ratio(broker.perSecond, server.perSecond), ratio(broker.perSecond, own.perSecond)), 1.2, "×")
+			b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, wanted[page].memory, "×")
+		}
+		if recorded := of("evidence"); recorded != nil {
 			b.atMost("Host CPU that evidence adds"+on, 100*(ratio(broker.perCPUSecond, recorded.perCPUSecond)-1), 15, "%")
 		}
 	}

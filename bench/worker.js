@@ -1,9 +1,14 @@
-// One Playwright worker. Like one of Playwright Test's, it gets a browser once and makes a context for each test.
+// One worker. Like one of Playwright Test's, it gets a browser once and makes a context for each test.
 const assert = require('node:assert/strict');
 const { chromium } = require('playwright-core');
+const { runTest } = require('./steps');
 
-/** @typedef {import('playwright-core').Browser} Browser */
-/** @typedef {import('playwright-core').Page} Page */
+/** @typedef {import('playwright-core').Browser | import('puppeteer-core').Browser} Browser */
+
+/** @param {string | undefined} executablePath */
+const puppeteer = executablePath => require('puppeteer-core').launch({
+  executablePath, headless: 'shell', args: ['--no-sandbox'], handleSIGTERM: false,
+});
 
 /** @type {Record<string, () => Promise<Browser>>} */
 const ways = {
@@ -11,69 +16,70 @@ const ways = {
   url: () => chromium.connectOverCDP(String(process.env.BROKER_CDP_URL)),
   server: () => chromium.connect(String(process.env.BENCH_SERVER)),
   own: () => chromium.launch({ executablePath: process.env.BENCH_BROWSER }),
+  'puppeteer-leased': () => puppeteer(process.env.PUPPETEER_EXECUTABLE_PATH),
+  'puppeteer-own': () => puppeteer(process.env.BENCH_BROWSER),
 };
 const connect = ways[process.argv[2]];
 
+/** @param {Browser} from */
+const newContext = from => 'newContext' in from ? from.newContext() : from.createBrowserContext();
+
 /** @type {Browser | undefined} */
 let browser;
-/** @type {Page | undefined} */
+/** @type {{ close(): Promise<void> } | undefined} */
 let held;
 
-/**
- * @param {Page} page
- * @param {string} url
- * @param {string} word
- */
-async function fillForm(page, url, word) {
-  page.setDefaultTimeout(0); // 64 workers on a small machine take long
-  await page.goto(url);
-  await page.fill('#text', word);
-  await page.click('button');
-  assert.equal(await page.title(), word);
+/** @param {() => Promise<Browser>} open */
+async function timeFirstScript(open) {
+  const began = performance.now();
+  const fresh = /** @type {import('playwright-core').Browser} */ (await open());
+  const page = await fresh.newPage();
+  assert.equal(await page.evaluate('6 * 7'), 42);
+  const took = performance.now() - began;
+  await fresh.close();
+  return took;
 }
 
-/** @type {Record<string, (url: string, times: number) => Promise<number | void>>} */
+/** @type {Record<string, (argument: string, times: number) => Promise<number | void>>} */
 const orders = {
   async test(url, times) {
     browser ??= await connect();
     await held?.close();
+    held = undefined;
     for (let i = 0; i < times; i++) {
-      const context = await browser.newContext();
-      await fillForm(await context.newPage(), url, `test ${i}`);
+      const context = await newContext(browser);
+      await runTest(await context.newPage(), url);
       await context.close();
     }
   },
 
   async hold(url) {
     browser ??= await connect();
-    held = await browser.newPage();
-    await held.goto(url);
+    const context = held = await newContext(browser);
+    await runTest(await context.newPage(), url);
   },
 
-  async start() {
-    const began = performance.now();
-    const fresh = await connect();
-    const page = await fresh.newPage();
-    assert.equal(await page.evaluate('6 * 7'), 42);
-    const took = performance.now() - began;
-    await fresh.close();
-    return took;
-  },
+  start: () => timeFirstScript(connect),
+  launch: flag => timeFirstScript(() => chromium.launch({
+    executablePath: process.argv[2] === 'own' ? process.env.BENCH_BROWSER : undefined, args: [flag],
+  })),
 
   // Each test connects anew, and uses the default context's page if there is one.
   async visit(url, times) {
     for (let i = 0; i < times; i++) {
-      const fresh = await connect();
+      const fresh = /** @type {import('playwright-core').Browser} */ (await connect());
       const [context] = fresh.contexts();
       await context.clearCookies();
-      await fillForm(context.pages()[0] ?? await context.newPage(), url, `test ${i}`);
+      const page = context.pages()[0] ?? await context.newPage();
+      await runTest(page, url);
+      await page.evaluate('localStorage.clear()');
       await fresh.close();
     }
   },
 };
 
-process.on('message', async (/** @type {string[]} */ [order, url, times]) => {
-  process.send?.(await orders[order](url, Number(times)) ?? '');
+process.on('message', async (/** @type {string[]} */ [order, argument, times]) => {
+  process.send?.(await orders[order](argument, Number(times)) ?? '');
 });
 process.on('SIGTERM', async () => {
   await browser?.close();

@@ -32,6 +32,8 @@ type LeaseOptions struct {
 	SharedTab bool
 	// Exclusive takes a launched browser that no other lease uses.
 	Exclusive bool
+	// FreshContexts gives each context a new renderer, where the broker would wipe the last one and use it again.
+	FreshContexts bool
 	// LaunchFlags are Chrome's command-line flags, as a client would pass them to a local browser.
 	LaunchFlags []string
 	// BrowserKind is the kind that a client would launch: "headless-shell", "chrome" or "msedge". Empty takes any.
@@ -125,6 +127,7 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		Context:   &v1.ContextOptions{UserAgent: o.UserAgent, Locale: o.Locale, TimeZone: o.TimeZone},
 
 		Exclusive:             o.Exclusive,
+		FreshContexts:         o.FreshContexts,
 		LaunchFlags:           o.LaunchFlags,
 		BrowserKind:           o.BrowserKind,
 		Language:              o.Language,

@@ -19,6 +19,9 @@ type Version struct {
 	JSVersion       string `json:"jsVersion"`
 }
 
+// IsShell reports whether the browser is the headless shell. Full Chrome has "Headless" only in its user agent.
+func (v Version) IsShell() bool { return strings.HasPrefix(v.Product, "HeadlessChrome/") }
+
 var webKitVersion = regexp.MustCompile(`AppleWebKit/(\S+)`)
 
 // discovery is one request under /json.
@@ -57,6 +60,9 @@ func (d discovery) serve(path string) error {
 
 func (d discovery) version() error {
 	version, err := d.endpoint.Version(d.r.Context())
+	if err == nil && version.Product == "" { // a browser of the lease's own starts after the grant
+		err = d.call("Browser.getVersion", params{}, &version)
+	}
 	if err != nil {
 		return err
 	}

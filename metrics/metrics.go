@@ -22,10 +22,10 @@ type Metrics struct {
 	Capacity, Draining, CertificateExpiry, Relayed, BrowserMemory, Throttled  prometheus.Gauge
 	DisposalFailures, ConnectFailures, Retirements, RefusedCommands, DiskFull prometheus.Counter
 
-	ReloadFailed, Peers, Browsers                   *prometheus.GaugeVec
-	Denied, Forwarded, Connects, Losses, BrowserCPU *prometheus.CounterVec
-	Disposal                                        prometheus.Observer
-	ToBrowser, ToClient                             Traffic
+	ReloadFailed, Peers, Browsers                                   *prometheus.GaugeVec
+	Denied, Forwarded, Connects, Losses, BrowserCPU, ContextsClosed *prometheus.CounterVec
+	Disposal                                                        prometheus.Observer
+	ToBrowser, ToClient                                             Traffic
 
 	factory factory
 	tenants tenantVectors
@@ -69,6 +69,7 @@ func New(registry prometheus.Registerer) *Metrics {
 
 		ToBrowser:       Traffic{messages.WithLabelValues("to_browser"), bytes.WithLabelValues("to_browser")},
 		ToClient:        Traffic{messages.WithLabelValues("to_client"), bytes.WithLabelValues("to_client")},
+		ContextsClosed:  f.counters("contexts_closed_total", "Contexts that clients closed: recycled, or else why not.", "outcome", "recycled"),
 		RefusedCommands: f.counter("cdp_commands_refused_total", "CDP commands that the broker refused."),
 
 		Denied:            f.counters("access_denied_total", "Requests refused for their credentials.", "reason", "unauthenticated", "not_allowed"),

@@ -26,6 +26,7 @@ type Options struct {
 	Borrow                bool
 	SharedTab             bool
 	Exclusive             bool
+	FreshContexts         bool
 	LaunchFlags           []string
 	BrowserKind           string
 	Language              string

@@ -126,6 +126,7 @@ func (m *member) connect() (*Browser, error) {
 	defer cancel()
 	config := p.Scope
 	config.Source, config.Log = m.source.String(), p.Log.With("browser", m.id)
+	config.Launched = m.launched
 	if !m.launched {
 		config.Limits.Descriptors = 0 // it has a limit of its own
 	}

@@ -31,7 +31,7 @@ func (m *member) open(ctx context.Context, request Request, end func(lease.End))
 	warnings := cmp.Or(request.warnings, &lease.Warnings{})
 	s, err := m.browser.Open(scope.Options{
 		ID: request.ID, Borrowed: request.Options.Borrow, Exclusive: m.exclusive, Capabilities: capabilities, End: end,
-		DownloadFolder: request.Options.DownloadFolder, Warn: warnings.Add,
+		DownloadFolder: request.Options.DownloadFolder, Warn: warnings.Add, FreshContexts: request.Options.FreshContexts,
 	})
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/backlog"
@@ -22,7 +23,9 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -32,8 +35,10 @@ type Config struct {
 	Backlog *backlog.Budget
 	Journal *ownership.Journal // needed for borrowed leases
 	Source  string             // names the browser in the Journal
-	Metrics *metrics.Metrics
-	Log     *slog.Logger
+	// Launched says that the broker started the browser.
+	Launched bool
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
 }
 
 // Limits bound each lease.
@@ -55,16 +60,18 @@ type Browser struct {
 	disposal chan struct{} // paces disposals
 	workers  sync.WaitGroup
 
-	mu       sync.Mutex
-	ledger   *ownership.Ledger[*Scope]
-	sessions *ownership.Sessions[listener]
-	scopes   map[*Scope]struct{}
-	contexts map[string]*browserContext
-	served   int // contexts that leases have had
-	targets  map[string]*target
-	observed uint64 // targets so far
+	mu        sync.Mutex
+	ledger    *ownership.Ledger[*Scope]
+	sessions  *ownership.Sessions[listener]
+	scopes    map[*Scope]struct{}
+	contexts  map[string]*browserContext
+	served    int // contexts that leases have had
+	targets   map[string]*target
+	observed  uint64      // targets so far
+	destroyed wait.Change // when one has gone
 
 	shelf      shelf
+	pristine   atomic.Pointer[wipe.Pristine] // once a warm page has been seen
 	spareRoots []*spareRoot
 	downloads  *downloads.Router
 	bodies     bodies.Stores
@@ -89,6 +96,9 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
 		shelf: shelf{wanted: make(chan struct{}, 1)}, unclaimed: map[*target]struct{}{},
 		workerSessions: map[string]workerSession{},
+	}
+	for _, reason := range wipe.Reasons {
+		config.Metrics.ContextsClosed.WithLabelValues(string(reason)) // so that each series starts at zero
 	}
 	b.sessions = ownership.NewSessions[listener](rootListener{b})
 	b.mu.Lock()

@@ -132,6 +132,9 @@ func (c *Command) run() {
 	if err == nil && len(rules) > 0 {
 		err = c.apply(rules)
 	}
+	if err == nil && c.scope.recycles {
+		c.noteTraces()
+	}
 	switch {
 	case err != nil:
 		c.fail(err)

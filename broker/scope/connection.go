@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -75,6 +76,10 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 	}
 	c.scope.browser.config.Metrics.ToBrowser.Count(data)
 	c.scope.clients.commands.Add(1)
+	if len(c.scope.clients.aliases.list()) > 0 {
+		data = bytes.Clone(data)
+		c.scope.clients.aliases.swap(data)
+	}
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
 	c.unanswered.Add(1)
@@ -111,6 +116,7 @@ func (c *connection) deliver(m envelope.Message) { c.push(m.Bytes()) }
 
 func (c *connection) push(data []byte) {
 	c.scope.browser.config.Metrics.ToClient.Count(data)
+	c.scope.clients.aliases.swap(data)
 	c.outbox.Push(data)
 }
 

@@ -17,12 +17,15 @@ type browserContext struct {
 	warm     *target   // a blank page that no client has seen, for the first createTarget
 	hiding   int       // createTarget commands in flight for a HiddenPage
 	withheld []*target // pages that appeared meanwhile
+	creator  *session  // if it goes with one
+	use      *use      // if it is to be recycled
 }
 
 var errNoContexts = errors.New("this browser cannot create contexts: open pages in the default one, with --borrow")
 
-// newContext gives the lease a context, a warm one if the client asked for nothing special.
-func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id string, err error) {
+// newContext gives the lease a context: a recycled one, or a warm one if the client asked for nothing special. by is nil for
+// the default context.
+func (s *Scope) newContext(ctx context.Context, by *connection, params *envelope.Object) (id string, err error) {
 	if !s.options.Capabilities.Contexts {
 		return "", errNoContexts
 	}
@@ -31,13 +34,22 @@ func (s *Scope) newContext(ctx context.Context, params *envelope.Object) (id str
 			h.ContextParams(params)
 		}
 	}
-	if len(params.Keys()) == 0 {
+	wanted := kind{by, string(params.Bytes())}
+	if s.recycles && by != nil {
+		if id, err = s.takeRecycled(ctx, wanted); err != nil {
+			return "", err
+		}
+	}
+	if id == "" && len(params.Keys()) == 0 {
 		id = s.takeWarm()
 	}
 	if id == "" {
 		if id, err = s.createContext(ctx, params); err != nil {
 			return "", err
 		}
+	}
+	if s.recycles && by != nil {
+		s.withLock(func() { s.browser.contexts[id].beginUse(wanted) })
 	}
 	if err := s.prepareContext(ctx, id); err != nil {
 		return "", errors.Join(err, s.browser.disposeContext(s.ctx, id))
@@ -188,14 +200,14 @@ func createBrowserContext(c *Command) error {
 		if err := c.locked(s.reserveContext); err != nil {
 			return err
 		}
-		id, err := s.newContext(s.ctx, params)
+		id, err := s.newContext(s.ctx, c.connection, params)
 		return s.locked(func() error {
 			s.pending.contexts--
 			if err != nil {
 				return err
 			}
 			if withSession {
-				c.session.whenDetached(func() { s.spawn(func() { s.closeAbandoned(id) }) })
+				s.closeWith(c.session, id)
 			}
 			return c.answer(cdp.Params{"browserContextId": id})
 		})
@@ -212,6 +224,24 @@ func (s *Scope) reserveContext() error {
 	}
 	s.pending.contexts++
 	return nil
+}
+
+// closeWith closes a context when a session ends.
+func (s *Scope) closeWith(creator *session, id string) {
+	if in := s.browser.contexts[id]; in != nil {
+		in.creator = creator
+	}
+	if creator.madeContexts && !creator.gone {
+		return
+	}
+	creator.madeContexts = true
+	creator.whenDetached(func() {
+		for _, id := range s.extraContexts() {
+			if s.browser.contexts[id].creator == creator {
+				s.spawn(func() { s.closeAbandoned(id) })
+			}
+		}
+	})
 }
 
 func (s *Scope) closeAbandoned(id string) {
@@ -235,8 +265,10 @@ func (s *Scope) closeContext(id string) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx) // Dispose has it, after the final hooks
 	}
-	if err := s.browser.disposeContext(s.ctx, id); err != nil {
-		return err
+	if !s.recycle(id) {
+		if err := s.browser.disposeContext(s.ctx, id); err != nil {
+			return err
+		}
 	}
 	return s.downloads.DropContext(s.ctx, id)
 }

@@ -47,7 +47,7 @@ func (s *Scope) DefaultContext() (id string, err error) {
 		if id != "" {
 			return nil
 		}
-		id, err = s.newContext(s.ctx, envelope.ParseObject(nil))
+		id, err = s.newContext(s.ctx, nil, envelope.ParseObject(nil))
 		if err != nil {
 			return err
 		}

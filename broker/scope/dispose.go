@@ -58,6 +58,7 @@ func (s *Scope) runFinalHooks(ctx context.Context) (warnings []error) {
 func (s *Scope) removeAll(ctx context.Context) error {
 	b := s.browser
 	s.runFinalHooks(ctx)
+	s.withLock(s.recallRecycled)
 	// Disposing does not wait for commands in flight: one that opens a page may only end with its context.
 	// What arrives meanwhile is found by the next round.
 	for {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // Hooks is what one feature adds to one lease. Every field is optional. They are called without the browser's lock.
@@ -63,6 +64,8 @@ type Network interface {
 type Route interface {
 	// Assign gives the route to a lease. A context that is kept for reuse goes to nobody (""), and then to another.
 	Assign(leaseID string)
+	// Traces says why the connections so far rule out recycling the context.
+	Traces() wipe.Reason
 	// Close follows the context's disposal.
 	Close()
 }

@@ -68,10 +68,27 @@ func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Ha
 	if envelope.IsRefusal(err) {
 		return nil, ErrNoPage
 	}
+	if err == nil {
+		err = s.locked(look.register)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return look, nil
+}
+
+// register lets the page find its looks, which have to end if it is kept for another context.
+func (l *Look) register() error {
+	t := l.scope.ownTarget(l.key.pageID)
+	if t == nil {
+		l.giveBack()
+		return ErrNoPage
+	}
+	if t.looks == nil {
+		t.looks = map[*Look]struct{}{}
+	}
+	t.looks[l] = struct{}{}
+	return nil
 }
 
 // Gone is closed when the session has ended, as it does with its page.
@@ -100,6 +117,9 @@ func (l *Look) giveBack() {
 
 func (l *Look) end() {
 	close(l.gone)
+	if t := l.scope.ownTarget(l.key.pageID); t != nil {
+		delete(t.looks, l)
+	}
 	if idle := slices.DeleteFunc(l.scope.watching.idleLooks[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
 		l.scope.watching.idleLooks[l.key] = idle
 	} else {

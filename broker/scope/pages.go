@@ -49,6 +49,7 @@ func createTarget(c *Command) error {
 			h.PageParams(c.Params)
 		}
 	}
+	c.scope.awaitParked(c.Context(), c.ContextID)
 	borrowed := c.ContextID == ""
 	if borrowed {
 		inBackground(c.Params)
@@ -68,8 +69,8 @@ func createTarget(c *Command) error {
 		if borrowed {
 			b.awaited++
 		}
-		if warm := c.takeWarmPage(); warm != nil {
-			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": warm.ID})}, false, "")
+		if ready := c.takeWarmPage(); ready != nil {
+			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": ready.ID})}, false, "")
 			return nil
 		}
 		url := c.deferNavigation()
@@ -105,6 +106,7 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 		return
 	}
 	page := t.page()
+	page.plain = asksForBlankPage(c.Params) && url == ""
 	if c.Params.Bool("hidden") {
 		// Chrome ends it with the session that made it, which upstream is the broker's.
 		page.outlivesContext = true
@@ -138,7 +140,13 @@ func closeTarget(c *Command) error {
 		return err
 	}
 	c.OnResult(func(*envelope.Object) { c.named.page().closing = true })
-	return c.beforeClosing(c.named)
+	if err := c.beforeClosing(c.named); err != nil {
+		return err
+	}
+	if c.scope.recycles {
+		c.Aside(c.parkInstead)
+	}
+	return nil
 }
 
 func closePage(c *Command) error { return c.beforeClosing(c.session.target) }

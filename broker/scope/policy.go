@@ -159,6 +159,8 @@ var policies = map[string]policy{
 	"Page.close":                    onPage(closePage),
 	"Page.crash":                    profileWide, // a borrowed tab may share its process with the owner's
 	"Page.deleteCookie":             profileWide,
+	"Page.disable":                  onPage(noteListener),
+	"Page.enable":                   onPage(noteListener),
 	"Page.navigate":                 onPage(toPage),
 	"Page.setDeviceMetricsOverride": onPage(setDeviceMetrics),
 	"Page.setDownloadBehavior":      onPage(sparesOwner, setDownloadBehavior),

@@ -19,6 +19,8 @@ type Options struct {
 	Borrowed     bool
 	Exclusive    bool
 	Capabilities lease.Capabilities
+	// FreshContexts keeps the contexts that clients close from being recycled.
+	FreshContexts bool
 	// DownloadFolder, on the worker, is what the default download behaviour means. It may be empty.
 	DownloadFolder string
 	// Warn tells the worker of a refusal, which its client may swallow. It must not block.
@@ -38,13 +40,15 @@ type Scope struct {
 	retired sync.Once
 
 	// The browser's lock guards these, where they do not say otherwise.
-	ending    *lease.End
-	spoilt    bool // its default context must not be kept
-	home      defaultContext
-	pending   pending
-	clients   clients
-	watching  watching
-	downloads *downloads.Lease
+	ending       *lease.End
+	spoilt       bool // its default context must not be kept
+	home         defaultContext
+	pending      pending
+	clients      clients
+	watching     watching
+	downloads    *downloads.Lease
+	recycles     bool // fixed
+	followsPages sync.Once
 }
 
 // clients are a lease's CDP connections, and their sessions.
@@ -53,6 +57,7 @@ type clients struct {
 	commands    atomic.Int64
 	connections map[*connection]struct{}
 	sessions    int
+	aliases     aliases
 	discoverers map[*session]struct{}
 	attachers   map[*session]struct{}
 }
@@ -65,7 +70,7 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 		return nil, refuse.NoBrowser.Errorf("the browser was lost: %v", context.Cause(b.Context()))
 	}
 	s := &Scope{
-		browser: b, options: options,
+		browser: b, options: options, recycles: b.recycles() && !options.FreshContexts && !options.Borrowed,
 		home:     defaultContext{turn: make(chan struct{}, 1)},
 		watching: watching{idleLooks: map[lookKey][]*Look{}},
 		clients: clients{

@@ -20,13 +20,14 @@ type session struct {
 	target     *target // nil for a browser session
 
 	// Guarded by browser.mu.
-	gone     bool
-	discover cdp.Filter   // nil while discovery is off
-	auto     *autoAttach  // nil while browser-level auto-attach is off
-	origin   *autoSession // if that made this session
-	pause    *pause       // if it is a pauser's session upstream, and not its parent's
-	durable  bool         // it has asked for bodies to outlast their documents
-	onDetach []func()
+	gone         bool
+	discover     cdp.Filter   // nil while discovery is off
+	auto         *autoAttach  // nil while browser-level auto-attach is off
+	origin       *autoSession // if that made this session
+	pause        *pause       // if it is a pauser's session upstream, and not its parent's
+	durable      bool         // it has asked for bodies to outlast their documents
+	madeContexts bool         // that go with it
+	onDetach     []func()
 }
 
 func (s *session) emit(method string, params json.RawMessage) {
@@ -115,6 +116,7 @@ func (s *session) detached() {
 	delete(s.connection.sessions, s.alias)
 	s.scope.clients.sessions--
 	if s.target != nil {
+		s.target.listenForDialogs(s, false)
 		s.target.clients--
 		s.target.republish()
 		if auto := s.parent.auto; auto != nil && s.origin != nil && auto.targets[s.target.ID] == s.origin {

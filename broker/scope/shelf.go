@@ -7,18 +7,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
-// shelf has the live contexts that no lease has: warm ones, which were never used, and those that wait to be reused.
+// shelf has the live contexts that no lease has: warm ones, which were never used, those that wait to be reused, and those
+// that wait to be recycled.
 // Nobody owns the targets in them.
 type shelf struct {
 	kept   []*Kept       // oldest first
-	reused atomic.Int32  // how many of them are not warm
+	reused atomic.Int32  // how many of them wait to be reused
 	wanted chan struct{} // signalled when a warm one has gone, or a lease would have liked one
 }
 
@@ -26,17 +25,25 @@ type shelf struct {
 type Kept struct {
 	browser *Browser
 	id      string
-	warm    bool
+	purpose purpose
 	ctx     context.Context
 	cancel  context.CancelFunc
 }
 
-func (b *Browser) shelve(contextID string, warm bool) *Kept {
-	k := &Kept{browser: b, id: contextID, warm: warm}
+type purpose int
+
+const (
+	warm purpose = iota
+	forReuse
+	forRecycling
+)
+
+func (b *Browser) shelve(contextID string, why purpose) *Kept {
+	k := &Kept{browser: b, id: contextID, purpose: why}
 	k.ctx, k.cancel = context.WithCancel(b.Context())
 	b.contexts[contextID].kept = k
 	b.shelf.kept = append(b.shelf.kept, k)
-	if !warm {
+	if why == forReuse {
 		b.shelf.reused.Add(1)
 	}
 	return k
@@ -52,9 +59,9 @@ func (k *Kept) take() bool {
 	b.shelf.kept = slices.Delete(b.shelf.kept, i, i+1)
 	b.contexts[k.id].kept = nil
 	k.cancel()
-	if k.warm {
+	if k.purpose == warm {
 		b.shelf.wantWarm()
-	} else {
+	} else if k.purpose == forReuse {
 		b.shelf.reused.Add(-1)
 	}
 	return true
@@ -104,7 +111,7 @@ func (b *Browser) ClearShelf() {
 	}
 }
 
-// AwaitingReuse counts the kept contexts that are not warm. It takes no lock.
+// AwaitingReuse counts the contexts that wait for a lease with their key. It takes no lock.
 func (b *Browser) AwaitingReuse() int { return int(b.shelf.reused.Load()) }
 
 // keptAround returns the kept context that a target is in, if any.
@@ -119,12 +126,12 @@ func (t *target) keptAround() *Kept {
 func (k *Kept) giveTo(s *Scope) {
 	b := k.browser
 	b.contexts[k.id].assign(s.options.ID)
-	if k.warm {
-		b.ledger.SetContext(k.id, s)
-		b.served++
-	} else {
+	if k.purpose == forReuse {
 		s.claimContext(k.id)
+		return
 	}
+	b.ledger.SetContext(k.id, s)
+	b.served++
 }
 
 // claimContext makes a context that has been in use the lease's, with its targets.
@@ -167,7 +174,7 @@ func (s *Scope) offerToKeep() {
 				t.disown()
 			}
 		}
-		kept = b.shelve(id, false)
+		kept = b.shelve(id, forReuse)
 	})
 	if kept != nil {
 		s.hooks[i].Keep(kept)
@@ -188,93 +195,4 @@ func (s *Scope) Adopt(k *Kept) (adopted bool, err error) {
 		return false, nil
 	}
 	return true, s.downloads.AddContext(s.ctx, k.id)
-}
-
-const blankURL = "about:blank"
-
-// AddWarm makes one warm context, with a blank page whose renderer has started. The next lease that needs a context
-// gets it. The page stays hidden until it answers that context's first createTarget. If ctx ends first, a context may
-// be left until the browser closes.
-func (b *Browser) AddWarm(ctx context.Context) error {
-	var id string
-	err := b.createContext(ctx, "", envelope.ParseObject(nil), func(made string) { id = made })
-	if err != nil {
-		return err
-	}
-	var page struct{ TargetID string }
-	err = b.root.Call(ctx, "Target.createTarget", cdp.Params{"url": blankURL, "browserContextId": id}, &page)
-	if err == nil {
-		err = b.Visit(ctx, page.TargetID, func(page cdp.Session) error {
-			return page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil)
-		})
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	in, t := b.contexts[id], b.targets[page.TargetID]
-	if err != nil || in == nil || t == nil {
-		b.disposeUnowned(id)
-		return cmp.Or(err, ErrNoPage)
-	}
-	in.warm, t.hidden = t, true
-	b.shelve(id, true)
-	return nil
-}
-
-// Warm counts the warm contexts.
-func (b *Browser) Warm() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.shelf.kept) - b.AwaitingReuse()
-}
-
-// WarmWanted is signalled when a warm context has gone, or a lease would have liked one.
-func (b *Browser) WarmWanted() <-chan struct{} { return b.shelf.wanted }
-
-func (s *Scope) takeWarm() (contextID string) {
-	b := s.browser
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.shelf.wantWarm()
-	for _, k := range b.shelf.kept {
-		if k.warm && s.ending == nil && k.take() {
-			k.giveTo(s)
-			return k.id
-		}
-	}
-	return ""
-}
-
-// takeWarmPage returns the context's hidden page, if it is what the command asks for. Only the first page can be.
-func (c *Command) takeWarmPage() *target {
-	b := c.scope.browser
-	in := b.contexts[c.ContextID]
-	if in == nil || in.warm == nil {
-		return nil
-	}
-	page := in.warm
-	in.warm = nil
-	if b.targets[page.ID] == page && !page.crashed && asksForBlankPage(c.Params) {
-		page.hidden = false
-		return page
-	}
-	// Opening the new page first keeps the context's window, which full Chrome needs.
-	c.OnResult(func(*envelope.Object) { b.closePage(page.ID) })
-	return nil
-}
-
-func asksForBlankPage(params *envelope.Object) bool {
-	for _, key := range params.Keys() {
-		switch value := string(params.Raw(key)); key {
-		case "url":
-			if value != `"`+blankURL+`"` && value != `""` {
-				return false
-			}
-		case "browserContextId", "newWindow", "background":
-		default:
-			if value != "" && value != "false" {
-				return false
-			}
-		}
-	}
-	return true
 }

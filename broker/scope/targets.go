@@ -2,10 +2,12 @@ package scope
 
 import (
 	"encoding/json"
+	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // target is one target of the browser, a lease's or not. Its id, type and context may be read without the lock.
@@ -20,6 +22,9 @@ type target struct {
 	ended   bool // a shared worker that must not be attached to any more
 
 	outlivesContext bool // a client's hidden page
+
+	plain bool                       // it was opened blank, with nothing else asked for
+	wiper atomic.Pointer[ownSession] // once it has been made blank again
 
 	starting
 	attaching int // sessions that the broker has asked for
@@ -38,7 +43,10 @@ type tenure struct {
 	watch          *Watch // once watched has led to a session
 	keepsPausersOn bool
 	recorded       *ownership.Write // of a borrowed tab
-	sharedByOwner  bool             // so it is never closed
+	dialogs        dialogs
+	looks          map[*Look]struct{}
+	visits         wipe.Visits
+	sharedByOwner  bool // so it is never closed
 }
 
 // scope is the lease that has the target, if any.
@@ -56,6 +64,9 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	b.observed++
 	t := &target{Info: info, browser: b, serial: b.observed, raw: raw}
 	b.targets[t.ID] = t
+	if t.IsSharedWorker() {
+		b.contexts[t.Context].spoil(wipe.Targets)
+	}
 	switch s := b.ledger.Observe(info); {
 	case s == nil:
 		t.limitKept()
@@ -131,6 +142,7 @@ func (b *Browser) targetCrashed(m envelope.Message) {
 		return
 	}
 	t.crashed = true
+	b.contexts[t.Context].spoil(wipe.Crash)
 	if s := t.scope(); s != nil {
 		b.blame.assign(s, s.options.End)
 		s.publish(t, m.Method, m.Params)
@@ -146,6 +158,7 @@ func (b *Browser) targetDestroyed(id string) {
 		return
 	}
 	delete(b.targets, id)
+	b.destroyed.Notify()
 	b.forgetWorkerSessions(t)
 	if t.scope() != nil {
 		t.scope().publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))

@@ -28,6 +28,8 @@ type Watch struct {
 	kept     bool // it is a pauser's session upstream, which ends with it
 	handlers []cdp.Handler
 	onEnd    []func()
+
+	interceptions interceptions
 }
 
 // OnEvent adds a handler for the session's events. Call it from a watcher or a handler.
@@ -130,6 +132,7 @@ func (w *Watch) event(m envelope.Message) {
 		}
 		return
 	}
+	w.target.followDialogs(m)
 	for _, handler := range w.handlers {
 		handler(m)
 	}

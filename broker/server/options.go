@@ -49,6 +49,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		Borrow:                o.GetBorrow(),
 		SharedTab:             o.GetSharedTab(),
 		Exclusive:             o.GetExclusive(),
+		FreshContexts:         o.GetFreshContexts(),
 		LaunchFlags:           o.GetLaunchFlags(),
 		BrowserKind:           o.GetBrowserKind(),
 		Language:              o.GetLanguage(),
@@ -73,6 +74,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
+		FreshContexts:  o.FreshContexts,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
 		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser,
 	}

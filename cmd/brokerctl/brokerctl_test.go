@@ -106,6 +106,7 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 		labels [{key: "worker" value: "w"}, {key: "job" value: "e2e #7"}, {key: "a" value: "b=c,d"}]
 		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true worker_time_zone: "Europe/Oslo" evidence {}
 		context {viewport {width: 800 height: 600} user_agent: "UA" locale: "de-CH" time_zone: "Asia/Tokyo"}}`), want)
+	got.Options.Tunnel.Hosts = nil // this machine's
 	if got.RequestId = ""; err != nil || !proto.Equal(got, want) || id != "lease-0" {
 		t.Errorf("lease %s asked for %v (%v)", id, got, err)
 	}

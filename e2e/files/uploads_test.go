@@ -106,7 +106,7 @@ func testDrops(t *testing.T, w *world) {
 	// Chrome opens what no page takes, and a file: page would lead on to the rest of its host's disk.
 	leased.Eval("ondragenter = ondragover = ondrop = null")
 	link := []h.P{{"mimeType": "text/uri-list", "data": "file://" + tree + "/a.txt"}}
-	h.Refused(t, "dropping a file: link", leased.drop(link), "--allow-file-urls")
+	h.Refused(t, "dropping a file: link", leased.drop(link), "file: URLs are refused")
 	h.Check(t, leased.drop(link, tree+"/a.txt"))
 	h.UntilEqual(t, "the pages after a drop that none took", client.PageURLs, []string{"about:blank", w.site.URL + "/"})
 }

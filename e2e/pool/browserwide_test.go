@@ -4,12 +4,14 @@ import (
 	"io"
 	"log"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/go-rod/rod"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 var (
@@ -27,19 +29,48 @@ func copyAndRead(client *h.CDP, page h.Page, text string) string {
 	return page.Eval("navigator.clipboard.writeText('" + text + "').then(() => navigator.clipboard.readText())")
 }
 
-func TestWhatIsOneForTheBrowserNeedsAnExclusiveLease(t *testing.T) {
+func TestAnAttachedBrowsersClipboardIsItsOwners(t *testing.T) {
+	t.Parallel()
+	chrome := testbrowser.StartChrome(t, testbrowser.Options{})
+	holder := h.StartBroker(t, "--attach", chrome.URL).CtlLease(t)
+	client := holder.Connect()
+	page := client.Open("about:blank")
+	h.Refused(t, "the permission", client.Err("Browser.grantPermissions", readClipboard), "--shared-clipboard")
+	h.Refused(t, "the permission by name", client.Err("Browser.setPermission",
+		h.P{"permission": h.P{"name": "clipboard-read"}, "setting": "granted"}), "--shared-clipboard")
+	for _, key := range pasteKeys {
+		h.Refused(t, "a paste", page.Err("Input.dispatchKeyEvent", key), "--shared-clipboard")
+	}
+	holder.AwaitStderr("refused Input.dispatchKeyEvent")
+	h.Equal(t, "how often the worker hears of the paste", strings.Count(holder.Stderr(), "refused Input.dispatchKeyEvent"), 1)
+}
+
+func TestLeasesOfOneBrowserHaveTheirOwnClipboardsAndTraces(t *testing.T) {
 	t.Parallel()
 	broker, site := h.StartBroker(t), h.NewSite(t, nil)
-	shared := broker.Connect(t)
-	page := shared.Open(site.URL)
-	h.Refused(t, "tracing", page.Err("Tracing.start", nil), "--exclusive")
-	h.Refused(t, "the permission", shared.Err("Browser.grantPermissions", readClipboard), "--exclusive")
-	h.Refused(t, "the permission by name", shared.Err("Browser.setPermission",
-		h.P{"permission": h.P{"name": "clipboard-read"}, "setting": "granted"}), "--exclusive")
-	for _, key := range pasteKeys {
-		h.Refused(t, "a paste", page.Err("Input.dispatchKeyEvent", key), "--exclusive")
+	clients, pages := map[string]*h.CDP{}, map[string]h.Page{}
+	for _, name := range []string{"first-mark", "second-mark"} {
+		clients[name] = broker.Connect(t)
+		pages[name] = clients[name].Open(site.URL + "/" + name)
+		h.Equal(t, "the clipboard", copyAndRead(clients[name], pages[name], name), name)
 	}
+	h.Equal(t, "the first clipboard again", pages["first-mark"].Eval("navigator.clipboard.readText()"), "first-mark")
 
+	own := clients["first-mark"]
+	own.Call("Tracing.start", h.P{"categories": "blink.user_timing,devtools.timeline,disabled-by-default-devtools.timeline,netlog"})
+	for name, page := range pages {
+		page.Eval(`performance.mark('` + name + `'); fetch('/` + name + `').then(() => 0)`)
+	}
+	before := len(own.Transcript())
+	own.Call("Tracing.end", nil)
+	own.AwaitEvent("Tracing.tracingComplete")
+	h.Contains(t, "the trace", own.Transcript()[before:], "first-mark")
+	h.Omits(t, "the trace", own.Transcript(), "second-mark", pages["second-mark"].TargetID)
+}
+
+func TestAnExclusiveLeaseHasItsBrowsersOwn(t *testing.T) {
+	t.Parallel()
+	broker, site := h.StartBroker(t), h.NewSite(t, nil)
 	holders := []*h.Holder{broker.CtlLease(t, "--exclusive"), broker.CtlLease(t, "--exclusive")}
 	h.Equal(t, "browsers", len(connected(t, broker)), 3)
 	for _, holder := range holders {

@@ -47,7 +47,7 @@ func TestABrowserReadsOnlyItsOwnFiles(t *testing.T) {
 	write(t, home+"/.fonts/readme", "text")
 	report := filepath.Join(dir, "report")
 	wrapper := write(t, dir+"/wrapper", fmt.Sprintf(`#!/bin/sh
-for flag; do case $flag in --user-data-dir=*) own=${flag#*=};; esac; done
+for flag; do case $flag in --user-data-dir=*) own=${flag#*=};; --version) exec %[3]s --version;; esac; done
 echo own >"$own/marker"; echo own >"$TMPDIR/marker"
 { for path in $(cat %[2]s/paths) "$own/marker"; do cat "$path" >/dev/null 2>&1 && echo "${path##*/}"; done; echo end; } >%[1]s
 exec %[3]s "$@"

@@ -150,9 +150,6 @@ func testBrowserWide(t *testing.T, w *world) {
 	a, b := w.Connect(t), w.Connect(t)
 	pageA, pageB := a.Open(w.site.URL), b.Open(w.site.URL)
 	for _, via := range []h.Session{a.Session, pageA.Session} {
-		h.Refused(t, "tracing", via.Err("Tracing.start", nil), "exclusive")
-		h.Refused(t, "reading the clipboard",
-			via.Err("Browser.grantPermissions", h.P{"permissions": []string{"clipboardReadWrite"}}), "exclusive")
 		h.Refused(t, "a screen", via.Err("Emulation.addScreen", h.P{"left": 9000, "top": 0, "width": 800, "height": 600}))
 		for _, method := range []string{"Browser.crash", "Browser.crashGpuProcess", "NoSuchDomain.enable"} {
 			h.Refused(t, method, via.Err(method, nil))

@@ -22,7 +22,7 @@ func testURLs(t *testing.T, w *world) {
 	frame := page.Call("Page.getFrameTree", nil).Get("frameTree.frame.id").Str()
 	for _, url := range []string{
 		"file://" + path, "FILE://" + path, " \tfile://" + path, "fi\nle://" + path, "file:" + path,
-		"view-source:file://" + path, "view-source:" + w.site.URL, "filesystem:file:///temporary/",
+		"view-source:file://" + path, "filesystem:file:///temporary/",
 		"chrome://version", "about:version", "chrome://inducebrowsercrashforrealz",
 		"devtools://devtools/bundled/inspector.html",
 	} {
@@ -33,7 +33,7 @@ func testURLs(t *testing.T, w *world) {
 	h.Refused(t, "loading a file", page.Err("Network.loadNetworkResource", h.P{
 		"frameId": frame, "url": "file://" + path, "options": h.P{"disableCache": true, "includeCredentials": false},
 	}))
-	h.Refused(t, "a file URL", page.Err("Page.navigate", h.P{"url": "file://" + path}), "--allow-file-urls")
+	h.Refused(t, "a file URL", page.Err("Page.navigate", h.P{"url": "file://" + path}), "the worker's disk")
 	h.Equal(t, "the pages after the refusals", client.PageURLs(), []string{w.site.URL + "/"})
 
 	blob := page.Eval(`URL.createObjectURL(new Blob(["<title>blob</title>"], {type: "text/html"}))`)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func TestMain(m *testing.M) { h.Main(m) }
@@ -38,16 +39,9 @@ func TestTools(t *testing.T) {
 	b := h.BrokerOptions{Listen: h.UnixSocket(t)}.Start(t)
 	for _, tool := range tools {
 		t.Run(tool.name, func(t *testing.T) {
-			results := func(c h.Command) string {
-				var found []string
-				for _, match := range resultLine.FindAllStringSubmatch(c.Start(t).Succeeds(), -1) {
-					found = append(found, match[1])
-				}
-				return strings.Join(found, "|")
-			}
-			h.Equal(t, "the local result", results(onWorker(t, installLocally, h.Command{Path: "node", Args: []string{"site.js", tool.command}})), tool.want)
+			h.Equal(t, "the local result", results(t, onWorker(t, installLocally, h.Command{Path: "node", Args: []string{"site.js", tool.command}})), tool.want)
 			granted := b.Metric(t, "leases_granted_total")
-			h.Equal(t, "the leased result", results(onWorker(t, hideBrowsers, b.CtlCommand("run", "--", "node", "site.js", tool.command))), tool.want)
+			h.Equal(t, "the leased result", results(t, onWorker(t, hideBrowsers, b.CtlCommand("run", "--", "node", "site.js", tool.command))), tool.want)
 			if b.Metric(t, "leases_granted_total") == granted {
 				t.Error("it took no lease")
 			}
@@ -83,3 +77,52 @@ export PLAYWRIGHT_BROWSERS_PATH=/opt/pw PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMEN
 for name in CHROME_BIN CHROME_PATH SE_CHROME_PATH PUPPETEER_EXECUTABLE_PATH; do export $name=/opt/google/chrome/chrome; done`
 
 const hideBrowsers = `for file in /usr/bin/chromium* /usr/lib/chromium/chromium*; do mount --bind /dev/null $file; done`
+
+func TestAgentsInTheOwnersBrowser(t *testing.T) {
+	site := h.NewSite(t, h.Routes{"/form": h.HTML("<title>form</title>")})
+	for name, start := range map[string]func(*testing.T) h.Upstream{
+		"attached": func(t *testing.T) h.Upstream {
+			chrome := testbrowser.StartChrome(t, testbrowser.Options{Binary: testbrowser.Chromium(t)})
+			return h.Upstream{Flags: []string{"--attach", chrome.URL, "--allow-borrow"}, OwnerURL: chrome.URL}
+		},
+		"extension": func(t *testing.T) h.Upstream { return h.LoadExtension(t, true).Upstream },
+	} {
+		t.Run(name, func(t *testing.T) {
+			upstream := start(t)
+			b, owner := upstream.Start(t, h.BrokerOptions{Listen: h.UnixSocket(t)}), h.Dial(t, upstream.OwnerURL)
+			owner.Open(site.URL + "/private").Eval(`document.cookie = "login=owner"`)
+			tabs := owner.PageURLs()
+			for _, server := range []string{"playwright-mcp", "chrome-devtools-mcp"} {
+				c := b.CtlCommand("run", "--borrow", "--", "node", "mcp.js", server)
+				c.Env = append(c.Env, "SITE="+site.URL+"/form")
+				h.Equal(t, server, results(t, onWorker(t, hideBrowsers, c)), "form true|1 tab")
+				h.UntilEqual(t, "the owner's tabs", owner.PageURLs, tabs)
+			}
+		})
+	}
+}
+
+func TestWindowsForPeopleOpenOnTheWorker(t *testing.T) {
+	b := h.BrokerOptions{Listen: h.UnixSocket(t)}.Start(t)
+	const suite = "playwright test --config people"
+	for command, title := range map[string]string{
+		suite + " --ui": "Playwright Test", suite + " --debug": "Playwright Inspector", "env PWDEBUG=1 " + suite: "Playwright Inspector",
+	} {
+		t.Run(command, func(t *testing.T) {
+			c := b.CtlCommand("run", "--", "node", "site.js", "sh people/window.sh '"+title+"' "+command)
+			h.Equal(t, "the window", results(t, onWorker(t, installLocally, c)), title)
+			without := onWorker(t, hideBrowsers, b.CtlCommand("run", "--", "node", "site.js", command)).Start(t)
+			without.AwaitStderr("a person must see")
+			without.KillGroup()
+		})
+	}
+}
+
+func results(t *testing.T, c h.Command) string {
+	t.Helper()
+	var found []string
+	for _, match := range resultLine.FindAllStringSubmatch(c.Start(t).Succeeds(), -1) {
+		found = append(found, match[1])
+	}
+	return strings.Join(found, "|")
+}

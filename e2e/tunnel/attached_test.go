@@ -36,7 +36,7 @@ func TestAttachedOnThisHost(t *testing.T) {
 		seen, stderr := loadFromAfar(t, b, nil, "http://localhost:3000/", "http://owners.test:"+open)
 		h.Equal(t, "the pages", seen, []string{"worker", "open"})
 		h.Omits(t, "stderr", stderr, "tunnel")
-		seen, _ = loadFromAfar(t, b, []string{"--expose", "db"}, "http://db:3000/", "http://site.test:"+open)
+		seen, _ = loadFromAfar(t, b, []string{"--expose", "db"}, "http://db:3000/", "http://"+hostIP+":"+open)
 		h.Equal(t, "the pages with --expose", seen, []string{"worker", "open"})
 
 		b.CtlLease(t, "--borrow").AwaitStderr("no tunnel.*borrowed")

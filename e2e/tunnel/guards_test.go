@@ -25,7 +25,7 @@ func TestGuards(t *testing.T) {
 		for _, host := range []string{linkLocalIP, "metadata.test", "[::ffff:" + linkLocalIP + "]"} {
 			h.Contains(t, name+": "+host, load(page, "http://"+host+":"+guarded+"/"), "BLOCKED", "link-local")
 		}
-		for _, host := range []string{"127.0.0.1", "x.localhost", "home.test", "site.test", "[::ffff:127.0.0.1]"} {
+		for _, host := range []string{"127.0.0.1", "x.localhost", "home.test", hostIP, "[::ffff:127.0.0.1]"} {
 			h.Contains(t, name+": "+host, load(page, "http://"+host+":"+own+"/metrics"), "BLOCKED", "own ports")
 		}
 		via := func(proxy, bypass string) h.Page {

@@ -39,7 +39,7 @@ cat >"$hosts" <<END
 127.0.0.1 localhost home.test
 ` + hostIP + ` site.test
 ` + linkLocalIP + ` metadata.test
-10.7.0.1 db hidden.test proxy.test
+10.7.0.1 db listed.test proxy.test
 END
 mount --bind "$hosts" /etc/hosts
 rm "$hosts"

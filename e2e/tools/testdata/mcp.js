@@ -3,7 +3,7 @@ const { spawn } = require('child_process');
 const readline = require('readline');
 
 const site = process.env.SITE ?? 'http://localhost:3000/';
-const read = '() => document.title + " " + navigator.pdfViewerEnabled';
+const read = `() => document.title + ' ' + ${process.env.SITE ? 'document.cookie.includes("owner")' : 'navigator.pdfViewerEnabled'}`;
 const calls = {
   'playwright-mcp': [['browser_navigate', { url: site }], ['browser_evaluate', { function: read }], ['browser_tabs', { action: 'list' }]],
   'chrome-devtools-mcp': [['navigate_page', { pageId: 1, url: site }], ['evaluate_script', { pageId: 1, function: read }], ['list_pages', {}]],

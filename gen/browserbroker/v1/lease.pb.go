@@ -485,6 +485,8 @@ type LeaseOptions struct {
 	DiscardProfileChanges bool `protobuf:"varint,18,opt,name=discard_profile_changes,json=discardProfileChanges,proto3" json:"discard_profile_changes,omitempty"`
 	// The language of the environment in which the client would launch its browser, as in LANG: "de_CH". Empty takes any.
 	Language string `protobuf:"bytes,19,opt,name=language,proto3" json:"language,omitempty"`
+	// Each context gets a new renderer, where the broker would wipe the lease's last one and use it again.
+	FreshContexts bool `protobuf:"varint,25,opt,name=fresh_contexts,json=freshContexts,proto3" json:"fresh_contexts,omitempty"`
 	// The worker's IANA time zone. It applies where context.time_zone is empty and the lease is not borrowed.
 	WorkerTimeZone string `protobuf:"bytes,7,opt,name=worker_time_zone,json=workerTimeZone,proto3" json:"worker_time_zone,omitempty"`
 	// Set when the worker will open a Tunnel stream.
@@ -616,6 +618,13 @@ func (x *LeaseOptions) GetLanguage() string {
 		return x.Language
 	}
 	return ""
+}
+
+func (x *LeaseOptions) GetFreshContexts() bool {
+	if x != nil {
+		return x.FreshContexts
+	}
+	return false
 }
 
 func (x *LeaseOptions) GetWorkerTimeZone() string {
@@ -1294,7 +1303,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xff\x06\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xa6\a\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1306,7 +1315,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\abrowser\x18\x10 \x01(\tR\abrowser\x12%\n" +
 	"\x0eprofile_folder\x18\x11 \x01(\tR\rprofileFolder\x126\n" +
 	"\x17discard_profile_changes\x18\x12 \x01(\bR\x15discardProfileChanges\x12\x1a\n" +
-	"\blanguage\x18\x13 \x01(\tR\blanguage\x12(\n" +
+	"\blanguage\x18\x13 \x01(\tR\blanguage\x12%\n" +
+	"\x0efresh_contexts\x18\x19 \x01(\bR\rfreshContexts\x12(\n" +
 	"\x10worker_time_zone\x18\a \x01(\tR\x0eworkerTimeZone\x127\n" +
 	"\x06tunnel\x18\b \x01(\v2\x1f.browserbroker.v1.TunnelOptionsR\x06tunnel\x12\x14\n" +
 	"\x05files\x18\t \x01(\bR\x05files\x12'\n" +

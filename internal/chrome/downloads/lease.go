@@ -3,6 +3,8 @@ package downloads
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -214,4 +216,9 @@ func (l *Lease) grace() time.Duration {
 		return deliveryGrace
 	}
 	return 0
+}
+
+// Began reports whether a context has had a download. The caller holds the lock.
+func (l *Lease) Began(contextID string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.own)), func(d *download) bool { return d.in(contextID) })
 }

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	feature            = "browserwide"
 	enableFetch        = "Fetch.enable"
 	ignoreCertificates = "Security.setIgnoreCertificateErrors"
 )
@@ -84,9 +85,17 @@ func (s *spreader) store(method string, wanted setting) (isNew bool, err error) 
 	}
 	s.settings[method] = wanted
 	for _, w := range s.scope.Watches() {
-		w.Post(method, wanted.params, nil)
+		wanted.post(w, method)
 	}
 	return isNew, nil
+}
+
+func (s setting) post(w *scope.Watch, method string) {
+	if method == enableFetch {
+		w.Intercept(feature, new(envelope.Read[scope.Interception](s.params)))
+	} else {
+		w.Post(method, s.params, nil)
+	}
 }
 
 func (s *spreader) unset(method string, from scope.Client) {
@@ -98,7 +107,7 @@ func (s *spreader) unset(method string, from scope.Client) {
 	delete(s.settings, method)
 	for _, w := range s.scope.Watches() {
 		if method == enableFetch {
-			w.Post("Fetch.disable", nil, nil)
+			w.Intercept(feature, nil)
 		} else {
 			w.Post(method, map[string]bool{"ignore": false}, nil)
 		}
@@ -117,7 +126,7 @@ func (s *spreader) apply(w *scope.Watch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for method, setting := range s.settings {
-		w.Post(method, setting.params, nil)
+		setting.post(w, method)
 	}
 	w.OnEvent(func(m envelope.Message) {
 		if !strings.HasPrefix(m.Method, "Fetch.") || bytes.Contains(m.Params, []byte(`"request":{"url":"file:`)) {

@@ -105,9 +105,9 @@ func (f *feature) otherBuild(l *pool.Lease) []string {
 	case pin != "" && pin != build.Name && pin != strconv.Itoa(builds.Major(product)):
 		missing = "build " + pin
 	case kind == "" || pin == build.Name && pin != "" || l.Options.Borrow:
-	case kind == builds.Shell && !isShell(l):
+	case kind == builds.Shell && !l.Browser.Version().IsShell():
 		missing = "headless shell"
-	case kind != builds.Shell && isShell(l):
+	case kind != builds.Shell && l.Browser.Version().IsShell():
 		missing = "full browser"
 	case kind == builds.Edge && !strings.Contains(product, "Edg"):
 		missing = "Edge"

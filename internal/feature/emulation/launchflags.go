@@ -3,7 +3,6 @@ package emulation
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -57,11 +56,6 @@ func applyFlags(ctx context.Context, l *pool.Lease, launch launchflags.Launch) e
 	return l.Scope.Watch(ctx, func(w *scope.Watch) {
 		w.Post("Security.setIgnoreCertificateErrors", cdp.Params{"ignore": true}, nil)
 	})
-}
-
-// isShell tells the headless shell from full Chrome, which calls itself "Chrome" even when it is headless.
-func isShell(l *pool.Lease) bool {
-	return strings.HasPrefix(l.Browser.Version().Product, "HeadlessChrome/")
 }
 
 // addProxy gives way to a proxy that the client sets for one context.

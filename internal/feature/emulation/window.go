@@ -14,7 +14,7 @@ type window struct{ width, height int }
 
 func (size window) use(ctx context.Context, l *pool.Lease) error {
 	l.Scope.Use(scope.Hooks{PageParams: size.addTo})
-	if !isShell(l) {
+	if !l.Browser.Version().IsShell() {
 		return nil // a tab that a page opens shares that page's window
 	}
 	return l.Scope.Watch(ctx, size.fitOpenedTab)

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"html"
@@ -65,17 +66,21 @@ func (f *fileURLs) intercept() error {
 	defer cancel()
 	for _, w := range s.Watches() {
 		if w.Target.IsPage() {
-			_ = w.Call(ctx, "Fetch.enable", filePattern, nil)
+			w.Intercepted(ctx)
 		}
 	}
 	return nil
 }
 
-var filePattern = cdp.Params{"patterns": []cdp.Params{{"urlPattern": "file:*"}}}
+var filePattern = &scope.Interception{Patterns: []json.RawMessage{[]byte(`{"urlPattern":"file:*"}`)}}
 
 func (f *fileURLs) watch(w *scope.Watch) {
-	w.Post("Fetch.enable", filePattern, nil)
+	w.Post("Fetch.enable", filePattern, nil) // it holds if Chrome refuses the sum, for a pattern of a client's
+	w.Intercept("files", filePattern)
 	if slices.Contains(f.lease.Options.LaunchFlags, launchflags.FileAccess) && f.lease.Browser.Launched() {
+		if w.Target.Type == "worker" {
+			w.Post("Runtime.evaluate", cdp.Params{"expression": fileFetchScript}, nil)
+		}
 		w.Post("Page.enable", nil, nil)
 		w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fileFetchScript}, nil)
 	}
@@ -83,14 +88,18 @@ func (f *fileURLs) watch(w *scope.Watch) {
 		if m.Method == "Fetch.requestPaused" {
 			paused := envelope.ParseObject(m.Params)
 			id, address := paused.String("requestId"), paused.Object("request").String("url")
-			if strings.HasPrefix(address, "file:") { // a client's browser-level Fetch shares the session
-				go f.lease.Scope.Contain(func() { f.answer(w, id, address) })
+			switch { // a client's browser-level Fetch shares the session
+			case !strings.HasPrefix(address, "file:"):
+			case paused.Has("responseStatusCode") || paused.Has("responseErrorReason"):
+				w.Post("Fetch.continueRequest", cdp.Params{"requestId": id}, nil)
+			default:
+				go f.lease.Scope.Contain(func() { f.answer(w, id, address, paused.String("resourceType")) })
 			}
 		}
 	})
 }
 
-func (f *fileURLs) answer(w *scope.Watch, requestID, address string) {
+func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType string) {
 	params := cdp.Params{"requestId": requestID}
 	up, err := f.stageURL(f.lease.Scope.Context(), w.Target.Context, address)
 	time.AfterFunc(loadTime, up.discard)
@@ -102,14 +111,34 @@ func (f *fileURLs) answer(w *scope.Watch, requestID, address string) {
 		w.Post("Fetch.failRequest", params, nil)
 		return
 	}
-	if entries, err := os.ReadDir(up.staged); err == nil {
-		params["responseCode"], params["body"] = http.StatusOK, listing(address, entries)
-		params["responseHeaders"] = []cdp.Params{{"name": "Content-Type", "value": "text/html; charset=utf-8"}}
+	if body, contentType := bodyInPlace(up.staged, address, resourceType); contentType != "" {
+		params["responseCode"], params["body"] = http.StatusOK, body
+		params["responseHeaders"] = []cdp.Params{{"name": "Content-Type", "value": contentType}}
 		w.Post("Fetch.fulfillRequest", params, nil)
 		return
 	}
 	params["url"] = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(up.staged), "/")}).String()
 	w.Post("Fetch.continueRequest", params, nil)
+}
+
+// maxScript keeps a command with a script in it under Chrome's limit.
+const maxScript = 32 << 20
+
+// bodyInPlace is the answer where Chrome's loader will not do: for a folder, and for what may be a worker's script, which must
+// not change its URL.
+func bodyInPlace(staged, address, resourceType string) (body []byte, contentType string) {
+	info, err := os.Stat(staged)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		entries, _ := os.ReadDir(staged) // the broker has just made it
+		return listing(address, entries), "text/html; charset=utf-8"
+	case (resourceType == "Other" || resourceType == "Script") && info.Size() <= maxScript && strings.HasSuffix(filepath.Ext(staged), "js"):
+		if body, err = os.ReadFile(staged); err == nil {
+			return body, "text/javascript"
+		}
+	}
+	return nil, ""
 }
 
 // stageURL returns an upload that must be discarded, also with an error.

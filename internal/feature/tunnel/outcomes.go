@@ -70,10 +70,10 @@ func (o *outcomes) of(address string) outcome {
 func (o *outcomes) localError(text, address string, withWhy bool) string {
 	const reset = "net::ERR_CONNECTION_RESET" // what serveHTTP leaves the browser with
 	cause, proxys := o.of(address).cause, reset
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if strings.Contains(text, errSOCKS.Error()) {
-		o.mu.Lock()
 		cause, proxys = cmp.Or(cause, o.last), errSOCKS.Error() // a redirect may have led elsewhere
-		o.mu.Unlock()
 	}
 	if strings.Contains(text, "ERR_CERT_AUTHORITY_INVALID") && o.warn != nil {
 		o.warn("the broker's browser does not trust a site's certificate, whatever this machine does: have the broker's operator add " +

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
@@ -41,6 +42,7 @@ type route struct {
 	tenure     context.Context // of that lease's connections
 	endTenure  context.CancelFunc
 	complained bool
+	traces     wipe.Reason
 }
 
 // socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a listener

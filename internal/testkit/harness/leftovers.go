@@ -100,3 +100,13 @@ func Entries(dirs ...string) []string {
 	}
 	return paths
 }
+
+// With counts the processes that have a text in their command line.
+func (ps Processes) With(text string) (count int) {
+	for _, p := range ps {
+		if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid)); strings.Contains(string(line), text) {
+			count++
+		}
+	}
+	return count
+}

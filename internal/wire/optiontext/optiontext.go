@@ -51,6 +51,7 @@ func Flags() (*pflag.FlagSet, *pb.Acquire) {
 	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
 	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
 	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own")
+	flags.BoolVar(&o.FreshContexts, "fresh-contexts", false, "never wipe a closed context and use it again, which saves CPU")
 	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage stored under this `name`")
 	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context used as the --profile")
 	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")

@@ -89,7 +89,7 @@ func transport(conn net.Conn) net.Conn {
 
 // Reset closes a connection so that its peer cannot take the cut for the end of the data.
 func Reset(conn net.Conn) {
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
 		_ = tcp.SetLinger(0) // it may be closed already
 	}
 	_ = conn.Close()

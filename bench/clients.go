@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// fewWorkers is what a small CI job has.
+const fewWorkers = 4
+
+// clients compares Puppeteer, and Playwright Test with its start, with the best peer of each.
+func (b *bench) clients() error {
+	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | Against |\n|---|---|--:|--:|---|\n")
+	err := b.duel("Puppeteer", way{"puppeteer", "", viaBroker("puppeteer-leased")},
+		way{"puppeteer-own", "a browser for each worker", viaOwnBrowser("puppeteer-own")})
+	if err != nil {
+		return err
+	}
+	return b.duel("`playwright test`", way{"suite", "", suiteViaBroker}, way{"suite-server", serverWay.name, suiteViaServer})
+}
+
+// distance puts a round trip time between the workers and the host. The site stays with the workers for the broker, as in a
+// CI job, and beside the browser for launchServer, which favours that.
+func (b *bench) distance() error {
+	fmt.Print("\n| Round trip | Page | Tests a second | Tests per host CPU second | Against |\n|---|---|--:|--:|---|\n")
+	for _, milliseconds := range []time.Duration{2, 20, 80} {
+		far := *b
+		far.roundTripTime, far.rounds = milliseconds*time.Millisecond, min(b.rounds, 2)
+		if err := far.duel(far.roundTripTime.String(), brokerWay, serverWay); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) duel(name string, ours, theirs way) error {
+	all := results{}
+	if err := b.contest([]way{ours, theirs}, fewWorkers, all); err != nil {
+		return err
+	}
+	for _, page := range b.pages {
+		our, their := all[cell{ours.key, page, fewWorkers}], all[cell{theirs.key, page, fewWorkers}]
+		fmt.Printf("| %s | `%s` | %.2f× | %.2f× | %s |\n", name, page,
+			ratio(our.perSecond, their.perSecond), ratio(our.perCPUSecond, their.perCPUSecond), theirs.name)
+	}
+	return nil
+}
+
+func suiteViaBroker(b *bench, workers int) (*contender, error) {
+	broker, err := b.startBroker()
+	if err != nil {
+		return nil, err
+	}
+	return b.ofSuite(broker.child, broker.run(), workers), nil
+}
+
+func suiteViaServer(b *bench, workers int) (*contender, error) {
+	server, url, err := b.startServer()
+	if err != nil {
+		return nil, err
+	}
+	return b.ofSuite(server, []string{"env", "PW_TEST_CONNECT_WS_ENDPOINT=" + url}, workers), nil
+}
+
+func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
+	test := func(url string, each int) error {
+		suite, err := b.start([]string{"BENCH_URL=" + url, fmt.Sprint("BENCH_TESTS=", each*workers)}, slices.Concat(prefix, []string{
+			"node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0", "--output=" + b.dir + "/suite",
+			fmt.Sprint("--workers=", workers),
+		})...)
+		if err != nil {
+			return err
+		}
+		if _, err := suite.await(fmt.Sprintf(`(%d) passed`, each*workers)); err != nil {
+			return err
+		}
+		return suite.cmd.Wait()
+	}
+	return &contender{test: test, host: func() []int { return tree(host.pid(), 0) }, stop: host.stop}
+}

@@ -1,0 +1,55 @@
+package scope
+
+import (
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+)
+
+// Where Chrome has no dialogs of its own, it skips one unless a session has the Page domain on. A Watch's must not count.
+
+// dialogs is what a page has of them.
+type dialogs struct {
+	listeners map[*session]struct{}
+	open      *dialog // as far as a Watch has heard
+}
+
+type dialog struct {
+	Type              string
+	HasBrowserHandler bool
+}
+
+// noteListener is the rule for Page.enable and Page.disable.
+func noteListener(c *Command) error {
+	return c.locked(func() error {
+		c.session.target.listenForDialogs(c.session, c.Method == "Page.enable")
+		return nil
+	})
+}
+
+func (t *target) listenForDialogs(s *session, on bool) {
+	if !on {
+		delete(t.dialogs.listeners, s)
+		t.skipUnheardDialog()
+		return
+	}
+	if t.dialogs.listeners == nil {
+		t.dialogs.listeners = map[*session]struct{}{}
+	}
+	t.dialogs.listeners[s] = struct{}{}
+}
+
+func (t *target) followDialogs(m envelope.Message) {
+	switch m.Method {
+	case "Page.javascriptDialogOpening":
+		t.dialogs.open = new(envelope.Read[dialog](m.Params))
+		t.skipUnheardDialog()
+	case "Page.javascriptDialogClosed":
+		t.dialogs.open = nil
+	}
+}
+
+func (t *target) skipUnheardDialog() {
+	if open := t.dialogs.open; open != nil && !open.HasBrowserHandler && len(t.dialogs.listeners) == 0 && t.watch != nil {
+		t.watch.Post("Page.handleJavaScriptDialog", cdp.Params{"accept": open.Type == "beforeunload"}, nil)
+	}
+}

@@ -1,0 +1,99 @@
+package differential_test
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"testing"
+
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+)
+
+// The rows of the table in docs/recycling.md name their case in recycling.js, and its outcome.
+var row = regexp.MustCompile("(?m)^\\|.*\\| `([a-z]+)` \\| `([a-z-]+)` \\|$")
+
+func TestEachRowOfTheTable(t *testing.T) {
+	table, err := os.ReadFile(h.Path(t, "docs", "recycling.md"))
+	h.Check(t, err)
+	b := startBroker(t)
+	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
+	byOutcome := map[string][]string{}
+	for _, match := range row.FindAllStringSubmatch(string(table), -1) {
+		byOutcome[match[1]] = append(byOutcome[match[1]], match[2])
+	}
+	if len(byOutcome["recycled"]) < 10 {
+		t.Fatalf("the table has only %v", byOutcome)
+	}
+	for outcome, cases := range byOutcome {
+		t.Run(outcome, func(t *testing.T) {
+			before := closed(t, b, outcome)
+			for some := range slices.Chunk(cases, 4) {
+				compare(t, b, nil, "recycling.js", append([]string{certificate, key}, some...)...)
+			}
+			// Each case runs twice. A busy host may miss a deadline, so not every one has to be recycled.
+			if got := closed(t, b, outcome) - before; got < float64(len(cases)) {
+				t.Errorf("%v contexts of %v ended as %s", got, cases, outcome)
+			}
+		})
+	}
+	h.Equal(t, "contexts that failed their check", closed(t, b, string(wipe.Check)), 0)
+}
+
+// used returns a context that has been closed and wiped.
+func used(t *testing.T, b *h.Broker, cdp *h.CDP, url string) (contextID string, page h.Page) {
+	t.Helper()
+	h.Until(t, "a recycled context", func() bool {
+		before, late := closed(t, b, "recycled"), closed(t, b, "deadline")
+		contextID = cdp.NewContext()
+		page = cdp.OpenIn(contextID, "about:blank")
+		page.Call("Page.navigate", h.P{"url": url})
+		page.AwaitLoad(url)
+		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": contextID})
+		h.Until(t, "the wipe", func() bool { return closed(t, b, "recycled")+closed(t, b, "deadline") > before+late })
+		return closed(t, b, "recycled") > before
+	})
+	return contextID, page
+}
+
+func TestTheIdsOfAClosedContextFindNothing(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	oldContext, oldPage := used(t, b, cdp, site.URL+"/")
+	h.Equal(t, "the contexts meanwhile", cdp.Contexts(), []string(nil))
+	h.Equal(t, "the pages meanwhile", len(cdp.Pages()), 0)
+
+	next := cdp.NewContext()
+	page := cdp.OpenIn(next, "about:blank")
+	h.Refused(t, "a second disposal", cdp.Err("Target.disposeBrowserContext", h.P{"browserContextId": oldContext}), oldContext)
+	h.Refused(t, "closing the old page", cdp.Err("Target.closeTarget", h.P{"targetId": oldPage.TargetID}), "No target")
+	h.Refused(t, "the old session", oldPage.Err("Page.enable", nil), "not found")
+	h.Equal(t, "the main frame's id", page.Call("Page.getFrameTree", nil).Get("frameTree.frame.id").Str(), page.TargetID)
+	h.Equal(t, "the page's context", page.Context(), next)
+}
+
+func TestARecycledContextGoesWithItsLease(t *testing.T) {
+	b, site := h.StartBroker(t, "--warm-contexts", "0"), h.NewSite(t, nil)
+	renderers := func() int { return b.Descendants().With("--type=renderer") }
+	hold := b.Lease(t, nil)
+	used(t, b, hold.Connect(), site.URL+"/")
+	h.UntilEqual(t, "the renderers while it waits", renderers, 1)
+	hold.Release()
+	h.UntilEqual(t, "the renderers after the release", renderers, 0)
+}
+
+func TestFreshContextsAreNotRecycled(t *testing.T) {
+	b := h.StartBroker(t)
+	cdp := b.Lease(t, &pb.LeaseOptions{FreshContexts: true}).Connect()
+	id := cdp.NewContext()
+	cdp.OpenIn(id, "about:blank")
+	cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": id})
+	h.Equal(t, "contexts that were not tried", closed(t, b, string(wipe.Off)), 1)
+}
+
+func TestRecyclingBesideOtherFeatures(t *testing.T) {
+	b := startBroker(t)
+	compare(t, b, []string{"--evidence", "always", "--video", "--profile", "empty", "--save-profile"}, "recycling.js", "", "", "storage", "cache")
+	h.Until(t, "a recycled context", func() bool { return closed(t, b, "recycled") > 0 })
+}

@@ -1,0 +1,47 @@
+// What the scripts share: browsers, a site that notes its requests, and the report.
+const { createHash } = require('crypto');
+const { once } = require('events');
+const { chromium } = require('playwright-core');
+const puppeteer = require('puppeteer-core');
+
+const local = process.env.BROWSER;
+const args = ['--disable-background-networking'];
+exports.playwright = ({ flags = [], full } = {}) => chromium.launch({
+  executablePath: full ? process.env.FULL_BROWSER : local, channel: full && 'chromium', args: [...args, ...flags],
+});
+exports.puppeteer = () => puppeteer.launch({
+  headless: 'shell', executablePath: local ?? process.env.PUPPETEER_EXECUTABLE_PATH, args: [...args, '--no-sandbox'],
+});
+
+// Each side has a network of its own, so the ports can be the same.
+exports.site = 'http://localhost:8100';
+exports.other = 'http://127.0.0.1:8100';
+
+// A route is a handler, or a body whose type follows from its path.
+exports.serve = async routes => {
+  const server = require('http').createServer((request, response) => {
+    const path = request.url.split('?')[0];
+    server.requests.push(request.url);
+    response.setHeader('content-type', path.endsWith('.js') ? 'text/javascript' : 'text/html');
+    const route = routes[path] ?? `<!doctype html><title>${path}</title><input id=text><button>go</button>`;
+    if (typeof route === 'function') route(request, response);
+    else response.end(route);
+  });
+  Object.assign(server, { requests: [], sockets: [] });
+  server.on('upgrade', (request, socket) => {
+    const accept = createHash('sha1').update(`${request.headers['sec-websocket-key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`).digest('base64');
+    socket.write(`HTTP/1.1 101 OK\r\nupgrade: websocket\r\nconnection: upgrade\r\nsec-websocket-accept: ${accept}\r\n\r\n\x81\x02hi`, 'latin1');
+    server.sockets.push(new Promise(resolve => socket.on('data', () => socket.end()).on('end', () => resolve('ended')).on('error', error => resolve(error.code))));
+  });
+  await once(server.listen(8100), 'listening');
+  return server;
+};
+
+exports.firstLine = error => `error: ${error.message.split('\n')[0]}`;
+exports.digest = bytes => createHash('sha256').update(bytes).digest('hex').slice(0, 12);
+exports.report = (name, seen) => console.log(`${name}\t${JSON.stringify(seen)}`);
+
+exports.main = run => run().then(() => process.exit(), error => {
+  console.error(error);
+  process.exit(1);
+});

@@ -1,0 +1,220 @@
+// Usage: recycling.js CERTIFICATE KEY CASE... Runs each case in two contexts in turn, and then looks at a plain one.
+const fs = require('fs');
+const { once } = require('events');
+const { devices } = require('playwright-core');
+const kit = require('./kit');
+
+const { site, other } = kit;
+const [certificate, key, ...names] = process.argv.slice(2);
+
+const headed = (headers, status = 200) => (_, response) => response.writeHead(status, headers).end('-');
+const echo = name => (request, response) => response.end(String(request.headers[name]));
+let served = 0;
+const counted = headers => (_, response) => response.writeHead(200, headers).end(`window.n = ${++served}`);
+const routes = {
+  '/look': `<!doctype html><style>p:hover{color:red}</style><body style="margin:0"><p style="height:2000px">Some <b>text</b> <tt>here</tt>
+    <span style="font-family:sans-serif">and</span> <a href=/>there</a><input>`,
+  '/cached.js': counted({ 'cache-control': 'max-age=999' }),
+  '/preflight': headed({ 'access-control-allow-origin': '*', 'access-control-allow-headers': 'x', 'access-control-max-age': '999' }),
+  '/moved': headed({ location: '/' }, 301),
+  '/late': (_, response) => setTimeout(headed({ 'set-cookie': 'late=1' }), 300, _, response),
+  '/private': (request, response) => headed({ 'www-authenticate': 'Basic' }, request.headers.authorization ? 200 : 401)(request, response),
+  '/who': echo('authorization'),
+  '/hints': headed({ 'Accept-CH': 'Sec-CH-UA-Arch' }),
+  '/arch': echo('sec-ch-ua-arch'),
+  '/cluster': headed({ 'origin-agent-cluster': '?0' }),
+  '/isolated': headed({ 'cross-origin-opener-policy': 'same-origin', 'cross-origin-embedder-policy': 'require-corp' }),
+  '/port': (request, response) => response.end(String(request.socket.used = (request.socket.used ?? 0) + 1)),
+  '/file': headed({ 'content-disposition': 'attachment' }),
+  '/sw.js': '',
+  '/shared.js': 'let n = 0; onconnect = e => e.ports[0].postMessage(++n)',
+};
+
+async function store() {
+  const root = await navigator.storage.getDirectory();
+  const found = [document.cookie, localStorage.length, sessionStorage.length, window.name, await indexedDB.databases(), await caches.keys(),
+    await Array.fromAsync(root.keys()), await navigator.storageBuckets.keys(), await navigator.locks.query(), (await navigator.storage.estimate()).usage];
+  document.cookie = 'a=1; max-age=999';
+  document.cookie = 'b=1; Secure; SameSite=None; Partitioned';
+  localStorage.a = sessionStorage.a = window.name = '1';
+  await new Promise(resolve => indexedDB.open('a').onsuccess = resolve);
+  await Promise.all([caches.open('a'), root.getFileHandle('a', { create: true }), navigator.storageBuckets.open('a')]);
+  navigator.locks.request('a', () => new Promise(() => {}));
+  return found;
+}
+
+const text = async (page, path) => (await page.goto(site + path)).text();
+const cdp = async (page, method, params) => (await page.context().newCDPSession(page)).send(method, params);
+const withOptions = (options, use = () => {}) => Object.assign(use, { options });
+const state = { cookies: [], origins: [{ origin: site, localStorage: [{ name: 'from', value: 'state' }] }] };
+
+// Each gets a page at the site, and returns what would show that the one before has left something.
+const cases = {
+  storage: page => page.evaluate(store),
+  async partitions(page) {
+    await page.setContent(`<iframe src="${other}"></iframe>`);
+    const seen = [await page.frames()[1].evaluate(store)];
+    await page.goto(other);
+    seen.push(await page.evaluate(store));
+    await page.goto('about:blank');
+    return seen;
+  },
+  async cache(page, server) {
+    await page.addScriptTag({ url: '/cached.js' });
+    await page.evaluate(url => Promise.all([fetch(url, { headers: { x: 1 } }), fetch('/moved')]), `${other}/preflight`);
+    return [await page.evaluate('n'), server.requests.toSorted()];
+  },
+  async permissions(page) {
+    const seen = await page.evaluate(async () => [(await navigator.permissions.query({ name: 'geolocation' })).state, await Notification.requestPermission()]);
+    await page.context().grantPermissions(['geolocation', 'notifications']);
+    return seen;
+  },
+  async history(page) {
+    await page.evaluate(() => history.pushState({ a: 1 }, '', '/pushed'));
+    await page.goto(`${site}/next`);
+    await page.goBack();
+    return page.evaluate('[history.length, navigation.entries().length]');
+  },
+  async connections(page, server) {
+    const ends = await Promise.all(server.sockets.splice(0));
+    await page.evaluate(() => new Promise(resolve => new WebSocket('/ws').onmessage = resolve));
+    return [ends, await text(page, '/port')];
+  },
+  async 'late-requests'(page, server) {
+    await page.evaluate(() => fetch('/late', { credentials: 'omit' }));
+    const seen = [await page.evaluate(store), [...server.requests]];
+    await Promise.all([once(server, 'request'), page.evaluate(() => {
+      fetch('/late', { keepalive: true });
+      window.fetchLater?.('/later');
+      for (const type of ['beforeunload', 'pagehide', 'unload']) addEventListener(type, () => { localStorage.late = 1; caches.open('late'); });
+    })]);
+    return seen;
+  },
+  async scripts(page) {
+    const seen = await page.evaluate('[window.marked, window.bound, window.exposed]');
+    await page.context().addInitScript('window.marked = 1');
+    await page.exposeFunction('exposed', () => 1);
+    await page.route('**/look', route => route.abort());
+    await page.setExtraHTTPHeaders({ authorization: 'Bearer a' });
+    await page.reload();
+    return seen;
+  },
+  settings: withOptions({
+    locale: 'de-CH', timezoneId: 'Asia/Tokyo', colorScheme: 'dark', reducedMotion: 'reduce', forcedColors: 'active', userAgent: 'x', bypassCSP: true,
+    viewport: { width: 500, height: 900 }, javaScriptEnabled: false, geolocation: { latitude: 1, longitude: 2 },
+  }, page => look(page)),
+  devices: withOptions(devices['Pixel 7'], async page => {
+    await page.tap('button');
+    return look(page);
+  }),
+  async fonts(page) {
+    await page.context().newCDPSession(page).then(async session => {
+      await session.send('Page.enable');
+      await session.send('Page.setFontFamilies', { fontFamilies: { standard: 'Monospace' } });
+    });
+  },
+  async input(page) {
+    await page.click('#text');
+    await page.keyboard.down('Shift');
+    await page.keyboard.type('abc');
+    await page.mouse.move(30, 30);
+    await page.mouse.wheel(0, 100);
+    await page.evaluate(() => document.body.requestFullscreen());
+    return page.inputValue('#text');
+  },
+  isolation: async page => (await page.goto(`${site}/isolated`), page.evaluate('crossOriginIsolated')),
+  'storage-state': withOptions({ storageState: state }, page => page.evaluate(store)),
+  async 'closed-page'(page) {
+    await page.evaluate(store);
+    await page.close();
+    const next = await page.context().newPage();
+    const blank = await next.evaluate('[history.length, name, origin]');
+    await next.goto(site);
+    const seen = await next.evaluate('[localStorage.length, sessionStorage.length, document.cookie]');
+    await next.close();
+    return [blank, seen];
+  },
+  async trace(page) {
+    await page.context().tracing.start({ screenshots: true, snapshots: true });
+    await page.click('button');
+    await page.screenshot({ fullPage: true });
+    await page.context().tracing.stop();
+  },
+
+  async credentials(page) {
+    const who = await text(page, '/who');
+    await page.evaluate(() => {
+      const request = new XMLHttpRequest();
+      request.open('GET', '/private', false, 'ann', 'secret');
+      request.send();
+    });
+    return who;
+  },
+  'client-hints': async page => [await text(page, '/arch'), await text(page, '/hints')],
+  async 'mocked-hints'(page) {
+    await page.route('**/mock', route => route.fulfill({ headers: { 'accept-ch': 'Sec-CH-UA-Arch' }, contentType: 'text/html' }));
+    return [await text(page, '/arch'), await text(page, '/mock')];
+  },
+  cluster: async page => [await page.evaluate('originAgentCluster'), await text(page, '/cluster')],
+  tls: withOptions({ ignoreHTTPSErrors: true }, async page => (await page.goto('https://localhost:8143')).text()),
+  proxy: withOptions({ proxy: { server: site } }),
+  workers: page => page.evaluate(async () => {
+    const before = (await navigator.serviceWorker.getRegistrations()).length;
+    await navigator.serviceWorker.register('/sw.js');
+    return [before, await new Promise(resolve => new SharedWorker('/shared.js').port.onmessage = event => resolve(event.data))];
+  }),
+  pages: async page => (await page.context().newPage()).evaluate('name = name + 1'),
+  download: async page => void await Promise.all([page.waitForEvent('download'), page.evaluate('location = "/file"')]),
+  async 'file-url'(page) {
+    fs.writeFileSync(`${process.env.DISK}/a.html`, '');
+    await page.goto(`file://${process.env.DISK}/a.html`);
+  },
+  offline: page => page.context().setOffline(true),
+  async coverage(page) {
+    await page.coverage.startJSCoverage();
+    await page.addScriptTag({ url: '/cached.js' });
+    return (await page.coverage.stopJSCoverage()).map(entry => [entry.url, entry.functions]);
+  },
+  'device-ids': page => page.context().grantPermissions(['camera']),
+  'virtual-time': async page => void await cdp(page, 'Emulation.setVirtualTimePolicy', { policy: 'pause' }),
+  button: page => page.mouse.down(),
+  dialog: async page => void await Promise.all([new Promise(resolve => page.on('dialog', resolve)), page.evaluate('setTimeout(alert), 0')]),
+  async crash(page) {
+    page.goto('chrome://crash').catch(() => {});
+    await page.waitForEvent('crash');
+  },
+  busy: async page => void await Promise.all([page.waitForEvent('console'), page.evaluate('setTimeout(() => { console.log(); console.log(1); for (;;); }), 0')]),
+};
+
+async function look(page) {
+  await page.goto(`${site}/look`);
+  const seen = await page.evaluate(() => [
+    innerWidth, innerHeight, outerWidth, outerHeight, screenX, screen.width, screen.orientation.type, devicePixelRatio, scrollY,
+    navigator.userAgent, navigator.languages, navigator.maxTouchPoints, 'ontouchstart' in window, new Date(0).toString(), (1e4).toLocaleString(),
+    document.hasFocus(), document.documentElement.clientWidth, !!document.querySelector('p:hover'), document.fullscreenElement, crossOriginIsolated,
+    Object.keys(window).length, document.referrer, performance.getEntriesByType('navigation')[0].type,
+    ['(hover)', '(pointer: fine)', '(prefers-color-scheme: dark)', '(display-mode: browser)'].map(query => matchMedia(query).matches),
+  ]);
+  return [seen, kit.digest(await page.screenshot()), await text(page, '/who')];
+}
+
+kit.main(async () => {
+  const server = await kit.serve(routes);
+  if (key) {
+    const tls = { cert: certificate, key };
+    require('https').createServer(tls, (request, response) => response.end(String(request.socket.isSessionReused()))).listen(8143);
+  }
+  const browser = await kit.playwright();
+  const inContext = async use => {
+    const context = await browser.newContext(use.options);
+    const page = await context.newPage();
+    const blank = use.options?.javaScriptEnabled ?? await page.evaluate('[history.length, name, origin, innerWidth, matchMedia("(hover)").matches]');
+    await page.goto(site);
+    const seen = await use(page, server);
+    server.requests.length = 0;
+    await context.close();
+    return [blank, seen];
+  };
+  for (const name of names) kit.report(name, [await inContext(cases[name]), await inContext(cases[name]), await inContext(look)]);
+  await browser.close();
+});

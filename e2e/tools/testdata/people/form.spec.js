@@ -1,0 +1,3 @@
+const { test } = require('@playwright/test');
+
+test('form', ({ page }) => page.goto('http://localhost:3000/'));
