@@ -2,6 +2,7 @@ package devtools
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -21,6 +22,12 @@ type Version struct {
 
 // IsShell reports whether the browser is the headless shell. Full Chrome has "Headless" only in its user agent.
 func (v Version) IsShell() bool { return strings.HasPrefix(v.Product, "HeadlessChrome/") }
+
+// protocol has only names, which is what chrome-remote-interface makes its methods from. A browser on a pipe does not tell
+// them, so scripts/protocol-names.js lists them.
+//
+//go:embed protocol.json
+var protocol string
 
 var webKitVersion = regexp.MustCompile(`AppleWebKit/(\S+)`)
 
@@ -52,10 +59,12 @@ func (d discovery) serve(path string) error {
 		return d.version()
 	case "/json", "/json/list":
 		return d.list()
+	case "/json/protocol":
+		return d.reply(json.RawMessage(protocol))
 	case "/json/new":
 		return d.create()
 	}
-	return httpError{http.StatusNotFound, "not found: discovery has /json/version, list, new, close/ID and activate/ID"}
+	return httpError{http.StatusNotFound, "not found: discovery has /json/version, list, protocol, new, close/ID and activate/ID"}
 }
 
 func (d discovery) version() error {

@@ -38,9 +38,6 @@ var baseFlags = []string{
 	"--metrics-recording-only",
 	"--optimization-guide-performance-class=8",
 
-	// A navigation within a site keeps its frame and compositor, which saves a few percent of a short test.
-	"--disable-features=RenderDocument",
-
 	// The broker's sessions turn prerendering off. Chrome would then prefetch, and Puppeteer never sees such a navigation end.
 	"--disable-features=Prerender2FallbackPrefetchSpecRules",
 

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -117,6 +118,7 @@ func (s *Scope) blank(page *target, parked bool) *blanking {
 	b.start(func() {
 		defer close(work.done)
 		if work.err = page.withWiper(b.Context(), wipeDeadline, steps); work.err != nil {
+			b.keepsFrames.CompareAndSwap(false, origin != "" && errors.Is(work.err, wipe.Frame))
 			s.withLock(func() { in.warm = nil })
 			b.closePage(page.ID)
 		}

@@ -70,12 +70,13 @@ type Browser struct {
 	observed  uint64      // targets so far
 	destroyed wait.Change // when one has gone
 
-	shelf      shelf
-	pristine   atomic.Pointer[wipe.Pristine] // once a warm page has been seen
-	spareRoots []*spareRoot
-	downloads  *downloads.Router
-	bodies     bodies.Stores
-	blame      blame
+	shelf       shelf
+	pristine    atomic.Pointer[wipe.Pristine] // once a warm page has been seen
+	keepsFrames atomic.Bool                   // so no page of it can be wiped
+	spareRoots  []*spareRoot
+	downloads   *downloads.Router
+	bodies      bodies.Stores
+	blame       blame
 
 	main, forWatchers, forWorkers pauser
 	workerSessions                map[string]workerSession

@@ -72,6 +72,8 @@ func (s *Scope) keepable(id string) (*target, wipe.Reason) {
 	switch {
 	case in == nil || in.use == nil || in.use.by.root.gone || s.ending != nil:
 		return nil, wipe.Off
+	case s.browser.keepsFrames.Load():
+		return nil, wipe.Frame
 	case in.route == nil:
 		return nil, wipe.Proxy
 	case in.use.number >= maxUses:
@@ -150,6 +152,9 @@ func (k *Kept) wipe(page *target, blanked *blanking) (failure wipe.Reason) {
 			}
 			return errors.Join(wiper.ClearContext(ctx, k.id), wiper.Verify(ctx))
 		})
+	}
+	if err != nil && k.ctx.Err() != nil {
+		return wipe.Off // it has been discarded meanwhile, or has gone with its lease
 	}
 	if err != nil {
 		b.config.Log.Debug("a context was not recycled", "error", err)

@@ -61,7 +61,7 @@ func TestTheIdsOfAClosedContextFindNothing(t *testing.T) {
 	b, site := h.StartBroker(t), h.NewSite(t, nil)
 	cdp := b.Connect(t)
 	oldContext, oldPage := used(t, b, cdp, site.URL+"/")
-	h.Equal(t, "the contexts meanwhile", cdp.Contexts(), []string(nil))
+	h.Equal(t, "the contexts meanwhile", len(cdp.Contexts()), 0)
 	h.Equal(t, "the pages meanwhile", len(cdp.Pages()), 0)
 
 	next := cdp.NewContext()

@@ -42,7 +42,7 @@ const files = {
   }),
   'a worker with the flag': allowFiles(async page => {
     write('in/more.js', 'self.more = 1');
-    write('in/w.js', 'importScripts("more.js"); fetch("more.js").then(r => r.text()).then(text => postMessage([more, text, location.href]))');
+    write('in/w.js', 'importScripts("more.js"); postMessage([more, location.href])');
     write('in/m.js', 'import "./more.js"; postMessage([more, import.meta.url])');
     await page.goto(write('p.html', ''));
     return page.evaluate(() => Promise.all([new Worker('in/w.js'), new Worker('in/m.js', { type: 'module' }), new Worker('none.js')]

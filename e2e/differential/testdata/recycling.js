@@ -179,6 +179,7 @@ const cases = {
   'virtual-time': async page => void await cdp(page, 'Emulation.setVirtualTimePolicy', { policy: 'pause' }),
   button: page => page.mouse.down(),
   dialog: async page => void await Promise.all([new Promise(resolve => page.on('dialog', resolve)), page.evaluate('setTimeout(alert), 0')]),
+  'kept-frame': Object.assign(page => page.mouse.move(30, 30), { flags: ['--disable-features=RenderDocument,BackForwardCache'] }),
   async crash(page) {
     page.goto('chrome://crash').catch(() => {});
     await page.waitForEvent('crash');
@@ -195,7 +196,13 @@ async function look(page) {
     Object.keys(window).length, document.referrer, performance.getEntriesByType('navigation')[0].type,
     ['(hover)', '(pointer: fine)', '(prefers-color-scheme: dark)', '(display-mode: browser)'].map(query => matchMedia(query).matches),
   ]);
-  return [seen, kit.digest(await page.screenshot()), await text(page, '/who')];
+  const picture = kit.digest(await page.screenshot());
+  await page.evaluate(() => addEventListener('mousemove', event => window.moved = [event.movementX, event.buttons, event.shiftKey]));
+  await page.mouse.move(200, 200);
+  const moved = await page.evaluate('window.moved');
+  await page.reload();
+  await page.screenshot();
+  return [seen, picture, moved, await page.evaluate('!!document.querySelector("p:hover")'), await text(page, '/who')];
 }
 
 kit.main(async () => {
@@ -204,7 +211,7 @@ kit.main(async () => {
     const tls = { cert: certificate, key };
     require('https').createServer(tls, (request, response) => response.end(String(request.socket.isSessionReused()))).listen(8143);
   }
-  const browser = await kit.playwright();
+  const browser = await kit.playwright(cases[names[0]]);
   const inContext = async use => {
     const context = await browser.newContext(use.options);
     const page = await context.newPage();

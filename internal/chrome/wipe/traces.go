@@ -28,13 +28,14 @@ const (
 	Download    Reason = "download"
 	Targets     Reason = "targets" // it has anything but one plain page, or has had a worker that outlives pages
 	Crash       Reason = "crash"
-	Worn        Reason = "worn" // its renderer has had too many uses, or holds too much
+	Frame       Reason = "frame" // the browser keeps a frame from one document to the next
+	Worn        Reason = "worn"  // its renderer has had too many uses, or holds too much
 	Deadline    Reason = "deadline"
 	Check       Reason = "check" // it was not like new after the wipe
 )
 
 // Reasons lists them all.
-var Reasons = []Reason{Off, Command, Input, Scheme, Credentials, Header, TLS, Proxy, Download, Targets, Crash, Worn, Deadline, Check}
+var Reasons = []Reason{Off, Command, Input, Scheme, Credentials, Header, TLS, Proxy, Download, Targets, Crash, Frame, Worn, Deadline, Check}
 
 // harmless has the commands whose effect ends with their session or their document, or is wiped. A whole method wins over
 // "Domain.*". One that is missing here only costs time.
@@ -85,7 +86,6 @@ type Traces struct {
 	reason           Reason
 	pressed, touched bool
 	resized          bool // a window
-	unsettled        bool // a page's settings, which the session's end does not put back
 	setFonts         bool // other than in a client's set-up of a page, which it does for each
 }
 
@@ -124,9 +124,6 @@ func (t *Traces) Note(method string, raw json.RawMessage) {
 		t.touched = len(envelope.ParseObject(raw).Objects("touchPoints")) > 0
 	case "Browser.setWindowBounds", "Browser.setContentsSize":
 		t.resized = true
-	case "Emulation.setTouchEmulationEnabled", "Emulation.setDeviceMetricsOverride":
-		params := envelope.ParseObject(raw)
-		t.unsettled = t.unsettled || params.Bool("enabled") || params.Bool("mobile")
 	case "Page.setFontFamilies", "Runtime.runIfWaitingForDebugger":
 		t.setFonts = method == "Page.setFontFamilies"
 	case "Browser.grantPermissions", "Browser.setPermission":

@@ -60,6 +60,14 @@ func allowScripts(on bool) step {
 	return step{method: "Emulation.setScriptExecutionDisabled", params: cdp.Params{"value": !on}}
 }
 
+// numbered tells whether a navigation has replaced the page's frame, as it does unless Chrome's RenderDocument is off: each frame
+// numbers its nodes from one. A frame that stays remembers its input, such as where the mouse is.
+type numbered struct{ Root struct{ NodeID int } }
+
+func (n *numbered) ask() step { return step{"DOM.getDocument", cdp.Params{"depth": 0}, n} }
+
+var forgetNodes = step{method: "DOM.disable", params: cdp.Params{}}
+
 // Pristine is how a browser's new page looks.
 type Pristine struct {
 	look   evaluated
@@ -85,7 +93,7 @@ func (p Page) LeavesUnheard(ctx context.Context) bool {
 // Silence stops a page's scripts and requests. It comes before the client's sessions leave, which would let go of the requests
 // that they hold.
 func (p Page) Silence(ctx context.Context) error {
-	return p.all(ctx, allowScripts(false), step{method: "Page.stopLoading", params: cdp.Params{}},
+	return p.all(ctx, allowScripts(false), step{method: "Page.stopLoading", params: cdp.Params{}}, new(numbered).ask(), forgetNodes,
 		// This drops the listeners, some of which would run at the navigation even with scripts off.
 		step{method: "Page.setDocumentContent", params: cdp.Params{"frameId": p.ID, "html": ""}})
 }
@@ -98,24 +106,28 @@ func (p Page) ClearSession(ctx context.Context, origin string) error {
 // Blank takes a silenced page back to where it began.
 func (p Page) Blank(ctx context.Context, traces Traces) error {
 	var window struct{ WindowID int }
-	err := p.all(ctx, step{"Browser.getWindowForTarget", cdp.Params{}, &window}, step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}})
-	if err != nil {
+	navigate := step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}}
+	if err := p.all(ctx, step{"Browser.getWindowForTarget", cdp.Params{}, &window}, navigate); err != nil {
 		return err
 	}
-	// The navigation's reply can come before the document takes over, and until then Chrome keeps the history.
-	steps := []step{allowScripts(true), evaluate("name = ''", &evaluated{})}
+	// That reply can come before the document takes over. These cannot.
+	var document numbered
+	if err := p.all(ctx, allowScripts(true), evaluate("name = ''", &evaluated{}), document.ask(), forgetNodes); err != nil {
+		return err
+	}
+	if document.Root.NodeID != 1 {
+		return Frame
+	}
+	reset := []step{{method: "Page.resetNavigationHistory", params: cdp.Params{}}}
 	if traces.resized {
-		steps = append(steps, step{method: "Browser.setWindowBounds", params: cdp.Params{"windowId": window.WindowID, "bounds": p.Like.Bounds}})
+		reset = append(reset, step{method: "Browser.setWindowBounds", params: cdp.Params{"windowId": window.WindowID, "bounds": p.Like.Bounds}})
 	}
-	if traces.unsettled || traces.setFonts {
-		// Nothing else makes Chrome apply its settings anew.
+	if traces.setFonts {
+		// Nothing else makes Chrome apply its own anew.
 		pixel := cdp.Params{"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
-		steps = append(steps, step{method: "Page.captureScreenshot", params: cdp.Params{"captureBeyondViewport": true, "clip": pixel}})
+		reset = append(reset, step{method: "Page.captureScreenshot", params: cdp.Params{"captureBeyondViewport": true, "clip": pixel}})
 	}
-	if err := p.all(ctx, steps...); err != nil {
-		return err
-	}
-	return p.Call(ctx, "Page.resetNavigationHistory", nil, nil)
+	return p.all(ctx, reset...)
 }
 
 // ClearContext wipes the context of a page that is blank, and is all that it has.

@@ -3,7 +3,7 @@
 if (location.protocol === 'file:') {
   globalThis.fetch = new Proxy(fetch, {
     apply(native, self, [input, ...rest]) {
-      const url = URL.parse(input instanceof Request ? input.url : input, globalThis.document?.baseURI ?? location.href);
+      const url = URL.parse(input instanceof Request ? input.url : input, document.baseURI);
       if (url?.protocol !== 'file:') return Reflect.apply(native, self, [input, ...rest]);
       return new Promise((resolve, reject) => {
         const request = new XMLHttpRequest();

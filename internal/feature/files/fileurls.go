@@ -78,9 +78,6 @@ func (f *fileURLs) watch(w *scope.Watch) {
 	w.Post("Fetch.enable", filePattern, nil) // it holds if Chrome refuses the sum, for a pattern of a client's
 	w.Intercept("files", filePattern)
 	if slices.Contains(f.lease.Options.LaunchFlags, launchflags.FileAccess) && f.lease.Browser.Launched() {
-		if w.Target.Type == "worker" {
-			w.Post("Runtime.evaluate", cdp.Params{"expression": fileFetchScript}, nil)
-		}
 		w.Post("Page.enable", nil, nil)
 		w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fileFetchScript}, nil)
 	}
