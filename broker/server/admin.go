@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -32,10 +33,11 @@ func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRe
 	return &pb.RevokeLeaseResponse{}, err
 }
 
-// gather asks the other replicas at once, in the caller's name, and says which did not answer.
-func gather[T any](
-	ctx context.Context, s *router, ask func(context.Context, pb.AdminServiceClient) (T, error),
+// Gather asks the other replicas at once, in the caller's name, and says which did not answer.
+func Gather[T any](
+	ctx context.Context, host *Server, ask func(context.Context, grpc.ClientConnInterface) (T, error),
 ) (answers []T, missing []*pb.MissingReplica) {
+	s := host.router
 	if !s.mayForward(ctx) {
 		return nil, nil
 	}
@@ -47,7 +49,7 @@ func gather[T any](
 	for i, member := range members {
 		errs[i] = member.Err
 		if errs[i] == nil {
-			askers.Go(func() { all[i], errs[i] = ask(asking, pb.NewAdminServiceClient(member.Conn)) })
+			askers.Go(func() { all[i], errs[i] = ask(asking, member.Conn) })
 		}
 	}
 	askers.Wait()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -36,8 +37,8 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	for _, info := range s.leases.List(auth.From(ctx).Sees, after, size+1) {
 		leases = append(leases, s.leaseToProto(info))
 	}
-	pages, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.ListLeasesResponse, error) {
-		return peer.ListLeases(ctx, request)
+	pages, missing := Gather(ctx, s.Server, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListLeasesResponse, error) {
+		return pb.NewAdminServiceClient(peer).ListLeases(ctx, request)
 	})
 	unfinished := map[*pb.Lease]bool{} // a replica has more after each of these
 	for _, page := range pages {

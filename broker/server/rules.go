@@ -43,6 +43,8 @@ var rules = map[string]rule{
 	pb.InspectService_GetCookies_FullMethodName:     {who: workers, lease: "id"},
 	pb.InspectService_AwaitHandoff_FullMethodName:   {who: workers, lease: "id"},
 
+	pb.InspectService_ListEndedLeases_FullMethodName: {who: operators},
+
 	pb.FleetService_DescribeReplica_FullMethodName:                         {who: anyone},
 	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {who: workers},
 	reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {who: workers},
@@ -70,6 +72,7 @@ var rules = map[string]rule{
 	"GET /ui/api/leases/{id}/view":      {who: operators, lease: "id", resumes: true},
 	"POST /ui/api/leases/{id}/view":     {who: operators, lease: "id"},
 	"POST /ui/api/leases/{id}/revoke":   {who: operators, lease: "id"},
+	"GET /ui/api/ended":                 {who: operators},
 	"GET /ui/api/evidence":              {who: operators},
 	"GET /ui/api/evidence/{id}":         {who: operators},
 	"GET /ui/api/evidence/{id}/{file}":  {who: operators},

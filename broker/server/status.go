@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -17,8 +18,8 @@ import (
 
 func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	status := s.ownStatus(auth.From(ctx))
-	others, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
-		return peer.GetStatus(ctx, &pb.GetStatusRequest{})
+	others, missing := Gather(ctx, s.Server, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.GetStatusResponse, error) {
+		return pb.NewAdminServiceClient(peer).GetStatus(ctx, &pb.GetStatusRequest{})
 	})
 	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
 	if request.GetBuilds() {

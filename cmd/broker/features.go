@@ -148,6 +148,7 @@ func evidenceFeature(flags *pflag.FlagSet) wireFunc {
 		leases := inspect.New(recordings.Of)
 		w.use(recordings.Feature(), leases.Feature())
 		w.serve(store.API, leases.API, func(host *server.Server) server.API { return web.API(host, leases, store, w.log) })
+		w.onClose(w.server.Events.Subscribe(leases.Hear))
 		w.onClose(wait.Background(store.Sweep))
 		return nil
 	}

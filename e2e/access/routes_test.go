@@ -63,6 +63,8 @@ func routes(web property) map[string]route {
 		pb.InspectService_GetCookies_FullMethodName:     {workers, ownTenantOnly(call(&pb.GetCookiesRequest{Id: id, Url: "http://shop.example"})), ok, noLease},
 		pb.InspectService_AwaitHandoff_FullMethodName:   {workers, call(&pb.AwaitHandoffRequest{Id: id}), id, noLease},
 
+		pb.InspectService_ListEndedLeases_FullMethodName: {operators, call(&pb.ListEndedLeasesRequest{}), web.evidence, ok},
+
 		pb.FleetService_DescribeReplica_FullMethodName:                         {anyone, call(&pb.DescribeReplicaRequest{}), ok, ok},
 		reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {workers, call(listServices), "LeaseService", ok},
 		reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: {workers, call(listServices), "LeaseService", ok},
@@ -90,6 +92,7 @@ func routes(web property) map[string]route {
 		"GET /ui/api/leases/{id}/view":      {operators, send("/ui/api/leases/" + id + "/view"), "viewer", noLease},
 		"POST /ui/api/leases/{id}/view":     {operators, send("/ui/api/leases/" + id + "/view"), "NOT_IN_CONTROL", noLease},
 		"POST /ui/api/leases/{id}/revoke":   {operators, send("/ui/api/leases/" + web.spareLease + "/revoke"), ok, noLease},
+		"GET /ui/api/ended":                 {operators, get("/ui/api/ended"), web.evidence, ok},
 		"GET /ui/api/evidence":              {operators, get("/ui/api/evidence"), web.evidence, ok},
 		"GET /ui/api/evidence/{id}":         {operators, get("/ui/api/evidence/" + web.evidence), tenant, noEvidence},
 		"GET /ui/api/evidence/{id}/{file}":  {operators, get("/ui/api/evidence/" + web.evidence + "/evidence.json"), tenant, noEvidence},

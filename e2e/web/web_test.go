@@ -3,6 +3,7 @@ package web_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,21 @@ import (
 )
 
 func TestMain(m *testing.M) { h.Main(m) }
+
+// play runs a script of testdata, whose person opens b's page in a browser from lender. That browser is the script's
+// own, so that the person has a clipboard.
+func play(t *testing.T, lender, b *h.Broker, script string, env ...string) {
+	t.Helper()
+	run := lender.CtlCommand("run", "--exclusive", "--", "node", "testdata/"+script)
+	run.Env = slices.Concat(run.Env, []string{"PAGE=" + b.URL("/"), "CTL=" + run.Path, "ADDR=" + b.Addr}, env)
+	run.Start(t).Succeeds()
+}
+
+// start starts a broker. A test needs two, since a lease may not reach its own broker's ports.
+func start(t *testing.T, flags ...string) *h.Broker {
+	t.Helper()
+	return h.LaunchedShell.Prepare(t).Start(t, h.BrokerOptions{Flags: flags})
+}
 
 // loginForm fills the viewport, so that the script knows where to click in the picture.
 const loginForm = `<!doctype html><title>&lt;img src=x id=title&gt;</title>
@@ -22,16 +38,13 @@ func TestPage(t *testing.T) {
 	tokens := h.NewTokensFile(t, "")
 	worker, operator := tokens.Add(t, "web"), tokens.Add(t, "web", "--role", "operator", "--name", "alice")
 	stranger := tokens.Add(t, "shop")
-	b := h.LaunchedShell.Prepare(t).Start(t, h.BrokerOptions{Flags: []string{"--tokens-file", string(tokens), "--max-leases", "2"}})
+	b := start(t, "--tokens-file", string(tokens), "--max-leases", "2")
 	b.As(t, stranger).Lease(t, &pb.LeaseOptions{Labels: map[string]string{"job": "strangers-job"}})
-	lender := h.LaunchedShell.Prepare(t).Start(t, h.BrokerOptions{}) // a lease may not reach its own broker's ports
+	lender := start(t)
 	site := h.NewSite(t, h.Routes{"/login": h.HTML(loginForm), "/done": h.HTML(`<title>done</title><body style="background:blue">`)})
 
 	t.Run("Operator", func(t *testing.T) {
-		run := lender.CtlCommand("run", "--", "node", "testdata/operator.js")
-		run.Env = append(run.Env, "PAGE="+b.URL("/"), "SITE="+site.URL,
-			"CTL="+run.Path, "ADDR="+b.Addr, "WORKER="+worker, "OPERATOR="+operator)
-		run.Start(t).Succeeds()
+		play(t, lender, b, "operator.js", "SITE="+site.URL, "WORKER="+worker, "OPERATOR="+operator)
 		h.Omits(t, "the broker's log", b.Stderr(), operator, "typed")
 	})
 

@@ -1,28 +1,9 @@
 // An operator signs in, watches a lease come, helps its worker, revokes it and reads its evidence.
-const { chromium, expect: hasty } = require('@playwright/test');
-const { spawn } = require('child_process');
-const { once } = require('events');
 const fs = require('fs');
+const { PAGE, brokerctl, colourOf, expect, lease, play } = require('./stage');
 
-const { PAGE, SITE, CTL, ADDR, WORKER, OPERATOR, BROKER_CDP_URL } = process.env;
-const expect = hasty.configure({ timeout: 30_000 });
+const { SITE, WORKER, OPERATOR } = process.env;
 const markup = name => `<img src=x id=${name}>`;
-
-const children = [];
-function brokerctl(...args) {
-  const child = spawn(CTL, args, { env: { ...process.env, BROKER_ADDR: ADDR, BROKER_TOKEN: WORKER } });
-  children.push(Object.assign(child, { said: '', exited: once(child, 'close').then(([code]) => code) }));
-  child.stderr.on('data', data => { child.said += data; });
-  return child;
-}
-
-/** The primary colour near the top of a picture. */
-const colourOf = picture => picture.evaluate(async image => {
-  await image.decode().catch(() => {}); // the next frame has replaced it
-  const context = new OffscreenCanvas(10, 10).getContext('2d');
-  context.drawImage(image, 0, 0, 10, 10);
-  return { '1,0,0': 'red', '0,1,0': 'lime', '0,0,1': 'blue' }[[...context.getImageData(5, 2, 1, 1).data.slice(0, 3)].map(n => n >> 7)];
-});
 
 async function signIn(page, token) {
   await expect(page.getByLabel('Token')).toBeFocused();
@@ -30,16 +11,8 @@ async function signIn(page, token) {
   await page.keyboard.press('Enter');
 }
 
-async function main() {
-  const browser = await chromium.connectOverCDP(BROKER_CDP_URL);
-  const page = await browser.newPage();
-  const faults = [];
-  page.on('pageerror', error => faults.push(error.message));
-  page.on('console', message => /Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on('request', request => (/^http/.test(request.url()) && !request.url().startsWith(PAGE) || request.url().includes(OPERATOR)) &&
-    faults.push(request.url()));
-  const button = name => page.getByRole('button', { name, exact: true });
-
+play(async ({ page, button, faults }) => {
+  page.on('request', request => request.url().includes(OPERATOR) && faults.push(request.url()));
   await page.goto(PAGE);
   await signIn(page, 'guess');
   await expect(page.getByRole('alert')).toContainText('does not know this token');
@@ -51,10 +24,8 @@ async function main() {
   await expect(page.locator('body')).not.toContainText('strangers-job');
 
   // A lease comes, and another worker has to wait.
-  const holder = brokerctl('lease', '--evidence', 'on-failure', '--viewport', '1000x500', '--job', markup('job'), '--label', `a=${markup('label')}`);
-  const { id, cdpUrl } = JSON.parse(await once(holder.stdout, 'data'));
+  const { id, holder, leased } = await lease('--evidence', 'on-failure', '--job', markup('job'), '--label', `a=${markup('label')}`);
   const queued = brokerctl('lease');
-  const leased = await (await chromium.connectOverCDP(cdpUrl)).contexts()[0].newPage();
   await leased.goto(`${SITE}/login`);
   const card = page.getByRole('link', { name: id });
   for (const name of ['job', 'label', 'title']) await expect(card).toContainText(markup(name));
@@ -155,12 +126,4 @@ async function main() {
   await expect(page.locator('#health')).toHaveText('Ready');
   await button('Sign out').click();
   await expect(page.getByLabel('Token')).toBeVisible();
-  expect(faults).toEqual([]);
-  await browser.close();
-}
-
-main().catch(error => {
-  console.error(error);
-  for (const child of children) child.kill();
-  process.exit(1);
 });

@@ -764,6 +764,207 @@ func (x *AwaitHandoffResponse) GetDone() bool {
 	return false
 }
 
+// Asks how leases ended.
+type ListEndedLeasesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only the lease with this id. Without it, the last 20 that were released and the last 20 that ended otherwise.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEndedLeasesRequest) Reset() {
+	*x = ListEndedLeasesRequest{}
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEndedLeasesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEndedLeasesRequest) ProtoMessage() {}
+
+func (x *ListEndedLeasesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEndedLeasesRequest.ProtoReflect.Descriptor instead.
+func (*ListEndedLeasesRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_inspect_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListEndedLeasesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// How leases ended.
+type ListEndedLeasesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The leases, the last to end first.
+	Leases        []*EndedLease `protobuf:"bytes,1,rep,name=leases,proto3" json:"leases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEndedLeasesResponse) Reset() {
+	*x = ListEndedLeasesResponse{}
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEndedLeasesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEndedLeasesResponse) ProtoMessage() {}
+
+func (x *ListEndedLeasesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEndedLeasesResponse.ProtoReflect.Descriptor instead.
+func (*ListEndedLeasesResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_inspect_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListEndedLeasesResponse) GetLeases() []*EndedLease {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
+// A lease that has ended.
+type EndedLease struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Lease.id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Whose it was.
+	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Its labels.
+	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The browser that served it, as in Browser.id.
+	BrowserId string `protobuf:"bytes,4,opt,name=browser_id,json=browserId,proto3" json:"browser_id,omitempty"`
+	// When it was granted.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// When it ended.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// How it ended.
+	End *LeaseEnd `protobuf:"bytes,7,opt,name=end,proto3" json:"end,omitempty"`
+	// Whether it asked for evidence.
+	Recorded      bool `protobuf:"varint,8,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndedLease) Reset() {
+	*x = EndedLease{}
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndedLease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndedLease) ProtoMessage() {}
+
+func (x *EndedLease) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_inspect_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndedLease.ProtoReflect.Descriptor instead.
+func (*EndedLease) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_inspect_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *EndedLease) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EndedLease) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *EndedLease) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *EndedLease) GetBrowserId() string {
+	if x != nil {
+		return x.BrowserId
+	}
+	return ""
+}
+
+func (x *EndedLease) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *EndedLease) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *EndedLease) GetEnd() *LeaseEnd {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *EndedLease) GetRecorded() bool {
+	if x != nil {
+		return x.Recorded
+	}
+	return false
+}
+
 var File_browserbroker_v1_inspect_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_inspect_service_proto_rawDesc = "" +
@@ -816,13 +1017,33 @@ const file_browserbroker_v1_inspect_service_proto_rawDesc = "" +
 	"\x14AwaitHandoffResponse\x123\n" +
 	"\ahandoff\x18\x01 \x01(\v2\x19.browserbroker.v1.HandoffR\ahandoff\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x12\n" +
-	"\x04done\x18\x03 \x01(\bR\x04done2\x90\x03\n" +
+	"\x04done\x18\x03 \x01(\bR\x04done\"(\n" +
+	"\x16ListEndedLeasesRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"O\n" +
+	"\x17ListEndedLeasesResponse\x124\n" +
+	"\x06leases\x18\x01 \x03(\v2\x1c.browserbroker.v1.EndedLeaseR\x06leases\"\x8c\x03\n" +
+	"\n" +
+	"EndedLease\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12@\n" +
+	"\x06labels\x18\x03 \x03(\v2(.browserbroker.v1.EndedLease.LabelsEntryR\x06labels\x12\x1d\n" +
+	"\n" +
+	"browser_id\x18\x04 \x01(\tR\tbrowserId\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12,\n" +
+	"\x03end\x18\a \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x1a\n" +
+	"\brecorded\x18\b \x01(\bR\brecorded\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xf8\x03\n" +
 	"\x0eInspectService\x12]\n" +
 	"\fInspectLease\x12%.browserbroker.v1.InspectLeaseRequest\x1a&.browserbroker.v1.InspectLeaseResponse\x12e\n" +
 	"\x0eTakeScreenshot\x12'.browserbroker.v1.TakeScreenshotRequest\x1a(.browserbroker.v1.TakeScreenshotResponse0\x01\x12W\n" +
 	"\n" +
 	"GetCookies\x12#.browserbroker.v1.GetCookiesRequest\x1a$.browserbroker.v1.GetCookiesResponse\x12_\n" +
-	"\fAwaitHandoff\x12%.browserbroker.v1.AwaitHandoffRequest\x1a&.browserbroker.v1.AwaitHandoffResponse0\x01BMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
+	"\fAwaitHandoff\x12%.browserbroker.v1.AwaitHandoffRequest\x1a&.browserbroker.v1.AwaitHandoffResponse0\x01\x12f\n" +
+	"\x0fListEndedLeases\x12(.browserbroker.v1.ListEndedLeasesRequest\x1a).browserbroker.v1.ListEndedLeasesResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
 	file_browserbroker_v1_inspect_service_proto_rawDescOnce sync.Once
@@ -836,44 +1057,56 @@ func file_browserbroker_v1_inspect_service_proto_rawDescGZIP() []byte {
 	return file_browserbroker_v1_inspect_service_proto_rawDescData
 }
 
-var file_browserbroker_v1_inspect_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_browserbroker_v1_inspect_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_browserbroker_v1_inspect_service_proto_goTypes = []any{
-	(*Page)(nil),                   // 0: browserbroker.v1.Page
-	(*ConsoleLine)(nil),            // 1: browserbroker.v1.ConsoleLine
-	(*PageRequest)(nil),            // 2: browserbroker.v1.PageRequest
-	(*InspectLeaseRequest)(nil),    // 3: browserbroker.v1.InspectLeaseRequest
-	(*InspectLeaseResponse)(nil),   // 4: browserbroker.v1.InspectLeaseResponse
-	(*TakeScreenshotRequest)(nil),  // 5: browserbroker.v1.TakeScreenshotRequest
-	(*TakeScreenshotResponse)(nil), // 6: browserbroker.v1.TakeScreenshotResponse
-	(*GetCookiesRequest)(nil),      // 7: browserbroker.v1.GetCookiesRequest
-	(*GetCookiesResponse)(nil),     // 8: browserbroker.v1.GetCookiesResponse
-	(*AwaitHandoffRequest)(nil),    // 9: browserbroker.v1.AwaitHandoffRequest
-	(*AwaitHandoffResponse)(nil),   // 10: browserbroker.v1.AwaitHandoffResponse
-	(*timestamppb.Timestamp)(nil),  // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
-	(*Handoff)(nil),                // 13: browserbroker.v1.Handoff
+	(*Page)(nil),                    // 0: browserbroker.v1.Page
+	(*ConsoleLine)(nil),             // 1: browserbroker.v1.ConsoleLine
+	(*PageRequest)(nil),             // 2: browserbroker.v1.PageRequest
+	(*InspectLeaseRequest)(nil),     // 3: browserbroker.v1.InspectLeaseRequest
+	(*InspectLeaseResponse)(nil),    // 4: browserbroker.v1.InspectLeaseResponse
+	(*TakeScreenshotRequest)(nil),   // 5: browserbroker.v1.TakeScreenshotRequest
+	(*TakeScreenshotResponse)(nil),  // 6: browserbroker.v1.TakeScreenshotResponse
+	(*GetCookiesRequest)(nil),       // 7: browserbroker.v1.GetCookiesRequest
+	(*GetCookiesResponse)(nil),      // 8: browserbroker.v1.GetCookiesResponse
+	(*AwaitHandoffRequest)(nil),     // 9: browserbroker.v1.AwaitHandoffRequest
+	(*AwaitHandoffResponse)(nil),    // 10: browserbroker.v1.AwaitHandoffResponse
+	(*ListEndedLeasesRequest)(nil),  // 11: browserbroker.v1.ListEndedLeasesRequest
+	(*ListEndedLeasesResponse)(nil), // 12: browserbroker.v1.ListEndedLeasesResponse
+	(*EndedLease)(nil),              // 13: browserbroker.v1.EndedLease
+	nil,                             // 14: browserbroker.v1.EndedLease.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 15: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 16: google.protobuf.Duration
+	(*Handoff)(nil),                 // 17: browserbroker.v1.Handoff
+	(*LeaseEnd)(nil),                // 18: browserbroker.v1.LeaseEnd
 }
 var file_browserbroker_v1_inspect_service_proto_depIdxs = []int32{
-	11, // 0: browserbroker.v1.ConsoleLine.time:type_name -> google.protobuf.Timestamp
-	11, // 1: browserbroker.v1.PageRequest.time:type_name -> google.protobuf.Timestamp
-	12, // 2: browserbroker.v1.PageRequest.duration:type_name -> google.protobuf.Duration
+	15, // 0: browserbroker.v1.ConsoleLine.time:type_name -> google.protobuf.Timestamp
+	15, // 1: browserbroker.v1.PageRequest.time:type_name -> google.protobuf.Timestamp
+	16, // 2: browserbroker.v1.PageRequest.duration:type_name -> google.protobuf.Duration
 	0,  // 3: browserbroker.v1.InspectLeaseResponse.pages:type_name -> browserbroker.v1.Page
 	1,  // 4: browserbroker.v1.InspectLeaseResponse.console:type_name -> browserbroker.v1.ConsoleLine
 	2,  // 5: browserbroker.v1.InspectLeaseResponse.requests:type_name -> browserbroker.v1.PageRequest
-	13, // 6: browserbroker.v1.AwaitHandoffResponse.handoff:type_name -> browserbroker.v1.Handoff
-	3,  // 7: browserbroker.v1.InspectService.InspectLease:input_type -> browserbroker.v1.InspectLeaseRequest
-	5,  // 8: browserbroker.v1.InspectService.TakeScreenshot:input_type -> browserbroker.v1.TakeScreenshotRequest
-	7,  // 9: browserbroker.v1.InspectService.GetCookies:input_type -> browserbroker.v1.GetCookiesRequest
-	9,  // 10: browserbroker.v1.InspectService.AwaitHandoff:input_type -> browserbroker.v1.AwaitHandoffRequest
-	4,  // 11: browserbroker.v1.InspectService.InspectLease:output_type -> browserbroker.v1.InspectLeaseResponse
-	6,  // 12: browserbroker.v1.InspectService.TakeScreenshot:output_type -> browserbroker.v1.TakeScreenshotResponse
-	8,  // 13: browserbroker.v1.InspectService.GetCookies:output_type -> browserbroker.v1.GetCookiesResponse
-	10, // 14: browserbroker.v1.InspectService.AwaitHandoff:output_type -> browserbroker.v1.AwaitHandoffResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	17, // 6: browserbroker.v1.AwaitHandoffResponse.handoff:type_name -> browserbroker.v1.Handoff
+	13, // 7: browserbroker.v1.ListEndedLeasesResponse.leases:type_name -> browserbroker.v1.EndedLease
+	14, // 8: browserbroker.v1.EndedLease.labels:type_name -> browserbroker.v1.EndedLease.LabelsEntry
+	15, // 9: browserbroker.v1.EndedLease.start_time:type_name -> google.protobuf.Timestamp
+	15, // 10: browserbroker.v1.EndedLease.end_time:type_name -> google.protobuf.Timestamp
+	18, // 11: browserbroker.v1.EndedLease.end:type_name -> browserbroker.v1.LeaseEnd
+	3,  // 12: browserbroker.v1.InspectService.InspectLease:input_type -> browserbroker.v1.InspectLeaseRequest
+	5,  // 13: browserbroker.v1.InspectService.TakeScreenshot:input_type -> browserbroker.v1.TakeScreenshotRequest
+	7,  // 14: browserbroker.v1.InspectService.GetCookies:input_type -> browserbroker.v1.GetCookiesRequest
+	9,  // 15: browserbroker.v1.InspectService.AwaitHandoff:input_type -> browserbroker.v1.AwaitHandoffRequest
+	11, // 16: browserbroker.v1.InspectService.ListEndedLeases:input_type -> browserbroker.v1.ListEndedLeasesRequest
+	4,  // 17: browserbroker.v1.InspectService.InspectLease:output_type -> browserbroker.v1.InspectLeaseResponse
+	6,  // 18: browserbroker.v1.InspectService.TakeScreenshot:output_type -> browserbroker.v1.TakeScreenshotResponse
+	8,  // 19: browserbroker.v1.InspectService.GetCookies:output_type -> browserbroker.v1.GetCookiesResponse
+	10, // 20: browserbroker.v1.InspectService.AwaitHandoff:output_type -> browserbroker.v1.AwaitHandoffResponse
+	12, // 21: browserbroker.v1.InspectService.ListEndedLeases:output_type -> browserbroker.v1.ListEndedLeasesResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_inspect_service_proto_init() }
@@ -888,7 +1121,7 @@ func file_browserbroker_v1_inspect_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_inspect_service_proto_rawDesc), len(file_browserbroker_v1_inspect_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

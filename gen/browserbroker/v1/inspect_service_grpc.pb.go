@@ -19,17 +19,18 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	InspectService_InspectLease_FullMethodName   = "/browserbroker.v1.InspectService/InspectLease"
-	InspectService_TakeScreenshot_FullMethodName = "/browserbroker.v1.InspectService/TakeScreenshot"
-	InspectService_GetCookies_FullMethodName     = "/browserbroker.v1.InspectService/GetCookies"
-	InspectService_AwaitHandoff_FullMethodName   = "/browserbroker.v1.InspectService/AwaitHandoff"
+	InspectService_InspectLease_FullMethodName    = "/browserbroker.v1.InspectService/InspectLease"
+	InspectService_TakeScreenshot_FullMethodName  = "/browserbroker.v1.InspectService/TakeScreenshot"
+	InspectService_GetCookies_FullMethodName      = "/browserbroker.v1.InspectService/GetCookies"
+	InspectService_AwaitHandoff_FullMethodName    = "/browserbroker.v1.InspectService/AwaitHandoff"
+	InspectService_ListEndedLeases_FullMethodName = "/browserbroker.v1.InspectService/ListEndedLeases"
 )
 
 // InspectServiceClient is the client API for InspectService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Looks into a running lease of the caller's tenant. It needs the lease's id, and not its secret.
+// Looks into the leases of the caller's tenant. It needs a lease's id, and not its secret.
 type InspectServiceClient interface {
 	// Lists the lease's pages, and its latest console lines and requests, with secrets masked.
 	InspectLease(ctx context.Context, in *InspectLeaseRequest, opts ...grpc.CallOption) (*InspectLeaseResponse, error)
@@ -39,6 +40,8 @@ type InspectServiceClient interface {
 	GetCookies(ctx context.Context, in *GetCookiesRequest, opts ...grpc.CallOption) (*GetCookiesResponse, error)
 	// Asks for a person on the web page, and lasts until one has handed the lease back. Leaving withdraws the request.
 	AwaitHandoff(ctx context.Context, in *AwaitHandoffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AwaitHandoffResponse], error)
+	// Says how recent leases ended, with or without evidence. It takes an operator. A replica forgets when it restarts.
+	ListEndedLeases(ctx context.Context, in *ListEndedLeasesRequest, opts ...grpc.CallOption) (*ListEndedLeasesResponse, error)
 }
 
 type inspectServiceClient struct {
@@ -107,11 +110,21 @@ func (c *inspectServiceClient) AwaitHandoff(ctx context.Context, in *AwaitHandof
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type InspectService_AwaitHandoffClient = grpc.ServerStreamingClient[AwaitHandoffResponse]
 
+func (c *inspectServiceClient) ListEndedLeases(ctx context.Context, in *ListEndedLeasesRequest, opts ...grpc.CallOption) (*ListEndedLeasesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEndedLeasesResponse)
+	err := c.cc.Invoke(ctx, InspectService_ListEndedLeases_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InspectServiceServer is the server API for InspectService service.
 // All implementations must embed UnimplementedInspectServiceServer
 // for forward compatibility.
 //
-// Looks into a running lease of the caller's tenant. It needs the lease's id, and not its secret.
+// Looks into the leases of the caller's tenant. It needs a lease's id, and not its secret.
 type InspectServiceServer interface {
 	// Lists the lease's pages, and its latest console lines and requests, with secrets masked.
 	InspectLease(context.Context, *InspectLeaseRequest) (*InspectLeaseResponse, error)
@@ -121,6 +134,8 @@ type InspectServiceServer interface {
 	GetCookies(context.Context, *GetCookiesRequest) (*GetCookiesResponse, error)
 	// Asks for a person on the web page, and lasts until one has handed the lease back. Leaving withdraws the request.
 	AwaitHandoff(*AwaitHandoffRequest, grpc.ServerStreamingServer[AwaitHandoffResponse]) error
+	// Says how recent leases ended, with or without evidence. It takes an operator. A replica forgets when it restarts.
+	ListEndedLeases(context.Context, *ListEndedLeasesRequest) (*ListEndedLeasesResponse, error)
 	mustEmbedUnimplementedInspectServiceServer()
 }
 
@@ -142,6 +157,9 @@ func (UnimplementedInspectServiceServer) GetCookies(context.Context, *GetCookies
 }
 func (UnimplementedInspectServiceServer) AwaitHandoff(*AwaitHandoffRequest, grpc.ServerStreamingServer[AwaitHandoffResponse]) error {
 	return status.Error(codes.Unimplemented, "method AwaitHandoff not implemented")
+}
+func (UnimplementedInspectServiceServer) ListEndedLeases(context.Context, *ListEndedLeasesRequest) (*ListEndedLeasesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEndedLeases not implemented")
 }
 func (UnimplementedInspectServiceServer) mustEmbedUnimplementedInspectServiceServer() {}
 func (UnimplementedInspectServiceServer) testEmbeddedByValue()                        {}
@@ -222,6 +240,24 @@ func _InspectService_AwaitHandoff_Handler(srv interface{}, stream grpc.ServerStr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type InspectService_AwaitHandoffServer = grpc.ServerStreamingServer[AwaitHandoffResponse]
 
+func _InspectService_ListEndedLeases_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEndedLeasesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InspectServiceServer).ListEndedLeases(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InspectService_ListEndedLeases_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InspectServiceServer).ListEndedLeases(ctx, req.(*ListEndedLeasesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // InspectService_ServiceDesc is the grpc.ServiceDesc for InspectService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -236,6 +272,10 @@ var InspectService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetCookies",
 			Handler:    _InspectService_GetCookies_Handler,
+		},
+		{
+			MethodName: "ListEndedLeases",
+			Handler:    _InspectService_ListEndedLeases_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

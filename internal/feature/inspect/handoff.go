@@ -20,12 +20,13 @@ type Handoff struct {
 	TakenBy string
 }
 
-// desk is where a lease's workers and people meet.
+// desk is where a lease's workers and people meet. A browser's handlers take its lock.
 type desk struct {
 	mu      sync.Mutex
 	asks    []*ask // oldest first
 	viewers map[string]*Viewer
 	driver  *Viewer
+	dialogs map[string]*Dialog // those that are open, by page
 	changed wait.Change
 }
 
@@ -41,6 +42,21 @@ func (d *desk) change(f func()) {
 	defer d.mu.Unlock()
 	f()
 	d.changed.Notify()
+}
+
+// await waits until holds, which runs with the lock held, is true. It reports false if ctx ended first.
+func (d *desk) await(ctx context.Context, holds func() bool) bool {
+	for {
+		d.mu.Lock()
+		held, changed := holds(), d.changed.Next()
+		d.mu.Unlock()
+		if held {
+			return true
+		}
+		if !wait.On(ctx, changed) {
+			return false
+		}
+	}
 }
 
 // state needs the lock.
@@ -99,22 +115,30 @@ func (l *Lease) note(kind, text string) {
 var errNotDriver = refuse.NotInControl.Errorf("you do not have the lease's mouse and keyboard: take over first")
 
 // TakeOver gives the viewer mouse and keyboard, until it hands back or goes.
-func (v *Viewer) TakeOver() (err error) {
+func (v *Viewer) TakeOver(ctx context.Context) error {
+	v.inputs.Lock() // so that the first input finds its dialogs heard
+	defer v.inputs.Unlock()
+	began, err := v.becomeDriver()
+	if began {
+		v.lease.note("handoff", "a person took over")
+		v.hearDialogs(ctx)
+	}
+	return err
+}
+
+func (v *Viewer) becomeDriver() (began bool, err error) {
 	d := &v.lease.desk
 	d.change(func() {
 		switch {
 		case d.viewers[v.ID] != v:
 			err = errNoViewer
-		case d.driver != nil && d.driver != v:
+		case d.driver == nil:
+			d.driver, began = v, true
+		case d.driver != v:
 			err = refuse.NotInControl.Errorf("another person has taken over this lease")
-		default:
-			d.driver = v
 		}
 	})
-	if err == nil {
-		v.lease.note("handoff", "a person took over")
-	}
-	return err
+	return began, err
 }
 
 // HandBack lets the workers go on that wait for a person.

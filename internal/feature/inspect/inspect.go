@@ -1,5 +1,5 @@
-// Package inspect lets people look into running leases, and take over their mouse and keyboard. It does nothing for a
-// lease until somebody asks.
+// Package inspect lets people look into running leases, take over their mouse and keyboard, and learn how they ended.
+// It asks nothing of a browser until somebody looks.
 package inspect
 
 import (
@@ -21,8 +21,9 @@ import (
 // answerTime is how long a page may take before it is said not to answer.
 const answerTime = 3 * time.Second
 
-// Leases are those that run.
+// Leases are those that run, and the last that have ended.
 type Leases struct {
+	ended      endedLeases
 	recorderOf func(id string) *activity.Recorder
 	byID       sync.Map // of *Lease
 }
@@ -37,10 +38,17 @@ func (all *Leases) Feature() pool.Feature {
 	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return all.join, nil }}
 }
 
-func (all *Leases) join(_ context.Context, l *pool.Lease) error {
-	all.byID.Store(l.ID, &Lease{Tenant: l.Tenant, scope: l.Scope, recorder: all.recorderOf(l.ID)})
-	l.Scope.Use(scope.Hooks{Disposed: func() { all.byID.Delete(l.ID) }})
-	return nil
+func (all *Leases) join(ctx context.Context, placed *pool.Lease) error {
+	l := &Lease{Tenant: placed.Tenant, scope: placed.Scope, recorder: all.recorderOf(placed.ID)}
+	all.byID.Store(placed.ID, l)
+	l.scope.Use(scope.Hooks{
+		Observe:  map[string]scope.Rule{answerDialog: l.leaveDialogToPerson},
+		Disposed: func() { all.byID.Delete(placed.ID) },
+	})
+	if l.recorder == nil {
+		return nil
+	}
+	return l.scope.Watch(ctx, l.watchDialogs)
 }
 
 // get returns a lease that has not been disposed of, or nil.
@@ -105,6 +113,8 @@ func (l *Lease) page(name string) (string, error) {
 
 // describe asks the browser and not the page, which may hang. Its events leave out some changes of title.
 func (l *Lease) describe(ctx context.Context, id string) activity.Title {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
 	var described struct{ TargetInfo activity.Title }
 	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": id}, &described) // it may have closed
 	return described.TargetInfo
@@ -117,7 +127,7 @@ func (l *Lease) Inspect(ctx context.Context, n int) Report {
 	report.Open = make([]Page, len(open))
 	var asking sync.WaitGroup
 	for i, page := range open {
-		titles[i] = l.describe(ctx, page.ID)
+		asking.Go(func() { titles[i] = l.describe(ctx, page.ID) })
 		asking.Go(func() {
 			report.Open[i] = Page{ID: page.ID, Number: i + 1, Active: page.ID == active, Problem: l.problem(ctx, page)}
 		})
@@ -146,16 +156,23 @@ func (l *Lease) recall(ctx context.Context, pages []Page, n int, titles []activi
 	return activity.Recall(ctx, l.scope, answering, n, titles)
 }
 
+// problem says why a page's picture may not be live, if it is not.
 func (l *Lease) problem(ctx context.Context, page scope.Page) string {
+	if l.dialog(page.ID) != nil {
+		return "does not answer: a dialog holds it"
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	err := l.scope.Visit(ctx, page.ID, func(s cdp.Session) error {
 		return s.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "0"}, nil)
 	})
+	late := errors.Is(err, context.DeadlineExceeded)
 	switch {
 	case err != nil && page.Crashed:
 		return "crashed"
-	case errors.Is(err, context.DeadlineExceeded):
+	case late && l.scope.Browser().Silence() >= answerTime: // the pool asks a silent one sooner
+		return "does not answer, and neither does its browser"
+	case late:
 		return "does not answer: a script, a dialog or a navigation holds it"
 	}
 	return ""
@@ -174,16 +191,21 @@ func (l *Lease) Screenshot(ctx context.Context, name string, format screen.Forma
 	return picture, nil
 }
 
-// Thumbnail is a small JPEG of the active page, with its title and URL. Either is empty if there is none.
-func (l *Lease) Thumbnail(ctx context.Context, width int) (title activity.Title, jpeg []byte) {
-	id, err := l.page("")
-	if err != nil {
-		return title, nil
+// Thumbnail is a small JPEG of the active page. There is none of a page that has a problem or draws nothing.
+func (l *Lease) Thumbnail(ctx context.Context, width int) (page Page, jpeg []byte) {
+	open := l.scope.Pages()
+	page.ID = l.active(open)
+	i := slices.IndexFunc(open, func(p scope.Page) bool { return p.ID == page.ID })
+	if i < 0 {
+		return page, nil
+	}
+	title := l.describe(ctx, page.ID).Masked(l.recorder)
+	page.Title, page.URL, page.Problem = shown(title.Title), shown(title.URL), l.problem(ctx, open[i])
+	if page.Problem != "" {
+		return page, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	title = l.describe(ctx, id).Masked(l.recorder)
-	title.Title, title.URL = shown(title.Title), shown(title.URL)
-	jpeg, _ = screen.Thumbnail(ctx, l.scope, id, width)
-	return title, jpeg
+	jpeg, _ = screen.Thumbnail(ctx, l.scope, page.ID, width)
+	return page, jpeg
 }

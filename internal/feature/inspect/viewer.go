@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -15,6 +17,10 @@ const (
 	// maxViewers bounds the screencasts that people add to one lease.
 	maxViewers            = 8
 	viewWidth, viewHeight = 1920, 1200
+	// viewBeat is the longest silence of a stream, so that each end can tell a page at rest from a broken connection.
+	viewBeat = 2 * time.Second
+	// absence is how long a person whose stream has broken keeps mouse and keyboard.
+	absence = time.Minute
 )
 
 // Viewer is one person's live view of a lease.
@@ -24,26 +30,43 @@ type Viewer struct {
 	lease  *Lease
 	person string
 
-	mu     sync.Mutex
-	pinned string       // the page that the person has chosen
-	seen   screen.Frame // the last, without its picture
+	// Guarded by the desk's lock.
+	pinned    string       // the page that the person has chosen
+	page      string       // the page that is being streamed
+	seen      screen.Frame // the last, without its picture
+	streams   int          // how many have begun; only the last counts
+	endStream func()
 
 	inputs sync.Mutex // keeps input in order
 }
 
+// News is how a view stands. It has a picture only if that is new.
+type News struct {
+	Viewer  string  `json:"viewer"`
+	Page    string  `json:"page"`
+	Pinned  bool    `json:"pinned"`
+	Driving bool    `json:"driving"`
+	Dialog  *Dialog `json:"dialog,omitempty"`
+	JPEG    []byte  `json:"jpeg,omitempty"`
+}
+
 var errNoViewer = refuse.NotInControl.Errorf("the live view has ended: open the lease again")
 
-// View adds a viewer. person names it to others. Close must follow.
-func (l *Lease) View(person string) (*Viewer, error) {
-	v, d := &Viewer{ID: rand.Text(), lease: l, person: person}, &l.desk
+// View finds the viewer whose stream broke, or else adds one. person names it to others. Follow must follow.
+func (l *Lease) View(person, formerID string) (*Viewer, error) {
+	d := &l.desk
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if v := d.viewers[formerID]; v != nil && v.person == person {
+		return v, nil
+	}
 	if len(d.viewers) >= maxViewers {
 		return nil, refuse.Limit.Errorf("the lease has %d live views open already", maxViewers)
 	}
 	if d.viewers == nil {
 		d.viewers = map[string]*Viewer{}
 	}
+	v := &Viewer{ID: rand.Text(), lease: l, person: person, endStream: func() {}}
 	d.viewers[v.ID] = v
 	return v, nil
 }
@@ -58,52 +81,105 @@ func (l *Lease) Viewer(id string) (*Viewer, error) {
 	return nil, errNoViewer
 }
 
-// Follow streams frames until ctx or the lease ends. It calls idle at each interval, with the page that it is on.
-func (v *Viewer) Follow(ctx context.Context, show func(screen.Frame), idle func(pageID string)) {
+// Follow streams news until tell fails, ctx or the lease ends, or the viewer closes or gets another stream.
+func (v *Viewer) Follow(ctx context.Context, tell func(News) error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(v.lease.scope.Context(), cancel)()
-	screen.Follow(ctx, v.lease.scope, screen.Stream{
-		MaxWidth: viewWidth, MaxHeight: viewHeight,
-		Choose: func() string {
-			id := v.choose()
-			idle(id)
-			return id
-		},
-		Show: func(frame screen.Frame) {
-			v.mu.Lock()
-			v.seen, v.seen.JPEG = frame, nil
-			v.mu.Unlock()
-			show(frame)
-		},
+	defer v.streamEnded(v.beginStream(cancel))
+
+	v.choose()
+	frames := make(chan screen.Frame)
+	defer wait.Background(func(ctx context.Context) {
+		screen.Follow(ctx, v.lease.scope, screen.Stream{
+			MaxWidth: viewWidth, MaxHeight: viewHeight, Choose: v.choose,
+			Show: func(frame screen.Frame) { wait.Send(ctx, frames, frame) },
+		})
+	})()
+	for frame := (screen.Frame{}); ctx.Err() == nil; {
+		news, changed := v.news(frame)
+		if tell(news) != nil {
+			return
+		}
+		frame = screen.Frame{}
+		select {
+		case frame = <-frames:
+		case <-changed:
+		case <-time.After(viewBeat):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// news takes a frame, which may be zero, for seen.
+func (v *Viewer) news(frame screen.Frame) (News, <-chan struct{}) {
+	d := &v.lease.desk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	news := News{
+		Viewer: v.ID, Page: v.page, Pinned: v.page != "" && v.page == v.pinned, Driving: d.driver == v, Dialog: d.dialogs[v.page],
+	}
+	if frame.JPEG != nil && frame.PageID == v.page {
+		news.JPEG = frame.JPEG
+		v.seen, v.seen.JPEG = frame, nil
+	}
+	return news, d.changed.Next()
+}
+
+// beginStream ends the stream before, which a cut may have left open.
+func (v *Viewer) beginStream(end func()) (number int) {
+	v.lease.desk.change(func() {
+		v.endStream()
+		v.streams++
+		v.endStream, number = end, v.streams
+	})
+	return number
+}
+
+// streamEnded closes the viewer, unless it gets another stream. Only a driver is waited for.
+func (v *Viewer) streamEnded(number int) {
+	d := &v.lease.desk
+	closeUnlessBack := func() {
+		if v.streams == number {
+			v.close()
+		}
+	}
+	d.change(func() {
+		if d.driver == v {
+			time.AfterFunc(absence, func() { d.change(closeUnlessBack) })
+		} else {
+			closeUnlessBack()
+		}
 	})
 }
 
 func (v *Viewer) choose() string {
 	pages := v.lease.scope.Pages()
-	v.mu.Lock()
-	pinned := v.pinned
-	v.mu.Unlock()
-	if slices.ContainsFunc(pages, func(p scope.Page) bool { return p.ID == pinned }) {
-		return pinned
+	id := v.lease.active(pages)
+	d := &v.lease.desk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.ContainsFunc(pages, func(p scope.Page) bool { return p.ID == v.pinned }) {
+		id = v.pinned
 	}
-	return v.lease.active(pages)
+	if id != v.page {
+		v.page = id
+		d.changed.Notify()
+	}
+	return id
 }
 
 // Pin keeps the view on a page while that is open. With no page, it follows the active one.
-func (v *Viewer) Pin(pageID string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.pinned = pageID
-}
+func (v *Viewer) Pin(pageID string) { v.lease.desk.change(func() { v.pinned = pageID }) }
 
 // Close gives up mouse and keyboard. A worker that waits for a person goes on waiting, since the job may be half done.
-func (v *Viewer) Close() {
+func (v *Viewer) Close() { v.lease.desk.change(v.close) }
+
+func (v *Viewer) close() {
 	d := &v.lease.desk
-	d.change(func() {
-		delete(d.viewers, v.ID)
-		if d.driver == v {
-			d.driver = nil
-		}
-	})
+	v.endStream()
+	delete(d.viewers, v.ID)
+	if d.driver == v {
+		d.driver = nil
+	}
 }

@@ -61,8 +61,11 @@ func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServ
 			}
 			return admin.RevokeLease(r.Context(), &pb.RevokeLeaseRequest{Id: r.PathValue("id"), Message: words.Message})
 		}),
+		"GET /ui/api/ended": forPage(func(r *http.Request) (any, error) {
+			return s.leases.ListEndedLeases(r.Context(), &pb.ListEndedLeasesRequest{Id: r.URL.Query().Get("id")})
+		}),
 		"GET /ui/api/evidence": forPage(func(r *http.Request) (any, error) {
-			return stored.ListEvidence(r.Context(), &pb.ListEvidenceRequest{})
+			return searchEvidence(r.Context(), stored, r.URL.Query().Get("search"), r.URL.Query().Get("after"))
 		}),
 		"GET /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
 			return stored.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
@@ -119,8 +122,8 @@ func (s *page) thumbnail(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	title, jpeg := l.Thumbnail(r.Context(), thumbnailWidth)
-	return map[string]any{"title": title.Title, "url": title.URL, "jpeg": jpeg}, nil
+	active, jpeg := l.Thumbnail(r.Context(), thumbnailWidth)
+	return map[string]any{"title": active.Title, "url": active.URL, "problem": active.Problem, "jpeg": jpeg}, nil
 }
 
 // serveEvidenceFile names no type, so that no browser would run what a page has written.

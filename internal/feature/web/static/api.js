@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{askTime?: string, message: string, taken: boolean, takenBy: string}} Handoff
- * @typedef {{reason: string, message: string}} End
+ * @typedef {{reason: string, message: string, warning: string}} End
  * @typedef {Record<string, string>} Labels
  * @typedef {{labels: Labels, borrow: boolean, exclusive: boolean, profile: string, reuse: string,
  *   evidence?: {mode: string, video: boolean, bodies: boolean}}} Options
@@ -15,13 +15,16 @@
  *   missingReplicas: {name: string, address: string, error: string}[],
  *   tenants: {name: string, quota: number, leases: number, queued: number}[],
  *   caller?: {tenant: string, token: string, allTenants: boolean}}} Status
- * @typedef {{status: Status, leases: Lease[], history: {leases: number, queued: number}[]}} State
+ * @typedef {{id: string, tenant: string, labels: Labels, browserId: string, startTime: string, endTime: string, end: End,
+ *   recorded: boolean}} EndedLease
+ * @typedef {{status: Status, leases: Lease[], ended: EndedLease[], history: {leases: number, queued: number}[]}} State
  * @typedef {{id: string, number: number, title: string, url: string, active: boolean, problem: string}} Page
  * @typedef {{time: string, page: number, level: string, text: string, source: string}} ConsoleLine
  * @typedef {{time: string, page: number, method: string, url: string, status: number, error: string, duration?: string}} PageRequest
  * @typedef {{pages: Page[], console: ConsoleLine[], requests: PageRequest[], recorded: boolean}} Report
+ * @typedef {{name: string, sizeBytes: string}} EvidenceFile
  * @typedef {{id: string, tenant: string, labels: Labels, startTime: string, endTime: string, end: End, exitCode?: number,
- *   files: {name: string, sizeBytes: string}[], notes: string[]}} Evidence
+ *   files: EvidenceFile[], notes: string[]}} Evidence
  * @typedef {{node: HTMLElement, update: (state: State) => void}} View
  */
 
@@ -54,15 +57,24 @@ export class Refusal extends Error {
 export const explain = error => error instanceof Refusal ? error.message : 'The broker does not answer.';
 
 /**
- * @param {string[]} path
- * @param {{method?: string, body?: object, after?: string, signal?: AbortSignal}} options
+ * Is for a catch: what the broker does not have is undefined.
+ * @param {unknown} error
  */
-export async function request(path, { body, method = body ? 'POST' : 'GET', after, signal = AbortSignal.timeout(20_000) } = {}) {
+export function unlessMissing(error) {
+  if (error instanceof Refusal && error.status === 404) return undefined;
+  throw error;
+}
+
+/**
+ * @param {string[]} path
+ * @param {{method?: string, body?: object, query?: Record<string, string>, signal?: AbortSignal, keepalive?: boolean}} options
+ */
+export async function request(path, { body, method = body ? 'POST' : 'GET', query, signal = AbortSignal.timeout(20_000), keepalive } = {}) {
   const headers = new Headers(body && { 'Content-Type': 'application/json' });
   if (token.get()) headers.set('Authorization', `Bearer ${token.get()}`);
-  const url = `ui/api/${path.map(encodeURIComponent).join('/')}${after ? `?${new URLSearchParams({ after })}` : ''}`;
+  const url = `ui/api/${path.map(encodeURIComponent).join('/')}${query ? `?${new URLSearchParams(query)}` : ''}`;
   // With the page's own policy, some browsers would send "Origin: null", which the broker refuses.
-  const response = await fetch(url, { method, headers, signal, body: body && JSON.stringify(body), referrerPolicy: 'same-origin' });
+  const response = await fetch(url, { method, headers, signal, keepalive, body: body && JSON.stringify(body), referrerPolicy: 'same-origin' });
   if (!response.ok) throw new Refusal(response.status, await response.text());
   return response;
 }
@@ -75,7 +87,7 @@ export async function listLeases() {
   const leases = [];
   let after = '';
   do {
-    const page = await ask(['leases'], { after });
+    const page = await ask(['leases'], { query: { after } });
     leases.push(...page.leases);
     after = page.nextPageToken;
   } while (after);
@@ -85,11 +97,13 @@ export async function listLeases() {
 /**
  * Reads a stream of one JSON value on each line.
  * @param {Response} response
+ * @param {() => void} heard is called for each piece, since a picture may be long in coming
  * @returns {AsyncGenerator<any>}
  */
-export async function* lines(response) {
+export async function* lines(response, heard) {
   const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = '', piece = await reader.read(); !piece.done; piece = await reader.read()) {
+    heard();
     const whole = (rest + piece.value).split('\n');
     rest = whole.pop() ?? '';
     for (const line of whole) yield JSON.parse(line);

@@ -1,10 +1,12 @@
 // Keeps the broker's state fresh, signs in, and shows the view that the address names.
 import { Refusal, ask, explain, listLeases, token } from './api.js';
-import { el, fill, part, pause, refill } from './dom.js';
+import { el, fill, part, refill } from './dom.js';
+import { lostBrowsers } from './ended.js';
 import { evidenceList } from './evidence.js';
 import { leaseView } from './lease.js';
 import { overview } from './overview.js';
-import { linkTo, nameOf } from './words.js';
+import { pause } from './retry.js';
+import { clock, linkTo, nameOf } from './words.js';
 
 /** @import {State, View} from './api.js' */
 
@@ -40,9 +42,13 @@ function showHealth(tone, text) {
 }
 
 /** @param {State} state */
-function showHeader({ status, leases }) {
+function showHeader({ status, leases, ended }) {
+  const lost = lostBrowsers(ended);
   if (status.draining) showHealth('warn', 'Draining');
-  else showHealth(status.ready ? 'good' : 'bad', status.ready ? 'Ready' : 'No browser');
+  else if (!status.ready) showHealth('bad', 'No browser');
+  else if (lost.length) showHealth('warn', 'Lost a browser');
+  else if (status.browsers.some(browser => browser.error)) showHealth('warn', 'A browser does not answer');
+  else showHealth('good', 'Ready');
   const { caller } = status;
   refill(part('#caller'), caller && `${caller.token} · ${caller.allTenants ? 'all tenants' : caller.tenant}`);
   part('#sign-out').hidden = !caller;
@@ -51,6 +57,8 @@ function showHeader({ status, leases }) {
     ...waiting.filter(({ id }) => location.hash !== linkTo(id)).map(({ id, options, handoff }) => el('p', 'alert warn',
       el('strong', {}, el('bdi', {}, nameOf(id, options.labels)), ' needs a person'), el('bdi', 'clip', handoff?.message),
       el('a', { className: 'button', href: linkTo(id) }, 'Open'))),
+    ...lost.map(({ browserId, endTime, end }) => el('p', 'alert bad',
+      el('strong', {}, `The browser ${browserId} was lost at ${clock(endTime)}`), el('span', 'clip', end.message))),
     ...status.missingReplicas.map(({ name, address, error }) => el('p', 'alert bad',
       el('strong', {}, `The replica ${name || address} does not answer`), el('span', 'clip', error))));
   document.title = `${waiting.length ? '● Needs a person' : `${status.leases}/${status.maxLeases}`} · Browser Broker`;
@@ -86,9 +94,9 @@ function signIn(refusal) {
 }
 
 async function refresh() {
-  const [status, leases] = await Promise.all([ask(['status']), listLeases()]);
+  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listLeases(), ask(['ended'])]);
   const history = [...state?.history ?? [], { leases: status.leases, queued: status.queued }].slice(-historyLength);
-  state = { status, leases, history };
+  state = { status, leases, ended, history };
   part('nav').hidden = false;
   showHeader(state);
   if (view) view.update(state);

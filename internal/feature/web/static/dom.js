@@ -79,50 +79,22 @@ export const pill = (tone, text) => el('span', `pill ${tone}`, text);
 
 /**
  * Asks before something that cannot be undone.
+ * @param {AbortSignal} signal withdraws the question, which must not outlive the view that it is about
  * @param {string} question
  * @param {string} action the button's words
  * @param {Child[]} details
  * @returns {Promise<boolean>}
  */
-export function confirmed(question, action, ...details) {
+export function confirmed(signal, question, action, ...details) {
   const cancel = el('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel');
   /** @type {HTMLDialogElement} */
   const dialog = el('dialog', { ariaLabel: question }, el('form', { method: 'dialog' }, el('h2', {}, question), ...details,
     el('div', 'actions', cancel, el('button', { className: 'danger solid', value: 'yes' }, action))));
   document.body.append(dialog);
   dialog.showModal();
+  signal.addEventListener('abort', () => dialog.close());
   return new Promise(resolve => dialog.addEventListener('close', () => {
     dialog.remove();
-    resolve(dialog.returnValue === 'yes');
+    resolve(dialog.returnValue === 'yes' && !signal.aborted);
   }));
-}
-
-/**
- * Waits, but no longer than until signal aborts or the tab comes into view.
- * @param {number} ms
- * @param {AbortSignal} signal
- */
-export const pause = (ms, signal) => new Promise(resolve => {
-  const over = new AbortController();
-  const timer = setTimeout(done, ms);
-  function done() {
-    over.abort();
-    clearTimeout(timer);
-    resolve(undefined);
-  }
-  signal.addEventListener('abort', done, { signal: over.signal });
-  document.addEventListener('visibilitychange', done, { signal: over.signal });
-});
-
-/**
- * Runs step again and again while somebody looks. Whatever makes it fail, the page's header tells of.
- * @param {number} ms between two runs
- * @param {AbortSignal} signal
- * @param {() => Promise<unknown>} step
- */
-export async function repeat(ms, signal, step) {
-  while (!signal.aborted) {
-    if (!document.hidden) await step().catch(() => {});
-    await pause(ms, signal);
-  }
 }

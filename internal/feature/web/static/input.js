@@ -1,4 +1,4 @@
-// Turns a person's mouse and keyboard into input for a lease's page.
+// Turns a person's mouse, finger and keyboard into input for a lease's page.
 
 /** @typedef {{type: string} & Record<string, string | number>} Input */
 
@@ -32,6 +32,19 @@ export function captureInput(picture, keys, { active, send, leave }) {
     send({ type: 'wheel', ...at(event), deltaX: event.deltaX, deltaY: event.deltaY });
   }, { passive: false });
 
+  // A tap comes as a click. A finger that moves scrolls what it first touched.
+  /** @type {{first: PointerEvent, last: PointerEvent} | undefined} */
+  let touch;
+  picture.addEventListener('pointerdown', event => {
+    touch = event.pointerType === 'touch' && event.isPrimary ? { first: event, last: event } : undefined;
+  });
+  picture.addEventListener('pointermove', event => {
+    if (!active() || event.pointerId !== touch?.first.pointerId) return;
+    const [before, now] = [at(touch.last), at(event)];
+    send({ type: 'swipe', ...at(touch.first), buttons: 0, deltaX: now.x - before.x, deltaY: now.y - before.y });
+    touch.last = event;
+  });
+
   /** @param {KeyboardEvent} event */
   function key(event) {
     const shortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState('AltGraph');
@@ -56,4 +69,9 @@ export function captureInput(picture, keys, { active, send, leave }) {
   }
   keys.addEventListener('input', event => /** @type {InputEvent} */ (event).isComposing || text());
   keys.addEventListener('compositionend', text);
+  keys.addEventListener('paste', event => {
+    event.preventDefault();
+    const pasted = event.clipboardData?.getData('text/plain');
+    if (pasted) send({ type: 'paste', text: pasted });
+  });
 }

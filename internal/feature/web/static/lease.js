@@ -1,52 +1,20 @@
-// One lease: live while it runs, and then its evidence.
-import { ask, explain } from './api.js';
-import { confirmed, el, facts, fill, keyed, refill, repeat, table } from './dom.js';
-import { evidenceView } from './evidence.js';
+// One lease: live while it runs, and then how it ended.
+import { ask } from './api.js';
+import { confirmed, el, facts, fill, keyed, refill } from './dom.js';
+import { endedView } from './ended.js';
+import { consoleEntry, failuresFirst, logPanel, requestEntry } from './logs.js';
+import { problemLine, repeat } from './retry.js';
 import { liveScreen } from './screen.js';
-import { badges, chips, clock, count, nameOf, span } from './words.js';
+import { badges, clock, count, identity, nameOf, span } from './words.js';
 
-/** @import {ConsoleLine, Lease, Page, PageRequest, Report, View} from './api.js' */
-
-/** @param {ConsoleLine} line */
-function consoleRow({ time, page, level, text, source }) {
-  const tone = { error: 'bad', exception: 'bad', assert: 'bad', warning: 'warn' }[level] ?? '';
-  return el('tr', tone, el('td', 'muted', clock(time)), el('td', 'muted', `${page || ''}`), el('td', {}, level),
-    el('td', { className: 'wide', title: source }, text));
-}
-
-/** @param {PageRequest} request */
-function requestRow({ time, page, method, url, status, error, duration }) {
-  return el('tr', error || status >= 400 ? 'bad' : duration ? '' : 'warn', el('td', 'muted', clock(time)), el('td', 'muted', `${page || ''}`),
-    el('td', {}, error.replace('net::ERR_', '') || `${status || ''}`), el('td', {}, duration ? `${Math.round(parseFloat(duration) * 1000)} ms` : 'pending'),
-    el('td', 'wide', `${method} ${url}`.trim()));
-}
-
-/**
- * A table that stays at its newest row, unless it has been scrolled away from there.
- * @param {string} title
- * @param {string[]} headings
- */
-function tail(title, headings) {
-  const body = el('tbody');
-  const box = el('div', { className: 'log', tabIndex: 0, role: 'group', ariaLabel: title }, table(headings, body));
-  return {
-    node: el('section', 'panel', el('h2', {}, title), box),
-    /** @param {HTMLElement[]} rows */
-    show(rows) {
-      const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 8;
-      refill(body, ...rows, !rows.length && el('tr', {}, el('td', { className: 'muted', colSpan: headings.length }, 'Nothing yet.')));
-      if (atEnd) box.scrollTop = box.scrollHeight;
-    },
-  };
-}
+/** @import {Lease, Page, Report, View} from './api.js' */
 
 /** @param {Lease} lease */
 function leaseFacts({ id, tenant, replica, browserId, rung, createTime, contexts, pages, connections, options }) {
   const { labels, evidence } = options;
   const kept = evidence?.mode === 'EVIDENCE_MODE_ALWAYS' ? 'Kept when it ends' : 'Kept if it fails';
   return facts([
-    ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
-    ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
+    ...identity({ id, tenant, labels }),
     ['Age', span(createTime)], ['Browser', replica ? `${replica}/${browserId}` : browserId],
     ['Rung', ['', '1, a context on a shared browser', '2, a browser for launches of its kind', '3, a browser of its own'][rung] ?? ''],
     ['Has', [count(contexts, 'context'), count(pages, 'page'), count(connections, 'client')].join(', ')],
@@ -59,29 +27,35 @@ function leaseFacts({ id, tenant, replica, browserId, rung, createTime, contexts
  * @param {Lease} lease
  * @param {AbortSignal} signal
  */
+async function revoke({ id, tenant, options: { labels } }, signal) {
+  const words = el('input', { maxLength: 250 });
+  const sure = await confirmed(signal, `Revoke the lease ${id}?`, 'Revoke', el('dl', {}, ...facts(identity({ id, tenant, labels }).slice(1))),
+    el('p', 'muted', 'Its pages close at once, and its worker is told.'), el('label', {}, 'Message for the worker (optional)', words));
+  if (sure) await ask(['leases', id, 'revoke'], { body: { message: words.value } });
+}
+
+/**
+ * @param {Lease} lease
+ * @param {AbortSignal} signal
+ */
 function liveView(lease, signal) {
   const { id } = lease;
   const [name, marks, details, notice] = [el('h1', 'clip'), el('div', 'chips'), el('dl'), el('div', { role: 'status' })];
-  const [tabs, address, problem] = [el('div', 'tabs'), el('p', 'address clip'), el('p', { className: 'problem', role: 'alert' })];
-  const consoleLog = tail('Console', ['Time', 'Page', 'Level', 'Message']);
-  const requestLog = tail('Requests', ['Time', 'Page', 'Status', 'Took', 'URL']);
-  const hint = el('p', 'muted');
+  const [tabs, address, hint, task] = [el('div', 'tabs'), el('p', 'address clip'), el('p', 'muted'), el('bdi')];
+  const [consoleLog, requestLog] = [logPanel('Console', { timeOf: clock, follows: true }), logPanel('Requests', { timeOf: clock })];
+  const problem = problemLine();
   /** @type {Page[]} */
   let pages = [];
 
-  /** @param {unknown} error */
-  const failed = error => refill(problem, explain(error));
   /** @param {() => Promise<unknown>} action */
-  const attempt = action => () => action().then(() => refill(problem), failed);
-  const control = el('button', { className: 'solid', onclick: attempt(() => screen.driving ? screen.handBack() : screen.takeOver()) });
+  const attempt = action => () => problem.attempt(action);
+  // Two buttons in two places, so that a second click cannot undo the first.
+  const takeOver = el('button', { className: 'solid', onclick: attempt(() => screen.takeOver()) }, 'Take over');
+  const handBack = el('button', { className: 'solid', onclick: attempt(() => screen.handBack()) }, 'Hand back');
+  const driving = el('p', 'alert accent', el('strong', {}, 'You have mouse and keyboard'), task,
+    el('span', 'muted', 'Escape leaves the picture.'), handBack);
   const unpin = el('button', { className: 'quiet', onclick: attempt(() => screen.show('')) }, 'Follow the active page');
-  const screen = liveScreen(id, signal, { changed: draw, failed, left: () => control.focus() });
-  const revoke = el('button', { className: 'danger', onclick: attempt(async () => {
-    const words = el('input', { maxLength: 250 });
-    const sure = await confirmed('Revoke this lease?', 'Revoke', el('p', 'muted', 'Its pages close at once, and its worker is told.'),
-      el('label', {}, 'Message for the worker (optional)', words));
-    if (sure) await ask(['leases', id, 'revoke'], { body: { message: words.value } });
-  }) }, 'Revoke');
+  const screen = liveScreen(id, signal, { changed: draw, problem, left: () => handBack.focus() });
 
   const showTabs = keyed(tabs, page => page.id, (/** @type {Page} */ { id }) => {
     const node = el('button', { onclick: attempt(() => screen.show(id)) });
@@ -89,7 +63,7 @@ function liveView(lease, signal) {
       node,
       /** @param {Page} page */
       update({ number, title, url }) {
-        node.ariaPressed = `${id === screen.page}`;
+        node.ariaPressed = `${id === screen.now.page}`;
         refill(node, el('span', 'muted', `${number}`), el('bdi', 'clip', title || url));
       },
     };
@@ -100,37 +74,37 @@ function liveView(lease, signal) {
     refill(name, el('bdi', {}, nameOf(id, options.labels)));
     refill(marks, ...badges(lease));
     refill(details, ...leaseFacts(lease));
-    refill(control, screen.driving ? 'Hand back' : 'Take over');
-    control.disabled = !screen.connected();
-    unpin.hidden = !screen.pinned;
+    takeOver.disabled = !screen.connected || screen.now.driving;
+    driving.hidden = !screen.now.driving;
+    unpin.hidden = !screen.now.pinned;
     showTabs(pages);
-    const shown = pages.find(page => page.id === screen.page);
-    refill(address, shown?.problem && el('strong', 'problem', `${shown.problem} · `), el('bdi', {}, shown?.url || '\u00a0'));
-    const asked = handoff?.askTime && el('bdi', {}, handoff.message);
-    if (screen.driving) {
-      refill(notice, el('p', 'alert accent', el('strong', {}, 'You have mouse and keyboard'), asked, el('span', 'muted', 'Escape leaves the picture.')));
-    } else if (handoff?.taken) {
-      refill(notice, el('p', 'alert accent', el('strong', {}, `${handoff.takenBy || 'A person'} has taken over`), asked));
-    } else {
-      refill(notice, handoff && el('p', 'alert warn', el('strong', {}, 'The worker is waiting for a person'), asked));
-    }
+    const shown = pages.find(page => page.id === screen.now.page);
+    screen.doubt(shown?.problem ?? '');
+    refill(address, el('bdi', {}, shown?.url || '\u00a0'));
+    refill(task, handoff?.message);
+    const asked = el('bdi', {}, handoff?.message);
+    if (screen.now.driving) refill(notice);
+    else if (handoff?.taken) refill(notice, el('p', 'alert accent', el('strong', {}, `${handoff.takenBy || 'A person'} has taken over`), asked));
+    else refill(notice, handoff && el('p', 'alert warn', el('strong', {}, 'The worker is waiting for a person'), asked));
   }
 
-  repeat(1500, signal, async () => {
+  const unreported = repeat(1500, signal, async () => {
     /** @type {Report} */
     const report = await ask(['leases', id]);
     ({ pages } = report);
-    consoleLog.show(report.console.map(consoleRow));
-    requestLog.show(report.requests.map(requestRow));
-    refill(hint, !report.recorded && 'This is what the open pages remember. A lease with evidence also shows pending requests.');
+    consoleLog.show(report.console.map(consoleEntry));
+    requestLog.show(failuresFirst(report.requests.map(requestEntry).reverse()));
+    refill(hint, report.recorded ? 'These are the latest 100 of each. Its evidence has the rest.'
+      : 'These are the latest 100 of each that the open pages remember. A lease with evidence also shows pending requests.');
     draw();
   });
+  const actions = el('div', 'actions', takeOver, el('button', { className: 'danger', onclick: attempt(() => revoke(lease, signal)) }, 'Revoke'));
   return {
-    node: el('div', {}, el('div', 'heading', name, marks, el('div', 'actions', control, revoke)), notice, problem,
+    node: el('div', {}, el('div', 'heading', name, marks, actions), notice, driving, problem.node,
       el('div', 'split',
         el('section', { className: 'panel window', ariaLabel: 'Live view' }, el('div', 'tab-bar', tabs, unpin), address, screen.node),
         el('section', 'panel', el('h2', {}, 'Lease'), details)),
-      el('div', 'halves', consoleLog.node, requestLog.node), hint),
+      unreported, el('div', 'halves', consoleLog.node, requestLog.node), hint),
     /** @param {Lease} now */
     update(now) {
       lease = now;
@@ -158,7 +132,7 @@ export function leaseView(id, signal) {
         showing = new AbortController();
         const until = AbortSignal.any([signal, showing.signal]);
         live = lease && liveView(lease, until);
-        fill(node, live?.node ?? evidenceView(id, until));
+        fill(node, live?.node ?? endedView(id, until));
       }
       if (lease) live?.update(lease);
     },

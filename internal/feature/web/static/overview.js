@@ -1,7 +1,9 @@
 // Capacity, the queue, the browsers, and a card for each lease.
 import { ask } from './api.js';
-import { el, keyed, refill, repeat } from './dom.js';
-import { badges, chips, count, linkTo, nameOf, span } from './words.js';
+import { el, keyed, refill } from './dom.js';
+import { endedList } from './ended.js';
+import { repeat } from './retry.js';
+import { badges, chips, count, linkTo, nameOf, notLive, span } from './words.js';
 
 /** @import {Browser, Lease, State, Status, View} from './api.js' */
 
@@ -27,11 +29,11 @@ function chart(values, top) {
 
 /** @param {Browser} browser */
 function browserRow({ id, replica, backend, connected, error, leases, version }) {
+  const problem = error || (connected ? '' : 'not connected');
   return el('li', {},
-    el('span', { className: `light ${connected ? 'good' : 'bad'}`, role: 'img', ariaLabel: connected ? 'connected' : 'not connected' }),
+    el('span', { className: `light ${problem ? 'bad' : 'good'}`, role: 'img', ariaLabel: problem ? 'not answering' : 'connected' }),
     el('strong', {}, replica ? `${replica}/${id}` : id),
-    el('span', { className: connected ? 'muted clip' : 'problem clip', title: error },
-      connected ? `${version?.product} · ${backend}` : error || 'not connected'),
+    el('span', { className: problem ? 'problem clip' : 'muted clip', title: error }, problem || `${version?.product} · ${backend}`),
     el('span', 'figure', count(leases, 'lease')));
 }
 
@@ -65,10 +67,11 @@ function summary() {
 /** @param {Lease} lease */
 function card({ id }) {
   const [picture, blank, marks] = [el('img', { alt: '', hidden: true }), el('span', 'muted'), el('div', 'marks')];
+  const veil = el('p', 'veil');
   const [title, text] = [el('p', 'clip muted'), el('div', 'card-text')];
   const [name, details] = [el('h3'), el('div')];
   text.append(name, title, details);
-  const node = el('li', {}, el('a', { className: 'panel card', href: linkTo(id) }, el('div', 'picture', picture, blank, marks), text));
+  const node = el('li', {}, el('a', { className: 'panel card', href: linkTo(id) }, el('div', 'picture', picture, blank, veil, marks), text));
   let hasPages = false;
   return {
     node,
@@ -81,6 +84,7 @@ function card({ id }) {
       if (!lease.pages) {
         picture.hidden = true;
         refill(title, '\u00a0');
+        refill(veil);
       }
       refill(blank, picture.hidden && (lease.pages ? 'No picture yet' : 'No page open'));
       refill(marks, ...badges(lease));
@@ -95,7 +99,10 @@ function card({ id }) {
     },
     async takePicture() {
       this.pictured = Infinity;
-      const page = await ask(['leases', id, 'thumbnail']).finally(() => { this.pictured = Date.now(); });
+      const page = await ask(['leases', id, 'thumbnail']).catch(() => undefined);
+      this.pictured = Date.now();
+      refill(veil, page?.problem ? notLive(page.problem) : !page?.jpeg && !picture.hidden && 'Not live: no new picture has come');
+      if (!page) return;
       title.title = page.url;
       refill(title, el('bdi', {}, page.title || page.url || '\u00a0'));
       if (!page.jpeg) return;
@@ -112,7 +119,7 @@ function card({ id }) {
 export function overview(signal) {
   const [tiles, grid, total, empty] = [summary(), el('ul', 'cards'), el('span', 'muted'), el('div', 'panel empty')];
   const filter = el('input', { type: 'search', placeholder: 'Filter by label, tenant or id', ariaLabel: 'Filter leases', oninput: draw });
-  const footer = el('footer', 'muted');
+  const [ended, footer] = [endedList(), el('footer', 'muted')];
   const show = keyed(grid, lease => lease.id, card);
   /** @type {Lease[]} */
   let leases = [];
@@ -136,9 +143,11 @@ export function overview(signal) {
     repeat(150, signal, async () => cards.filter(c => c.wantsPicture()).sort((a, b) => a.pictured - b.pictured)[0]?.takePicture());
   }
   return {
-    node: el('div', {}, el('h1', 'unseen', 'Overview'), tiles.node, el('div', 'heading', el('h2', {}, 'Leases ', total), filter), grid, empty, footer),
+    node: el('div', {}, el('h1', 'unseen', 'Overview'), tiles.node, el('div', 'heading', el('h2', {}, 'Leases ', total), filter), grid, empty,
+      ended.node, footer),
     update(state) {
       tiles.update(state);
+      ended.update(state);
       const { version, startTime, replicas } = state.status;
       const draining = replicas.filter(replica => replica.drain && replica.name).map(replica => ` · ${replica.name} is draining`);
       refill(footer, `${version} · up ${span(startTime)}`, replicas.length > 1 && ` · ${replicas.length} replicas`, ...draining);

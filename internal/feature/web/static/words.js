@@ -1,7 +1,8 @@
 // Puts the broker's values into words.
 import { el, pill } from './dom.js';
 
-/** @import {End, Evidence, Labels, Lease} from './api.js' */
+/** @import {End, Labels, Lease} from './api.js' */
+/** @import {Child} from './dom.js' */
 
 /**
  * @param {number} n
@@ -21,7 +22,7 @@ export function span(from, to) {
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
 
-/** @param {string} time */
+/** @param {string | number} time */
 export const clock = time => new Date(time).toLocaleTimeString([], { hour12: false });
 
 /** @param {number} bytes */
@@ -57,9 +58,39 @@ export function badges({ end, handoff, options }) {
   ];
 }
 
-/** @param {Evidence} evidence */
+/** @param {{end: End, exitCode?: number}} lease A release is green only once its job has passed. */
 export function outcome({ end, exitCode }) {
   if (end.reason === 'END_REASON_UNSPECIFIED') return pill('warn', 'unreadable');
   if (end.reason !== 'END_REASON_RELEASED') return pill('bad', reasonOf(end));
-  return exitCode ? pill('bad', `exit code ${exitCode}`) : pill('good', 'released');
+  return exitCode ? pill('bad', `exit code ${exitCode}`) : pill(exitCode === 0 ? 'good' : '', 'released');
 }
+
+/** @param {string} time */
+export const ago = time => el('span', { title: new Date(time).toLocaleString() }, `${span(time)} ago`);
+
+/**
+ * What is said of any lease.
+ * @param {{id: string, tenant: string, labels: Labels}} lease
+ * @returns {[string, Child][]}
+ */
+export const identity = ({ id, tenant, labels }) => [
+  ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
+  ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
+];
+
+/**
+ * The first cell of a list's row.
+ * @param {string} href
+ * @param {string} name
+ * @param {(string | false | undefined)[]} details
+ */
+export const nameCell = (href, name, ...details) => [
+  el('a', { className: 'clip', href }, el('bdi', {}, name)), el('bdi', 'muted clip', details.filter(Boolean).join(' · ')),
+];
+
+/** @param {{id: string, tenant: string, labels: Labels}} lease */
+export const leaseCell = ({ id, tenant, labels }) =>
+  nameCell(linkTo(id), nameOf(id, labels), tenant !== 'default' && tenant, labels.job && labels.worker, id);
+
+/** @param {string} problem a page's */
+export const notLive = problem => `Not live: the page ${problem}`;

@@ -1,0 +1,80 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+)
+
+const limePage = `<!doctype html><body style="background:lime">`
+
+// codeField has a box for each digit, as login pages do. Only its paste handler fills more than one.
+const codeField = `<!doctype html><script>
+for (let i = 0; i < 6; i++) document.write('<input class=box maxlength=1 size=1>');
+const boxes = document.querySelectorAll('.box');
+boxes[0].onpaste = event => {
+	event.preventDefault();
+	[...event.clipboardData.getData('text')].forEach((digit, i) => boxes[i].value = digit);
+};</script>`
+
+// doing lets a script cause something.
+func doing(f func()) http.Handler {
+	return http.HandlerFunc(func(http.ResponseWriter, *http.Request) { f() })
+}
+
+func TestTakingOver(t *testing.T) {
+	t.Parallel()
+	b := start(t, "--shared-clipboard")
+	relay, other := h.NewRelay(t, b.HTTPAddr), h.NewSite(t, h.Routes{"/boxes": h.HTML(codeField)})
+	site := h.NewSite(t, h.Routes{
+		"/code": h.HTML(codeField + `<body style="background:lime;height:300vh"><input id=plain>` +
+			`<iframe id=near height=40 src="` + other.URL + `/boxes"></iframe><iframe id=far height=40 src="` + other.CrossURL + `/boxes"></iframe>`),
+		"/cut": doing(relay.Cut), "/freeze": doing(relay.Freeze),
+	})
+	play(t, start(t), b, "takeover.js", "SITE="+site.URL, "PAGE=http://"+relay.Addr+"/")
+}
+
+func TestFailingBrowsers(t *testing.T) {
+	t.Parallel()
+	b := start(t, "--browser-timeout", "10m")
+	signal := func(s syscall.Signal) http.Handler { return doing(func() { b.Descendants().Signal(s) }) }
+	site := h.NewSite(t, h.Routes{
+		"/lime": h.HTML(limePage), "/freeze": signal(syscall.SIGSTOP), "/thaw": signal(syscall.SIGCONT), "/kill": signal(syscall.SIGKILL),
+	})
+	play(t, start(t), b, "truth.js", "SITE="+site.URL)
+}
+
+func TestEvidence(t *testing.T) {
+	t.Parallel()
+	data := h.TempDir(t)
+	storeOldEvidence(t, data, 120)
+	site := h.NewSite(t, h.Routes{
+		"/lime":   h.HTML(limePage),
+		"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }),
+	})
+	play(t, start(t), start(t, "--data-dir", data), "evidence.js", "SITE="+site.URL)
+}
+
+// storeOldEvidence copies what a released broker has stored, as the jobs old-0, old-1 and so on.
+func storeOldEvidence(t *testing.T, data string, n int) {
+	t.Helper()
+	sample := h.Path(t, "e2e/upgrade/testdata/bcd25cb/data/evidence/web/upgl67niixn5")
+	manifest, err := os.ReadFile(filepath.Join(sample, "evidence.json"))
+	h.Check(t, err)
+	for i := range n {
+		dir := filepath.Join(data, "evidence", "default", fmt.Sprintf("lease%07d", i))
+		h.Check(t, os.CopyFS(dir, os.DirFS(sample)))
+		named := strings.Replace(string(manifest), `"labels": {`, `"former": {`, 1)
+		named = strings.Replace(named, "{", fmt.Sprintf(`{"labels": {"job": "old-%d"},`, i), 1)
+		h.Check(t, os.WriteFile(filepath.Join(dir, "evidence.json"), []byte(named), 0o600))
+		saved := time.Now().Add(time.Duration(i-n) * time.Minute)
+		h.Check(t, os.Chtimes(dir, saved, saved))
+	}
+}

@@ -1,0 +1,83 @@
+// The files of a lease or a test: screenshots, video, console, requests and events, on one timeline.
+import { request } from './api.js';
+import { el } from './dom.js';
+import { failuresFirst, logPanel, parseHar, parseLog } from './logs.js';
+import { persist, problemLine } from './retry.js';
+import { timeline } from './timeline.js';
+import { size } from './words.js';
+
+/**
+ * @import {EvidenceFile} from './api.js'
+ * @import {Entry} from './logs.js'
+ */
+
+/** @type {{title: string, file: string, parse: (text: string) => Entry[]}[]} */
+const logs = [
+  { title: 'Console', file: 'console.log', parse: parseLog },
+  { title: 'Requests', file: 'network.har', parse: text => failuresFirst(parseHar(text)) },
+  { title: 'Events', file: 'events.log', parse: parseLog },
+];
+
+/**
+ * @param {{id: string, startTime: string, endTime: string, files: EvidenceFile[], notes: string[]}} evidence
+ * @param {HTMLElement} about a panel that says whose it is
+ * @param {AbortSignal} signal
+ */
+export function recording({ id, startTime, endTime, files, notes }, about, signal) {
+  const [start, end, names] = [Date.parse(startTime), Date.parse(endTime), files.map(file => file.name)];
+  const screenshots = names.filter(name => name.endsWith('.jpg')).sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+  const videoName = names.find(name => name.endsWith('.webm'));
+  const video = el('video', { controls: true, muted: true });
+  const axis = timeline(start, end, [...videoName ? ['Video'] : [], ...logs.map(log => log.title)], choose);
+  const panels = logs.map(({ title }) => logPanel(title, { timeOf: axis.timeOf, choose }));
+
+  // A video begins when a page first draws, and lasts until the end.
+  const videoStart = () => end - video.duration * 1000;
+  /** @param {number} time */
+  function point(time) {
+    axis.point(time);
+    for (const panel of panels) panel.point(time);
+  }
+  /** @param {number} time */
+  function choose(time) {
+    point(time);
+    if (Number.isFinite(video.duration)) video.currentTime = Math.max(0, time - videoStart()) / 1000;
+  }
+  video.addEventListener('loadedmetadata', () => axis.draw('Video', [{ time: videoStart(), took: video.duration * 1000, tone: 'accent' }]));
+  video.addEventListener('timeupdate', () => video.paused || point(videoStart() + video.currentTime * 1000));
+
+  /** @param {string} name */
+  const read = name => request(['evidence', id, name], { signal });
+  /** @type {(name: string, type: string) => Promise<string>} A link cannot carry the token. */
+  const urlOf = async (name, type) => {
+    const url = URL.createObjectURL(new Blob([await (await read(name)).blob()], { type }));
+    signal.addEventListener('abort', () => URL.revokeObjectURL(url));
+    return url;
+  };
+  /** @type {(media: HTMLImageElement | HTMLVideoElement, name: string, type: string) => HTMLElement} */
+  const figure = (media, name, type) => {
+    const link = el('a', { target: '_blank', title: 'Open at full size' }, name);
+    return el('figure', 'panel', media, persist(signal, async () => { media.src = link.href = await urlOf(name, type); }), el('figcaption', {}, link));
+  };
+  const media = [
+    ...screenshots.map(name => figure(el('img', { alt: `Last screenshot, ${name}` }), name, 'image/jpeg')),
+    ...videoName ? [figure(video, videoName, 'video/webm')] : [],
+  ];
+  logs.forEach(({ title, file, parse }, i) => panels[i].node.append(persist(signal, async () => {
+    const entries = names.includes(file) ? parse(await (await read(file)).text()) : [];
+    axis.draw(title, entries);
+    panels[i].show(entries);
+    panels[i].showFirstFailure();
+  })));
+
+  const problem = problemLine();
+  /** @param {string} name */
+  const download = name => problem.attempt(async () => el('a', { href: await urlOf(name, 'application/octet-stream'), download: `${id}-${name}` }).click());
+  const downloads = el('section', 'panel', el('h2', {}, 'Files'), el('ul', 'rows files', ...files.map(({ name, sizeBytes }) => el('li', {},
+    el('button', { className: 'link', ariaLabel: `Download ${name}`, onclick: () => download(name) }, name),
+    el('span', 'figure', size(Number(sizeBytes)))))), problem.node);
+  const [consoleLog, requestLog, eventLog] = panels.map(panel => panel.node);
+  return el('div', 'recording', ...notes.map(note => el('p', 'alert warn', note)),
+    el('div', 'split', media.length ? el('div', 'gallery', ...media) : el('div', 'panel empty muted', 'There is no screenshot.'), about),
+    axis.node, el('div', 'halves', consoleLog, requestLog), el('div', 'halves', eventLog, downloads));
+}
