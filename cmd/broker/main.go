@@ -36,7 +36,9 @@ func newCommand(run func(*config) error) *cobra.Command {
 Every flag is also a variable (--max-leases is BROKER_MAX_LEASES) and a key in the
 --config file (max-leases). A flag wins over a variable, and a variable over the file.
 
-SIGTERM or Ctrl-C lets running leases finish first. A second one stops at once.`,
+SIGTERM or Ctrl-C lets running leases finish first. A second one stops at once.
+
+"broker service install" with the same flags starts a broker whenever you log in.`,
 		Version:           version.String(),
 		Args:              cobra.NoArgs,
 		SilenceErrors:     true,
@@ -48,6 +50,7 @@ SIGTERM or Ctrl-C lets running leases finish first. A second one stops at once.`
 	command.Flags().SortFlags = false
 	command.Flags().AddFlagSet(settings)
 	command.SetUsageFunc(usage)
+	command.AddCommand(serviceCommand())
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see broker --help)", err)
 	})

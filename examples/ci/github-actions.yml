@@ -1,6 +1,8 @@
 # Runs a project's Playwright tests on a shared broker, so that the job installs no browser.
-# Copy it to .github/workflows/, and set these in the repository's or the organisation's settings:
+# Copy it to .github/workflows/, copy deploy/github-action to .github/actions/browser-broker, and set these in the
+# repository's or the organisation's settings:
 #   variable BROKER_ADDR       HOST:PORT of the broker, which the runner must be able to reach
+#   variable BROKER_CA         for a private authority only: its PEM certificate
 #   variable BROKERCTL_URL     where you keep the linux_amd64 archive of `make dist`
 #   variable BROKERCTL_SHA256  its checksum, from SHA256SUMS
 #   secret   BROKER_TOKEN      a token with the role `worker`
@@ -31,21 +33,16 @@ jobs:
           node-version: 22
           cache: npm
       - run: npm ci
+      - run: npx playwright install ffmpeg # Playwright's own videos are encoded on the runner
 
-      - name: Install brokerctl
+      - uses: ./.github/actions/browser-broker
         env:
-          BROKERCTL_URL: ${{ vars.BROKERCTL_URL }}
-          BROKERCTL_SHA256: ${{ vars.BROKERCTL_SHA256 }}
-        run: |
-          tools=$(mktemp -d)
-          curl --fail --silent --show-error --location --output "$tools/archive.tar.gz" "$BROKERCTL_URL"
-          echo "$BROKERCTL_SHA256  $tools/archive.tar.gz" | sha256sum --check --quiet
-          tar -xzf "$tools/archive.tar.gz" -C "$tools" --strip-components 1
-          echo "$tools" >>"$GITHUB_PATH"
-
-      - name: Test
-        env:
-          BROKER_ADDR: ${{ vars.BROKER_ADDR }}
-          BROKER_TOKEN: ${{ secrets.BROKER_TOKEN }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-        run: brokerctl run -- npx playwright test --shard "$SHARD"
+        with:
+          command: npx playwright test --workers 2 --shard "$SHARD"
+          options: --slots=2
+          addr: ${{ vars.BROKER_ADDR }}
+          token: ${{ secrets.BROKER_TOKEN }}
+          ca: ${{ vars.BROKER_CA }}
+          brokerctl-url: ${{ vars.BROKERCTL_URL }}
+          brokerctl-sha256: ${{ vars.BROKERCTL_SHA256 }}

@@ -1,21 +1,18 @@
 # Runs a project's Playwright tests on a shared broker, so that the job installs no browser.
-# Copy it into .gitlab-ci.yml, and set these CI/CD variables for the project or its group:
-#   BROKER_ADDR       HOST:PORT of the broker, which the runner must be able to reach
-#   BROKER_TOKEN      a token with the role `worker`; mask it
-#   BROKER_CA_FILE    for a private CA only: its certificate, as a variable of the type File
-#   BROKERCTL_URL     where you keep the linux_amd64 archive of `make dist`
-#   BROKERCTL_SHA256  its checksum, from SHA256SUMS
+# Copy it into .gitlab-ci.yml, copy deploy/gitlab/browser-broker.yml to ci/, and set the variables which that lists.
+# A broker with a private authority needs BROKER_CA_FILE among them.
+include:
+  - local: ci/browser-broker.yml
+
 browser-tests:
+  extends: .browser-broker
   image: node:22
   parallel: 4
   interruptible: true
   timeout: 30m
+  variables:
+    BROKERCTL_COMMAND: npx playwright test --workers 2 --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"
+    BROKERCTL_OPTIONS: --slots=2
   before_script:
-    - tools=$(mktemp -d)
-    - curl --fail --silent --show-error --location --output "$tools/archive.tar.gz" "$BROKERCTL_URL"
-    - echo "$BROKERCTL_SHA256  $tools/archive.tar.gz" | sha256sum --check --quiet
-    - tar -xzf "$tools/archive.tar.gz" -C "$tools" --strip-components 1
-    - export PATH="$tools:$PATH"
     - npm ci
-  script:
-    - brokerctl run -- npx playwright test --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"
+    - npx playwright install ffmpeg # Playwright's own videos are encoded on the runner

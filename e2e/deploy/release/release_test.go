@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
-
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
@@ -69,42 +67,12 @@ func TestArchive(t *testing.T) {
 			sed "s|/usr/local/bin|$PWD|" deploy/systemd/browser-broker.service >browser-broker.service
 			systemd-analyze verify --recursive-errors=no ./browser-broker.service`), "")
 	})
-	t.Run("CI examples", func(t *testing.T) {
+	t.Run("CI", func(t *testing.T) {
 		server := httptest.NewServer(http.FileServer(http.Dir(dist)))
 		defer server.Close()
-		testExamples(t, server.URL+"/"+name+".tar.gz", checksum)
+		t.Setenv("E2E_BIN_DIR", unpacked)
+		testCI(t, server.URL+"/"+name+".tar.gz", checksum)
 	})
-}
-
-// testExamples runs the steps with which the examples install brokerctl.
-func testExamples(t *testing.T, url, checksum string) {
-	run(t, h.Path(t), ".tools/deploy/bin/actionlint examples/ci/github-actions.yml")
-	var github struct {
-		Jobs map[string]struct{ Steps []struct{ Name, Run string } }
-	}
-	var gitlab map[string]struct {
-		BeforeScript []string `yaml:"before_script"`
-	}
-	for file, into := range map[string]any{"github-actions.yml": &github, "gitlab-ci.yml": &gitlab} {
-		text, err := os.ReadFile(h.Path(t, "examples/ci", file))
-		h.Check(t, err)
-		h.Check(t, yaml.Unmarshal(text, into))
-	}
-	scripts := []string{"npm() { :; }\n" + strings.Join(gitlab["browser-tests"].BeforeScript, "\n")}
-	for _, step := range github.Jobs["test"].Steps {
-		if step.Name == "Install brokerctl" {
-			scripts = append(scripts, step.Run+`PATH=$(cat "$GITHUB_PATH")`)
-		}
-	}
-	h.Equal(t, "the number of scripts", len(scripts), 2)
-	for _, script := range scripts {
-		dir := h.TempDir(t)
-		env := []string{"TMPDIR=" + dir, "GITHUB_PATH=" + dir + "/path", "BROKERCTL_URL=" + url}
-		out := run(t, dir, script+"\nbrokerctl version", append(env, "BROKERCTL_SHA256="+checksum)...)
-		h.Contains(t, "the installed version", out, "v1.2.3")
-		_, err := try(t, dir, script, append(env, "BROKERCTL_SHA256="+strings.Repeat("0", 64))...)
-		h.Refused(t, "an archive with another checksum", err, "exit status 1")
-	}
 }
 
 func TestGoInstall(t *testing.T) {
