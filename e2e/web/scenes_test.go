@@ -78,3 +78,15 @@ func storeOldEvidence(t *testing.T, data string, n int) {
 		h.Check(t, os.Chtimes(dir, saved, saved))
 	}
 }
+
+// TestRedJob also takes the picture for the docs, if the variable PICTURE names a file.
+func TestRedJob(t *testing.T) {
+	t.Parallel()
+	site := h.NewSite(t, h.Routes{
+		"/checkout": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, "testdata/shop/checkout.html") }),
+		"/api/pay": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "the card service timed out", http.StatusBadGateway)
+		}),
+	})
+	play(t, start(t), start(t, "--max-leases", "1"), "job.js", "SITE="+site.URL, "RESULTS="+h.TempDir(t))
+}

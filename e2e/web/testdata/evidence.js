@@ -22,7 +22,7 @@ play(async ({ page, button }) => {
 
   // Files that cannot be had at first come later, and the error goes.
   await page.route(/console\.log|\.jpg/, route => route.abort());
-  await page.locator('#ended').getByRole('link', { name: 'watched' }).click();
+  await page.getByRole('region', { name: 'Recently ended' }).getByRole('link', { name: 'watched' }).click();
   await expect(problems).toHaveCount(2);
   await page.unrouteAll();
   await expect(problems).toHaveCount(0);
@@ -45,12 +45,12 @@ play(async ({ page, button }) => {
   const listed = page.locator('.list tbody tr');
   for (const number of [2, 3]) {
     await expect(listed).toHaveCount(50);
-    await button('Older').click();
+    await button('Next').click();
     await expect(page.getByText(`Page ${number}`)).toBeVisible();
   }
   await expect(listed.last()).toContainText('old-0');
-  await expect(button('Older')).toBeDisabled();
-  await button('Newer').click();
+  await expect(button('Next')).toBeDisabled();
+  await button('Previous').click();
   await expect(listed).toHaveCount(50);
   await page.getByLabel('Search evidence').fill('RELEASED job=old-0');
   await expect(listed).toHaveText([/old-0/]);

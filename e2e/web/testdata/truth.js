@@ -35,8 +35,8 @@ play(async ({ page }) => {
   await expect(page.locator('#health')).toHaveText('Lost a browser');
   await expect(page.locator('#alerts')).toContainText('was lost at');
   await open('');
-  await expect(page.locator('#ended').getByRole('row').filter({ hasText: id })).toContainText('browser lost');
-  await expect(page.locator('#ended').getByRole('row').filter({ hasText: crashing.id })).toContainText('released');
+  await expect(page.getByRole('region', { name: 'Recently ended' }).getByRole('row').filter({ hasText: id })).toContainText('browser lost');
+  await expect(page.getByRole('region', { name: 'Recently ended' }).getByRole('row').filter({ hasText: crashing.id })).toContainText('released');
   await open('neverwas');
   await expect(page.getByRole('heading', { name: 'The broker does not know the lease neverwas' })).toBeVisible();
 });

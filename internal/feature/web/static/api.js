@@ -4,7 +4,7 @@
  * @typedef {{askTime?: string, message: string, taken: boolean, takenBy: string}} Handoff
  * @typedef {{reason: string, message: string, warning: string}} End
  * @typedef {Record<string, string>} Labels
- * @typedef {{labels: Labels, borrow: boolean, exclusive: boolean, profile: string, reuse: string,
+ * @typedef {{labels: Labels, borrow: boolean, exclusive: boolean, profile: string, reuse: string, jobId: string,
  *   evidence?: {mode: string, video: boolean, bodies: boolean}}} Options
  * @typedef {{id: string, tenant: string, replica: string, browserId: string, rung: number, createTime: string, contexts: number,
  *   pages: number, connections: number, options: Options, end?: End, handoff?: Handoff}} Lease
@@ -22,9 +22,15 @@
  * @typedef {{time: string, page: number, level: string, text: string, source: string}} ConsoleLine
  * @typedef {{time: string, page: number, method: string, url: string, status: number, error: string, duration?: string}} PageRequest
  * @typedef {{pages: Page[], console: ConsoleLine[], requests: PageRequest[], recorded: boolean}} Report
- * @typedef {{name: string, sizeBytes: string}} EvidenceFile
- * @typedef {{id: string, tenant: string, labels: Labels, startTime: string, endTime: string, end: End, exitCode?: number,
- *   files: EvidenceFile[], notes: string[]}} Evidence
+ * @typedef {{name: string, sizeBytes: string, time?: string}} EvidenceFile
+ * @typedef {{id: string, leaseId: string, jobId: string, tenant: string, labels: Labels, startTime: string, endTime: string, end?: End,
+ *   exitCode?: number, attempt?: Attempt, pageError: string, pageUrl: string, files: EvidenceFile[], notes: string[]}} Evidence
+ * @typedef {{id: string, tenant: string, labels: Labels, command: string, state: string, slots: number, createTime: string,
+ *   startTime?: string, endTime?: string, exitCode?: number, message: string, queuePosition: number,
+ *   tests?: {passed: number, failed: number, flaky: number, skipped: number}}} Job
+ * @typedef {{testId: string, title: string, number: number, outcome: string, startTime?: string, endTime?: string, error: string,
+ *   pageError: string, evidenceId: string}} Attempt
+ * @typedef {{id: string, title: string, file: string, outcome: string, attempts: Attempt[]}} Test
  * @typedef {{node: HTMLElement, update: (state: State) => void}} View
  */
 
@@ -82,16 +88,21 @@ export async function request(path, { body, method = body ? 'POST' : 'GET', quer
 /** @type {(...args: Parameters<typeof request>) => Promise<any>} */
 export const ask = async (path, options) => (await request(path, options)).json();
 
-/** @returns {Promise<Lease[]>} */
-export async function listLeases() {
-  const leases = [];
+/**
+ * Reads every page of a list.
+ * @param {string[]} path
+ * @param {string} field that has the items
+ * @param {Record<string, string>} [query]
+ */
+export async function listAll(path, field, query) {
+  const items = [];
   let after = '';
   do {
-    const page = await ask(['leases'], { query: { after } });
-    leases.push(...page.leases);
+    const page = await ask(path, { query: { ...query, after } });
+    items.push(...page[field]);
     after = page.nextPageToken;
   } while (after);
-  return leases;
+  return items;
 }
 
 /**

@@ -1,11 +1,13 @@
 // Keeps the broker's state fresh, signs in, and shows the view that the address names.
-import { Refusal, ask, explain, listLeases, token } from './api.js';
+import { Refusal, ask, explain, listAll, token } from './api.js';
 import { el, fill, part, refill } from './dom.js';
-import { lostBrowsers } from './ended.js';
+import { endedView, lostBrowsers } from './ended.js';
 import { evidenceList } from './evidence.js';
+import { jobList, jobView } from './jobs.js';
 import { leaseView } from './lease.js';
 import { overview } from './overview.js';
 import { pause } from './retry.js';
+import { testView } from './test.js';
 import { clock, linkTo, nameOf } from './words.js';
 
 /** @import {State, View} from './api.js' */
@@ -19,15 +21,32 @@ let state;
 let view;
 let viewing = new AbortController();
 
+/** The parts of the address after its #. One that cannot be decoded names nothing. */
+function addressParts() {
+  try {
+    return location.hash.split('/').slice(1).map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
+/** @type {(parts: string[], signal: AbortSignal) => View} */
+function viewOf([section, id, testId, number], signal) {
+  const named = /^\w[\w.-]*$/.test(id ?? '');
+  if (section === 'jobs' && named) return testId ? testView({ jobId: id, testId, number: Number(number) }, signal) : jobView(id, signal);
+  if (section === 'jobs') return jobList(signal);
+  if (section === 'evidence') return named ? { node: endedView(id, signal), update() {} } : evidenceList(signal);
+  return section === 'leases' && named ? leaseView(id, signal) : overview(signal);
+}
+
 function route() {
   viewing.abort();
   if (!state) return;
-  const { signal } = viewing = new AbortController();
-  const [, section, id] = location.hash.split('/');
-  if (section === 'evidence') view = evidenceList(signal);
-  else view = section === 'leases' && /^[\w-]+$/.test(id ?? '') ? leaseView(id, signal) : overview(signal);
-  part('#to-leases').ariaCurrent = section === 'evidence' ? null : 'page';
-  part('#to-evidence').ariaCurrent = section === 'evidence' ? 'page' : null;
+  viewing = new AbortController();
+  const parts = addressParts();
+  view = viewOf(parts, viewing.signal);
+  const section = ['jobs', 'evidence'].includes(parts[0]) ? parts[0] : 'leases';
+  for (const link of part('nav').children) link.ariaCurrent = link.id === `to-${section}` ? 'page' : null;
   fill(part('main'), view.node);
   view.update(state);
 }
@@ -94,7 +113,7 @@ function signIn(refusal) {
 }
 
 async function refresh() {
-  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listLeases(), ask(['ended'])]);
+  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listAll(['leases'], 'leases'), ask(['ended'])]);
   const history = [...state?.history ?? [], { leases: status.leases, queued: status.queued }].slice(-historyLength);
   state = { status, leases, ended, history };
   part('nav').hidden = false;

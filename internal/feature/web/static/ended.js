@@ -1,12 +1,13 @@
 // How leases have ended, with their evidence if they left any.
 import { ask, unlessMissing } from './api.js';
-import { confirmed, el, facts, fill, refill } from './dom.js';
-import { liveTable } from './list.js';
-import { recording } from './recording.js';
+import { confirmed, el, facts, refill } from './dom.js';
+import { pieceColumns } from './evidence.js';
+import { titledTable } from './list.js';
+import { recordingSlot } from './recording.js';
 import { problemLine, repeat } from './retry.js';
-import { ago, identity, leaseCell, nameOf, outcome, span } from './words.js';
+import { ago, causes, identity, jobLink, leaseCell, nameOf, outcome, span } from './words.js';
 
-/** @import {EndedLease, Evidence, State} from './api.js' */
+/** @import {EndedLease, Evidence} from './api.js' */
 /** @import {Columns} from './list.js' */
 
 /** How long the header tells of a lost browser, although another has long taken its place. */
@@ -26,60 +27,47 @@ const columns = {
   Lasted: ({ startTime, endTime }) => span(startTime, endTime),
 };
 
-export function endedList() {
-  const rows = liveTable(columns, lease => lease.id);
-  const node = el('section', { id: 'ended', hidden: true }, el('div', 'heading', el('h2', {}, 'Recently ended')), rows.node);
-  return {
-    node,
-    /** @param {State} state */
-    update({ ended }) {
-      rows.show(ended);
-      node.hidden = !ended.length;
-    },
-  };
-}
+export const endedList = () => titledTable('Recently ended', columns);
 
-/** @param {EndedLease | undefined} lease one that has no evidence */
-function withoutEvidence(lease) {
+/** @type {(lease: EndedLease | undefined, pieces: Evidence[]) => string} */
+function withoutEvidence(lease, pieces) {
+  if (pieces.length) return 'Its evidence is kept by test or by context.';
   if (!lease) return 'It is not running, has no evidence, and is not among those that have ended lately.';
   return lease.recorded ? 'No evidence of it is kept.' : 'It did not ask for evidence, so there is none.';
 }
 
 /**
  * It keeps asking: a job's end may yet turn the lease red, or drop its evidence.
- * @param {string} id of a lease that does not run
+ * @param {string} id of a lease that does not run, or of a piece of evidence
  * @param {AbortSignal} signal
  */
 export function endedView(id, signal) {
-  const [name, marks, cause, details, body] = [el('h1', 'clip'), el('div', 'chips'), el('div'), el('dl'), el('div')];
-  const about = el('section', 'panel', el('h2', {}, 'Lease'), details);
-  const problem = problemLine();
+  const [name, marks, cause, details] = [el('h1', 'clip'), el('div', 'chips'), el('div'), el('dl')];
+  const slot = recordingSlot(el('section', 'panel', el('h2', {}, 'Lease'), details), signal);
+  const [others, problem] = [titledTable('More evidence of this lease', pieceColumns), problemLine()];
   const remove = el('button', { className: 'danger', hidden: true, onclick: () => problem.attempt(async () => {
-    if (!await confirmed(signal, `Delete the evidence of ${id}?`, 'Delete', el('p', 'muted', 'Its files go for good.'))) return;
+    if (!await confirmed(signal, `Delete the evidence ${id}?`, 'Delete', el('p', 'muted', 'Its files go for good.'))) return;
     await ask(['evidence', id], { method: 'DELETE' });
     location.hash = '#/evidence';
   }) }, 'Delete evidence');
-  let [drawn, drawing] = ['', new AbortController()];
 
-  const unanswered = repeat(1500, signal, async () => {
-    /** @type {[{evidence: Evidence} | undefined, {leases: EndedLease[]}]} */
-    const [stored, { leases: [ended] }] = await Promise.all([ask(['evidence', id]).catch(unlessMissing), ask(['ended'], { query: { id } })]);
+  const unanswered = repeat(2000, signal, async () => {
+    /** @type {[{evidence: Evidence} | undefined, {leases: (EndedLease | undefined)[]}, {evidence: Evidence[]}]} */
+    const [stored, { leases: [ended] }, found] = await Promise.all([
+      ask(['evidence', id]).catch(unlessMissing), ask(['ended'], { query: { id } }), ask(['evidence'], { query: { search: id } })]);
     const evidence = stored?.evidence;
-    const lease = evidence ?? ended;
-    refill(name, el('bdi', {}, lease ? nameOf(id, lease.labels) : `The broker does not know the lease ${id}`));
-    refill(marks, lease && outcome(lease));
-    refill(cause, lease && lease.end.reason !== 'END_REASON_RELEASED' && el('p', 'alert bad sentence', lease.end.message),
-      ended?.end.warning && el('p', 'alert warn sentence', ended.end.warning));
-    refill(details, ...lease ? facts([...identity(lease), ['Ended', new Date(lease.endTime).toLocaleString()],
-      ['Lasted', span(lease.startTime, lease.endTime)], ['Cause', lease.end.message]]) : []);
+    const pieces = found.evidence.filter(piece => piece.leaseId === id && piece.id !== id);
+    const [lease, end, jobId] = [evidence ?? ended, ended?.end ?? evidence?.end, (evidence ?? pieces[0])?.jobId];
+    const { attempt, pageError, exitCode } = evidence ?? {};
+    refill(name, el('bdi', {}, attempt?.title ?? (lease ? nameOf(id, lease.labels) : pieces.length ? id : `The broker does not know the lease ${id}`)));
+    refill(marks, lease && outcome({ end, attempt, exitCode: exitCode ?? pieces[0]?.exitCode }));
+    refill(cause, end?.message && end.reason !== 'END_REASON_RELEASED' && el('p', 'alert bad sentence', end.message),
+      end?.warning && el('p', 'alert warn sentence', end.warning), causes(attempt?.error, pageError));
+    refill(details, ...facts(lease ? [...identity(lease), ['Part of', jobId && el('a', { href: jobLink(jobId) }, `The job ${jobId}`)],
+      ['Ended', new Date(lease.endTime).toLocaleString()], ['Lasted', span(lease.startTime, lease.endTime)], ['Cause', end?.message]] : [['Id', id]]));
     remove.hidden = !evidence;
-
-    const now = evidence ? evidence.files.map(file => file.name).join() : withoutEvidence(ended);
-    if (now === drawn) return;
-    drawing.abort();
-    [drawn, drawing] = [now, new AbortController()];
-    fill(body, evidence ? recording(evidence, about, AbortSignal.any([signal, drawing.signal]))
-      : el('div', ended ? 'split' : '', el('div', 'panel empty muted', now), ended && about));
+    others.show(pieces);
+    slot.show(evidence ?? withoutEvidence(ended, pieces));
   });
-  return el('div', {}, el('div', 'heading', name, marks, el('div', 'actions', remove)), unanswered, problem.node, cause, body);
+  return el('div', {}, el('div', 'heading', name, marks, el('div', 'actions', remove)), unanswered, problem.node, cause, slot.node, others.node);
 }

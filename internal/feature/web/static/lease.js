@@ -5,7 +5,7 @@ import { endedView } from './ended.js';
 import { consoleEntry, failuresFirst, logPanel, requestEntry } from './logs.js';
 import { problemLine, repeat } from './retry.js';
 import { liveScreen } from './screen.js';
-import { badges, clock, count, identity, nameOf, span } from './words.js';
+import { badges, clock, count, identity, jobLink, nameOf, span } from './words.js';
 
 /** @import {Lease, Page, Report, View} from './api.js' */
 
@@ -15,6 +15,7 @@ function leaseFacts({ id, tenant, replica, browserId, rung, createTime, contexts
   const kept = evidence?.mode === 'EVIDENCE_MODE_ALWAYS' ? 'Kept when it ends' : 'Kept if it fails';
   return facts([
     ...identity({ id, tenant, labels }),
+    ['Part of', options.jobId && el('a', { href: jobLink(options.jobId) }, `The job ${options.jobId}`)],
     ['Age', span(createTime)], ['Browser', replica ? `${replica}/${browserId}` : browserId],
     ['Rung', ['', '1, a context on a shared browser', '2, a browser for launches of its kind', '3, a browser of its own'][rung] ?? ''],
     ['Has', [count(contexts, 'context'), count(pages, 'page'), count(connections, 'client')].join(', ')],

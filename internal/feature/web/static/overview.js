@@ -147,7 +147,7 @@ export function overview(signal) {
       ended.node, footer),
     update(state) {
       tiles.update(state);
-      ended.update(state);
+      ended.show(state.ended);
       const { version, startTime, replicas } = state.status;
       const draining = replicas.filter(replica => replica.drain && replica.name).map(replica => ` · ${replica.name} is draining`);
       refill(footer, `${version} · up ${span(startTime)}`, replicas.length > 1 && ` · ${replicas.length} replicas`, ...draining);

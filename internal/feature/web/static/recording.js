@@ -1,13 +1,13 @@
 // The files of a lease or a test: screenshots, video, console, requests and events, on one timeline.
 import { request } from './api.js';
-import { el } from './dom.js';
+import { el, fill } from './dom.js';
 import { failuresFirst, logPanel, parseHar, parseLog } from './logs.js';
 import { persist, problemLine } from './retry.js';
 import { timeline } from './timeline.js';
 import { size } from './words.js';
 
 /**
- * @import {EvidenceFile} from './api.js'
+ * @import {Evidence} from './api.js'
  * @import {Entry} from './logs.js'
  */
 
@@ -19,20 +19,22 @@ const logs = [
 ];
 
 /**
- * @param {{id: string, startTime: string, endTime: string, files: EvidenceFile[], notes: string[]}} evidence
+ * @param {Evidence} evidence
  * @param {HTMLElement} about a panel that says whose it is
  * @param {AbortSignal} signal
  */
-export function recording({ id, startTime, endTime, files, notes }, about, signal) {
+function recording({ id, startTime, endTime, files, notes }, about, signal) {
   const [start, end, names] = [Date.parse(startTime), Date.parse(endTime), files.map(file => file.name)];
-  const screenshots = names.filter(name => name.endsWith('.jpg')).sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
-  const videoName = names.find(name => name.endsWith('.webm'));
+  const screenshots = files.filter(file => file.name.endsWith('.jpg')).sort((a, b) => b.name.localeCompare(a.name, 'en', { numeric: true }));
+  const film = files.find(file => file.name.endsWith('.webm'));
   const video = el('video', { controls: true, muted: true });
-  const axis = timeline(start, end, [...videoName ? ['Video'] : [], ...logs.map(log => log.title)], choose);
+  const axis = timeline(start, end, ['Pictures', ...logs.map(log => log.title)], choose);
   const panels = logs.map(({ title }) => logPanel(title, { timeOf: axis.timeOf, choose }));
 
-  // A video begins when a page first draws, and lasts until the end.
-  const videoStart = () => end - video.duration * 1000;
+  // Older evidence does not say when its video begins, but that lasts until the end.
+  const videoStart = () => film?.time ? Date.parse(film.time) : end - video.duration * 1000;
+  const moments = screenshots.map(({ time = endTime }) => ({ time: Date.parse(time), tone: 'accent' }));
+  axis.draw('Pictures', moments);
   /** @param {number} time */
   function point(time) {
     axis.point(time);
@@ -43,7 +45,7 @@ export function recording({ id, startTime, endTime, files, notes }, about, signa
     point(time);
     if (Number.isFinite(video.duration)) video.currentTime = Math.max(0, time - videoStart()) / 1000;
   }
-  video.addEventListener('loadedmetadata', () => axis.draw('Video', [{ time: videoStart(), took: video.duration * 1000, tone: 'accent' }]));
+  video.addEventListener('loadedmetadata', () => axis.draw('Pictures', [{ time: videoStart(), took: video.duration * 1000, tone: '' }, ...moments]));
   video.addEventListener('timeupdate', () => video.paused || point(videoStart() + video.currentTime * 1000));
 
   /** @param {string} name */
@@ -60,8 +62,8 @@ export function recording({ id, startTime, endTime, files, notes }, about, signa
     return el('figure', 'panel', media, persist(signal, async () => { media.src = link.href = await urlOf(name, type); }), el('figcaption', {}, link));
   };
   const media = [
-    ...screenshots.map(name => figure(el('img', { alt: `Last screenshot, ${name}` }), name, 'image/jpeg')),
-    ...videoName ? [figure(video, videoName, 'video/webm')] : [],
+    ...screenshots.map(({ name }) => figure(el('img', { alt: `Last screenshot, ${name}` }), name, 'image/jpeg')),
+    ...film ? [figure(video, film.name, 'video/webm')] : [],
   ];
   logs.forEach(({ title, file, parse }, i) => panels[i].node.append(persist(signal, async () => {
     const entries = names.includes(file) ? parse(await (await read(file)).text()) : [];
@@ -80,4 +82,26 @@ export function recording({ id, startTime, endTime, files, notes }, about, signa
   return el('div', 'recording', ...notes.map(note => el('p', 'alert warn', note)),
     el('div', 'split', media.length ? el('div', 'gallery', ...media) : el('div', 'panel empty muted', 'There is no screenshot.'), about),
     axis.node, el('div', 'halves', consoleLog, requestLog), el('div', 'halves', eventLog, downloads));
+}
+
+/**
+ * The place of a recording in a view that keeps asking. It is drawn anew only for other files.
+ * @param {HTMLElement} about
+ * @param {AbortSignal} signal
+ */
+export function recordingSlot(about, signal) {
+  const node = el('div');
+  let [drawn, drawing] = ['', new AbortController()];
+  return {
+    node,
+    /** @param {Evidence | string} evidence or why there is none */
+    show(evidence) {
+      const now = typeof evidence === 'string' ? evidence : `${evidence.id} ${evidence.endTime} ${evidence.files.map(file => file.name)}`;
+      if (now === drawn) return;
+      drawing.abort();
+      [drawn, drawing] = [now, new AbortController()];
+      fill(node, typeof evidence === 'string' ? el('div', 'split', el('div', 'panel empty muted', evidence), about)
+        : recording(evidence, about, AbortSignal.any([signal, drawing.signal])));
+    },
+  };
 }

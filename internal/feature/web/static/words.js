@@ -1,7 +1,7 @@
 // Puts the broker's values into words.
-import { el, pill } from './dom.js';
+import { el, facts, pill } from './dom.js';
 
-/** @import {End, Labels, Lease} from './api.js' */
+/** @import {Attempt, End, Job, Labels, Lease} from './api.js' */
 /** @import {Child} from './dom.js' */
 
 /**
@@ -58,8 +58,16 @@ export function badges({ end, handoff, options }) {
   ];
 }
 
-/** @param {{end: End, exitCode?: number}} lease A release is green only once its job has passed. */
-export function outcome({ end, exitCode }) {
+/** @param {string} outcome of a test or an attempt */
+export function testOutcome(outcome) {
+  const word = outcome.replace('TEST_OUTCOME_', '').replace('UNSPECIFIED', 'never ended').toLowerCase();
+  return pill({ passed: 'good', flaky: 'warn', skipped: '' }[word] ?? 'bad', word);
+}
+
+/** @param {{end?: End, exitCode?: number, attempt?: Attempt}} ended A release is green only once its job has passed. */
+export function outcome({ end, exitCode, attempt }) {
+  if (attempt) return testOutcome(attempt.outcome);
+  if (!end) return exitCode ? pill('bad', `exit code ${exitCode}`) : pill('', 'closed');
   if (end.reason === 'END_REASON_UNSPECIFIED') return pill('warn', 'unreadable');
   if (end.reason !== 'END_REASON_RELEASED') return pill('bad', reasonOf(end));
   return exitCode ? pill('bad', `exit code ${exitCode}`) : pill(exitCode === 0 ? 'good' : '', 'released');
@@ -94,3 +102,23 @@ export const leaseCell = ({ id, tenant, labels }) =>
 
 /** @param {string} problem a page's */
 export const notLive = problem => `Not live: the page ${problem}`;
+
+/** @param {Job} job */
+export const jobName = ({ id, labels, command }) => labels.job || command || id;
+
+/** @param {string[]} ids of a job, and perhaps of a test and an attempt */
+export const jobLink = (...ids) => `#/jobs/${ids.map(encodeURIComponent).join('/')}`;
+
+/** @param {string} text */
+export const firstLine = text => text.trim().split('\n', 1)[0];
+
+/** @param {Attempt} attempt */
+export const took = ({ startTime, endTime }) => startTime && endTime && `${((Date.parse(endTime) - Date.parse(startTime)) / 1000).toFixed(1)} s`;
+
+/**
+ * @param {string | undefined} error the runner's
+ * @param {string | undefined} pageError
+ */
+export const causes = (error, pageError) => (error || pageError) && el('dl', 'alert bad causes', ...facts([
+  ['The page', pageError && el('pre', {}, pageError)], ['The test', error && el('pre', {}, error)],
+]));
