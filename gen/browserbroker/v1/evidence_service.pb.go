@@ -22,27 +22,37 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What one lease has left.
+// What a lease has left: of one attempt of a test, of one context if it is in a job, or else of all that it had.
 type Evidence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lease.id.
+	// Lease.id, with a suffix for a test and for each further context.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Whose it is.
 	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The lease's labels.
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// When the lease was granted.
+	// When the attempt, the context or the lease began.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	// When it ended.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
-	// How it ended.
+	// How the lease ended. Unset if the attempt ended first.
 	End *LeaseEnd `protobuf:"bytes,6,opt,name=end,proto3" json:"end,omitempty"`
-	// How its job ended, once FinishEvidence has said so.
+	// How its job ended, once that is known.
 	ExitCode *int32 `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// Its files, by name.
 	Files []*EvidenceFile `protobuf:"bytes,8,rep,name=files,proto3" json:"files,omitempty"`
 	// What the evidence lacks, and why.
-	Notes         []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Lease.id.
+	LeaseId string `protobuf:"bytes,10,opt,name=lease_id,json=leaseId,proto3" json:"lease_id,omitempty"`
+	// Job.id, if the lease was part of a job.
+	JobId string `protobuf:"bytes,11,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The attempt that it is of, if any.
+	Attempt *TestAttempt `protobuf:"bytes,12,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The first error that its pages logged, or their first failed request, in one line.
+	PageError string `protobuf:"bytes,13,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
+	// The last address of its last page.
+	PageUrl       string `protobuf:"bytes,14,opt,name=page_url,json=pageUrl,proto3" json:"page_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,13 +150,50 @@ func (x *Evidence) GetNotes() []string {
 	return nil
 }
 
-// One file of a lease's evidence.
+func (x *Evidence) GetLeaseId() string {
+	if x != nil {
+		return x.LeaseId
+	}
+	return ""
+}
+
+func (x *Evidence) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *Evidence) GetAttempt() *TestAttempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *Evidence) GetPageError() string {
+	if x != nil {
+		return x.PageError
+	}
+	return ""
+}
+
+func (x *Evidence) GetPageUrl() string {
+	if x != nil {
+		return x.PageUrl
+	}
+	return ""
+}
+
+// One file of a piece of evidence.
 type EvidenceFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A plain name, such as "network.har".
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Its length.
-	SizeBytes     int64 `protobuf:"varint,2,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	SizeBytes int64 `protobuf:"varint,2,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// When a screenshot was taken, or a video's first frame.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,13 +242,24 @@ func (x *EvidenceFile) GetSizeBytes() int64 {
 	return 0
 }
 
+func (x *EvidenceFile) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 // Asks for a page of evidence.
 type ListEvidenceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most this many; 0 means 100, which is also the most.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only what this job has left.
+	JobId string `protobuf:"bytes,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// Words that must all be in its id, tenant, labels, test, page_url or the reason of its end, in any case.
+	Query         string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +304,20 @@ func (x *ListEvidenceRequest) GetPageSize() int32 {
 func (x *ListEvidenceRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListEvidenceRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *ListEvidenceRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
 	}
 	return ""
 }
@@ -305,10 +377,10 @@ func (x *ListEvidenceResponse) GetNextPageToken() string {
 	return ""
 }
 
-// Asks about one lease's evidence.
+// Asks about one piece of evidence.
 type GetEvidenceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lease.id.
+	// Evidence.id.
 	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -351,7 +423,7 @@ func (x *GetEvidenceRequest) GetId() string {
 	return ""
 }
 
-// One lease's evidence.
+// One piece of evidence.
 type GetEvidenceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its description.
@@ -400,7 +472,7 @@ func (x *GetEvidenceResponse) GetEvidence() *Evidence {
 // Asks for a file.
 type ReadEvidenceFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lease.id.
+	// Evidence.id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// EvidenceFile.name.
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -498,10 +570,10 @@ func (x *ReadEvidenceFileResponse) GetData() []byte {
 	return nil
 }
 
-// Asks to remove one lease's evidence.
+// Asks to remove one piece of evidence.
 type DeleteEvidenceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Lease.id.
+	// Evidence.id.
 	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -686,7 +758,7 @@ var File_browserbroker_v1_evidence_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_evidence_service_proto_rawDesc = "" +
 	"\n" +
-	"'browserbroker/v1/evidence_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x03\n" +
+	"'browserbroker/v1/evidence_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x04\n" +
 	"\bEvidence\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12>\n" +
@@ -697,20 +769,30 @@ const file_browserbroker_v1_evidence_service_proto_rawDesc = "" +
 	"\x03end\x18\x06 \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12 \n" +
 	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01\x124\n" +
 	"\x05files\x18\b \x03(\v2\x1e.browserbroker.v1.EvidenceFileR\x05files\x12\x14\n" +
-	"\x05notes\x18\t \x03(\tR\x05notes\x1a9\n" +
+	"\x05notes\x18\t \x03(\tR\x05notes\x12\x19\n" +
+	"\blease_id\x18\n" +
+	" \x01(\tR\aleaseId\x12\x15\n" +
+	"\x06job_id\x18\v \x01(\tR\x05jobId\x127\n" +
+	"\aattempt\x18\f \x01(\v2\x1d.browserbroker.v1.TestAttemptR\aattempt\x12\x1d\n" +
+	"\n" +
+	"page_error\x18\r \x01(\tR\tpageError\x12\x19\n" +
+	"\bpage_url\x18\x0e \x01(\tR\apageUrl\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_exit_code\"A\n" +
+	"_exit_code\"q\n" +
 	"\fEvidenceFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\"Q\n" +
+	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"~\n" +
 	"\x13ListEvidenceRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"v\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x15\n" +
+	"\x06job_id\x18\x03 \x01(\tR\x05jobId\x12\x14\n" +
+	"\x05query\x18\x04 \x01(\tR\x05query\"v\n" +
 	"\x14ListEvidenceResponse\x126\n" +
 	"\bevidence\x18\x01 \x03(\v2\x1a.browserbroker.v1.EvidenceR\bevidence\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
@@ -767,6 +849,7 @@ var file_browserbroker_v1_evidence_service_proto_goTypes = []any{
 	nil,                              // 12: browserbroker.v1.Evidence.LabelsEntry
 	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
 	(*LeaseEnd)(nil),                 // 14: browserbroker.v1.LeaseEnd
+	(*TestAttempt)(nil),              // 15: browserbroker.v1.TestAttempt
 }
 var file_browserbroker_v1_evidence_service_proto_depIdxs = []int32{
 	12, // 0: browserbroker.v1.Evidence.labels:type_name -> browserbroker.v1.Evidence.LabelsEntry
@@ -774,24 +857,26 @@ var file_browserbroker_v1_evidence_service_proto_depIdxs = []int32{
 	13, // 2: browserbroker.v1.Evidence.end_time:type_name -> google.protobuf.Timestamp
 	14, // 3: browserbroker.v1.Evidence.end:type_name -> browserbroker.v1.LeaseEnd
 	1,  // 4: browserbroker.v1.Evidence.files:type_name -> browserbroker.v1.EvidenceFile
-	0,  // 5: browserbroker.v1.ListEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	0,  // 6: browserbroker.v1.GetEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	0,  // 7: browserbroker.v1.FinishEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	2,  // 8: browserbroker.v1.EvidenceService.ListEvidence:input_type -> browserbroker.v1.ListEvidenceRequest
-	4,  // 9: browserbroker.v1.EvidenceService.GetEvidence:input_type -> browserbroker.v1.GetEvidenceRequest
-	6,  // 10: browserbroker.v1.EvidenceService.ReadEvidenceFile:input_type -> browserbroker.v1.ReadEvidenceFileRequest
-	8,  // 11: browserbroker.v1.EvidenceService.DeleteEvidence:input_type -> browserbroker.v1.DeleteEvidenceRequest
-	10, // 12: browserbroker.v1.EvidenceService.FinishEvidence:input_type -> browserbroker.v1.FinishEvidenceRequest
-	3,  // 13: browserbroker.v1.EvidenceService.ListEvidence:output_type -> browserbroker.v1.ListEvidenceResponse
-	5,  // 14: browserbroker.v1.EvidenceService.GetEvidence:output_type -> browserbroker.v1.GetEvidenceResponse
-	7,  // 15: browserbroker.v1.EvidenceService.ReadEvidenceFile:output_type -> browserbroker.v1.ReadEvidenceFileResponse
-	9,  // 16: browserbroker.v1.EvidenceService.DeleteEvidence:output_type -> browserbroker.v1.DeleteEvidenceResponse
-	11, // 17: browserbroker.v1.EvidenceService.FinishEvidence:output_type -> browserbroker.v1.FinishEvidenceResponse
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	15, // 5: browserbroker.v1.Evidence.attempt:type_name -> browserbroker.v1.TestAttempt
+	13, // 6: browserbroker.v1.EvidenceFile.time:type_name -> google.protobuf.Timestamp
+	0,  // 7: browserbroker.v1.ListEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	0,  // 8: browserbroker.v1.GetEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	0,  // 9: browserbroker.v1.FinishEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	2,  // 10: browserbroker.v1.EvidenceService.ListEvidence:input_type -> browserbroker.v1.ListEvidenceRequest
+	4,  // 11: browserbroker.v1.EvidenceService.GetEvidence:input_type -> browserbroker.v1.GetEvidenceRequest
+	6,  // 12: browserbroker.v1.EvidenceService.ReadEvidenceFile:input_type -> browserbroker.v1.ReadEvidenceFileRequest
+	8,  // 13: browserbroker.v1.EvidenceService.DeleteEvidence:input_type -> browserbroker.v1.DeleteEvidenceRequest
+	10, // 14: browserbroker.v1.EvidenceService.FinishEvidence:input_type -> browserbroker.v1.FinishEvidenceRequest
+	3,  // 15: browserbroker.v1.EvidenceService.ListEvidence:output_type -> browserbroker.v1.ListEvidenceResponse
+	5,  // 16: browserbroker.v1.EvidenceService.GetEvidence:output_type -> browserbroker.v1.GetEvidenceResponse
+	7,  // 17: browserbroker.v1.EvidenceService.ReadEvidenceFile:output_type -> browserbroker.v1.ReadEvidenceFileResponse
+	9,  // 18: browserbroker.v1.EvidenceService.DeleteEvidence:output_type -> browserbroker.v1.DeleteEvidenceResponse
+	11, // 19: browserbroker.v1.EvidenceService.FinishEvidence:output_type -> browserbroker.v1.FinishEvidenceResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_evidence_service_proto_init() }
@@ -800,6 +885,7 @@ func file_browserbroker_v1_evidence_service_proto_init() {
 		return
 	}
 	file_browserbroker_v1_lease_proto_init()
+	file_browserbroker_v1_test_proto_init()
 	file_browserbroker_v1_evidence_service_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -35,13 +35,13 @@ const (
 type EvidenceServiceClient interface {
 	// Lists evidence, newest first.
 	ListEvidence(ctx context.Context, in *ListEvidenceRequest, opts ...grpc.CallOption) (*ListEvidenceResponse, error)
-	// Describes one lease's evidence, and names its files.
+	// Describes one piece of evidence, and names its files.
 	GetEvidence(ctx context.Context, in *GetEvidenceRequest, opts ...grpc.CallOption) (*GetEvidenceResponse, error)
 	// Sends one of those files.
 	ReadEvidenceFile(ctx context.Context, in *ReadEvidenceFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadEvidenceFileResponse], error)
-	// Removes one lease's evidence.
+	// Removes one piece of evidence.
 	DeleteEvidence(ctx context.Context, in *DeleteEvidenceRequest, opts ...grpc.CallOption) (*DeleteEvidenceResponse, error)
-	// Says how the job ended that a lease with EvidenceOptions.await_exit_code belonged to.
+	// Says how the job ended that a lease with EvidenceOptions.await_exit_code belonged to. HoldJob does that itself.
 	FinishEvidence(ctx context.Context, in *FinishEvidenceRequest, opts ...grpc.CallOption) (*FinishEvidenceResponse, error)
 }
 
@@ -121,13 +121,13 @@ func (c *evidenceServiceClient) FinishEvidence(ctx context.Context, in *FinishEv
 type EvidenceServiceServer interface {
 	// Lists evidence, newest first.
 	ListEvidence(context.Context, *ListEvidenceRequest) (*ListEvidenceResponse, error)
-	// Describes one lease's evidence, and names its files.
+	// Describes one piece of evidence, and names its files.
 	GetEvidence(context.Context, *GetEvidenceRequest) (*GetEvidenceResponse, error)
 	// Sends one of those files.
 	ReadEvidenceFile(*ReadEvidenceFileRequest, grpc.ServerStreamingServer[ReadEvidenceFileResponse]) error
-	// Removes one lease's evidence.
+	// Removes one piece of evidence.
 	DeleteEvidence(context.Context, *DeleteEvidenceRequest) (*DeleteEvidenceResponse, error)
-	// Says how the job ended that a lease with EvidenceOptions.await_exit_code belonged to.
+	// Says how the job ended that a lease with EvidenceOptions.await_exit_code belonged to. HoldJob does that itself.
 	FinishEvidence(context.Context, *FinishEvidenceRequest) (*FinishEvidenceResponse, error)
 	mustEmbedUnimplementedEvidenceServiceServer()
 }

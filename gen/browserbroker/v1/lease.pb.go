@@ -502,7 +502,11 @@ type LeaseOptions struct {
 	// With borrow, also take a tab that the owner has shared through the extension. It is never closed.
 	SharedTab bool `protobuf:"varint,13,opt,name=shared_tab,json=sharedTab,proto3" json:"shared_tab,omitempty"`
 	// What to record. Unset records nothing.
-	Evidence      *EvidenceOptions `protobuf:"bytes,21,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Evidence *EvidenceOptions `protobuf:"bytes,21,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// Job.id of the job that the lease is part of. It takes one of that job's slots if one is free.
+	JobId string `protobuf:"bytes,30,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// Job.replica, so that a fleet finds those slots. Lists leave it out.
+	JobReplica    string `protobuf:"bytes,31,opt,name=job_replica,json=jobReplica,proto3" json:"job_replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -668,6 +672,20 @@ func (x *LeaseOptions) GetEvidence() *EvidenceOptions {
 		return x.Evidence
 	}
 	return nil
+}
+
+func (x *LeaseOptions) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *LeaseOptions) GetJobReplica() string {
+	if x != nil {
+		return x.JobReplica
+	}
+	return ""
 }
 
 // What the broker records of a lease, and when it keeps that.
@@ -1266,7 +1284,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xab\x06\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xe3\x06\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1288,7 +1306,10 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x05reuse\x18\f \x01(\tR\x05reuse\x12\x1d\n" +
 	"\n" +
 	"shared_tab\x18\r \x01(\bR\tsharedTab\x12=\n" +
-	"\bevidence\x18\x15 \x01(\v2!.browserbroker.v1.EvidenceOptionsR\bevidence\x1a9\n" +
+	"\bevidence\x18\x15 \x01(\v2!.browserbroker.v1.EvidenceOptionsR\bevidence\x12\x15\n" +
+	"\x06job_id\x18\x1e \x01(\tR\x05jobId\x12\x1f\n" +
+	"\vjob_replica\x18\x1f \x01(\tR\n" +
+	"jobReplica\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
