@@ -40,6 +40,7 @@ type Options struct {
 	ProfileDraft   string
 	Reuse          string
 	Evidence       EvidenceOptions
+	JobID          string
 }
 
 // ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.

@@ -30,6 +30,12 @@ type API struct {
 // Leases are this replica's.
 func (s *Server) Leases() *sessions.Manager { return s.leases }
 
+// Replica is this broker's name in its fleet, if it has one.
+func (s *Server) Replica() string { return s.router.replica() }
+
+// Stopping is closed when a handler that would go on for long must return.
+func (s *Server) Stopping() <-chan struct{} { return s.life.Done() }
+
 // Admin is AdminService, for a handler that has passed the gate.
 func (s *Server) Admin() pb.AdminServiceServer { return adminService{Server: s} }
 

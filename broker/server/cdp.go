@@ -51,7 +51,7 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 	}
 	request.Pinned = true
 	passed := &socketOffer{router: s.router, request: r}
-	switch grant, err := s.router.acquire(r.Context(), request, passed.offer); {
+	switch grant, err := s.router.acquire(r.Context(), request, "", passed.offer); {
 	case err != nil:
 		RefuseHTTP(w, err)
 	case grant.Elsewhere:

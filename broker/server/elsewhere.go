@@ -10,10 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/metadata"
-
 	"github.com/browserbroker/browserbroker/broker/sessions"
-	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/fleet"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -32,17 +29,20 @@ const (
 // offer asks one peer for the lease, with leave to queue for so long. It returns nil once the peer has granted it.
 type offer func(ctx context.Context, member fleet.Member, wait time.Duration) error
 
-// acquire gets a request's caller a lease here, or by an offer that a peer accepts.
-func (s *router) acquire(ctx context.Context, request sessions.Request, offer offer) (sessions.Grant, error) {
+// acquire gets a request's caller a lease here, or by an offer that a peer accepts. jobReplica may have a slot for it.
+func (s *router) acquire(ctx context.Context, request sessions.Request, jobReplica string, offer offer) (grant sessions.Grant, err error) {
 	v := visitOf(ctx)
 	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.pass.Leases
 	var peers sessions.Elsewhere
 	if s.mayForward(ctx) {
-		peers = &elsewhere{router: s, ctx: ctx, offer: offer}
+		e := &elsewhere{router: s, ctx: ctx, offer: offer, jobReplica: jobReplica}
+		peers, grant.Elsewhere = e, e.trySlot()
 	} else if s.fleet != nil && v.maxWait != nil {
 		request.Forwarded, request.MaxWait = true, v.maxWait
 	}
-	grant, err := s.leases.AcquireAnywhere(ctx, request, peers)
+	if !grant.Elsewhere {
+		grant, err = s.leases.AcquireAnywhere(ctx, request, peers)
+	}
 	if grant.Elsewhere {
 		s.metrics.Forwarded.WithLabelValues(metrics.ForwardedAcquire).Inc()
 	}
@@ -51,15 +51,31 @@ func (s *router) acquire(ctx context.Context, request sessions.Request, offer of
 
 // elsewhere chooses the peers to which one request is offered.
 type elsewhere struct {
-	router *router
-	ctx    context.Context
-	offer  offer
+	router     *router
+	ctx        context.Context
+	offer      offer
+	jobReplica string
 
-	arrived bool // Try has been called
-	offered time.Time
+	slotAsked time.Time
+	arrived   bool // Try has been called
+	offered   time.Time
+}
+
+// trySlot asks the replica that has the slots of the lease's job. They are no room for others, so the survey does not tell.
+func (e *elsewhere) trySlot() bool {
+	if e.jobReplica == "" || time.Since(e.slotAsked) < offerPause {
+		return false
+	}
+	e.slotAsked = time.Now()
+	peers := e.ready()
+	i := slices.IndexFunc(peers, func(m fleet.Member) bool { return m.ID.Name() == e.jobReplica })
+	return i >= 0 && e.ask(peers[i], 0) == nil
 }
 
 func (e *elsewhere) Try(ahead int) bool {
+	if e.trySlot() {
+		return true
+	}
 	arriving := !e.arrived
 	e.arrived = true
 	if !arriving && ahead >= movers || time.Since(e.offered) < offerPause {
@@ -161,60 +177,3 @@ func (o *socketOffer) relay(w http.ResponseWriter) {
 }
 
 func (o *socketOffer) RoundTrip(*http.Request) (*http.Response, error) { return o.response, nil }
-
-// holdOffer takes an acquire to other replicas. Until one grants it, this replica answers the worker's heartbeats.
-type holdOffer struct {
-	hold
-	request  *pb.Acquire
-	onQueued func(position int)
-
-	// Set at the grant.
-	member   fleet.Member
-	upstream pb.LeaseService_HoldClient
-	granted  *pb.HoldResponse
-}
-
-func (o *holdOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) (err error) {
-	lasting, cancel := o.router.onwardStream(o.stream.Context())
-	defer context.AfterFunc(ctx, cancel)()
-	defer func() {
-		if err != nil { // a worker may be offered hundreds of times while it waits
-			cancel()
-		}
-	}()
-	upstream, err := pb.NewLeaseServiceClient(member.Conn).Hold(metadata.AppendToOutgoingContext(lasting, waitHeader, wait.String()))
-	if err != nil {
-		return err
-	}
-	_ = upstream.Send(&pb.HoldRequest{Message: &pb.HoldRequest_Acquire{Acquire: o.request}}) // Recv has the cause
-	for {
-		response, err := upstream.Recv()
-		if err != nil {
-			return err
-		}
-		if queued := response.GetQueued(); queued != nil {
-			o.onQueued(int(queued.GetPosition()))
-		} else if response.GetGrant() != nil {
-			o.member, o.upstream, o.granted = member, upstream, response
-			return nil
-		}
-	}
-}
-
-// relay joins the worker to the replica that has granted its lease.
-func (o *holdOffer) relay() error {
-	defer o.router.relays.begin(rules[pb.LeaseService_Hold_FullMethodName])()
-	if err := o.stream.Send(o.granted); err != nil {
-		return err
-	}
-	return o.router.relayStream(o.member, o.upstream, o.stream, func() (any, error) {
-		select {
-		case request := <-o.requests:
-			return request, nil
-		case err := <-o.broken:
-			return nil, err
-		case <-o.finished:
-			return nil, context.Canceled
-		}
-	})
-}

@@ -1,41 +1,34 @@
 package server
 
 import (
-	"context"
 	"errors"
-	"io"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
-// hold is one Hold stream. Only the handler's goroutine sends on it.
+// hold is one Hold stream.
 type hold struct {
 	*Server
-	stream   pb.LeaseService_HoldServer
-	requests chan *pb.HoldRequest
-	broken   chan error // follows the last request, so a release counts even if the worker hangs up right after it
-	finished chan struct{}
+	*Lifeline[pb.HoldRequest, pb.HoldResponse]
 }
 
 func (s leaseService) Hold(stream pb.LeaseService_HoldServer) error {
-	first, err := stream.Recv()
-	if err != nil && !errors.Is(err, io.EOF) {
+	line, first, err := OpenLifeline(s.Server, stream)
+	if err != nil {
 		return err
 	}
-	h := hold{s.Server, stream, make(chan *pb.HoldRequest), make(chan error, 1), make(chan struct{})}
-	defer close(h.finished)
-	go h.read()
+	defer line.Close()
+	h := hold{s.Server, line}
 
 	switch message := first.GetMessage().(type) {
 	case *pb.HoldRequest_Acquire:
-		err = h.acquire(message.Acquire)
+		err = h.acquire(first, message.Acquire)
 	case *pb.HoldRequest_Resume:
 		err = h.resume(message.Resume)
 	default:
@@ -45,26 +38,6 @@ func (s leaseService) Hold(stream pb.LeaseService_HoldServer) error {
 		return stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_End{End: EndToProto(end)}})
 	}
 	return err
-}
-
-// read ends with the stream. Only the handler's return can interrupt it, so the handler cannot wait for it.
-func (h hold) read() {
-	for {
-		request, err := h.stream.Recv()
-		if errors.Is(err, io.EOF) { // a worker that closes its side still hears the rest
-			<-h.stream.Context().Done()
-			err = h.stream.Context().Err()
-		}
-		if err != nil {
-			h.broken <- err
-			return
-		}
-		select {
-		case h.requests <- request:
-		case <-h.finished:
-			return
-		}
-	}
 }
 
 func (h hold) resume(key *pb.LeaseKey) error {
@@ -82,16 +55,27 @@ func (h hold) resume(key *pb.LeaseKey) error {
 	return h.keep(l)
 }
 
-func (h hold) acquire(acquire *pb.Acquire) error {
+func (h hold) acquire(first *pb.HoldRequest, acquire *pb.Acquire) error {
 	request := requestFromProto(acquire)
-	passed := &holdOffer{hold: h, request: acquire}
-	grant, err := h.await(request, passed)
+	grant, err := h.Await(Waiting[pb.HoldRequest, pb.HoldResponse]{
+		Request: request, First: first, JobReplica: acquire.GetOptions().GetJobReplica(),
+		Withdrawal: &pb.HoldRequest{Message: &pb.HoldRequest_Release{Release: &pb.Release{}}},
+		Queued: func(position int) error {
+			return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: &pb.Queued{Position: int32(position)}}})
+		},
+		Answer: func(message *pb.HoldRequest) error {
+			if message.GetRelease() != nil {
+				return sessions.ErrWithdrawn
+			}
+			return h.answer(message)
+		},
+		Progress: func(response *pb.HoldResponse) (int, bool) {
+			return int(response.GetQueued().GetPosition()), response.GetGrant() != nil
+		},
+	})
 	l := grant.Lease
 	if grant.Elsewhere && err == nil {
-		return passed.relay()
-	}
-	if passed.upstream != nil { // the worker left as a peer granted the lease
-		_ = passed.upstream.Send(&pb.HoldRequest{Message: &pb.HoldRequest_Release{Release: &pb.Release{}}})
+		return h.Relay()
 	}
 	if err == nil {
 		if err = h.grant(l); err == nil {
@@ -103,47 +87,6 @@ func (h hold) acquire(acquire *pb.Acquire) error {
 		l.Release()
 	}
 	return err
-}
-
-// await acquires a lease, and talks to the worker meanwhile. If the worker left as the lease came, it returns both
-// the lease and an error.
-func (h hold) await(request sessions.Request, passed *holdOffer) (sessions.Grant, error) {
-	ctx, leave := context.WithCancelCause(h.stream.Context())
-	defer leave(nil)
-	positions, settled := make(chan int), make(chan struct{})
-	request.OnQueued = func(position int) {
-		wait.Send(ctx, positions, position)
-	}
-	passed.onQueued = request.OnQueued
-	var grant sessions.Grant
-	var refusal error
-	go func() {
-		defer close(settled)
-		refusal = contain.Run(func() (err error) { // the interceptor guards only the handler's goroutine
-			grant, err = h.router.acquire(ctx, request, passed.offer)
-			return err
-		})
-	}()
-
-	for {
-		var err error
-		select {
-		case <-settled:
-			return grant, refusal
-		case position := <-positions:
-			err = h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: &pb.Queued{Position: int32(position)}}})
-		case message := <-h.requests:
-			err = h.answer(message)
-			if message.GetRelease() != nil {
-				err = sessions.ErrWithdrawn
-			}
-		}
-		if err != nil {
-			leave(err)
-			<-settled
-			return grant, err
-		}
-	}
 }
 
 func (h hold) grant(l *sessions.Lease) error {
@@ -180,9 +123,9 @@ func (h hold) keep(l *sessions.Lease) error {
 		select {
 		case <-l.Done():
 		case <-warned:
-		case err := <-h.broken:
+		case err := <-h.Broken:
 			return err
-		case message := <-h.requests:
+		case message := <-h.Requests:
 			l.Heard()
 			if message.GetRelease() != nil {
 				l.Release()

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,24 +11,21 @@ import (
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
-	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const (
 	defaultPageSize = 500
 	maxPageSize     = 1000
-	// maxPageBytes keeps a page of leases with long labels under the 4 MiB that gRPC clients accept by default.
-	maxPageBytes = 3 << 20
 )
 
 func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequest) (*pb.ListLeasesResponse, error) {
-	if request.GetPageSize() < 0 {
-		return nil, refuse.Invalid.Errorf("page_size %d is negative", request.GetPageSize())
+	size, err := PageSize(request.GetPageSize(), defaultPageSize, maxPageSize)
+	if err != nil {
+		return nil, err
 	}
-	size := min(cmp.Or(int(request.GetPageSize()), defaultPageSize), maxPageSize)
 	after, err := parsePageToken(request.GetPageToken())
 	if err != nil {
-		return nil, refuse.Invalid.Errorf("page_token is not the next_page_token of an earlier page")
+		return nil, ErrPageToken
 	}
 
 	var leases []*pb.Lease
@@ -51,7 +47,7 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	response, bytes := &pb.ListLeasesResponse{Leases: leases, MissingReplicas: missing}, 0
 	for i, l := range leases {
 		bytes += proto.Size(l)
-		if full := i+1 == size || bytes > maxPageBytes; unfinished[l] || full && i+1 < len(leases) {
+		if full := i+1 == size || bytes > MaxPageBytes; unfinished[l] || full && i+1 < len(leases) {
 			response.Leases, response.NextPageToken = leases[:i+1], fmt.Sprint(cursorOf(l).Created.UnixNano(), ".", l.GetId())
 			break
 		}

@@ -63,6 +63,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		ProfileDraft:   o.GetProfileDraft(),
 		Reuse:          o.GetReuse(),
 		Evidence:       evidenceOptionsFromProto(o.GetEvidence()),
+		JobID:          o.GetJobId(),
 	}
 }
 
@@ -71,7 +72,7 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 	out := &pb.LeaseOptions{
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
-		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser,
+		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser, JobId: o.JobID,
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
 		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}

@@ -38,6 +38,12 @@ var rules = map[string]rule{
 	pb.EvidenceService_DeleteEvidence_FullMethodName:   {who: workers},
 	pb.EvidenceService_FinishEvidence_FullMethodName:   {who: workers},
 
+	pb.JobService_HoldJob_FullMethodName:   {who: workers, resumes: true},
+	pb.JobService_ListJobs_FullMethodName:  {who: workers},
+	pb.JobService_GetJob_FullMethodName:    {who: workers},
+	pb.JobService_ListTests_FullMethodName: {who: workers},
+	pb.JobService_GetUsage_FullMethodName:  {who: workers},
+
 	pb.InspectService_InspectLease_FullMethodName:   {who: workers, lease: "id"},
 	pb.InspectService_TakeScreenshot_FullMethodName: {who: workers, lease: "id"},
 	pb.InspectService_GetCookies_FullMethodName:     {who: workers, lease: "id"},

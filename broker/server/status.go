@@ -43,6 +43,7 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 		Draining:  load.Draining,
 		MaxLeases: int32(load.MaxLeases),
 		Leases:    int32(load.Leases),
+		IdleSlots: int32(load.IdleSlots),
 		Queued:    int32(load.Queued),
 	}
 	status.Replicas = []*pb.Replica{{
@@ -87,6 +88,7 @@ func addStatus(sum, other *pb.GetStatusResponse) {
 	sum.Ready, sum.Draining = sum.Ready || other.GetReady(), sum.Draining && other.GetDraining()
 	sum.MaxLeases += other.GetMaxLeases()
 	sum.Leases += other.GetLeases()
+	sum.IdleSlots += other.GetIdleSlots()
 	sum.Queued += other.GetQueued()
 	sum.Replicas = append(sum.Replicas, other.GetReplicas()...)
 	sum.Browsers = append(sum.Browsers, other.GetBrowsers()...)
@@ -112,7 +114,7 @@ func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaReques
 		load := s.leases.Status()
 		room, _ := s.browsers.Room()
 		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.readiness() == nil
-		response.Room = response.Ready && room && load.Leases < load.MaxLeases
+		response.Room = response.Ready && room && load.Leases+load.IdleSlots < load.MaxLeases
 	}
 	return response, nil
 }

@@ -18,7 +18,7 @@ const positionInterval = 250 * time.Millisecond
 // ErrWithdrawn is the cause to cancel Acquire's context with when the worker leaves for good, and gives up its place.
 var ErrWithdrawn = lease.End{Reason: lease.Released, Message: "the worker left before the grant"}
 
-// Request asks for a lease.
+// Request asks for a lease, or for a job's slots.
 type Request struct {
 	Tenant    string
 	RequestID string // optional; a retry with the same one gets the same place or lease
@@ -32,6 +32,8 @@ type Request struct {
 	OnQueued func(position int)
 	// Forwarded requests come from another replica, which reports a refusal if the worker gets one.
 	Forwarded bool
+	// Slots, if above 0, asks for so many to be set aside for Options.JobID, in place of a lease.
+	Slots int
 }
 
 type requestKey struct{ tenant, id string }
@@ -42,16 +44,17 @@ type place struct {
 	arrived time.Time
 }
 
-// claim is a request on its way to a lease. Retries share one. It is in the queue, or opening, or settled.
+// claim is a request on its way to a lease or to slots. Retries share one. It is in the queue, or opening, or settled.
 type claim struct {
 	key        requestKey
 	tenant     *tenant
 	spec       lease.Spec
-	plan       Plan
+	plan       Plan // nil if it is for slots
+	wanted     int  // slots
 	pinned     bool
 	credential context.Context
 	place
-	settled chan struct{} // closed once lease or err is set
+	settled chan struct{} // closed once lease, slots or err is set
 
 	// Guarded by the Manager's mu.
 	waiters   int
@@ -60,6 +63,7 @@ type claim struct {
 	passOver  <-chan struct{} // no browser had room for it, and none will before this is closed
 	obstacle  error           // why not
 	lease     *Lease
+	slots     *Slots
 	err       error
 }
 
@@ -112,9 +116,12 @@ func (m *Manager) acquire(ctx context.Context, request Request, elsewhere Elsewh
 	if spec.Options.TTL == 0 {
 		spec.Options.TTL = m.config.TTL
 	}
-	plan, err := m.browsers.Prepare(spec)
-	if err != nil {
-		return Grant{}, err
+	var plan Plan
+	if request.Slots == 0 {
+		var err error
+		if plan, err = m.browsers.Prepare(spec); err != nil {
+			return Grant{}, err
+		}
 	}
 	c, err := m.join(request, spec, plan)
 	if err != nil {
@@ -125,8 +132,7 @@ func (m *Manager) acquire(ctx context.Context, request Request, elsewhere Elsewh
 		_, _ = m.leave(c, ErrWithdrawn) // which is all that it can return
 		return Grant{Elsewhere: true}, nil
 	}
-	l, err := m.leave(c, err)
-	return Grant{Lease: l}, err
+	return m.leave(c, err)
 }
 
 // join makes the caller a waiter on the request's claim, which is new unless this is a retry.
@@ -136,7 +142,7 @@ func (m *Manager) join(request Request, spec lease.Spec, plan Plan) (*claim, err
 	m.mu.Lock()
 	defer m.unlock()
 	t := m.tenant(request.Tenant)
-	if err := t.check(spec.Options); err != nil {
+	if err := m.check(t, spec.Options, request.Slots); err != nil {
 		return nil, err
 	}
 	if c := m.requests[key]; c != nil && (c.lease == nil || !wait.IsOver(c.lease.stopped)) {
@@ -151,6 +157,7 @@ func (m *Manager) join(request Request, spec lease.Spec, plan Plan) (*claim, err
 	}
 
 	c := &claim{key: key, tenant: t, spec: spec, plan: plan, pinned: request.Pinned, place: m.placeFor(key), waiters: 1}
+	c.wanted = request.Slots
 	c.credential = cmp.Or(request.Credential, context.Background())
 	c.settled = make(chan struct{})
 	m.queue.insert(c)
@@ -214,11 +221,14 @@ func (m *Manager) await(ctx context.Context, c *claim, request Request, elsewher
 func (m *Manager) waitedTooLong(c *claim, limit time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if c.wanted > 0 {
+		return refuse.WaitLimit.Errorf("no room for the job within %s: %s", limit, m.obstacle(c))
+	}
 	return refuse.WaitLimit.Errorf("no lease within %s: %s", limit, m.obstacle(c))
 }
 
 // leave takes a waiter off its claim, with the claim's outcome unless it gave up.
-func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
+func (m *Manager) leave(c *claim, gaveUp error) (Grant, error) {
 	m.mu.Lock()
 	defer m.unlock()
 	c.waiters--
@@ -227,7 +237,7 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 			c.delivered = true
 			c.lease.Heard()
 		}
-		return c.lease, c.err
+		return Grant{Lease: c.lease, Slots: c.slots}, c.err
 	}
 	switch {
 	case errors.Is(gaveUp, ErrWithdrawn):
@@ -238,7 +248,7 @@ func (m *Manager) leave(c *claim, gaveUp error) (*Lease, error) {
 			m.places.put(c.key, c.place)
 		}
 	}
-	return nil, gaveUp
+	return Grant{}, gaveUp
 }
 
 // withdraw undoes a claim that nobody wants, however far it has come.
@@ -247,6 +257,10 @@ func (m *Manager) withdraw(c *claim) {
 	m.forget(c)
 	if m.queue.remove(c) {
 		m.refuse(c, ErrWithdrawn)
+		m.nudge() // it may have held others up
+	}
+	if c.slots != nil {
+		c.slots.release()
 	}
 	if cancel := m.opening[c]; cancel != nil {
 		cancel()
@@ -269,9 +283,10 @@ func (m *Manager) refuse(c *claim, err error) {
 	close(c.settled)
 }
 
-// Grant is a lease here, or the news that another replica has granted one.
+// Grant is a lease or slots here, or the news that another replica has granted them.
 type Grant struct {
 	Lease     *Lease
+	Slots     *Slots
 	Elsewhere bool
 }
 

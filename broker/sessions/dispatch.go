@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -37,9 +38,16 @@ func (m *Manager) nudge() { wait.Offer(m.wake, struct{}{}) }
 // admit reserves capacity for the claims whose turn it is, and starts to open them.
 func (m *Manager) admit(roomChanged <-chan struct{}) {
 	for m.used() < m.config.MaxLeases {
-		c := m.queue.next()
+		c := m.queue.next(m.free())
 		if c == nil {
 			return
+		}
+		if c.wanted > 0 {
+			m.takeTurn(c)
+			m.forget(c)
+			c.slots = m.setAside(c.tenant, c.job(), c.wanted)
+			close(c.settled)
+			continue
 		}
 		if err := c.plan.Blocked(); err != nil {
 			c.passOver, c.obstacle = roomChanged, err
@@ -48,10 +56,9 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 			}
 			continue
 		}
-		m.serial++
-		c.tenant.served = m.serial
 		c.tenant.opening++
-		m.queue.remove(c)
+		m.countLease(c.tenant, c.job(), +1)
+		m.takeTurn(c)
 		ctx, cancel := context.WithTimeout(m.life, openTimeout)
 		m.opening[c] = cancel
 		m.workers.Go(func() {
@@ -69,17 +76,30 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 	}
 }
 
+func (m *Manager) takeTurn(c *claim) {
+	m.serial++
+	c.tenant.served = m.serial
+	m.queue.remove(c)
+}
+
 // obstacle says why a worker has to wait.
 func (m *Manager) obstacle(c *claim) string {
 	t := c.tenant
-	if t.Quota > 0 && t.used() >= t.Quota {
+	switch need := c.need(); {
+	case need > 0 && t.room() <= 0:
 		return fmt.Sprintf("the tenant %s has all the %d leases of its quota", t.name, t.Quota)
-	}
-	if m.used() >= m.config.MaxLeases {
+	case need > 0 && t.room() < need:
+		return fmt.Sprintf("it needs %d slots, and the tenant %s has %d left of its quota of %d", need, t.name, t.room(), t.Quota)
+	case m.used() >= m.config.MaxLeases:
 		return fmt.Sprintf("every lease is taken (--max-leases %d)", m.config.MaxLeases)
-	}
-	if c.obstacle != nil {
+	case need > 0 && m.free() <= 0:
+		return fmt.Sprintf("every lease is taken, or set aside for a job (--max-leases %d)", m.config.MaxLeases)
+	case need > 0 && m.free() < need:
+		return fmt.Sprintf("it needs %d slots, and %d of %d are free", need, m.free(), m.config.MaxLeases)
+	case c.obstacle != nil:
 		return c.obstacle.Error()
+	case need > 0 && slices.ContainsFunc(m.queue.tenants, (*tenant).awaitsSlots):
+		return "a job that is ahead in the queue waits for its slots"
 	}
 	return "no browser is connected, or none has room"
 }
@@ -100,6 +120,8 @@ func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan str
 	if l.scope != nil {
 		c.tenant.ending++
 		m.list(l)
+	} else {
+		m.countLease(c.tenant, c.job(), -1)
 	}
 	c.tenant.publish()
 	unexpected := false
@@ -125,6 +147,7 @@ func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan str
 // grant lists an opened lease. One that is no longer wanted is listed too, and takes the usual way out.
 func (m *Manager) grant(c *claim, l *Lease) {
 	waited := time.Since(c.arrived)
+	l.waited = waited
 	c.tenant.metrics.LeaseGranted(waited)
 	m.log.Info("lease granted", "lease", l.ID(), "tenant", l.spec.Tenant, "browser", l.placement.BrowserID,
 		"waited", waited.Round(time.Millisecond), "labels", l.spec.Options.Labels)

@@ -23,6 +23,7 @@ type Lease struct {
 	credential context.Context
 	listed     time.Time // differs for each lease, so that it can order lists
 	created    time.Time
+	waited     time.Duration
 	scope      Scope
 	placement  lease.Placement
 
@@ -144,6 +145,7 @@ type Info struct {
 	BrowserID string
 	Rung      int
 	Created   time.Time // grows with each grant
+	Waited    time.Duration
 	Expires   time.Time // zero if the lease is pinned or has ended
 	Usage     lease.Usage
 	End       *lease.End // nil while it runs
@@ -153,7 +155,7 @@ func (l *Lease) info() Info {
 	info := Info{
 		Spec: l.spec, BrowserID: l.placement.BrowserID, Rung: l.placement.Rung, Created: l.listed, Usage: l.scope.Usage(), End: l.End(),
 	}
-	info.Spec.Options.LaunchFlags = nil
+	info.Waited, info.Spec.Options.LaunchFlags = l.waited, nil
 	if info.End == nil && !l.pinned {
 		info.Expires = l.lastHeard().Add(l.TTL())
 	}

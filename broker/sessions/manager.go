@@ -55,6 +55,7 @@ type Manager struct {
 	places   recent[requestKey, place] // of workers that were cut off while they waited
 	ends     recent[string, pastLease]
 
+	idleSlots  int   // of all jobs
 	lastListed int64 // the latest Info.Created, in Unix nanoseconds
 	drainBegan time.Time
 	stopping   bool
@@ -96,10 +97,14 @@ func (m *Manager) unlock() {
 // used counts what holds capacity. An ending lease does, until its disposal is confirmed.
 func (m *Manager) used() int { return len(m.opening) + len(m.leases) }
 
+// free is the capacity that no lease holds and no job has set aside. Restore may take it below 0.
+func (m *Manager) free() int { return m.config.MaxLeases - m.used() - m.idleSlots }
+
 // Status says how full a Manager is.
 type Status struct {
 	MaxLeases  int
 	Leases     int // opening, active or ending
+	IdleSlots  int // set aside for jobs, and not in use
 	Queued     int
 	Draining   bool
 	DrainBegan time.Time
@@ -110,7 +115,7 @@ func (m *Manager) Status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return Status{
-		MaxLeases: m.config.MaxLeases, Leases: m.used(), Queued: m.queue.length,
+		MaxLeases: m.config.MaxLeases, Leases: m.used(), IdleSlots: m.idleSlots, Queued: m.queue.length,
 		Draining: wait.IsOver(m.drain), DrainBegan: m.drainBegan,
 	}
 }

@@ -16,11 +16,34 @@ func (l line) search(c *claim) (index int, found bool) {
 	return index, found && l[index] == c
 }
 
-// head is the first claim that can be tried. One that needs a browser which is not to be had keeps its place, but does
-// not hold up those who need another.
-func (l line) head() *claim {
-	for _, c := range l {
-		if c.passOver == nil || wait.IsOver(c.passOver) {
+func (c *claim) job() string { return c.spec.Options.JobID }
+
+// need is how much free capacity the claim takes: none if its job has an idle slot for it.
+func (c *claim) need() int {
+	load := c.tenant.jobs[c.job()]
+	if c.wanted > 0 {
+		return max(0, c.wanted-load.leases)
+	}
+	return 1 - min(1, load.idle())
+}
+
+// ready is false while the claim needs a browser that is not to be had. It keeps its place then, but holds nobody up.
+func (c *claim) ready() bool { return c.passOver == nil || wait.IsOver(c.passOver) }
+
+// ofRunningJob claims pass a job that waits for its slots, since it may be waiting for their job to end.
+func (c *claim) ofRunningJob() bool { return c.wanted == 0 && c.tenant.jobs[c.job()].slots != nil }
+
+// head is the first of a tenant's claims that can be tried. heldUp says that a job waits before all of them.
+func (t *tenant) head(heldUp bool) *claim {
+	if t.room() <= 0 {
+		return nil
+	}
+	for _, c := range t.line {
+		switch {
+		case !c.ready() || heldUp && !c.ofRunningJob():
+		case c.need() > t.room():
+			heldUp = true
+		default:
 			return c
 		}
 	}
@@ -28,10 +51,12 @@ func (l line) head() *claim {
 }
 
 // queue is the tenants' lines. Free capacity goes to the tenant that holds the least, so that long leases buy no
-// larger share than short ones; tenants that hold as much take turns. Its cost grows with the waiting tenants alone.
+// larger share than short ones; tenants that hold as much take turns.
 type queue struct {
 	tenants []*tenant // those with a line
 	length  int
+	// gathering is a job whose turn has come. What is freed stays free until it has enough, so small ones cannot starve it.
+	gathering *claim
 }
 
 func (q *queue) insert(c *claim) {
@@ -55,6 +80,9 @@ func (q *queue) remove(c *claim) bool {
 	if len(t.line) == 0 {
 		q.tenants = slices.DeleteFunc(q.tenants, func(other *tenant) bool { return other == t })
 	}
+	if q.gathering == c {
+		q.gathering = nil
+	}
 	q.length--
 	t.publish()
 	return true
@@ -66,12 +94,41 @@ func turn(a, b *tenant) int {
 }
 
 // next is the claim to serve now, or nil.
-func (q *queue) next() (best *claim) {
+func (q *queue) next(free int) *claim {
+	if c := q.withSlot(); c != nil || free <= 0 {
+		return c
+	}
+	if q.gathering == nil {
+		c := q.fairest(false)
+		if c == nil || c.need() <= free {
+			return c
+		}
+		q.gathering = c
+	}
+	if c := q.gathering; c.need() <= min(free, c.tenant.room()) {
+		return c
+	}
+	return q.fairest(true)
+}
+
+// withSlot finds a claim that its job has made room for.
+func (q *queue) withSlot() *claim {
 	for _, t := range q.tenants {
-		if t.servable() == 0 || best != nil && cmp.Or(cmp.Compare(t.used(), best.tenant.used()), turn(t, best.tenant)) > 0 {
+		if len(t.jobs) == 0 || t.Quota > 0 && t.used() >= t.Quota {
 			continue
 		}
-		best = cmp.Or(t.line.head(), best)
+		if i := slices.IndexFunc(t.line, func(c *claim) bool { return c.need() == 0 && c.ready() }); i >= 0 {
+			return t.line[i]
+		}
+	}
+	return nil
+}
+
+func (q *queue) fairest(heldUp bool) (best *claim) {
+	for _, t := range q.tenants {
+		if best == nil || cmp.Or(cmp.Compare(t.share(), best.tenant.share()), turn(t, best.tenant)) <= 0 {
+			best = cmp.Or(t.head(heldUp), best)
+		}
 	}
 	return best
 }
@@ -88,7 +145,7 @@ func (q *queue) position(c *claim) (position, ahead int) {
 		if other == c.tenant {
 			continue
 		}
-		lead := c.tenant.used() + ahead - other.used()
+		lead := c.tenant.share() + ahead - other.share()
 		if turn(other, c.tenant) < 0 {
 			lead++
 		}

@@ -53,6 +53,7 @@ func (m *Manager) remove(t *tenant, l *Lease, confirmed func()) {
 	confirmed()
 	m.mu.Lock()
 	t.ending--
+	m.countLease(t, l.spec.Options.JobID, -1)
 	t.publish()
 	delete(m.leases, l.ID())
 	m.ends.put(l.ID(), pastLease{l.spec.Tenant, l.secret, *l.End()})

@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -23,17 +24,24 @@ type tenant struct {
 
 	line                    line
 	opening, active, ending int
+	jobs                    map[string]jobLoad
+	idleSlots               int
 	served                  uint64 // the Manager's serial when it was last admitted
 }
 
 func (t *tenant) used() int { return t.opening + t.active + t.ending }
 
+// share is what it holds, in leases and in slots.
+func (t *tenant) share() int { return t.used() + t.idleSlots }
+
+// room is what is left of its quota.
+func (t *tenant) room() int { return cmp.Or(t.Quota, math.MaxInt) - t.share() }
+
 // servable is how many of its waiting claims its quota allows now.
-func (t *tenant) servable() int {
-	if t.Quota == 0 {
-		return len(t.line)
-	}
-	return min(len(t.line), max(0, t.Quota-t.used()))
+func (t *tenant) servable() int { return min(len(t.line), max(0, t.room())) }
+
+func (t *tenant) awaitsSlots() bool {
+	return slices.ContainsFunc(t.line, func(c *claim) bool { return c.wanted > 0 })
 }
 
 func (t *tenant) publish() {
@@ -43,7 +51,7 @@ func (t *tenant) publish() {
 // tenant never forgets one. Names come from the operator's file, not from callers.
 func (m *Manager) tenant(name string) *tenant {
 	if m.tenants[name] == nil {
-		m.tenants[name] = &tenant{name: name, metrics: m.metrics.Tenant(name)}
+		m.tenants[name] = &tenant{name: name, jobs: map[string]jobLoad{}, metrics: m.metrics.Tenant(name)}
 	}
 	return m.tenants[name]
 }
@@ -57,7 +65,7 @@ func (m *Manager) SetPolicies(policies map[string]Policy) {
 		t := m.tenant(name)
 		t.Policy = policy
 		for _, c := range slices.Clone(t.line) {
-			if err := t.check(c.spec.Options); err != nil {
+			if err := m.check(t, c.spec.Options, c.wanted); err != nil {
 				m.queue.remove(c)
 				m.refuse(c, err)
 			}
@@ -74,11 +82,11 @@ func (m *Manager) Policy(tenant string) Policy {
 	return m.tenant(tenant).Policy
 }
 
-func (t *tenant) check(options lease.Options) error {
+func (m *Manager) check(t *tenant, options lease.Options, slots int) error {
 	if options.Borrow && t.NoBorrow {
 		return refuse.NotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the broker's tokens file", t.name)
 	}
-	return nil
+	return m.checkSlots(t, slots)
 }
 
 // TenantStatus is one tenant's load.

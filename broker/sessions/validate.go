@@ -3,6 +3,7 @@ package sessions
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ import (
 
 // MinTTL is the shortest TTL. Below it, a busy host would end healthy leases.
 const MinTTL = time.Second
+
+// JobID matches the id of a job, which is also the name of a folder.
+var JobID = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
 
 const (
 	maxRequestIDBytes  = 128
@@ -39,6 +43,9 @@ func (c Config) checkRequest(request Request) error {
 		return refuse.Invalid.Errorf("max_wait %s is negative", *request.MaxWait)
 	}
 	options := request.Options
+	if options.JobID != "" && !JobID.MatchString(options.JobID) {
+		return refuse.Invalid.Errorf("%.80q is not a job's id", options.JobID)
+	}
 	return cmp.Or(
 		checkText("request_id", request.RequestID, maxRequestIDBytes),
 		c.checkTTL(options.TTL),

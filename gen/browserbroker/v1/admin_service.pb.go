@@ -167,7 +167,9 @@ type GetStatusResponse struct {
 	// A link to the web page. It is secret if it has the key of a broker without tokens.
 	WebUrl string `protobuf:"bytes,13,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
 	// The browsers that the replica that was asked can launch, best first, if the request asks for them.
-	Builds        []*Build `protobuf:"bytes,14,rep,name=builds,proto3" json:"builds,omitempty"`
+	Builds []*Build `protobuf:"bytes,14,rep,name=builds,proto3" json:"builds,omitempty"`
+	// How much capacity is set aside for jobs, and not in use just now.
+	IdleSlots     int32 `protobuf:"varint,15,opt,name=idle_slots,json=idleSlots,proto3" json:"idle_slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +300,13 @@ func (x *GetStatusResponse) GetBuilds() []*Build {
 		return x.Builds
 	}
 	return nil
+}
+
+func (x *GetStatusResponse) GetIdleSlots() int32 {
+	if x != nil {
+		return x.IdleSlots
+	}
+	return 0
 }
 
 // An installed browser.
@@ -1411,7 +1420,7 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n" +
 	"\x10GetStatusRequest\x12\x16\n" +
-	"\x06builds\x18\x01 \x01(\bR\x06builds\"\xd4\x04\n" +
+	"\x06builds\x18\x01 \x01(\bR\x06builds\"\xf3\x04\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1429,7 +1438,9 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\atenants\x18\v \x03(\v2\x18.browserbroker.v1.TenantR\atenants\x120\n" +
 	"\x06caller\x18\f \x01(\v2\x18.browserbroker.v1.CallerR\x06caller\x12\x17\n" +
 	"\aweb_url\x18\r \x01(\tR\x06webUrl\x12/\n" +
-	"\x06builds\x18\x0e \x03(\v2\x17.browserbroker.v1.BuildR\x06builds\"K\n" +
+	"\x06builds\x18\x0e \x03(\v2\x17.browserbroker.v1.BuildR\x06builds\x12\x1d\n" +
+	"\n" +
+	"idle_slots\x18\x0f \x01(\x05R\tidleSlots\"K\n" +
 	"\x05Build\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05shell\x18\x02 \x01(\bR\x05shell\x12\x18\n" +

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+// MaxPageBytes keeps a page under the 4 MiB that gRPC clients accept by default.
+const MaxPageBytes = 3 << 20
+
+// maxQueryBytes bounds the work of a search.
+const maxQueryBytes = 1024
+
+// ErrPageToken refuses a page_token.
+var ErrPageToken = refuse.Invalid.Errorf("page_token is not the next_page_token of an earlier page")
+
+// PageSize reads a request's page_size.
+func PageSize(asked int32, usual, most int) (int, error) {
+	if asked < 0 {
+		return 0, refuse.Invalid.Errorf("page_size %d is negative", asked)
+	}
+	return min(cmp.Or(int(asked), usual), most), nil
+}
+
+// Query is the words of a search.
+type Query []string
+
+// ParseQuery reads a request's query.
+func ParseQuery(text string) (Query, error) {
+	if len(text) > maxQueryBytes {
+		return nil, refuse.Invalid.Errorf("the query has %d bytes; the limit is %d", len(text), maxQueryBytes)
+	}
+	return strings.Fields(strings.ToLower(text)), nil
+}
+
+// Matches reports whether each word is in one of the texts, in any case.
+func (q Query) Matches(texts ...string) bool {
+	if len(q) == 0 {
+		return true
+	}
+	all := strings.ToLower(strings.Join(texts, "\n"))
+	for _, word := range q {
+		if !strings.Contains(all, word) {
+			return false
+		}
+	}
+	return true
+}
+
+// LabelTexts are labels as a search sees them.
+func LabelTexts(labels map[string]string) (texts []string) {
+	for key, value := range labels {
+		texts = append(texts, key+"="+value)
+	}
+	return texts
+}
