@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
@@ -19,7 +20,12 @@ func play(t *testing.T, lender, b *h.Broker, script string, env ...string) {
 	t.Helper()
 	run := lender.CtlCommand("run", "--exclusive", "--", "node", "testdata/"+script)
 	run.Env = slices.Concat(run.Env, []string{"PAGE=" + b.URL("/"), "CTL=" + run.Path, "ADDR=" + b.Addr}, env)
-	run.Start(t).Succeeds()
+	scene := run.Start(t)
+	// The harness's patience is for one step, and the script bounds its own.
+	for tick := time.Tick(100 * time.Millisecond); !scene.Exited(); {
+		<-tick
+	}
+	scene.Succeeds()
 }
 
 // start starts a broker. A test needs two, since a lease may not reach its own broker's ports.

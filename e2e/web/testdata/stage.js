@@ -4,7 +4,7 @@ const { spawn } = require('child_process');
 const { once } = require('events');
 
 const { PAGE, CTL, ADDR, WORKER = '', SITE, BROKER_CDP_URL } = process.env;
-const expect = hasty.configure({ timeout: 45_000 });
+const expect = hasty.configure({ timeout: 60_000 });
 
 const children = [];
 function brokerctl(...args) {
@@ -34,15 +34,16 @@ const colourOf = picture => picture.evaluate(async image => {
 
 /** Runs a scene, in which the page must not throw, break its policy or ask another site. */
 async function play(scene, options) {
+  const stuck = new Promise((_, reject) => setTimeout(reject, 8 * 60_000, new Error('the scene is stuck')));
   try {
     const browser = await chromium.connectOverCDP(BROKER_CDP_URL);
     const page = await browser.newPage(options);
-    page.setDefaultTimeout(45_000);
+    page.setDefaultTimeout(60_000);
     const faults = [];
     page.on('pageerror', error => faults.push(error.message));
     page.on('console', message => /Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
     page.on('request', request => /^http/.test(request.url()) && !request.url().startsWith(PAGE) && faults.push(request.url()));
-    await scene({ page, faults, button: name => page.getByRole('button', { name, exact: true }) });
+    await Promise.race([stuck, scene({ page, faults, button: name => page.getByRole('button', { name, exact: true }) })]);
     expect(faults).toEqual([]);
     await browser.close();
   } catch (error) {

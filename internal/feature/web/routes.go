@@ -20,6 +20,7 @@ import (
 
 const (
 	thumbnailWidth = 560
+	listedAtOnce   = 50
 	webLatest      = 100
 	maxWebRequest  = 1 << 20
 )
@@ -46,7 +47,7 @@ func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServ
 			return admin.GetStatus(r.Context(), &pb.GetStatusRequest{})
 		}),
 		"GET /ui/api/leases": forPage(func(r *http.Request) (any, error) {
-			return admin.ListLeases(r.Context(), &pb.ListLeasesRequest{PageToken: r.URL.Query().Get("after")})
+			return admin.ListLeases(r.Context(), &pb.ListLeasesRequest{PageToken: r.FormValue("after")})
 		}),
 		"GET /ui/api/leases/{id}": forPage(func(r *http.Request) (any, error) {
 			return s.leases.InspectLease(r.Context(), &pb.InspectLeaseRequest{Id: r.PathValue("id"), Limit: webLatest})
@@ -62,10 +63,12 @@ func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServ
 			return admin.RevokeLease(r.Context(), &pb.RevokeLeaseRequest{Id: r.PathValue("id"), Message: words.Message})
 		}),
 		"GET /ui/api/ended": forPage(func(r *http.Request) (any, error) {
-			return s.leases.ListEndedLeases(r.Context(), &pb.ListEndedLeasesRequest{Id: r.URL.Query().Get("id")})
+			return s.leases.ListEndedLeases(r.Context(), &pb.ListEndedLeasesRequest{Id: r.FormValue("id")})
 		}),
 		"GET /ui/api/evidence": forPage(func(r *http.Request) (any, error) {
-			return searchEvidence(r.Context(), stored, r.URL.Query().Get("search"), r.URL.Query().Get("after"))
+			return stored.ListEvidence(r.Context(), &pb.ListEvidenceRequest{
+				PageSize: listedAtOnce, PageToken: r.FormValue("after"), Query: r.FormValue("search"), JobId: r.FormValue("job"),
+			})
 		}),
 		"GET /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
 			return stored.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
