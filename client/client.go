@@ -154,7 +154,7 @@ func (c *Client) typeErrors(ctx context.Context, method string, request, respons
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	repeatable := strings.HasPrefix(method, "/"+v1.AdminService_ServiceDesc.ServiceName+"/") ||
-		method == healthpb.Health_Check_FullMethodName
+		strings.HasPrefix(method, "/"+v1.JobService_ServiceDesc.ServiceName+"/") || method == healthpb.Health_Check_FullMethodName
 	for pace, attempt := newPace(), 1; ; attempt++ {
 		err := invoke(ctx, method, request, response, conn, options...)
 		if err == nil {

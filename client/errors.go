@@ -36,6 +36,7 @@ const (
 	ErrConnection         Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and the lease lives on
 	ErrNoEvidence         Reason = "EVIDENCE_NOT_FOUND"
 	ErrEvidenceUnreadable Reason = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
+	ErrNoJob              Reason = "JOB_NOT_FOUND"
 	ErrEnded              Reason = "LEASE_ENDED"
 	ErrNoPage             Reason = "PAGE_UNAVAILABLE" // the lease has no such page, or that shows nothing
 	ErrNoProfile          Reason = "PROFILE_NOT_FOUND"

@@ -35,8 +35,13 @@ type EvidenceOptions struct {
 func (c *Client) evidence() v1.EvidenceServiceClient { return v1.NewEvidenceServiceClient(c.conn) }
 
 // Evidence lists what leases have left, newest first.
-func (c *Client) Evidence(ctx context.Context) (all []*v1.Evidence, err error) {
-	for request := new(v1.ListEvidenceRequest); ; {
+func (c *Client) Evidence(ctx context.Context) ([]*v1.Evidence, error) {
+	return c.FindEvidence(ctx, "", "")
+}
+
+// FindEvidence is Evidence for one job, or with the words of a query. Either may be empty.
+func (c *Client) FindEvidence(ctx context.Context, jobID, query string) (all []*v1.Evidence, err error) {
+	for request := (&v1.ListEvidenceRequest{JobId: jobID, Query: query}); ; {
 		page, err := c.evidence().ListEvidence(ctx, request)
 		all = append(all, page.GetEvidence()...)
 		request.PageToken = page.GetNextPageToken()

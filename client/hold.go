@@ -128,7 +128,7 @@ func (h *holder) hold() error {
 	if s.LeaseService_HoldClient, err = h.lease.service.Hold(ctx); err == nil {
 		h.reached = true
 		responses := make(chan *v1.HoldResponse)
-		reader.Go(func() { cancel(readHold(ctx, s, responses)) })
+		reader.Go(func() { cancel(readAll(ctx, s, responses)) })
 		err = h.converse(ctx, s, responses)
 	}
 	if errors.Is(context.Cause(ctx), errSilent) {
@@ -147,7 +147,7 @@ func (h *holder) patience() time.Duration {
 	return min(h.ttl/4, farewell) // this process was suspended, and the broker can say what became of the lease
 }
 
-func readHold(ctx context.Context, s *holdStream, responses chan<- *v1.HoldResponse) error {
+func readAll[T any](ctx context.Context, s interface{ Recv() (T, error) }, responses chan<- T) error {
 	for {
 		response, err := s.Recv()
 		if err != nil {
@@ -193,8 +193,7 @@ func (h *holder) opening() *v1.HoldRequest {
 		return &v1.HoldRequest{Message: &v1.HoldRequest_Resume{Resume: h.lease.key()}}
 	}
 	if h.options.MaxWait > 0 {
-		left := h.options.MaxWait - time.Since(h.began).Truncate(time.Second)
-		h.acquire.MaxWait = optionalDuration(max(left, time.Millisecond))
+		h.acquire.MaxWait = waitLeft(h.options.MaxWait, h.began)
 	}
 	return &v1.HoldRequest{Message: &v1.HoldRequest_Acquire{Acquire: h.acquire}}
 }

@@ -85,6 +85,8 @@ type LeaseOptions struct {
 
 	// Companions run beside the lease.
 	Companions []Companion
+
+	job *v1.Job // set by Job.Acquire
 }
 
 // Viewport is a size in CSS pixels.
@@ -127,6 +129,8 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SaveProfile:   o.SaveProfile,
 		ProfileDraft:  o.ProfileDraft,
 		Reuse:         o.Reuse,
+		JobId:         o.job.GetId(),
+		JobReplica:    o.job.GetReplica(),
 		Evidence: &v1.EvidenceOptions{
 			Mode: o.Evidence.Mode, Bodies: o.Evidence.Bodies, Video: o.Evidence.Video, AwaitExitCode: o.Evidence.AwaitExitCode,
 		},
@@ -146,6 +150,11 @@ func optionalDuration(d time.Duration) *durationpb.Duration {
 		return nil
 	}
 	return durationpb.New(d)
+}
+
+// waitLeft is the max_wait of a request that is made again.
+func waitLeft(maxWait time.Duration, began time.Time) *durationpb.Duration {
+	return optionalDuration(max(maxWait-time.Since(began).Truncate(time.Second), time.Millisecond))
 }
 
 // openProfileFolder also makes its path absolute.

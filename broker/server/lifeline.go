@@ -86,9 +86,10 @@ type Waiting[Request, Response any] struct {
 	Progress func(*Response) (position int, granted bool)
 }
 
-// Await waits in the queue. If the worker left as its turn came, it returns both the grant and an error.
-func (l *Lifeline[Request, Response]) Await(w Waiting[Request, Response]) (sessions.Grant, error) {
-	ctx, leave := context.WithCancelCause(l.stream.Context())
+// Await waits in the queue, with a ctx that comes from the stream's.
+// If the worker left as its turn came, it returns both the grant and an error.
+func (l *Lifeline[Request, Response]) Await(ctx context.Context, w Waiting[Request, Response]) (sessions.Grant, error) {
+	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
 	positions, settled := make(chan int), make(chan struct{})
 	w.Request.OnQueued = func(position int) { wait.Send(ctx, positions, position) }

@@ -2,9 +2,7 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,9 +21,9 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	if err != nil {
 		return nil, err
 	}
-	after, err := parsePageToken(request.GetPageToken())
+	after, err := ParsePageToken(request.GetPageToken())
 	if err != nil {
-		return nil, ErrPageToken
+		return nil, err
 	}
 
 	var leases []*pb.Lease
@@ -48,7 +46,7 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	for i, l := range leases {
 		bytes += proto.Size(l)
 		if full := i+1 == size || bytes > MaxPageBytes; unfinished[l] || full && i+1 < len(leases) {
-			response.Leases, response.NextPageToken = leases[:i+1], fmt.Sprint(cursorOf(l).Created.UnixNano(), ".", l.GetId())
+			response.Leases, response.NextPageToken = leases[:i+1], PageToken(cursorOf(l))
 			break
 		}
 	}
@@ -57,13 +55,4 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 
 func cursorOf(l *pb.Lease) sessions.Cursor {
 	return sessions.Cursor{Created: l.GetCreateTime().AsTime(), ID: l.GetId()}
-}
-
-func parsePageToken(token string) (after sessions.Cursor, err error) {
-	var nanoseconds int64
-	if token != "" {
-		_, err = fmt.Sscanf(token, "%d.%s", &nanoseconds, &after.ID)
-	}
-	after.Created = time.Unix(0, nanoseconds)
-	return after, err
 }

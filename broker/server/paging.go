@@ -2,8 +2,11 @@ package server
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
+	"time"
 
+	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -22,6 +25,19 @@ func PageSize(asked int32, usual, most int) (int, error) {
 		return 0, refuse.Invalid.Errorf("page_size %d is negative", asked)
 	}
 	return min(cmp.Or(int(asked), usual), most), nil
+}
+
+// PageToken continues a list after a cursor.
+func PageToken(last sessions.Cursor) string { return fmt.Sprint(last.Created.UnixNano(), ".", last.ID) }
+
+// ParsePageToken gives a cursor without an ID for the first page.
+func ParsePageToken(token string) (last sessions.Cursor, err error) {
+	var nanoseconds int64
+	if _, err := fmt.Sscanf(token, "%d.%s", &nanoseconds, &last.ID); err != nil && token != "" {
+		return last, ErrPageToken
+	}
+	last.Created = time.Unix(0, nanoseconds)
+	return last, nil
 }
 
 // Query is the words of a search.

@@ -146,7 +146,7 @@ func (m *Manager) join(request Request, spec lease.Spec, plan Plan) (*claim, err
 		return nil, err
 	}
 	if c := m.requests[key]; c != nil && (c.lease == nil || !wait.IsOver(c.lease.stopped)) {
-		if !reflect.DeepEqual(c.spec, spec) {
+		if !reflect.DeepEqual(c.spec, spec) || c.wanted != request.Slots {
 			return nil, refuse.Invalid.Errorf("this request_id is in use with other options: make a random one for each lease")
 		}
 		c.waiters++

@@ -16,6 +16,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/feature/extension"
 	"github.com/browserbroker/browserbroker/internal/feature/files"
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
+	"github.com/browserbroker/browserbroker/internal/feature/jobs"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles"
 	"github.com/browserbroker/browserbroker/internal/feature/reuse"
 	"github.com/browserbroker/browserbroker/internal/feature/web"
@@ -140,15 +141,20 @@ func evidenceFeature(flags *pflag.FlagSet) wireFunc {
 	flags.Var(byteSize(&recording.Memory, "256MiB"), "max-evidence-memory", "how much the recordings of running leases may hold together")
 	flags.Var(byteSize(&recording.MaxBody, "2MiB"), "max-evidence-body", "the largest body of a request or response to keep")
 	flags.Var(byteSize(&recording.MaxVideo, "256MiB"), "max-video-size", "the size at which a lease's video stops")
+	var jobAge time.Duration
+	flags.Var(durationAtLeast(&jobAge, "720h", time.Minute), "max-job-age", "how long a job and its tests are listed")
 	flags.StringVar(&recording.FFmpeg, "ffmpeg-path", "ffmpeg", "the `executable` that encodes videos")
 	return func(w *wiring) error {
 		store := evidence.NewStore(filepath.Join(w.dataDir, "evidence"), retention)
-		recording.Store, recording.Scratch, recording.Log = store, w.stateDir, w.log
+		history := jobs.NewStore(w.dataDir, jobAge, store, w.log)
+		recording.Store, recording.Dir, recording.Report, recording.Log = store, filepath.Join(w.dataDir, "recordings"), history.Report, w.log
 		recordings := evidence.New(recording)
+		recordings.Recover()
 		leases := inspect.New(recordings.Of)
 		w.use(recordings.Feature(), leases.Feature())
-		w.serve(store.API, leases.API, func(host *server.Server) server.API { return web.API(host, leases, store, w.log) })
-		w.onClose(wait.Background(store.Sweep))
+		w.serve(store.API, history.API, leases.API, func(host *server.Server) server.API { return web.API(host, leases, store, w.log) })
+		w.onClose(wait.Background(store.Sweep, recordings.KeepRecovering, history.Keep))
+		w.onClose(w.server.Events.Subscribe(history.Count))
 		return nil
 	}
 }

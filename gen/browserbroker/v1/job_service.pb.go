@@ -168,7 +168,7 @@ type Job struct {
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// That of its command, once that has exited.
 	ExitCode *int32 `protobuf:"varint,10,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// Why it did not start, or was lost.
+	// Why it did not start or was lost, or what its tests lack.
 	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
 	// Its place in JOB_STATE_QUEUED; 1 is next.
 	QueuePosition int32 `protobuf:"varint,12,opt,name=queue_position,json=queuePosition,proto3" json:"queue_position,omitempty"`
@@ -574,11 +574,7 @@ type HoldJobResponse struct {
 	// The job, each time that its state or its place in the queue changes. It has ended in the last message.
 	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// With job, its address on the web page. It is secret if it has the key of a broker without tokens.
-	WebUrl string `protobuf:"bytes,2,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
-	// In the last message, the first 100 of its failed and flaky tests.
-	Failures []*Test `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
-	// In the last message, the first 100 pieces of evidence that are kept of no test, those with a page_error first.
-	Evidence      []*Evidence `protobuf:"bytes,4,rep,name=evidence,proto3" json:"evidence,omitempty"`
+	WebUrl        string `protobuf:"bytes,2,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,20 +621,6 @@ func (x *HoldJobResponse) GetWebUrl() string {
 		return x.WebUrl
 	}
 	return ""
-}
-
-func (x *HoldJobResponse) GetFailures() []*Test {
-	if x != nil {
-		return x.Failures
-	}
-	return nil
-}
-
-func (x *HoldJobResponse) GetEvidence() []*Evidence {
-	if x != nil {
-		return x.Evidence
-	}
-	return nil
 }
 
 // Asks for a page of jobs.
@@ -1137,7 +1119,7 @@ type Usage struct {
 	Job string `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
 	// Job.id, in USAGE_GROUP_JOB.
 	JobId string `protobuf:"bytes,4,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	// How many jobs have ended.
+	// How many jobs have started.
 	Jobs int32 `protobuf:"varint,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	// How many of them exited with another code than 0.
 	FailedJobs int32 `protobuf:"varint,6,opt,name=failed_jobs,json=failedJobs,proto3" json:"failed_jobs,omitempty"`
@@ -1275,7 +1257,7 @@ var File_browserbroker_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\n" +
-	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a'browserbroker/v1/evidence_service.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
+	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x129\n" +
@@ -1319,12 +1301,10 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\bmax_wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\amaxWait\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbf\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
 	"\x0fHoldJobResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\v2\x15.browserbroker.v1.JobR\x03job\x12\x17\n" +
-	"\aweb_url\x18\x02 \x01(\tR\x06webUrl\x122\n" +
-	"\bfailures\x18\x03 \x03(\v2\x16.browserbroker.v1.TestR\bfailures\x126\n" +
-	"\bevidence\x18\x04 \x03(\v2\x1a.browserbroker.v1.EvidenceR\bevidence\"\x97\x01\n" +
+	"\aweb_url\x18\x02 \x01(\tR\x06webUrl\"\x97\x01\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -1434,7 +1414,6 @@ var file_browserbroker_v1_job_service_proto_goTypes = []any{
 	(*TestAttempt)(nil),           // 19: browserbroker.v1.TestAttempt
 	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
 	(*Test)(nil),                  // 21: browserbroker.v1.Test
-	(*Evidence)(nil),              // 22: browserbroker.v1.Evidence
 }
 var file_browserbroker_v1_job_service_proto_depIdxs = []int32{
 	16, // 0: browserbroker.v1.Job.labels:type_name -> browserbroker.v1.Job.LabelsEntry
@@ -1448,31 +1427,29 @@ var file_browserbroker_v1_job_service_proto_depIdxs = []int32{
 	17, // 8: browserbroker.v1.StartJob.labels:type_name -> browserbroker.v1.StartJob.LabelsEntry
 	20, // 9: browserbroker.v1.StartJob.max_wait:type_name -> google.protobuf.Duration
 	2,  // 10: browserbroker.v1.HoldJobResponse.job:type_name -> browserbroker.v1.Job
-	21, // 11: browserbroker.v1.HoldJobResponse.failures:type_name -> browserbroker.v1.Test
-	22, // 12: browserbroker.v1.HoldJobResponse.evidence:type_name -> browserbroker.v1.Evidence
-	0,  // 13: browserbroker.v1.ListJobsRequest.states:type_name -> browserbroker.v1.JobState
-	2,  // 14: browserbroker.v1.ListJobsResponse.jobs:type_name -> browserbroker.v1.Job
-	2,  // 15: browserbroker.v1.GetJobResponse.job:type_name -> browserbroker.v1.Job
-	21, // 16: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
-	1,  // 17: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
-	18, // 18: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
-	18, // 19: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
-	15, // 20: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
-	4,  // 21: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
-	7,  // 22: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
-	9,  // 23: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
-	11, // 24: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
-	13, // 25: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
-	6,  // 26: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
-	8,  // 27: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
-	10, // 28: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
-	12, // 29: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
-	14, // 30: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	0,  // 11: browserbroker.v1.ListJobsRequest.states:type_name -> browserbroker.v1.JobState
+	2,  // 12: browserbroker.v1.ListJobsResponse.jobs:type_name -> browserbroker.v1.Job
+	2,  // 13: browserbroker.v1.GetJobResponse.job:type_name -> browserbroker.v1.Job
+	21, // 14: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
+	1,  // 15: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
+	18, // 16: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
+	18, // 17: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
+	15, // 18: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
+	4,  // 19: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
+	7,  // 20: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
+	9,  // 21: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
+	11, // 22: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
+	13, // 23: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
+	6,  // 24: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
+	8,  // 25: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
+	10, // 26: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
+	12, // 27: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
+	14, // 28: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_job_service_proto_init() }
@@ -1480,7 +1457,6 @@ func file_browserbroker_v1_job_service_proto_init() {
 	if File_browserbroker_v1_job_service_proto != nil {
 		return
 	}
-	file_browserbroker_v1_evidence_service_proto_init()
 	file_browserbroker_v1_test_proto_init()
 	file_browserbroker_v1_job_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_browserbroker_v1_job_service_proto_msgTypes[2].OneofWrappers = []any{

@@ -41,7 +41,7 @@ type JobServiceClient interface {
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
 	// Lists a job's tests so far: the failed, those that never ended, the flaky, the passed, and then the skipped.
 	ListTests(ctx context.Context, in *ListTestsRequest, opts ...grpc.CallOption) (*ListTestsResponse, error)
-	// Sums what leases and jobs have used. Each counts when it ends.
+	// Sums what leases and jobs have used. A lease counts when it ends.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*GetUsageResponse, error)
 }
 
@@ -121,7 +121,7 @@ type JobServiceServer interface {
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
 	// Lists a job's tests so far: the failed, those that never ended, the flaky, the passed, and then the skipped.
 	ListTests(context.Context, *ListTestsRequest) (*ListTestsResponse, error)
-	// Sums what leases and jobs have used. Each counts when it ends.
+	// Sums what leases and jobs have used. A lease counts when it ends.
 	GetUsage(context.Context, *GetUsageRequest) (*GetUsageResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }

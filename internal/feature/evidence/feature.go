@@ -1,6 +1,6 @@
 // Package evidence keeps what a lease's pages did, for when its worker can no longer tell: their console, a HAR file,
-// their lives, last screenshots and a video. A recording stays in memory until the lease has ended, so one that is not
-// kept costs no disk, and every secret is known before anything is written.
+// their lives, last screenshots and a video. It is kept by test where a client marks its tests. A recording stays in
+// memory until its test or its lease has ended, apart from a checkpoint for the case that the broker is killed.
 package evidence
 
 import (
@@ -10,12 +10,12 @@ import (
 	"log/slog"
 	"os/exec"
 	"sync"
-	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -27,8 +27,10 @@ type Config struct {
 	MaxBody  int64
 	MaxVideo int64
 	FFmpeg   string // a path, or a name in PATH
-	Scratch  string // the folder in which videos grow
-	Log      *slog.Logger
+	Dir      string // for the checkpoints and the videos of running leases
+	// Report is told of each attempt that a client of a job has marked.
+	Report func(tenant, jobID string, attempt *pb.TestAttempt)
+	Log    *slog.Logger
 }
 
 // Recordings are those of the running leases.
@@ -72,6 +74,11 @@ func (r *Recordings) check(request *pool.Request) error {
 }
 
 func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
+	marks := &marks{report: func(*pb.TestAttempt) {}}
+	if job := l.Options.JobID; job != "" {
+		marks.report = func(attempt *pb.TestAttempt) { r.config.Report(l.Tenant, job, attempt) }
+	}
+	l.Scope.Use(scope.Hooks{Observe: map[string]scope.Rule{markMethod: marks.hear}})
 	wanted := l.Options.Evidence
 	if wanted.Mode == "" {
 		return nil
@@ -81,26 +88,12 @@ func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
 		options.MaxBody = r.config.MaxBody
 	}
 	recorder, err := activity.Record(ctx, l.Scope, options)
-	rec := &recording{config: r.config, scope: l.Scope, recorder: recorder, manifest: Manifest{
-		ID: l.ID, Tenant: l.Tenant, Labels: l.Options.Labels, Browser: l.Placement.Version.Product, Options: wanted,
-		Started: time.Now(),
-	}}
-	recorder.Note("granted", l.ID)
-	if wanted.Video && err == nil {
-		rec.video = startVideo(rec.scope, recorder.Active, r.config)
-	}
+	rec := startRecording(r.config, l, recorder)
+	marks.recording = rec
 	r.byID.Store(l.ID, recorder)
 	l.Scope.Use(scope.Hooks{
 		BeforeClose: func(ctx context.Context, closing scope.Closing) error {
 			rec.beforeClose(ctx, closing)
-			if !closing.Final {
-				return nil
-			}
-			// The worker can fetch the evidence once it hears of the end. Losing that is no fault of the lease's.
-			if err := rec.save(); err != nil {
-				r.config.Log.Error("a lease's evidence was not stored", "lease", l.ID, "tenant", l.Tenant, "error", err)
-				l.Warn("the lease's evidence was not stored: " + plainCause(err))
-			}
 			return nil
 		},
 		Disposed: func() {

@@ -1,58 +1,71 @@
 package evidence
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
-	"github.com/browserbroker/browserbroker/internal/sys/printable"
-)
-
-const (
-	// A lease keeps the pictures of the pages that closed last.
-	maxPictures     = 32
-	maxPictureBytes = 16 << 20
-	picturesAtOnce  = 4
-	// lastWordTime bounds the wait for bodies and cookies, which a page that hangs never gives.
-	lastWordTime = 3 * time.Second
-	// doubtfulTime bounds the wait for a page that may have nothing to draw, which holds up its client.
-	doubtfulTime = 1500 * time.Millisecond
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // recording is one lease's evidence in the making.
 type recording struct {
 	config   Config
 	scope    *scope.Scope
+	warn     func(text string)
 	recorder *activity.Recorder
-	video    *video // may be nil
-	manifest Manifest
+	manifest Manifest // what all its parts have in common
+	album    album
+	films    *films
+	folder   *runningFolder
+	stop     func() // the video's stream and the checkpoints
 
-	closing  sync.RWMutex // read-locked while pages are being closed, so that the end waits for their pictures
-	mu       sync.Mutex
-	pictures []picture
-	dropped  int
+	// closing is read-locked while pages are being closed or a test is being stored, so that the lease's end waits for that.
+	closing sync.RWMutex
+
+	mu      sync.Mutex
+	test    *pb.TestAttempt // that has begun and not ended, if a client has said so
+	passing bool
+	marked  time.Time // when a test last ended
+	stored  int       // tests
 }
 
-// picture is the last look at a page, or why there was none.
-type picture struct {
-	page int
-	time time.Time
-	jpeg []byte
-	err  error
+func startRecording(config Config, l *pool.Lease, recorder *activity.Recorder) *recording {
+	r := &recording{
+		config: config, scope: l.Scope, warn: l.Warn, recorder: recorder, folder: &runningFolder{parent: config.Dir, name: l.ID},
+		manifest: Manifest{
+			ID: l.ID, LeaseID: l.ID, JobID: l.Options.JobID, Tenant: l.Tenant, Labels: l.Options.Labels,
+			Browser: l.Placement.Version.Product, Options: l.Options.Evidence, Started: time.Now(),
+		},
+	}
+	recorder.Note("granted", l.ID)
+	tasks := []func(context.Context){r.keepCheckpoints}
+	if l.Options.Evidence.Video {
+		r.films = &films{config: config, byContext: l.Options.JobID != "", folder: r.folder.open, growing: map[int]*video{}}
+		tasks = append(tasks, r.film)
+	}
+	r.stop = wait.Background(tasks...)
+	return r
+}
+
+func (r *recording) film(ctx context.Context) {
+	r.scope.Contain(func() {
+		screen.Follow(ctx, r.scope, screen.Stream{
+			MaxWidth: videoWidth, MaxHeight: videoHeight, Choose: r.recorder.Active,
+			Show: func(f screen.Frame) { r.films.show(r.recorder.Origin(f.PageID), f.JPEG) },
+		})
+	})
 }
 
 // wanted reports whether the evidence may still be kept.
@@ -63,189 +76,149 @@ func (r *recording) wanted() bool {
 }
 
 func (r *recording) beforeClose(ctx context.Context, closing scope.Closing) {
-	if !r.wanted() || r.scope.Browser().Context().Err() != nil {
+	if closing.Final {
+		r.stop()
+	}
+	if !r.wanted() {
+		return
+	}
+	r.mu.Lock()
+	passing := r.passing && r.manifest.Options.Mode != lease.Always && !closing.Final
+	r.mu.Unlock()
+	r.closing.RLock()
+	r.lookLast(ctx, func(id string) bool { return slices.Contains(closing.Pages, id) }, !passing)
+	r.closing.RUnlock()
+	if closing.Final {
+		r.storeRest() // the worker can fetch the evidence once it hears of the end
+		return
+	}
+	for _, id := range closing.Contexts {
+		r.films.end(r.recorder.EndContext(id))
+	}
+}
+
+// beginTest names what is recorded from now on, in case the lease ends before the test does. r may be nil.
+func (r *recording) beginTest(attempt *pb.TestAttempt, passing bool) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	attempt.StartTime = timestamppb.Now()
+	if r.test.GetTestId() == attempt.GetTestId() {
+		attempt.StartTime = r.test.GetStartTime()
+	}
+	r.test, r.passing = attempt, passing
+}
+
+// endTest stores or drops what came before the mark c: in its page's context, or else in the whole lease. It completes
+// the attempt, whose error it masks by all that the lease knows. r may be nil.
+func (r *recording) endTest(attempt *pb.TestAttempt, errorText string, c *scope.Command) {
+	if r == nil {
 		return
 	}
 	r.closing.RLock()
 	defer r.closing.RUnlock()
-	active := r.recorder.Active()
-	pages := slices.DeleteFunc(r.scope.Pages(), func(p scope.Page) bool { return !slices.Contains(closing.Pages, p.ID) })
-	var takers errgroup.Group
-	takers.SetLimit(picturesAtOnce)
-	for _, page := range slices.Backward(pages[max(0, len(pages)-maxPictures):]) {
-		takers.Go(func() error {
-			r.scope.Contain(func() { r.lookLast(ctx, page, page.ID == active) })
-			return nil
-		})
+	if _, ended := r.scope.Ending(); ended {
+		return
 	}
-	_ = takers.Wait()
-}
-
-func (r *recording) lookLast(ctx context.Context, page scope.Page, active bool) {
-	p := picture{time: time.Now()}
-	var reading sync.WaitGroup
-	reading.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, lastWordTime)
+	number := activity.AllContexts
+	if !c.OnBrowser() {
+		number = r.recorder.Context(c.ContextID)
+	}
+	keep := Failed(attempt.GetOutcome()) || r.manifest.Options.Mode == lease.Always
+	p := &part{Manifest: r.manifest}
+	if keep {
+		ctx, cancel := context.WithTimeout(r.scope.Context(), scope.CloseDeadline)
 		defer cancel()
-		p.page = r.recorder.Closing(ctx, page.ID)
-	})
-	// A crashed page may have been reloaded, and a blank one that is in use written to. If not, they never draw.
-	if blank := activity.Blank(page.URL); active || !blank {
-		taking := ctx
-		if blank || page.Crashed {
-			var cancel context.CancelFunc
-			taking, cancel = context.WithTimeoutCause(ctx, doubtfulTime, screen.ErrNoPicture)
-			defer cancel()
-		}
-		p.jpeg, p.err = screen.Capture(taking, r.scope, page.ID, screen.JPEG)
-		if p.err != nil && page.Crashed {
-			p.err = errors.New("it has crashed")
-		}
+		r.lookLast(ctx, func(id string) bool { return r.recorder.Origin(id).In(number) }, true)
+		p.log = r.recorder.Take(context.Background(), number, activity.Title{Title: errorText})
+		attempt.Error = clipError(p.log.Titles[0].Title)
+		keep = len(p.log.Pages) > 0 // or the test has used another browser, or none
+	} else {
+		r.recorder.Drop(context.Background(), number)
 	}
-	reading.Wait()
-	if p.page == 0 || p.jpeg == nil && p.err == nil {
-		return
-	}
-	r.keep(p)
-	if active && r.video != nil && p.jpeg != nil {
-		r.video.show(p.jpeg) // the page may close before the screencast has reached it
-	}
-}
+	r.addMedia(p, number)
+	defer closeVideos(p.videos)
 
-func (r *recording) keep(p picture) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.pictures, func(old picture) bool { return old.page == p.page }); i >= 0 && p.err != nil {
-		return
-	} else if i >= 0 {
-		r.pictures = slices.Delete(r.pictures, i, i+1)
+	attempt.StartTime = r.test.GetStartTime()
+	r.test, r.passing, r.marked = nil, false, time.Now()
+	if keep {
+		r.label(p, attempt)
 	}
-	r.pictures = append(r.pictures, p)
-	bytes := 0
-	for i, p := range slices.Backward(r.pictures) {
-		bytes += len(p.jpeg)
-		if i < len(r.pictures)-1 && (bytes > maxPictureBytes || len(r.pictures)-i > maxPictures) {
-			r.pictures, r.dropped = slices.Delete(r.pictures, 0, i+1), r.dropped+i+1
-			return
-		}
+	r.mu.Unlock()
+	if keep {
+		r.store(p)
 	}
 }
 
-// save follows the lease's end.
-func (r *recording) save() error {
-	if !r.wanted() {
-		return nil
-	}
+// label makes a part a test's. It needs mu.
+func (r *recording) label(p *part, attempt *pb.TestAttempt) {
+	r.stored++
+	p.ID, p.Attempt = fmt.Sprint(p.LeaseID, "-t", r.stored), &Attempt{proto.CloneOf(attempt)}
+	p.Started, p.Ended = p.firstTime(attempt.GetStartTime()), time.Now()
+}
+
+// addMedia moves a context's pictures and videos to a part.
+func (r *recording) addMedia(p *part, context int) {
+	p.pictures, p.droppedPictures = r.album.of(context)
+	r.album.forget(context)
+	p.videos, p.videoErr = r.films.take(context)
+}
+
+// storeRest follows the lease's end.
+func (r *recording) storeRest() {
 	r.closing.Lock()
 	defer r.closing.Unlock()
+	defer r.folder.close()
 	end, _ := r.scope.Ending()
-	m := &r.manifest
-	m.Ended, m.Reason, m.Message = time.Now(), end.Reason, end.Message
 	r.recorder.Note("ended", string(end.Reason)+": "+end.Message)
-	log := r.recorder.Log(context.Background())
-	r.noteLosses(log.Lost)
+	rest := &part{Manifest: r.manifest, log: r.recorder.Log(context.Background())}
+	rest.Ended, rest.Reason, rest.Message = time.Now(), end.Reason, end.Message
 	if end.Reason == lease.BrowserLost {
-		r.note("the pages that were open have no screenshot, since the browser was lost")
+		rest.note("the pages that were open have no screenshot, since the browser was lost")
 	}
-	return r.config.Store.save(m, func(dir string) error {
-		err := errors.Join(
-			writeFile(dir, "console.log", func(w io.Writer) error { return writeLines(w, log.Console) }),
-			writeFile(dir, "events.log", func(w io.Writer) error { return writeLines(w, log.Events) }),
-			writeFile(dir, "network.har", func(w io.Writer) error { return writeHAR(w, log, m.Browser) }),
-			r.writePictures(dir, log.Pages),
-		)
-		if err == nil && r.video != nil {
-			if problem := r.video.finish(filepath.Join(dir, videoName)); problem != nil {
-				r.config.Log.Warn("a lease's video is missing or cut short", "lease", m.ID, "error", problem)
-				r.note("%v", problem)
-			}
-		}
-		return err
-	})
-}
+	r.addMedia(rest, activity.AllContexts)
+	defer closeVideos(rest.videos)
 
-func (r *recording) note(format string, args ...any) {
-	r.manifest.Notes = append(r.manifest.Notes, fmt.Sprintf(format, args...))
-}
-
-func (r *recording) noteLosses(lost activity.Lost) {
-	for _, loss := range []struct {
-		count int
-		what  string
-	}{{lost.Console, "console lines"}, {lost.Events, "events"}, {lost.Requests, "requests"}, {r.dropped, "screenshots"}} {
-		if loss.count > 0 {
-			r.note("the oldest %d %s made room for newer ones", loss.count, loss.what)
-		}
+	parts := []*part{rest}
+	r.mu.Lock()
+	switch {
+	case r.test != nil && len(rest.log.Pages) == 0 && end.Reason == lease.Released:
+		parts = nil
+	case r.test != nil:
+		r.label(rest, r.test)
+	case rest.JobID != "":
+		parts = rest.byContext(!r.marked.IsZero())
 	}
-	if lost.Passwords > 0 {
-		r.note("password fields held too many values, and %d are not masked", lost.Passwords)
-	}
-	if lost.Messages > 0 {
-		r.note("%d messages of the browser's came too fast to be recorded", lost.Messages)
+	r.mu.Unlock()
+	for _, p := range parts {
+		r.store(p)
 	}
 }
 
-func (r *recording) writePictures(dir string, pages []activity.Page) error {
-	slices.SortFunc(r.pictures, func(a, b picture) int { return a.page - b.page })
-	for _, p := range r.pictures {
-		if p.err != nil {
-			r.note("page %d has no screenshot: %v", p.page, p.err)
-			continue
-		}
-		shot := Screenshot{File: fmt.Sprintf("page-%d.jpg", p.page), Page: p.page, Time: p.time}
-		if i := slices.IndexFunc(pages, func(page activity.Page) bool { return page.Number == p.page }); i >= 0 {
-			shot.URL = pages[i].URL
-		}
-		if err := os.WriteFile(filepath.Join(dir, shot.File), p.jpeg, 0o600); err != nil {
+// store only warns, since losing evidence is no fault of the lease's.
+func (r *recording) store(p *part) {
+	err := r.config.Store.save(&p.Manifest, func(dir string) error {
+		if err := p.write(dir); err != nil {
 			return err
 		}
-		r.manifest.Screenshots = append(r.manifest.Screenshots, shot)
-	}
-	return nil
-}
-
-func writeFile(dir, name string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if problem := p.writeVideos(dir); problem != nil {
+			r.config.Log.Warn("a lease's video is missing or cut short", "lease", p.LeaseID, "error", problem)
+		}
+		return nil
+	})
 	if err != nil {
-		return err
+		r.config.Log.Error("a lease's evidence was not stored", "lease", p.LeaseID, "tenant", p.Tenant, "error", err)
+		r.warn("the lease's evidence was not stored: " + plainCause(err))
 	}
-	buffered := bufio.NewWriter(file)
-	if err = write(buffered); err == nil {
-		err = buffered.Flush()
-	}
-	return errors.Join(err, file.Close())
 }
 
 func (r *recording) close() {
-	if r.video != nil {
-		r.video.close()
-	}
+	r.stop()
+	left, _ := r.films.take(activity.AllContexts)
+	closeVideos(left)
+	r.folder.close()
 	r.recorder.Close()
-}
-
-const timeLayout = "2006-01-02T15:04:05.000Z"
-
-// writeLines writes a log that is safe to print. A message's further lines are indented, so none can pass for an entry.
-func writeLines(w io.Writer, lines []activity.Line) error {
-	for _, line := range lines {
-		rows := strings.Split(line.Text, "\n")
-		if line.Source != "" {
-			rows[0] += "  (" + line.Source + ")"
-		}
-		for i, row := range rows {
-			rows[i] = printable.Line(row)
-		}
-		head := fmt.Sprintf("%s %s %s", line.Time.UTC().Format(timeLayout), pageName(line.Page), line.Kind)
-		if _, err := fmt.Fprintln(w, strings.TrimSpace(head+" "+strings.Join(rows, "\n    "))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func pageName(page activity.Origin) string {
-	if page.Number == 0 {
-		return "lease"
-	}
-	return fmt.Sprint("page-", page.Number)
 }

@@ -1,13 +1,11 @@
 package evidence
 
 import (
-	"cmp"
 	"context"
 	"io"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/proto"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -16,7 +14,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
-// evidencePageSize keeps a page with the longest labels under gRPC's 4 MiB.
 const evidencePageSize = 100
 
 // API is EvidenceService.
@@ -37,14 +34,24 @@ type service struct {
 }
 
 func (s service) ListEvidence(ctx context.Context, request *pb.ListEvidenceRequest) (*pb.ListEvidenceResponse, error) {
-	if request.GetPageSize() < 0 {
-		return nil, refuse.Invalid.Errorf("page_size %d is negative", request.GetPageSize())
+	size, err := server.PageSize(request.GetPageSize(), evidencePageSize, evidencePageSize)
+	if err != nil {
+		return nil, err
 	}
-	size := min(cmp.Or(int(request.GetPageSize()), evidencePageSize), evidencePageSize)
-	page, next := s.store.List(auth.From(ctx).Sees, request.GetPageToken(), size)
+	query, err := server.ParseQuery(request.GetQuery())
+	if err != nil {
+		return nil, err
+	}
+	page, next := s.store.List(auth.From(ctx).Sees, Filter{JobID: request.GetJobId(), Query: query}, request.GetPageToken(), size)
 	response := &pb.ListEvidenceResponse{NextPageToken: next}
-	for _, m := range page {
-		response.Evidence = append(response.Evidence, evidenceToProto(&m))
+	bytes := 0
+	for i, m := range page {
+		response.Evidence = append(response.Evidence, m.Proto())
+		bytes += proto.Size(response.Evidence[i])
+		if bytes > server.MaxPageBytes {
+			response.NextPageToken = m.order
+			break
+		}
 	}
 	return response, nil
 }
@@ -68,7 +75,7 @@ func (s service) GetEvidence(ctx context.Context, request *pb.GetEvidenceRequest
 		return nil, err
 	}
 	m, err := s.store.Get(sees, request.GetId())
-	return &pb.GetEvidenceResponse{Evidence: evidenceToProto(&m)}, err
+	return &pb.GetEvidenceResponse{Evidence: m.Proto()}, err
 }
 
 func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream pb.EvidenceService_ReadEvidenceFileServer) error {
@@ -102,20 +109,5 @@ func (s service) FinishEvidence(ctx context.Context, request *pb.FinishEvidenceR
 		return nil, err
 	}
 	m, err := s.store.Finish(sees, request.GetId(), request.GetExitCode())
-	return &pb.FinishEvidenceResponse{Evidence: evidenceToProto(m)}, err
-}
-
-func evidenceToProto(m *Manifest) *pb.Evidence {
-	if m == nil {
-		return nil
-	}
-	out := &pb.Evidence{
-		Id: m.ID, Tenant: server.ValidText(m.Tenant), Labels: m.Labels, StartTime: timestamppb.New(m.Started),
-		EndTime: timestamppb.New(m.Ended), End: server.EndToProto(lease.End{Reason: m.Reason, Message: m.Message}),
-		ExitCode: m.ExitCode, Notes: m.Notes,
-	}
-	for _, file := range m.Files {
-		out.Files = append(out.Files, &pb.EvidenceFile{Name: file.Name, SizeBytes: file.Size})
-	}
-	return out
+	return &pb.FinishEvidenceResponse{Evidence: m.Proto()}, err
 }

@@ -54,8 +54,8 @@ func TestLimitsHoldForEachTenantAcrossBrokers(t *testing.T) {
 
 	var ids []string
 	for cursor, more := "", true; more; more = cursor != "" {
-		var page []Manifest
-		page, cursor = other.List(everyone, cursor, 2)
+		var page []*Manifest
+		page, cursor = other.List(everyone, Filter{}, cursor, 2)
 		for _, m := range page {
 			ids = append(ids, m.ID)
 		}
@@ -72,7 +72,7 @@ func TestWhatCannotBeStoredLeavesNothingAndSaysWhy(t *testing.T) {
 	for why, write := range map[string]func(string) error{
 		"no space left": func(dir string) error { return &os.PathError{Op: "write", Path: dir, Err: syscall.ENOSPC} },
 		"--max-evidence-size": func(dir string) error {
-			return os.WriteFile(filepath.Join(dir, videoName), make([]byte, 20_000), 0o600)
+			return os.WriteFile(filepath.Join(dir, "video.webm"), make([]byte, 20_000), 0o600)
 		},
 	} {
 		id := strings.Trim(why[:2], "-") + "x"
@@ -95,7 +95,7 @@ func TestDamageAndLaterFormats(t *testing.T) {
 		if _, err := s.Get(everyone, id); !errors.Is(err, refuse.EvidenceUnreadable) {
 			t.Errorf("%s: got %v", id, err)
 		}
-		if page, _ := s.List(everyone, "", 10); len(page) != 1 || page[0].ID != id || len(page[0].Notes) != 1 {
+		if page, _ := s.List(everyone, Filter{}, "", 10); len(page) != 1 || page[0].ID != id || len(page[0].Notes) != 1 {
 			t.Errorf("%s is listed as %+v", id, page)
 		}
 		check(t, s.Delete(everyone, id))

@@ -15,32 +15,30 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
-	"github.com/browserbroker/browserbroker/internal/sys/scratch"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
-	videoName               = "video.webm"
 	videoWidth, videoHeight = 1280, 720
 	waitingFrames           = 50
-	// encodeTime is how long ffmpeg may outlast the lease: for the last screenshots, and then what it has not encoded.
-	encodeTime = scope.CloseDeadline + 4*time.Second
+	// encodeTime is how long ffmpeg may take for what it has not encoded at a video's end.
+	encodeTime = 8 * time.Second
 )
 
-// video feeds a lease's active page to ffmpeg, which starts with the first frame.
+// video feeds frames to ffmpeg.
 type video struct {
-	config    Config
-	ctx       context.Context // its end kills ffmpeg
-	kill      context.CancelFunc
-	following sync.WaitGroup
-	frames    chan frame // one without a picture is the last
-	encoded   chan struct{}
+	config  Config
+	context int // the number of the one that it shows
+	path    string
+	began   time.Time
+	ctx     context.Context // its end kills ffmpeg
+	kill    context.CancelFunc
+	frames  chan frame // one without a picture is the last
+	encoded chan struct{}
+	ending  sync.Once
 
 	// The encoder's, until encoded is closed.
-	dir    *scratch.Dir
 	ffmpeg *exec.Cmd
 	input  io.WriteCloser
 	stderr bytes.Buffer
@@ -52,17 +50,12 @@ type frame struct {
 	jpeg []byte
 }
 
-func startVideo(s *scope.Scope, active func() string, config Config) *video {
-	v := &video{config: config, frames: make(chan frame, waitingFrames), encoded: make(chan struct{})}
+func startVideo(config Config, number int, path string) *video {
+	v := &video{
+		config: config, context: number, path: path, began: time.Now(),
+		frames: make(chan frame, waitingFrames+1), encoded: make(chan struct{}),
+	}
 	v.ctx, v.kill = context.WithCancel(context.Background())
-	// An ffmpeg that has stopped reading must not hold up the lease's end.
-	context.AfterFunc(s.Context(), func() { time.AfterFunc(encodeTime, v.kill) })
-	v.following.Go(func() {
-		stream := screen.Stream{
-			MaxWidth: videoWidth, MaxHeight: videoHeight, Choose: active, Show: func(f screen.Frame) { v.show(f.JPEG) },
-		}
-		s.Contain(func() { screen.Follow(s.Context(), s, stream) })
-	})
 	go func() {
 		defer close(v.encoded)
 		v.err = contain.Run(v.encode)
@@ -70,9 +63,20 @@ func startVideo(s *scope.Scope, active func() string, config Config) *video {
 	return v
 }
 
-// show drops the frame if ffmpeg is too far behind.
+// show drops the frame if ffmpeg is too far behind. It leaves room for the end.
 func (v *video) show(jpeg []byte) {
-	wait.Offer(v.frames, frame{time.Now(), jpeg})
+	if len(v.frames) < waitingFrames {
+		v.frames <- frame{time.Now(), jpeg}
+	}
+}
+
+// end does not wait. An ffmpeg that has stopped reading must not hold up the lease, so it gets only so long.
+func (v *video) end() {
+	v.ending.Do(func() {
+		v.frames <- frame{time: time.Now()}
+		overdue := time.AfterFunc(encodeTime, v.kill)
+		context.AfterFunc(v.ctx, func() { overdue.Stop() })
+	})
 }
 
 func (v *video) next() (f frame) {
@@ -86,7 +90,7 @@ func (v *video) next() (f frame) {
 func (v *video) encode() error {
 	f := v.next()
 	if f.jpeg == nil {
-		return errors.New("no page drew anything")
+		return context.Cause(v.ctx)
 	}
 	err := v.start()
 	if v.ffmpeg == nil {
@@ -114,9 +118,6 @@ func (v *video) encode() error {
 
 // start has ffmpeg read IVF, the simplest container that gives each frame its time. A page at rest then costs nothing.
 func (v *video) start() (err error) {
-	if v.dir, err = scratch.Open(v.config.Scratch); err != nil {
-		return err
-	}
 	rate := uint32(time.Second / screen.Interval)
 	fit := fmt.Sprintf("scale=%[1]d:%[2]d:force_original_aspect_ratio=decrease,pad=%[1]d:%[2]d:-1:-1:gray,format=yuv420p",
 		videoWidth, videoHeight)
@@ -124,7 +125,7 @@ func (v *video) start() (err error) {
 		"-probesize", "32", "-analyzeduration", "0", "-f", "ivf", "-i", "pipe:0",
 		"-vf", fit, "-enc_time_base", fmt.Sprint("1:", rate), "-c:v", "libvpx", "-deadline", "realtime", "-cpu-used", "8",
 		"-threads", "1", "-crf", "12", "-qmax", "40", "-b:v", "1M",
-		"-fs", strconv.FormatInt(v.config.MaxVideo, 10), "file:"+v.path())
+		"-fs", strconv.FormatInt(v.config.MaxVideo, 10), "-cluster_time_limit", "1000", "-flush_packets", "1", "file:"+v.path)
 	ffmpeg.Stderr, ffmpeg.WaitDelay = &v.stderr, time.Second
 	if v.input, err = ffmpeg.StdinPipe(); err != nil {
 		return err
@@ -138,8 +139,6 @@ func (v *video) start() (err error) {
 		rate, uint32(1), uint64(0))
 }
 
-func (v *video) path() string { return filepath.Join(v.dir.Path(), videoName) }
-
 func (v *video) write(fields ...any) error {
 	var data []byte
 	for _, field := range fields {
@@ -149,19 +148,15 @@ func (v *video) write(fields ...any) error {
 	return err
 }
 
-// finish follows the lease's end, and puts the video at path. An error says why it is missing or short.
+// finish puts the video at path. An error says why it is missing or short.
 func (v *video) finish(path string) error {
-	v.following.Wait()
-	select {
-	case v.frames <- frame{time: time.Now()}:
-	case <-v.encoded:
-	}
+	v.end()
 	<-v.encoded
 	failure := v.err
 	if v.ffmpeg == nil {
 		return fmt.Errorf("there is no video: %w", failure)
 	}
-	size, err := move(v.path(), path)
+	size, err := move(v.path, path)
 	switch {
 	case err != nil || size == 0:
 		_ = os.Remove(path)
@@ -191,12 +186,9 @@ func move(from, to string) (size int64, err error) {
 	return size, err
 }
 
-// close follows the lease's end, and drops what finish has not taken.
+// close drops what finish has not taken.
 func (v *video) close() {
 	v.kill()
-	v.following.Wait()
 	<-v.encoded
-	if v.dir != nil {
-		_ = v.dir.Close() // the next video sweeps what is left
-	}
+	_ = os.Remove(v.path) // or it goes with its folder
 }

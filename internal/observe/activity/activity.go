@@ -22,6 +22,7 @@ type Log struct {
 
 	cookies   []string // as NAME=VALUE, for the masker to learn
 	passwords []string // likewise
+	known     []string // the secrets of what has been taken
 }
 
 // Lost counts what a Log lacks for want of room.
@@ -31,10 +32,11 @@ type Lost struct {
 	Messages                  int // that the browser sent faster than they could be read
 }
 
-// Origin is the page that something came from. It is zero for the lease itself, and for a shared or service worker.
+// Origin is the page that something came from. It is zero for the lease itself. A shared or service worker has only a Context.
 type Origin struct {
-	Number int // from 1, in the order of opening
-	ID     string
+	Number  int // from 1, in the order of opening
+	ID      string
+	Context int // from 1, in the order in which they were first seen
 }
 
 // Page is a page that the lease has had.
@@ -127,11 +129,23 @@ func Value(headers []Header, name string) string {
 func (l Log) masked() Log {
 	var m mask.Masker
 	m.AddPasswords(l.passwords)
-	l.passwords = nil
 	l.through(&m)
+	m.AddKnown(l.known)
 	m.Seal()
+	l.passwords, l.known = nil, nil
 	return l.through(&m)
 }
+
+// secrets are the values that the log gives away.
+func (l Log) secrets() []string {
+	var m mask.Masker
+	l.cookies = nil // they are kept anyway
+	l.through(&m)
+	return m.Known()
+}
+
+// MaskText masks a text that belongs to no lease, by the secrets that it gives away itself.
+func MaskText(text string) string { return Title{Title: text}.Masked(nil).Title }
 
 func (l Log) through(m *mask.Masker) Log {
 	for _, cookie := range l.cookies {

@@ -49,21 +49,24 @@ func (r *Recorder) step(page Origin, at time.Time, kind, text string) {
 	r.events.add(Line{Time: at, Page: page, Kind: kind, Text: text}, len(text))
 }
 
-func (r *Recorder) open(from *source) {
-	w, page := from.watch, &Page{Origin: from.origin, Opened: time.Now(), URL: clip(from.watch.Target.URL)}
+func (r *Recorder) openPage(from *source, url string) {
+	page := &Page{Origin: from.origin, Opened: time.Now(), URL: clip(url)}
 	from.page = page
 	r.inbox.post(0, func() {
-		r.used = append(r.used, page.ID)
+		r.used = append(r.used, page)
 		r.pages.add(page, len(page.URL))
 		r.step(page.Origin, page.Opened, opened, page.URL)
 	})
-	w.Post("Page.enable", nil, nil)
-	w.OnEnd(func() {
-		at := time.Now()
-		r.inbox.post(0, func() {
-			r.used = slices.DeleteFunc(r.used, func(id string) bool { return id == page.ID })
-			r.step(page.Origin, at, "closed", "")
-		})
+}
+
+// closePage does nothing the second time, or for what is no page.
+func (r *Recorder) closePage(from *source) {
+	at := time.Now()
+	r.inbox.post(0, func() {
+		if i := slices.Index(r.used, from.page); i >= 0 {
+			r.used = slices.Delete(r.used, i, i+1)
+			r.step(from.origin, at, "closed", "")
+		}
 	})
 }
 

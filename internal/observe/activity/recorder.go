@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +21,7 @@ const (
 	consoleBytes = 4 << 20
 	eventBytes   = 1 << 20
 	pageBytes    = 1 << 20
-	cookieBytes  = 1 << 20
+	secretBytes  = 1 << 20
 	requestBytes = 16 << 20
 	bodyBytes    = 64 << 20
 	// storeBytes is what the browser keeps for each page until the recorder has asked.
@@ -46,23 +45,26 @@ type Recorder struct {
 	passwords passwords
 
 	started  atomic.Bool
-	handlers sync.Map // for each scope.Client, the id of the page whose dialogs it hears of, or ""
-	opened   int      // owned by the watcher
+	handlers sync.Map     // for each scope.Client, the id of the page whose dialogs it hears of, or ""
+	heard    atomic.Int64 // when the browser last told something, in Unix nanoseconds
 
-	mu      sync.Mutex
-	sources map[*scope.Watch]*source
+	mu            sync.Mutex
+	sources       map[*scope.Watch]*source
+	lives         map[string]*life // of the open contexts, by id
+	opened, lived int              // how many pages and contexts there have been
 
 	// Owned by the inbox.
-	used            []string // ids of open pages, the one that was used last at the end
-	console, events ring[Line]
-	pages           ring[*Page]
-	cookies         ring[string]
-	network         network
+	used             []*Page // the open pages, the one that was used last at the end
+	console, events  ring[Line]
+	pages            ring[*Page]
+	cookies, secrets *textSet
+	network          network
 }
 
 // source is a page, frame or worker that is being recorded.
 type source struct {
 	watch  *scope.Watch
+	life   *life
 	origin Origin
 	page   *Page // nil unless it is a page; owned by the inbox
 	deaf   bool  // to the console; owned by the handlers
@@ -72,11 +74,11 @@ type source struct {
 // Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
 func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, error) {
 	r := &Recorder{
-		scope: s, options: options, inbox: startInbox(s.Contain), sources: map[*scope.Watch]*source{},
+		scope: s, options: options, inbox: startInbox(s.Contain), sources: map[*scope.Watch]*source{}, lives: map[string]*life{},
 		console: ring[Line]{budget: options.Budget, limit: consoleBytes},
 		events:  ring[Line]{budget: options.Budget, limit: eventBytes},
 		pages:   ring[*Page]{budget: options.Budget, limit: pageBytes},
-		cookies: ring[string]{budget: options.Budget, limit: cookieBytes},
+		cookies: newTextSet(options.Budget, secretBytes), secrets: newTextSet(options.Budget, secretBytes),
 	}
 	r.network.init(r.inbox, options)
 	rules := map[string]scope.Rule{"Page.enable": r.noteHandler, "Page.disable": r.noteHandler}
@@ -86,41 +88,68 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 	} {
 		rules[method] = r.noteUse
 	}
-	s.Use(scope.Hooks{Observe: rules})
+	s.Use(scope.Hooks{Observe: rules, ContextCreated: r.beginContext})
 	err := s.Watch(ctx, r.watch)
 	r.started.Store(true)
 	return r, err
 }
 
 func (r *Recorder) watch(w *scope.Watch) {
-	// A page that is older than the lease repeats what it logged for an earlier lease, or for the browser's owner.
-	from := &source{watch: w, deaf: !r.started.Load()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if parent := r.sources[w.Parent]; parent != nil {
-		from.origin, from.deaf = parent.origin, parent.deaf
-	} else if w.Target.IsPage() {
-		r.opened++
-		from.origin = Origin{r.opened, w.Target.ID}
-		r.open(from)
-	}
+	from := r.newSource(w, w.Target.URL)
 	r.sources[w] = from
+	// A page that is older than the lease repeats what it logged for an earlier lease, or for the browser's owner.
+	from.deaf = !r.started.Load()
+	if parent := r.sources[w.Parent]; parent != nil {
+		from.deaf = parent.deaf
+	}
 	w.OnEnd(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		r.closePage(r.sources[w])
 		delete(r.sources, w)
 	})
-	w.OnEvent(func(m envelope.Message) { r.hear(from, m) })
+	w.OnEvent(func(m envelope.Message) {
+		r.mu.Lock()
+		current := r.sources[w]
+		r.mu.Unlock()
+		r.hear(current, m)
+	})
 
+	if from.page != nil {
+		w.Post("Page.enable", nil, nil)
+	}
 	r.network.enable(w)
 	w.Post("Runtime.enable", nil, nil)
 	r.passwords.watch(w)
 	w.Post("Log.enable", nil, func(envelope.Message) { from.deaf = false })
 }
 
+// newSource needs mu.
+func (r *Recorder) newSource(w *scope.Watch, url string) *source {
+	if parent := r.sources[w.Parent]; parent != nil {
+		return &source{watch: w, life: parent.life, origin: parent.origin}
+	}
+	from := &source{watch: w, life: r.lifeOf(w.Target.Context)}
+	from.origin.Context = from.life.number
+	if w.Target.IsPage() {
+		r.opened++
+		from.origin.Number, from.origin.ID = r.opened, w.Target.ID
+		r.openPage(from, url)
+	}
+	return from
+}
+
 // hear is a handler, and so decodes nothing.
 func (r *Recorder) hear(from *source, m envelope.Message) {
-	if r.cutOff() {
+	if from == nil || r.cutOff() {
+		return
+	}
+	if m.Method == dialogEvent && from.page != nil {
+		r.dismissUnhandled(from.watch, m.Params)
+	}
+	if from.life.ended.Load() {
 		return
 	}
 	var read func(from *source, at time.Time, params json.RawMessage)
@@ -133,12 +162,13 @@ func (r *Recorder) hear(from *source, m envelope.Message) {
 	} else if read = r.network.readers[m.Method]; read == nil {
 		return
 	}
-	if m.Method == dialogEvent {
-		r.dismissUnhandled(from.watch, m.Params)
-	}
 	at := time.Now()
+	r.heard.Store(at.UnixNano())
 	r.inbox.post(entryBytes+len(m.Params), func() { read(from, at, m.Params) })
 }
+
+// Heard is when there was last something to record.
+func (r *Recorder) Heard() time.Time { return time.Unix(0, r.heard.Load()) }
 
 // cutOff reports whether the lease has failed. Its pages then lose their tunnel, and what they make of that would hide
 // what they were waiting for.
@@ -180,21 +210,27 @@ func (r *Recorder) noteUse(c *scope.Command) error {
 }
 
 func (r *Recorder) use(pageID string) {
-	if i := slices.Index(r.used, pageID); i >= 0 {
-		r.used = append(slices.Delete(r.used, i, i+1), pageID)
+	if i := slices.IndexFunc(r.used, func(p *Page) bool { return p.ID == pageID }); i >= 0 {
+		page := r.used[i]
+		r.used = append(slices.Delete(r.used, i, i+1), page)
 	}
 }
 
 // Active is the open page that was last opened, navigated, given input or brought to the front, if any is open.
 func (r *Recorder) Active() string {
-	return ask(context.Background(), r.inbox, func() string { return strings.Join(last(r.used, 1), "") })
+	return ask(context.Background(), r.inbox, func() string {
+		if len(r.used) == 0 {
+			return ""
+		}
+		return r.used[len(r.used)-1].ID
+	})
 }
 
 func (r *Recorder) sourceOf(targetID string) *source {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for w, from := range r.sources {
-		if w.Target.ID == targetID {
+		if w.Target.ID == targetID && !from.life.ended.Load() {
 			return from
 		}
 	}
@@ -202,29 +238,29 @@ func (r *Recorder) sourceOf(targetID string) *source {
 }
 
 // Closing reads what would go with a page: the bodies that are on their way, and its cookies, which it may have logged
-// and never sent. It returns the page's number, or 0 for a page that is not being recorded.
-func (r *Recorder) Closing(ctx context.Context, pageID string) (number int) {
+// and never sent.
+func (r *Recorder) Closing(ctx context.Context, pageID string) {
 	page := r.sourceOf(pageID)
 	if page == nil {
-		return 0
+		return
 	}
 	if ask(ctx, r.inbox, func() bool { return len(r.console.entries) > 0 }) {
 		cookies := cookiesOf(ctx, page.watch.Session)
-		r.inbox.post(0, func() {
-			for _, cookie := range cookies {
-				r.cookies.add(cookie, len(cookie))
-			}
-		})
+		r.inbox.post(0, func() { r.cookies.addAll(cookies) })
 	}
 	if arrived := ask(ctx, r.inbox, r.network.whenFetched); arrived != nil {
 		wait.On(ctx, arrived)
 	}
-	return page.origin.Number
 }
 
 // Log is all that has been kept, masked.
-func (r *Recorder) Log(ctx context.Context) Log {
-	log := r.snapshot(ctx, math.MaxInt).masked()
+func (r *Recorder) Log(ctx context.Context) Log { return r.finished(r.snapshot(ctx, everything)) }
+
+// everything is a number of entries that no ring has.
+const everything = math.MaxInt
+
+func (r *Recorder) finished(log Log) Log {
+	log = log.masked()
 	if r.options.MaxBody == 0 { // they were read only to learn their secrets
 		log.Requests = each(log.Requests, func(r *Request) { r.Body.Data, r.Body.Missing = "", "" })
 	}
@@ -243,19 +279,22 @@ func (r *Recorder) Latest(ctx context.Context, n int, titles []Title) Log {
 }
 
 func (r *Recorder) snapshot(ctx context.Context, n int) Log {
-	return ask(ctx, r.inbox, func() Log {
-		passwords, unmasked := r.passwords.all()
-		log := Log{
-			Console: r.console.items(n), Events: r.events.items(n), Requests: r.network.requests(n),
-			Lost: Lost{r.console.dropped, r.events.dropped, r.network.chains.dropped, unmasked, r.inbox.losses()},
+	return ask(ctx, r.inbox, func() Log { return r.copyLog(n) })
+}
 
-			cookies: r.cookies.items(n), passwords: passwords,
-		}
-		for _, page := range r.pages.items(math.MaxInt) {
-			log.Pages = append(log.Pages, *page)
-		}
-		return log
-	})
+// copyLog is a task of the inbox.
+func (r *Recorder) copyLog(n int) Log {
+	passwords, unmasked := r.passwords.all()
+	log := Log{
+		Console: r.console.items(n), Events: r.events.items(n), Requests: r.network.requests(n),
+		Lost: Lost{r.console.dropped, r.events.dropped, r.network.chains.dropped, unmasked, r.inbox.losses()},
+
+		cookies: r.cookies.items(n), passwords: passwords, known: r.secrets.items(everything),
+	}
+	for _, page := range r.pages.items(everything) {
+		log.Pages = append(log.Pages, *page)
+	}
+	return log
 }
 
 // Close lets go of what has been kept.
@@ -265,5 +304,6 @@ func (r *Recorder) Close() {
 	r.events.clear()
 	r.pages.clear()
 	r.cookies.clear()
+	r.secrets.clear()
 	r.network.chains.clear()
 }

@@ -1,6 +1,9 @@
 package activity
 
-import "sync/atomic"
+import (
+	"slices"
+	"sync/atomic"
+)
 
 // Budget is the memory that all recordings share. Past it they keep no new bodies, and less of everything else.
 type Budget struct {
@@ -50,10 +53,14 @@ func (r *ring[T]) grow(e *entry[T], bytes int) {
 func (r *ring[T]) dropOldest() {
 	oldest := r.entries[0]
 	r.entries[0], r.entries = nil, r.entries[1:]
-	r.count(-oldest.bytes)
 	r.dropped++
+	r.release(oldest)
+}
+
+func (r *ring[T]) release(e *entry[T]) {
+	r.count(-e.bytes)
 	if r.onDrop != nil {
-		r.onDrop(oldest.item)
+		r.onDrop(e.item)
 	}
 }
 
@@ -76,4 +83,36 @@ func (r *ring[T]) items(n int) []T {
 		items[i] = e.item
 	}
 	return items
+}
+
+// remove takes out the items that match. They do not count as dropped.
+func (r *ring[T]) remove(matches func(T) bool) {
+	r.entries = slices.DeleteFunc(r.entries, func(e *entry[T]) bool {
+		if !matches(e.item) {
+			return false
+		}
+		r.release(e)
+		return true
+	})
+}
+
+// textSet is a ring that has no text twice.
+type textSet struct {
+	ring[string]
+	has map[string]bool
+}
+
+func newTextSet(budget *Budget, limit int) *textSet {
+	s := &textSet{has: map[string]bool{}}
+	s.ring = ring[string]{budget: budget, limit: limit, onDrop: func(text string) { delete(s.has, text) }}
+	return s
+}
+
+func (s *textSet) addAll(texts []string) {
+	for _, text := range texts {
+		if !s.has[text] {
+			s.has[text] = true
+			s.add(text, len(text))
+		}
+	}
 }

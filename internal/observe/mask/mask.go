@@ -26,6 +26,19 @@ type Masker struct {
 	passwords []password
 }
 
+// Known lists the values that have been learnt, for AddKnown.
+func (m *Masker) Known() []string { return slices.Collect(maps.Keys(m.known)) }
+
+// AddKnown adds what another Masker has learnt. Call it last before Seal, so that it leaves room for new values.
+func (m *Masker) AddKnown(values []string) {
+	if m.known == nil {
+		m.known = map[string]struct{}{}
+	}
+	for _, value := range values {
+		m.known[value] = struct{}{}
+	}
+}
+
 // Seal ends the learning. From now on, results lack the values that have been masked so far.
 func (m *Masker) Seal() {
 	var pairs []string

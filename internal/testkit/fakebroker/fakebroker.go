@@ -33,6 +33,7 @@ const TTL = 12 * time.Second
 type Broker struct {
 	v1.UnimplementedLeaseServiceServer
 	v1.UnimplementedAdminServiceServer
+	v1.UnimplementedJobServiceServer
 
 	// Admit, if set, keeps each acquire in the queue until it is closed.
 	Admit chan struct{}
@@ -83,6 +84,7 @@ func (b *Broker) Serve(t testing.TB, listener net.Listener) {
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	v1.RegisterLeaseServiceServer(server, b)
 	v1.RegisterAdminServiceServer(server, b)
+	v1.RegisterJobServiceServer(server, b)
 	checks := health.NewServer()
 	checks.SetServingStatus(v1.LeaseService_ServiceDesc.ServiceName, healthpb.HealthCheckResponse_SERVING)
 	healthpb.RegisterHealthServer(server, checks)
@@ -208,6 +210,27 @@ func (b *Broker) Devtools(stream v1.LeaseService_DevtoolsServer) error {
 		upstream.Serve = link.Pump(echo, ending)
 		return upstream, nil
 	})
+}
+
+// HoldJob implements JobService. Every job starts at once.
+func (*Broker) HoldJob(stream v1.JobService_HoldJobServer) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		switch request.GetMessage().(type) {
+		case *v1.HoldJobRequest_Start:
+			err = stream.Send(&v1.HoldJobResponse{Job: &v1.Job{Id: "job", State: v1.JobState_JOB_STATE_RUNNING}})
+		case *v1.HoldJobRequest_ExitCode:
+			return stream.Send(&v1.HoldJobResponse{Job: &v1.Job{Id: "job", ExitCode: new(request.GetExitCode())}})
+		case nil:
+			err = stream.Send(&v1.HoldJobResponse{})
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // GetStatus implements AdminService.

@@ -25,6 +25,7 @@ const (
 	ProfileUnreadable  Cause = "PROFILE_UNREADABLE"
 	NoEvidence         Cause = "EVIDENCE_NOT_FOUND"
 	EvidenceUnreadable Cause = "EVIDENCE_UNREADABLE"
+	NoJob              Cause = "JOB_NOT_FOUND"
 	NoPage             Cause = "PAGE_UNAVAILABLE"
 	NotInControl       Cause = "NOT_IN_CONTROL"
 	NoLease            Cause = "LEASE_NOT_FOUND"
@@ -56,6 +57,7 @@ var Statuses = map[Cause]Status{
 	ProfileUnreadable:  {codes.FailedPrecondition, http.StatusConflict, true},
 	NoEvidence:         {codes.NotFound, http.StatusNotFound, false},
 	EvidenceUnreadable: {codes.FailedPrecondition, http.StatusConflict, false},
+	NoJob:              {codes.NotFound, http.StatusNotFound, false},
 	NoPage:             {codes.FailedPrecondition, http.StatusConflict, false},
 	NotInControl:       {codes.FailedPrecondition, http.StatusConflict, false},
 	NoLease:            {codes.NotFound, http.StatusNotFound, false},

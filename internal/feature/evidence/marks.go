@@ -1,0 +1,113 @@
+package evidence
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/observe/activity"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+// A mark travels among the client's other commands, so that its place between them is exact. It is a parameter that
+// Chrome ignores, on a command that does nothing, so a suite that marks its tests also runs without a broker.
+const markMethod, markParameter = "Browser.getVersion", "brokerTest"
+
+const (
+	maxNameBytes  = 1024
+	maxErrorBytes = 4096
+)
+
+// mark is what a client says of a test. docs/jobs.md describes it.
+type mark struct {
+	ID, Title, File, Outcome, Error string
+	Attempt                         int32
+	// Reported says that the runner sends the attempt on its job's stream, so the mark is only for the evidence.
+	Reported bool
+}
+
+// The words for a test that has not ended. One that is passing has nothing left to do but close its pages.
+const running, passing = "running", "passing"
+
+var outcomes = map[string]pb.TestOutcome{
+	"passed": pb.TestOutcome_TEST_OUTCOME_PASSED, "failed": pb.TestOutcome_TEST_OUTCOME_FAILED,
+	"skipped": pb.TestOutcome_TEST_OUTCOME_SKIPPED,
+	running:   pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED, passing: pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED,
+}
+
+// Failed is also true of what never ended.
+func Failed(outcome pb.TestOutcome) bool {
+	return outcome == pb.TestOutcome_TEST_OUTCOME_FAILED || outcome == pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED
+}
+
+// CheckAttempt refuses a worker's report, or makes it fit to be stored.
+func CheckAttempt(a *pb.TestAttempt) error {
+	switch {
+	case a.GetTitle() == "":
+		return refuse.Invalid.Errorf("a test needs a title")
+	case max(len(a.GetTestId()), len(a.GetTitle()), len(a.GetFile())) > maxNameBytes:
+		return refuse.Invalid.Errorf("a test's id, title and file may have %d bytes each", maxNameBytes)
+	case a.GetNumber() < 0:
+		return refuse.Invalid.Errorf("the attempt %d is negative", a.GetNumber())
+	case a.GetOutcome() < 0 || a.GetOutcome() > pb.TestOutcome_TEST_OUTCOME_SKIPPED:
+		return refuse.Invalid.Errorf("an attempt cannot have the outcome %s", a.GetOutcome())
+	}
+	a.TestId = cmp.Or(a.GetTestId(), a.GetFile()+" "+a.GetTitle())
+	a.Error, a.PageError, a.EvidenceId = clipError(activity.MaskText(a.GetError())), "", ""
+	return nil
+}
+
+func clipError(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")
+}
+
+// marks hears those of one lease's clients.
+type marks struct {
+	report    func(*pb.TestAttempt)
+	recording *recording // nil without evidence
+	inTurn    sync.Mutex // since a lease may have several connections
+}
+
+// hear holds back the client's later commands, which belong to the next test.
+func (m *marks) hear(c *scope.Command) error {
+	if !c.Params.Has(markParameter) {
+		return nil
+	}
+	said, attempt, err := readMark(c.Params.Raw(markParameter))
+	if err != nil {
+		return envelope.Errorf(envelope.CodeInvalidParams, "%s: %v", markParameter, err)
+	}
+	m.inTurn.Lock()
+	defer m.inTurn.Unlock()
+	if said.Outcome == running || said.Outcome == passing {
+		m.recording.beginTest(attempt, said.Outcome == passing)
+		return nil
+	}
+	attempt.EndTime = timestamppb.Now()
+	m.recording.endTest(attempt, said.Error, c)
+	if !said.Reported {
+		m.report(attempt)
+	}
+	return nil
+}
+
+func readMark(text []byte) (said mark, attempt *pb.TestAttempt, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&said); err != nil {
+		return said, nil, refuse.Invalid.Errorf("want an object with title and outcome, and perhaps file, error, id and attempt: %v", err)
+	}
+	outcome, known := outcomes[said.Outcome]
+	if !known {
+		return said, nil, refuse.Invalid.Errorf("the outcome %.40q is none of passed, failed, skipped, running and passing", said.Outcome)
+	}
+	attempt = &pb.TestAttempt{TestId: said.ID, Title: said.Title, File: said.File, Number: said.Attempt, Outcome: outcome, Error: said.Error}
+	return said, attempt, CheckAttempt(attempt)
+}

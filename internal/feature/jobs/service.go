@@ -1,0 +1,149 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/browserbroker/browserbroker/broker/server"
+	"github.com/browserbroker/browserbroker/broker/sessions"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
+
+const (
+	usualJobs, mostJobs   = 50, 100
+	usualTests, mostTests = 100, 500
+	usageRows             = 10_000
+)
+
+// API is JobService.
+func (s *Store) API(host *server.Server) server.API {
+	return server.API{Service: &pb.JobService_ServiceDesc, Impl: s.Service(host)}
+}
+
+// Service is API's implementation.
+func (s *Store) Service(host *server.Server) pb.JobServiceServer {
+	return service{store: s, host: host}
+}
+
+// service asks no other replica, since a fleet shares the folder.
+type service struct {
+	pb.UnimplementedJobServiceServer
+	store *Store
+	host  *server.Server
+}
+
+func (s service) urlOf(ctx context.Context, job *pb.Job) string {
+	return s.host.PageURL(ctx, "/jobs/"+job.GetId())
+}
+
+// firstPage cuts a list at a number of items, or where a message would grow too large.
+func firstPage[T proto.Message](items []T, size int) []T {
+	bytes := 0
+	for i, item := range items {
+		bytes += proto.Size(item)
+		if i+1 == size || bytes > server.MaxPageBytes {
+			return items[:i+1]
+		}
+	}
+	return items
+}
+
+// pageAt is for lists whose page token is an offset.
+func pageAt[T proto.Message](items []T, token string, size int) (page []T, next string, err error) {
+	offset, err := strconv.Atoi(cmp.Or(token, "0"))
+	if err != nil || offset < 0 {
+		return nil, "", server.ErrPageToken
+	}
+	page = firstPage(items[min(offset, len(items)):], size)
+	if end := offset + len(page); end < len(items) {
+		next = strconv.Itoa(end)
+	}
+	return page, next, nil
+}
+
+func (s service) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb.ListJobsResponse, error) {
+	size, sizeErr := server.PageSize(request.GetPageSize(), usualJobs, mostJobs)
+	query, queryErr := server.ParseQuery(request.GetQuery())
+	if err := cmp.Or(sizeErr, queryErr); err != nil {
+		return nil, err
+	}
+	last, err := server.ParsePageToken(request.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	var found []*pb.Job
+	for _, tenant := range s.store.tenants(auth.From(ctx).Sees) {
+		for _, job := range s.store.list(tenant) {
+			inState := len(request.GetStates()) == 0 || slices.Contains(request.GetStates(), job.GetState())
+			if inState && (last.ID == "" || cursorOf(job).Compare(last) < 0) && matches(query, job) {
+				found = append(found, job)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *pb.Job) int { return cursorOf(b).Compare(cursorOf(a)) })
+	response := &pb.ListJobsResponse{Jobs: firstPage(found, size)}
+	if count := len(response.GetJobs()); count < len(found) {
+		response.NextPageToken = server.PageToken(cursorOf(found[count-1]))
+	}
+	return response, nil
+}
+
+func cursorOf(job *pb.Job) sessions.Cursor {
+	return sessions.Cursor{Created: job.GetCreateTime().AsTime(), ID: job.GetId()}
+}
+
+func matches(query server.Query, job *pb.Job) bool {
+	if len(query) == 0 {
+		return true
+	}
+	state := strings.TrimPrefix(job.GetState().String(), "JOB_STATE_")
+	return query.Matches(append(server.LabelTexts(job.GetLabels()), job.GetId(), job.GetTenant(), job.GetCommand(), state)...)
+}
+
+func (s service) GetJob(ctx context.Context, request *pb.GetJobRequest) (*pb.GetJobResponse, error) {
+	job, err := s.store.find(auth.From(ctx).Sees, request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetJobResponse{Job: job, WebUrl: s.urlOf(ctx, job)}, nil
+}
+
+func (s service) ListTests(ctx context.Context, request *pb.ListTestsRequest) (*pb.ListTestsResponse, error) {
+	size, sizeErr := server.PageSize(request.GetPageSize(), usualTests, mostTests)
+	query, queryErr := server.ParseQuery(request.GetQuery())
+	job, err := s.store.find(auth.From(ctx).Sees, request.GetJobId())
+	if err := cmp.Or(sizeErr, queryErr, err); err != nil {
+		return nil, err
+	}
+	tests := slices.DeleteFunc(s.store.tests(job), func(t *pb.Test) bool { return !query.Matches(t.GetTitle(), t.GetFile()) })
+	page, next, err := pageAt(tests, request.GetPageToken(), size)
+	return &pb.ListTestsResponse{Tests: page, NextPageToken: next}, err
+}
+
+func (s service) GetUsage(ctx context.Context, request *pb.GetUsageRequest) (*pb.GetUsageResponse, error) {
+	s.store.usage.write()
+	from, to := request.GetStartTime().AsTime(), time.Now().Add(day) // another replica's clock may be ahead
+	if request.GetEndTime() != nil {
+		to = request.GetEndTime().AsTime()
+	}
+	if pb.UsageGroup_name[int32(request.GetGroup())] == "" {
+		return nil, refuse.Invalid.Errorf("this broker does not know the group %d", request.GetGroup())
+	}
+	if to.Before(from) {
+		return nil, refuse.Invalid.Errorf("the span ends at %s, before it starts", to.Format(time.RFC3339))
+	}
+	rows, err := s.store.usage.sum(auth.From(ctx).Sees, request.GetGroup(), from, to)
+	if err != nil {
+		return nil, err
+	}
+	page, next, err := pageAt(rows, request.GetPageToken(), usageRows)
+	return &pb.GetUsageResponse{Usage: page, NextPageToken: next}, err
+}
