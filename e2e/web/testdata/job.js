@@ -5,7 +5,7 @@ play(async ({ page }) => {
   const row = text => page.getByRole('row').filter({ hasText: text });
   const { holder } = await lease(); // the broker's only one
   const suite = ['node', require.resolve('@playwright/test/cli'), 'test', '--config', 'testdata/shop'];
-  const run = brokerctl('run', '--job', 'shop #412', '--evidence', 'on-failure', '--video', '--', ...suite);
+  const run = brokerctl('run', '--job', 'shop #412', '--video', '--', ...suite);
   run.stdout.resume();
   await page.goto(`${PAGE}#/jobs`);
   await expect(row('shop #412')).toContainText('queued');

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"time"
 
@@ -32,11 +33,13 @@ type page struct {
 }
 
 // API is the web page, and what it asks. That calls the gRPC services, so both tell a caller the same.
-func API(host *server.Server, leases *inspect.Leases, store *evidence.Store, log *slog.Logger) server.API {
+func API(host *server.Server, leases *inspect.Leases, store *evidence.Store, jobs pb.JobServiceServer, log *slog.Logger) server.API {
 	s := &page{leases.Service(host), store, log}
+	routes := s.routes(host.Admin(), store.Service(host))
+	maps.Copy(routes, jobRoutes(jobs))
 	return server.API{
 		Home:   func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") },
-		Routes: s.routes(host.Admin(), store.Service(host)),
+		Routes: routes,
 	}
 }
 

@@ -11,7 +11,7 @@ import { causes, jobLink, jobName, testOutcome, took } from './words.js';
 function withoutEvidence({ outcome, evidenceId }) {
   if (evidenceId) return 'Its evidence has been removed.';
   if (outcome === 'TEST_OUTCOME_PASSED') return 'The evidence of what passes is dropped, unless the job runs with --evidence always.';
-  return 'There is no evidence of this attempt: it opened no page, or its job did not run with --evidence on-failure.';
+  return 'There is no evidence of this attempt: it opened no page, or its job was not recorded (--evidence).';
 }
 
 /**
