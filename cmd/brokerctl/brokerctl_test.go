@@ -200,19 +200,25 @@ func TestStatusAndDoctorExplainABrowser(t *testing.T) {
 func TestMistakesGetClearErrors(t *testing.T) {
 	t.Parallel()
 	absent := "unix://" + filepath.Join(t.TempDir(), "none")
-	for _, command := range []string{"run true", "lease", "leases", "status", "revoke x", "doctor"} {
+	for _, command := range []string{"lease", "leases", "status", "revoke x", "doctor"} {
 		start(t, absent, strings.Fields(command)...).finish(1, "cannot reach a broker at "+absent, "--addr")
 	}
+	start(t, absent, "run", "--max-wait", "1ms", "true").finish(69, "cannot reach a broker at "+absent, "--addr")
 	for command, want := range map[string]string{
-		"run":                   "no command",
-		"revoke":                "revoke ID",
-		"lease --viewport 800":  "WIDTHxHEIGHT",
-		"lease --viewport 0x0":  "WIDTHxHEIGHT",
-		"lease --ttl 30":        "such as 30s",
-		"lease --max-wait -1s":  "above zero",
-		"lease --label nothing": "KEY=VALUE",
-		"leases -o yaml":        "table or json",
-		"lisa":                  "unknown command",
+		"run --slots 0 true":        "a number from 1",
+		"run --fallback cloud true": "local or none",
+		"usage --by worker":         "tenant, repository or job",
+		"usage --since soon":        "such as 2027-01-31",
+		"usage -o xls":              "table, csv or json",
+		"run":                       "no command",
+		"revoke":                    "revoke ID",
+		"lease --viewport 800":      "WIDTHxHEIGHT",
+		"lease --viewport 0x0":      "WIDTHxHEIGHT",
+		"lease --ttl 30":            "such as 30s",
+		"lease --max-wait -1s":      "above zero",
+		"lease --label nothing":     "KEY=VALUE",
+		"leases -o yaml":            "table or json",
+		"lisa":                      "unknown command",
 	} {
 		start(t, absent, strings.Fields(command)...).finish(2, want, "--help")
 	}

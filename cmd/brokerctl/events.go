@@ -45,7 +45,7 @@ func (a *app) followEvents(ctx context.Context, broker *client.Client, output fo
 			break
 		}
 		heard = true
-		if output == "json" {
+		if output.name == "json" {
 			err = printJSON(a.stdout, event, "")
 		} else {
 			_, err = fmt.Fprintln(a.stdout, printable.Line(eventLine(event)))

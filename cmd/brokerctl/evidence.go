@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,22 +21,22 @@ func (a *app) evidenceCommand() *cobra.Command {
 }
 
 func (a *app) evidenceListCommand() *cobra.Command {
-	cmd := newCommand("list", "List evidence, newest first")
+	cmd := newCommand("list [WORD...]", "List evidence, newest first, or that which has all the words")
 	output := addOutputFlag(cmd)
-	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
-		list, err := broker.Evidence(ctx)
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, words []string) error {
+		list, err := broker.FindEvidence(ctx, "", strings.Join(words, " "))
 		if err != nil {
 			return err
 		}
 		return output.print(a.stdout, &v1.ListEvidenceResponse{Evidence: list}, func(t *table) {
-			t.row("ID", "TENANT", "ENDED", "OUTCOME", "WORKER", "JOB", "SIZE", "LABELS")
+			t.row("ID", "TENANT", "ENDED", "OUTCOME", "WORKER", "JOB", "TEST", "SIZE", "LABELS")
 			for _, e := range list {
 				var size int64
 				for _, file := range e.GetFiles() {
 					size += file.GetSizeBytes()
 				}
 				t.row(e.GetId(), e.GetTenant(), e.GetEndTime().AsTime().Local().Format(time.DateTime), outcome(e),
-					e.GetLabels()["worker"], e.GetLabels()["job"], humanize.IBytes(uint64(size)), otherLabels(e.GetLabels()))
+					e.GetLabels()["worker"], e.GetLabels()["job"], e.GetAttempt().GetTitle(), humanize.IBytes(uint64(size)), otherLabels(e.GetLabels()))
 			}
 		})
 	})
@@ -43,6 +44,9 @@ func (a *app) evidenceListCommand() *cobra.Command {
 }
 
 func outcome(e *v1.Evidence) string {
+	if e.GetEnd() == nil {
+		return testOutcome(e.GetAttempt().GetOutcome())
+	}
 	if e.GetEnd().GetReason() == v1.EndReason_END_REASON_UNSPECIFIED {
 		return "unreadable"
 	}
@@ -54,7 +58,7 @@ func outcome(e *v1.Evidence) string {
 }
 
 func (a *app) evidenceGetCommand() *cobra.Command {
-	cmd := newCommand("get ID", "Copy a lease's evidence into a folder")
+	cmd := newCommand("get ID", "Copy evidence into a folder")
 	cmd.ValidArgsFunction = a.completing(evidenceIDs)
 	output := addOutputFlag(cmd)
 	out := cmd.Flags().String("out", "", "the `folder` to write to (default: ./ID)")
@@ -76,7 +80,7 @@ func (a *app) evidenceGetCommand() *cobra.Command {
 }
 
 func (a *app) evidenceDeleteCommand() *cobra.Command {
-	cmd := newCommand("delete ID...", "Remove the evidence of leases")
+	cmd := newCommand("delete ID...", "Remove evidence")
 	cmd.ValidArgsFunction = a.completing(evidenceIDs)
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, ids []string) error {
 		for _, id := range ids {

@@ -49,15 +49,19 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	a.say("%v", err)
+	a.explain(err)
 	if !accepted {
 		a.say("see '%s --help'", cmd.CommandPath())
 		return 2
 	}
+	return 1
+}
+
+func (a *app) explain(err error) {
+	a.say("%v", err)
 	if errors.Is(err, client.ErrUnreachable) {
 		a.say("start a broker, or name one with --addr or %s", client.AddressVariable)
 	}
-	return 1
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -75,6 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		"the broker's `address`, [grpcs://]HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
 	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
 		a.eventsCommand(), a.drainCommand(), a.tokenCommand(), a.profileCommand(), a.doctorCommand(), a.versionCommand())
+	root.AddCommand(a.jobsCommand(), a.jobCommand(), a.usageCommand())
 	root.AddCommand(a.evidenceCommand(), a.inspectCommand(), a.screenshotCommand(), a.requestCommand(), a.handoffCommand())
 	return root
 }

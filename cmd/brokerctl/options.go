@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -30,9 +29,7 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 	flags, request := optiontext.Flags()
 	l := &leaser{app: a, request: request}
 	request.Options.Labels["worker"], _ = os.Hostname()
-	if job := ciJob(); job != "" {
-		request.Options.Labels["job"] = job
-	}
+	addCILabels(request.Options.Labels)
 	flags.Func("ttl", "the `duration` for which a lease outlives this process or a network cut (default: the broker's)",
 		positiveDuration(&l.options.TTL))
 	flags.StringSliceVar(&l.options.Expose, "expose", nil,
@@ -59,25 +56,6 @@ func positiveDuration(into *time.Duration) func(string) error {
 		}
 		return nil
 	}
-}
-
-// ciJobs lists, for each CI system, the variables that hold a job's name and its run's number.
-var ciJobs = [][2]string{
-	{"GITHUB_JOB", "GITHUB_RUN_ID"},
-	{"CI_JOB_NAME", "CI_JOB_ID"}, // GitLab
-	{"BUILDKITE_PIPELINE_SLUG", "BUILDKITE_BUILD_NUMBER"},
-	{"CIRCLE_JOB", "CIRCLE_BUILD_NUM"},
-	{"SYSTEM_JOBDISPLAYNAME", "BUILD_BUILDID"}, // Azure Pipelines
-	{"JOB_NAME", "BUILD_NUMBER"},               // Jenkins
-}
-
-func ciJob() string {
-	for _, variables := range ciJobs {
-		if name, number := os.Getenv(variables[0]), os.Getenv(variables[1]); name != "" && number != "" {
-			return fmt.Sprintf("%.100s #%.20s", name, number) // a default must not break the broker's limit on labels
-		}
-	}
-	return ""
 }
 
 // leaseOptions returns a copy, to which a launch adds its own.

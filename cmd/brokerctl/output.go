@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -19,30 +20,34 @@ import (
 )
 
 // format is the value of --output.
-type format string
-
-func addOutputFlag(cmd *cobra.Command) *format {
-	f := format("table")
-	cmd.Flags().VarP(&f, "output", "o", "table, or json for the response message")
-	_ = cmd.RegisterFlagCompletionFunc("output",
-		cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	return &f
+type format struct {
+	name  string
+	known []string
 }
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "format" }
+// addOutputFlag offers table, json, and more that the command writes itself.
+func addOutputFlag(cmd *cobra.Command, more ...string) *format {
+	f := &format{"table", slices.Concat([]string{"table"}, more, []string{"json"})}
+	cmd.Flags().VarP(f, "output", "o", f.choices()+" for the response message")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.known, cobra.ShellCompDirectiveNoFileComp))
+	return f
+}
+
+func (f *format) choices() string { return strings.Join(f.known[:len(f.known)-1], ", ") + " or json" }
+func (f *format) String() string  { return f.name }
+func (*format) Type() string      { return "format" }
 
 func (f *format) Set(value string) error {
-	if value != "table" && value != "json" {
-		return errors.New("want table or json")
+	if !slices.Contains(f.known, value) {
+		return errors.New("want " + f.choices())
 	}
-	*f = format(value)
+	f.name = value
 	return nil
 }
 
 // print writes response as JSON, or else the rows that fill adds to a table.
 func (f *format) print(w io.Writer, response proto.Message, fill func(*table)) error {
-	if *f == "json" {
+	if f.name == "json" {
 		return printJSON(w, response, "  ")
 	}
 	t := &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/playwright"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const urlVariable = "BROKER_CDP_URL"
@@ -22,8 +25,9 @@ func (a *app) runCommand() *cobra.Command {
 and CHROME_BIN, CHROME_PATH, PUPPETEER_EXECUTABLE_PATH and PATH name a stand-in for Chrome.
 Each connection to the ws:// URL in ` + urlVariable + ` gets a lease too.
 
-Signals and the exit code are passed on, and stdout is the command's alone.`,
-		Example:           "  brokerctl run -- npx playwright test",
+The command starts once its --slots are set aside. Signals and the exit code are passed on, and
+stdout is the command's alone. Without a broker or without room, the exit code is 69.`,
+		Example:           "  brokerctl run --slots 4 -- npx playwright test --workers 4",
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -34,9 +38,9 @@ Signals and the exit code are passed on, and stdout is the command's alone.`,
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the command are its own
 	leaser := a.newLeaser(cmd)
-	evidence := newRunEvidence(cmd, leaser)
+	evidence, flags := newRunEvidence(cmd, leaser), addJobFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r := &runner{app: a, leaser: leaser, evidence: evidence}
+		r := &runner{app: a, leaser: leaser, evidence: evidence, flags: flags}
 		defer r.watchers.Wait() // after withBroker has ended every lease
 		return a.withBroker(func(broker *client.Client) error { return r.run(cmd.Context(), broker, args) })
 	}
@@ -48,25 +52,24 @@ type runner struct {
 	app      *app
 	leaser   *leaser
 	evidence *runEvidence
-	held     heldLeases
-	asked    atomic.Bool
-	watchers sync.WaitGroup
+	flags    *jobFlags
+
+	job             *client.Job
+	reporter        atomic.Pointer[playwright.Reporter]
+	held            heldLeases
+	asked, recorded atomic.Bool
+	wanted          atomic.Int32 // leases that are held or waited for
+	watchers        sync.WaitGroup
 }
 
 func (r *runner) run(ctx context.Context, broker *client.Client, command []string) error {
-	// Without a broker, one clear error now is better than a failure in every test.
-	checking, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	ready, err := broker.Ready(checking)
-	if err == nil && !ready {
-		err = broker.AwaitDrain(ctx, r.leaser.leaseOptions())
-	}
-	if err != nil {
-		return err
+	var err error
+	if r.job, err = r.startJob(ctx, broker, command); err != nil {
+		return r.withoutJob(err, command)
 	}
 	finishDraft := r.leaser.draftProfile()
 	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
-		lease, err := r.acquire(ctx, broker, r.leaser.leaseOptions())
+		lease, err := r.acquire(ctx, r.leaser.leaseOptions())
 		if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
 			r.app.say("no lease: %v", err)
 		}
@@ -84,29 +87,66 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 
 	variables := append(standIns.Variables(), urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
 	variables = append(variables, r.held.open(standIns.dir.Path()))
+	variables, stopFollowing := r.followTests(standIns.dir.Path(), variables)
 	code, started := r.app.runChild(standIns.Resolve(command[0]), command[1:], variables)
 	if started && !r.asked.Load() && !standIns.Asked() {
 		r.app.say("warning: %s never asked for a browser; it gets one by launching Chrome or $CHROME_BIN, "+
 			"or by connecting to $%s", command[0], urlVariable)
 	}
-	_ = broker.Close() // first, so that a client that outlived the command is told of the release
+	stopFollowing()
+	job, err := r.job.Finish(ctx, int(code)) // while its URLs serve, so that a client that outlived the command is told of the release
 	finishDraft(ctx, code)
-	r.evidence.finish(ctx, code)
+	if err != nil {
+		r.app.say("the broker was not told of the job's end, and keeps any evidence: %v", err)
+	} else {
+		r.conclude(ctx, broker, job)
+	}
 	return code
 }
 
-// acquire tells the user of a lease's end too, since few clients show why their connection ended.
-func (r *runner) acquire(ctx context.Context, broker *client.Client, options client.LeaseOptions) (*client.Lease, error) {
-	r.asked.Store(true)
-	lease, err := broker.Acquire(ctx, options)
+// followTests reports those of Playwright Test, should the command run that. It adds to the command's variables.
+func (r *runner) followTests(dir string, variables []string) (_ []string, stop func()) {
+	if playwright.Displaces() {
+		r.app.say("warning: %s is set, so the job will not know Playwright's tests", playwright.Variable)
+		return variables, func() {}
+	}
+	reporter, err := playwright.Install(dir)
 	if err != nil {
+		r.app.say("warning: the job will not know Playwright's tests: %v", err)
+		return variables, func() {}
+	}
+	r.reporter.Store(reporter)
+	follow := func(ctx context.Context) { reporter.Follow(ctx, r.job.Report) }
+	return append(variables, playwright.Variable+"="+reporter.Path()), wait.Background(follow)
+}
+
+// acquire tells the user of a lease's end too, since few clients show why their connection ended.
+func (r *runner) acquire(ctx context.Context, options client.LeaseOptions) (*client.Lease, error) {
+	r.asked.Store(true)
+	if reporter := r.reporter.Load(); r.evidence.byDefault && reporter != nil && reporter.Loaded() {
+		options.Evidence = client.EvidenceOptions{Mode: client.EvidenceOnFailure, AwaitExitCode: true}
+	}
+	if options.Evidence.AwaitExitCode || r.leaser.request.Options.Evidence.AwaitExitCode {
+		r.recorded.Store(true)
+	}
+	tell := options.OnQueued
+	options.OnQueued = func(position int) {
+		tell(position)
+		if int(r.wanted.Load()) > r.flags.slots {
+			r.leaser.sayOnce(fmt.Sprintf("the command wants more browsers at once than its --slots %d: raise that, or run fewer workers", r.flags.slots))
+		}
+	}
+	r.wanted.Add(1)
+	lease, err := r.job.Acquire(ctx, options)
+	if err != nil {
+		r.wanted.Add(-1)
 		return nil, err
 	}
-	r.evidence.add(lease)
 	forget := r.held.add(lease.ID())
 	r.watchers.Go(func() {
 		<-lease.Done()
 		forget()
+		r.wanted.Add(-1)
 		if !errors.Is(lease.Err(), client.ErrReleased) {
 			r.app.say("%s: %v", lease.ID(), lease.Err())
 		}

@@ -41,7 +41,7 @@ func (r *runner) startStandIns(broker *client.Client, command []string) (standIn
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
 			options.DownloadFolder, options.ProfileFolder = launch.DownloadFolder, launch.ProfileFolder
 			options.BrowserKind, options.Exclusive = launch.Kind, launch.Exclusive
-			return r.acquire(ctx, broker, options)
+			return r.acquire(ctx, options)
 		},
 	}
 	parents := []string{os.TempDir(), "/tmp"}

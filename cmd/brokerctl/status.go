@@ -33,6 +33,9 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 		seconds(time.Since(status.GetStartTime().AsTime()))))
 	t.row("State:", brokerState(status))
 	t.row("Leases:", fmt.Sprintf("%d of %d", status.GetLeases(), status.GetMaxLeases()))
+	if idle := status.GetIdleSlots(); idle > 0 {
+		t.row("Set aside:", fmt.Sprint(idle, " more, for running jobs"))
+	}
 	t.row("Queued:", status.GetQueued())
 	if link := status.GetWebUrl(); link != "" {
 		t.row("Web page:", link)

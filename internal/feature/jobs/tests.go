@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/sys/linefile"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // Report stores an attempt that has passed evidence.CheckAttempt, if there is such a job.
 func (s *Store) Report(tenant, jobID string, attempt *pb.TestAttempt) {
-	if err := s.addAttempt(tenant, jobID, attempt); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errFull) {
+	if err := s.addAttempt(tenant, jobID, attempt); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, linefile.ErrFull) {
 		s.log.Warn("a test's attempt was not stored", "job", jobID, "tenant", tenant, "error", err)
 	}
 }
@@ -37,7 +38,7 @@ func (s *Store) addAttempt(tenant, jobID string, attempt *pb.TestAttempt) error 
 	}
 	s.appending.Lock()
 	defer s.appending.Unlock()
-	return appendLines(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), maxAttemptsBytes)
+	return linefile.Append(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), maxAttemptsBytes)
 }
 
 // tally puts a job's tests together from their attempts.
@@ -59,7 +60,7 @@ func (t *tally) update() {
 		if !strings.HasPrefix(name, attemptsPrefix) {
 			continue
 		}
-		t.offsets[name] = readLines(filepath.Join(t.dir, name), t.offsets[name], func(line []byte) {
+		t.offsets[name] = linefile.Read(filepath.Join(t.dir, name), t.offsets[name], func(line []byte) {
 			if attempt := new(pb.TestAttempt); lenient.Unmarshal(line, attempt) == nil {
 				news = append(news, attempt)
 			}

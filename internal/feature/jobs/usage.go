@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/sys/linefile"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -132,7 +133,7 @@ func (u *usage) write() {
 	}
 	err := os.MkdirAll(u.dir, 0o700)
 	if err == nil {
-		err = appendLines(filepath.Join(u.dir, now.Format(time.DateOnly)+"."+u.writer+".jsonl"), lines, math.MaxInt64)
+		err = linefile.Append(filepath.Join(u.dir, now.Format(time.DateOnly)+"."+u.writer+".jsonl"), lines, math.MaxInt64)
 	}
 	if err != nil && !u.failing {
 		u.log.Error("usage is not being stored", "error", err)
@@ -161,7 +162,7 @@ func (u *usage) prune() {
 func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time) (rows []*pb.Usage, err error) {
 	sums := map[account]amounts{}
 	for _, path := range u.files(from, to) {
-		readLines(path, 0, func(line []byte) {
+		linefile.Read(path, 0, func(line []byte) {
 			var e entry
 			damaged := json.Unmarshal(line, &e) != nil
 			if e.Version > usageVersion {

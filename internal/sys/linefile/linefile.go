@@ -1,4 +1,5 @@
-package jobs
+// Package linefile keeps files that grow by whole lines, and may be read meanwhile.
+package linefile
 
 import (
 	"bufio"
@@ -7,18 +8,19 @@ import (
 	"os"
 )
 
-var errFull = errors.New("the file has reached its limit")
+// ErrFull is for a file that takes no more.
+var ErrFull = errors.New("the file has reached its limit")
 
-// appendLines adds to a file that has no other writer, unless that has limit bytes. It takes back what a full disk has cut
+// Append adds to a file that has no other writer, unless that has limit bytes. It takes back what a full disk has cut
 // short.
-func appendLines(path string, lines []byte, limit int64) error {
+func Append(path string, lines []byte, limit int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	info, err := file.Stat()
 	if err == nil && info.Size() >= limit {
-		err = errFull
+		err = ErrFull
 	} else if err == nil {
 		if _, err = file.Write(lines); err != nil {
 			_ = file.Truncate(info.Size())
@@ -27,11 +29,11 @@ func appendLines(path string, lines []byte, limit int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// readLines reads the whole lines from an offset on, and returns the offset after them.
-func readLines(path string, offset int64, use func(line []byte)) int64 {
+// Read reads the whole lines from an offset on, and returns the offset after them.
+func Read(path string, offset int64, use func(line []byte)) int64 {
 	file, err := os.Open(path)
 	if err != nil {
-		return offset // it has just been pruned
+		return offset // it is not there yet, or no longer
 	}
 	defer file.Close()
 	reader := bufio.NewReader(io.NewSectionReader(file, offset, 1<<62))

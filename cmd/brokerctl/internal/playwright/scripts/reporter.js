@@ -1,0 +1,43 @@
+// Playwright Test loads this under `brokerctl run`, which reads the attempts from a file beside it.
+'use strict';
+const { appendFileSync } = require('node:fs');
+const { join } = require('node:path');
+const { errorOf, nameOf, outcomeOf } = require('./attempt.js');
+
+/** @param {string} text */
+function append(text) {
+  try {
+    appendFileSync(join(__dirname, 'attempts.jsonl'), text);
+  } catch {
+    // A full disk, or a suite that outlives `run`, must not fail the tests.
+  }
+}
+
+module.exports = class {
+  constructor() {
+    append('');
+    // The workers are forked later, and so load it first.
+    const preload = `--require "${join(__dirname, 'worker.js').replaceAll('\\', '/')}"`;
+    if (!process.env.NODE_OPTIONS?.includes(preload)) process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} ${preload}`;
+  }
+
+  printsToStdio() {
+    return false;
+  }
+
+  /**
+   * @param {import('@playwright/test/reporter').TestCase} test
+   * @param {import('@playwright/test/reporter').TestResult} result
+   */
+  onTestEnd(test, result) {
+    const [, project, , ...titles] = test.titlePath();
+    const { id, title, file } = nameOf(process.pid, { id: test.id, project, titles, ...test.location });
+    const outcome = outcomeOf(result.status, test.expectedStatus);
+    // Later lines may quote what was typed. They come from the worker, through a lease that can mask them.
+    const error = outcome === 'failed' ? errorOf(result.errors).split('\n')[0] : outcome ? '' : 'It was interrupted.';
+    append(JSON.stringify({
+      testId: id, title, file, error, number: result.retry + 1, outcome: `TEST_OUTCOME_${outcome?.toUpperCase() ?? 'UNSPECIFIED'}`,
+      startTime: result.startTime, endTime: new Date(),
+    }) + '\n');
+  }
+};

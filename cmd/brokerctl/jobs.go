@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
+)
+
+func (a *app) jobsCommand() *cobra.Command {
+	cmd := newCommand("jobs [WORD...]", "List jobs, newest first, or those that have all the words")
+	cmd.Example = "  brokerctl jobs failed acme/shop"
+	output := addOutputFlag(cmd)
+	limit := cmd.Flags().UintP("limit", "n", 50, "how many to list; 0 lists all")
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, words []string) error {
+		list, err := listJobs(ctx, broker, strings.Join(words, " "), int(*limit))
+		if err != nil {
+			return err
+		}
+		if list.GetNextPageToken() != "" {
+			a.say("there are older jobs: raise --limit, or search")
+		}
+		return output.print(a.stdout, list, func(t *table) {
+			t.row("ID", "TENANT", "STATE", "CREATED", "WAITED", "RAN", "SLOTS", "TESTS", "JOB", "REPOSITORY", "COMMAND")
+			for _, job := range list.GetJobs() {
+				waited, ran := jobTimes(job)
+				t.row(job.GetId(), job.GetTenant(), jobState(job), job.GetCreateTime().AsTime().Local().Format(time.DateTime), waited, ran,
+					job.GetSlots(), testCounts(job.GetTests()), job.GetLabels()["job"], job.GetLabels()["repository"], job.GetCommand())
+			}
+		})
+	})
+	return cmd
+}
+
+// listJobs reads pages until it has limit jobs, or all of them with a limit of 0.
+func listJobs(ctx context.Context, broker *client.Client, query string, limit int) (*v1.ListJobsResponse, error) {
+	const fullPage = 100
+	all := &v1.ListJobsResponse{}
+	for {
+		request := &v1.ListJobsRequest{Query: query, PageSize: fullPage, PageToken: all.GetNextPageToken()}
+		if limit > 0 {
+			request.PageSize = int32(min(fullPage, limit-len(all.GetJobs())))
+		}
+		page, err := broker.Jobs().ListJobs(ctx, request)
+		all.Jobs, all.NextPageToken = append(all.Jobs, page.GetJobs()...), page.GetNextPageToken()
+		if all.GetNextPageToken() == "" || len(all.GetJobs()) == limit {
+			return all, err
+		}
+	}
+}
+
+func jobState(job *v1.Job) string {
+	state := strings.ReplaceAll(enumWord(job.GetState(), "JOB_STATE_"), "_", " ")
+	if number := cmp.Or(job.GetQueuePosition(), job.GetExitCode()); number != 0 {
+		return fmt.Sprintf("%s (%d)", state, number)
+	}
+	return state
+}
+
+func jobTimes(job *v1.Job) (waited, ran string) {
+	end := cmp.Or(job.GetEndTime(), timestamppb.Now())
+	waited = seconds(cmp.Or(job.GetStartTime(), end).AsTime().Sub(job.GetCreateTime().AsTime())).String()
+	if job.GetStartTime() != nil {
+		ran = seconds(end.AsTime().Sub(job.GetStartTime().AsTime())).String()
+	}
+	return waited, ran
+}
+
+// testCounts is empty for a job that has told of no tests.
+func testCounts(counts *v1.TestCounts) string {
+	var parts []string
+	words := []string{"failed", "flaky", "passed", "skipped"}
+	for i, count := range []int32{counts.GetFailed(), counts.GetFlaky(), counts.GetPassed(), counts.GetSkipped()} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, " ", words[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a *app) jobCommand() *cobra.Command {
+	cmd := newCommand("job ID", "Show a job and its tests, the failed ones first")
+	cmd.ValidArgsFunction = a.completing(jobIDs)
+	output := addOutputFlag(cmd)
+	cmd.Flags().Lookup("output").Usage = "table, or json for its tests"
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
+		found, err := broker.Jobs().GetJob(ctx, &v1.GetJobRequest{Id: args[0]})
+		if err != nil {
+			return err
+		}
+		all := &v1.ListTestsResponse{}
+		for more := true; more; more = all.GetNextPageToken() != "" {
+			page, err := broker.Jobs().ListTests(ctx, &v1.ListTestsRequest{JobId: args[0], PageSize: 500, PageToken: all.GetNextPageToken()})
+			if err != nil {
+				return err
+			}
+			all.Tests, all.NextPageToken = append(all.Tests, page.GetTests()...), page.GetNextPageToken()
+		}
+		return output.print(a.stdout, all, func(t *table) { jobRows(t, found, all.GetTests()) })
+	})
+	return cmd
+}
+
+func jobRows(t *table, found *v1.GetJobResponse, tests []*v1.Test) {
+	job := found.GetJob()
+	waited, ran := jobTimes(job)
+	t.row("State:", strings.TrimSuffix(jobState(job)+": "+job.GetMessage(), ": "))
+	t.row("Job:", job.GetLabels()["job"])
+	t.row("Command:", job.GetCommand())
+	t.row("Worker:", job.GetLabels()["worker"])
+	t.row("Labels:", otherLabels(job.GetLabels()))
+	t.row("Waited:", waited)
+	t.row("Ran:", ran)
+	t.row("Web page:", found.GetWebUrl())
+	if len(tests) == 0 {
+		return
+	}
+	t.row()
+	t.row("OUTCOME", "ATTEMPTS", "TEST", "EVIDENCE", "CAUSE")
+	for _, test := range tests {
+		attempt := lastFailure(test)
+		cause, _, _ := strings.Cut(cmp.Or(attempt.GetPageError(), attempt.GetError()), "\n")
+		t.row(testOutcome(test.GetOutcome()), len(test.GetAttempts()), testName(test.GetTitle(), test.GetFile()), attempt.GetEvidenceId(), cause)
+	}
+}
+
+// lastFailure is the attempt to look at: the last that did not pass, or else the last.
+func lastFailure(test *v1.Test) (found *v1.TestAttempt) {
+	for _, attempt := range slices.Backward(test.GetAttempts()) {
+		if outcome := attempt.GetOutcome(); outcome != v1.TestOutcome_TEST_OUTCOME_PASSED && outcome != v1.TestOutcome_TEST_OUTCOME_SKIPPED {
+			return attempt
+		}
+		found = cmp.Or(found, attempt)
+	}
+	return found
+}
+
+func testOutcome(outcome v1.TestOutcome) string {
+	if outcome == v1.TestOutcome_TEST_OUTCOME_UNSPECIFIED {
+		return "unfinished"
+	}
+	return enumWord(outcome, "TEST_OUTCOME_")
+}
+
+func testName(title, file string) string {
+	if file == "" {
+		return title
+	}
+	return title + " (" + file + ")"
+}
+
+func jobIDs(ctx context.Context, broker *client.Client) (ids []cobra.Completion) {
+	list, _ := listJobs(ctx, broker, "", 100)
+	for _, job := range list.GetJobs() {
+		ids = append(ids, cobra.CompletionWithDesc(job.GetId(), printable.Line(jobState(job)+" "+job.GetLabels()["job"])))
+	}
+	return ids
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/browserbroker/browserbroker/client"
+	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/printable"
+)
+
+// maxFindings is how many tests and contexts a summary names.
+const maxFindings = 10
+
+// summary is what `run` ends with.
+type summary struct {
+	headline string
+	findings []finding
+	more     int
+	url      string
+}
+
+// finding is a test or a context that is worth a look.
+type finding struct {
+	name    string
+	details []string
+}
+
+// conclude follows the job's end. Nothing here changes the exit code.
+func (r *runner) conclude(ctx context.Context, broker *client.Client, job *v1.Job) {
+	if job.GetMessage() != "" {
+		r.app.say("%s", job.GetMessage())
+	}
+	asking, cancel := context.WithTimeout(ctx, 3*callTimeout)
+	defer cancel()
+	var kept []*v1.Evidence
+	var tests *v1.ListTestsResponse
+	var evidenceErr, testsErr error
+	if r.recorded.Load() {
+		kept, evidenceErr = broker.FindEvidence(asking, job.GetId(), "")
+	}
+	troubled := int(job.GetTests().GetFailed() + job.GetTests().GetFlaky())
+	if troubled > 0 {
+		tests, testsErr = broker.Jobs().ListTests(asking, &v1.ListTestsRequest{JobId: job.GetId(), PageSize: int32(min(troubled, maxFindings))})
+	}
+	if err := cmp.Or(evidenceErr, testsErr); err != nil {
+		r.app.say("cannot list the job's tests and evidence: %v", err)
+	}
+
+	s := summarize(job, tests.GetTests(), kept, r.evidence.fetch(ctx, broker, kept))
+	s.url = r.job.URL()
+	if job.GetExitCode() == 0 && testCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0 {
+		return
+	}
+	for _, line := range s.lines() {
+		r.app.say("%s", line)
+	}
+	if err := s.appendTo(os.Getenv("GITHUB_STEP_SUMMARY")); err != nil {
+		r.app.say("cannot write the step summary: %v", err)
+	}
+}
+
+func summarize(job *v1.Job, tests []*v1.Test, kept []*v1.Evidence, folders map[string]string) summary {
+	s := summary{headline: "the job passed"}
+	if job.GetExitCode() != 0 {
+		s.headline = fmt.Sprint("the job failed with exit code ", job.GetExitCode())
+	}
+	if counts := testCounts(job.GetTests()); counts != "" {
+		s.headline += ": " + counts
+	}
+	add := func(name, runnerError, pageError, evidenceID string) {
+		runnerError, _, _ = strings.Cut(runnerError, "\n")
+		details := []string{fmt.Sprintf("%.300s", runnerError)}
+		if pageError != "" {
+			details = append(details, "in the browser: "+pageError)
+		}
+		if evidenceID != "" {
+			details = append(details, "evidence: "+cmp.Or(folders[evidenceID], "brokerctl evidence get "+evidenceID))
+		}
+		s.findings = append(s.findings, finding{name, slices.DeleteFunc(details, func(text string) bool { return text == "" })})
+	}
+	for _, test := range tests {
+		attempt := lastFailure(test)
+		add(testOutcome(test.GetOutcome())+": "+testName(test.GetTitle(), test.GetFile()), attempt.GetError(), attempt.GetPageError(), attempt.GetEvidenceId())
+	}
+	for _, withErrors := range []bool{true, false} {
+		for _, piece := range kept {
+			if piece.GetAttempt() == nil && withErrors == (piece.GetPageError() != "") {
+				add("a context at "+cmp.Or(piece.GetPageUrl(), "about:blank"), "", piece.GetPageError(), piece.GetId())
+			}
+		}
+	}
+	s.more = max(0, int(job.GetTests().GetFailed()+job.GetTests().GetFlaky())-len(tests)) + max(0, len(s.findings)-maxFindings)
+	s.findings = s.findings[:min(len(s.findings), maxFindings)]
+	return s
+}
+
+func (s summary) lines() []string {
+	lines := []string{s.headline}
+	for _, f := range s.findings {
+		lines = append(lines, "  "+f.name)
+		for _, detail := range f.details {
+			lines = append(lines, "      "+detail)
+		}
+	}
+	if s.more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", s.more))
+	}
+	if s.url != "" {
+		lines = append(lines, "see "+s.url)
+	}
+	return lines
+}
+
+var markup = regexp.MustCompile(`[[:punct:]]`)
+
+// inMarkdown keeps a text from becoming a link, an image, a tag or a second line.
+func inMarkdown(text string) string { return markup.ReplaceAllString(printable.Line(text), `\$0`) }
+
+// appendTo adds the summary to a Markdown file, if there is a path.
+func (s summary) appendTo(path string) error {
+	if path == "" {
+		return nil
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n### Browser Broker: %s\n\n", s.headline)
+	for _, f := range s.findings {
+		fmt.Fprintf(&text, "- %s\n", inMarkdown(f.name))
+		for _, detail := range f.details {
+			fmt.Fprintf(&text, "  - %s\n", inMarkdown(strings.TrimSpace(detail)))
+		}
+	}
+	if s.more > 0 {
+		fmt.Fprintf(&text, "- and %d more\n", s.more)
+	}
+	if link, err := url.Parse(s.url); err == nil && s.url != "" {
+		link.RawQuery = "" // a summary is published, and a broker's key is secret
+		fmt.Fprintf(&text, "\n[Open the job](<%s>)\n", link)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600) //nolint:gosec // the CI system names it
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text.String())
+	return errors.Join(err, file.Close())
+}
