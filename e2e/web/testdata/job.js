@@ -33,7 +33,10 @@ play(async ({ page }) => {
   await logged.getByRole('button').click();
   await expect(logged).toHaveAttribute('aria-current', 'true');
   await expect.poll(() => video.evaluate(video => video.currentTime > 0 && !video.seeking)).toBe(true);
-  if (process.env.PICTURE) await page.screenshot({ path: process.env.PICTURE });
+  if (process.env.PICTURE) {
+    await page.waitForTimeout(2000); // for the player's spinner to fade
+    await page.screenshot({ path: process.env.PICTURE, clip: { x: 0, y: 0, width: 1280, height: 860 } });
+  }
   await page.getByLabel('Time', { exact: true }).press('Home');
   await expect(video).toHaveJSProperty('currentTime', 0);
   await expect(logged).not.toHaveAttribute('aria-current');

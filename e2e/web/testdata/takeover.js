@@ -75,16 +75,17 @@ play(async ({ page, button }) => {
     await expect(leased.locator('#plain')).toHaveValue(fault);
   }
 
-  // A finger scrolls, and a tap clicks.
+  // A tap clicks, and a finger scrolls. In the other order, Chrome may take the tap for the end of a fling.
   const { x, y, height } = await screen.boundingBox();
   await leased.evaluate(() => { window.clicks = 0; onclick = () => window.clicks++; });
+  await page.touchscreen.tap(x + 300, y + height * 0.9);
+  await expect.poll(() => leased.evaluate('clicks')).toBe(1);
   const touchscreen = await page.context().newCDPSession(page);
   for (const [type, down] of [['touchStart', 0.9], ['touchMove', 0.7], ['touchMove', 0.5], ['touchEnd']]) {
     await touchscreen.send('Input.dispatchTouchEvent', { type, touchPoints: down ? [{ x: x + 50, y: y + height * down }] : [] });
   }
   await leased.waitForFunction('Math.abs(scrollY - 200) < 5');
-  await page.touchscreen.tap(x + 300, y + height * 0.9);
-  await expect.poll(() => leased.evaluate('clicks')).toBe(1);
+  expect(await leased.evaluate('clicks')).toBe(1);
 
   // A dialog that the person leaves open is the worker's again.
   expect(handoff.exitCode).toBe(null);
