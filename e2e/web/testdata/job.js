@@ -24,7 +24,7 @@ play(async ({ page }) => {
   const logged = rows('Console').filter({ hasText: 'payment failed: the card service timed out' });
   await expect(logged).toBeInViewport();
   await expect(rows('Console').filter({ hasText: 'basket loaded' })).toHaveCount(1);
-  await expect(page.getByAltText('Last screenshot')).toHaveJSProperty('naturalWidth', 800);
+  await expect(page.getByAltText('Last screenshot')).toHaveJSProperty('naturalWidth', 960);
   const video = page.locator('video');
   await expect.poll(() => video.evaluate(video => video.readyState)).toBeGreaterThan(0);
   await expect(page.locator('.lane i.bad')).not.toHaveCount(0);

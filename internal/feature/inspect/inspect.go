@@ -112,11 +112,11 @@ func (l *Lease) page(name string) (string, error) {
 }
 
 // describe asks the browser and not the page, which may hang. Its events leave out some changes of title.
-func (l *Lease) describe(ctx context.Context, id string) activity.Title {
+func (l *Lease) describe(ctx context.Context, page scope.Page) activity.Title {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	var described struct{ TargetInfo activity.Title }
-	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": id}, &described) // it may have closed
+	described := struct{ TargetInfo activity.Title }{activity.Title{URL: page.URL}}
+	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": page.ID}, &described) // it may have closed
 	return described.TargetInfo
 }
 
@@ -127,7 +127,7 @@ func (l *Lease) Inspect(ctx context.Context, n int) Report {
 	report.Open = make([]Page, len(open))
 	var asking sync.WaitGroup
 	for i, page := range open {
-		asking.Go(func() { titles[i] = l.describe(ctx, page.ID) })
+		asking.Go(func() { titles[i] = l.describe(ctx, page) })
 		asking.Go(func() {
 			report.Open[i] = Page{ID: page.ID, Number: i + 1, Active: page.ID == active, Problem: l.problem(ctx, page)}
 		})
@@ -199,7 +199,7 @@ func (l *Lease) Thumbnail(ctx context.Context, width int) (page Page, jpeg []byt
 	if i < 0 {
 		return page, nil
 	}
-	title := l.describe(ctx, page.ID).Masked(l.recorder)
+	title := l.describe(ctx, open[i]).Masked(l.recorder)
 	page.Title, page.URL, page.Problem = shown(title.Title), shown(title.URL), l.problem(ctx, open[i])
 	if page.Problem != "" {
 		return page, nil

@@ -48,7 +48,7 @@ async function loadJobs(search, after) {
 /** @type {(signal: AbortSignal) => View} */
 export const jobList = signal => ({
   node: pagedList({
-    heading: el('h1', {}, 'Jobs'), hint: 'Search by label, command, state or id', columns: jobColumns, load: loadJobs,
+    heading: el('h1', {}, 'Jobs'), hint: 'Search by label, command or state', columns: jobColumns, load: loadJobs,
     empty: [el('h3', {}, 'No jobs yet'), el('p', 'muted', 'Each run shows up here, with its tests:'),
       el('code', 'command', 'brokerctl run -- npx playwright test')],
   }, signal),

@@ -61,7 +61,7 @@ export function liveScreen(id, signal, tell) {
     handBack: () => sending.then(() => command({ action: 'hand-back' })),
     /** @param {string} problem why the page's picture is not live, or none */
     doubt(problem) {
-      pageProblem = problem;
+      pageProblem = problem.endsWith('a dialog holds it') ? '' : problem; // the stream tells sooner when that closes
       drawVeil();
     },
   };
