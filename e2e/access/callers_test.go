@@ -89,7 +89,7 @@ type property struct {
 	key        *pb.LeaseKey
 	spareLease string
 
-	evidence      string
+	job, evidence string
 	spareEvidence [2]string
 }
 
@@ -101,7 +101,7 @@ func acquireProperty(t *testing.T, callers map[string]caller) property {
 	}
 	grant := as.Lease(t, nil).Grant()
 	return property{&pb.LeaseKey{Id: grant.GetId(), Secret: grant.GetSecret()}, as.Lease(t, nil).ID(),
-		leaveEvidence(t, as), [2]string{leaveEvidence(t, as), leaveEvidence(t, as)}}
+		leaveJob(t, as), leaveEvidence(t, as), [2]string{leaveEvidence(t, as), leaveEvidence(t, as)}}
 }
 
 // call tries an RPC of any kind with one message.

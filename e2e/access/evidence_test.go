@@ -17,6 +17,20 @@ func leaveEvidence(t *testing.T, as caller) string {
 	return hold.ID()
 }
 
+func startOf(requestID string) *pb.HoldJobRequest {
+	return &pb.HoldJobRequest{Message: &pb.HoldJobRequest_Start{Start: &pb.StartJob{RequestId: requestID}}}
+}
+
+// leaveJob returns the id of a job that has started.
+func leaveJob(t *testing.T, as caller) string {
+	stream, err := pb.NewJobServiceClient(as.Conn).HoldJob(h.Context(t))
+	h.Check(t, err)
+	h.Check(t, stream.Send(startOf("of the tenant's own job")))
+	response, err := stream.Recv()
+	h.Check(t, err)
+	return response.GetJob().GetId()
+}
+
 // send tries a path with its route's method and an empty object, and reads one line, since the answer may never end.
 func send(path string) func(*testing.T, caller) string {
 	return func(t *testing.T, as caller) string {

@@ -27,6 +27,7 @@ type route struct {
 func routes(web property) map[string]route {
 	const noLease, noProfile = "LEASE_NOT_FOUND", "PROFILE_NOT_FOUND"
 	const noEvidence, noPage = "EVIDENCE_NOT_FOUND", "PAGE_UNAVAILABLE"
+	const noJob = "JOB_NOT_FOUND"
 	id := web.key.GetId()
 	open := &pb.DevtoolsRequest_Open{Open: &pb.DevtoolsOpen{Lease: web.key, ConnectionId: "1"}}
 	listServices := &reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}
@@ -57,6 +58,12 @@ func routes(web property) map[string]route {
 		pb.EvidenceService_ReadEvidenceFile_FullMethodName: {workers, call(&pb.ReadEvidenceFileRequest{Id: web.evidence, Name: "evidence.json"}), tenant, noEvidence},
 		pb.EvidenceService_DeleteEvidence_FullMethodName:   {workers, call(&pb.DeleteEvidenceRequest{Id: web.spareEvidence[0]}), ok, noEvidence},
 		pb.EvidenceService_FinishEvidence_FullMethodName:   {workers, call(&pb.FinishEvidenceRequest{Id: web.evidence, ExitCode: 1}), tenant, noEvidence},
+
+		pb.JobService_HoldJob_FullMethodName:   {workers, call(startOf("of each caller's own")), tenant, ok},
+		pb.JobService_ListJobs_FullMethodName:  {workers, call(&pb.ListJobsRequest{}), web.job, ok},
+		pb.JobService_GetJob_FullMethodName:    {workers, call(&pb.GetJobRequest{Id: web.job}), tenant, noJob},
+		pb.JobService_ListTests_FullMethodName: {workers, call(&pb.ListTestsRequest{JobId: web.job}), ok, noJob},
+		pb.JobService_GetUsage_FullMethodName:  {workers, call(&pb.GetUsageRequest{}), tenant, ok},
 
 		pb.InspectService_InspectLease_FullMethodName:   {workers, call(&pb.InspectLeaseRequest{Id: id}), ok, noLease},
 		pb.InspectService_TakeScreenshot_FullMethodName: {workers, call(&pb.TakeScreenshotRequest{Id: id}), noPage, noLease},

@@ -281,8 +281,8 @@ func testVideo(t *testing.T, w *world) {
 	if colours = slices.Compact(colours); !slices.Contains(colours, "lime") || colours[len(colours)-1] != "red" {
 		t.Errorf("the video shows %q, want lime, and red at the end", colours)
 	}
-	h.Until(t, "the removal of the video's scratch folder", func() bool {
-		found, _ := filepath.Glob(filepath.Join(w.Options.StateDir, "*", "video.webm"))
+	h.Until(t, "the removal of the folder in which the video grew", func() bool {
+		found, _ := filepath.Glob(filepath.Join(w.dataDir, "recordings", hold.ID()+"*"))
 		return len(found) == 0
 	})
 }

@@ -97,15 +97,18 @@ func (t *tally) add(attempt *pb.TestAttempt) {
 }
 
 // attemptOf finds the attempt that evidence is of, and adds one that nobody has reported, as when the runner was killed.
+// It gives the evidence that attempt's number.
 func (t *tally) attemptOf(m *evidence.Manifest) *pb.TestAttempt {
 	for _, attempt := range t.byID[m.Attempt.GetTestId()].GetAttempts() {
 		sameMark := m.Attempt.GetEndTime() != nil && proto.Equal(attempt.GetEndTime(), m.Attempt.GetEndTime())
 		if sameMark || attempt.GetNumber() == m.Attempt.GetNumber() {
+			m.Attempt.Number = attempt.GetNumber()
 			return attempt
 		}
 	}
 	attempt := proto.CloneOf(m.Attempt.TestAttempt)
 	t.add(attempt)
+	m.Attempt.Number = attempt.GetNumber()
 	return attempt
 }
 
@@ -159,7 +162,7 @@ func (s *Store) settleEvidence(job *pb.Job, t *tally) {
 	for _, m := range kept {
 		if m.Attempt != nil {
 			attempt := t.attemptOf(m)
-			m.Attempt.Number, m.Attempt.Outcome, m.Attempt.Error = attempt.GetNumber(), attempt.GetOutcome(), attempt.GetError()
+			m.Attempt.Outcome, m.Attempt.Error = attempt.GetOutcome(), attempt.GetError()
 		}
 		if _, err := s.evidence.Settle(m, job.GetExitCode(), testsFailed); err != nil {
 			s.log.Warn("evidence that is not needed was not removed", "evidence", m.ID, "error", err)
