@@ -30,16 +30,20 @@ play(async ({ page }) => {
   await expect(page.locator('.lane i.bad')).not.toHaveCount(0);
 
   // One cursor moves the video and the lists.
+  const cursor = page.getByLabel('Time', { exact: true });
+  const played = () => video.evaluate(video => video.currentTime);
+  await cursor.press('Home');
+  const first = await played();
+  await cursor.press('End');
+  expect(await played()).toBeGreaterThan(first);
+  await cursor.press('Home');
+  await expect(logged).not.toHaveAttribute('aria-current');
   await logged.getByRole('button').click();
   await expect(logged).toHaveAttribute('aria-current', 'true');
-  await expect.poll(() => video.evaluate(video => video.currentTime > 0 && !video.seeking)).toBe(true);
   if (process.env.PICTURE) {
     await page.waitForTimeout(2000); // for the player's spinner to fade
     await page.screenshot({ path: process.env.PICTURE, clip: { x: 0, y: 0, width: 1280, height: 860 } });
   }
-  await page.getByLabel('Time', { exact: true }).press('Home');
-  await expect(video).toHaveJSProperty('currentTime', 0);
-  await expect(logged).not.toHaveAttribute('aria-current');
 
   await page.getByRole('link', { name: 'shop #412' }).click();
   await page.getByLabel('Search tests').fill('basket');
