@@ -123,3 +123,16 @@ func TestNamesStayInTheirFolder(t *testing.T) {
 		t.Errorf("deleting the parent: %v", err)
 	}
 }
+
+// Scanning for each page made a list's cost grow with the square of its length.
+func TestLaterPagesNeedNoScan(t *testing.T) {
+	s := NewStore(t.TempDir(), Retention{Size: 1 << 20, Age: time.Hour})
+	check(t, put(s, "web", "a1", 3*time.Minute), put(s, "web", "b", 2*time.Minute), put(s, "web", "a2", time.Minute))
+	filter := Filter{Query: []string{"a"}}
+	_, next := s.List(everyone, filter, "", 1)
+	scanned := s.known["web"]
+	page, next := s.List(everyone, filter, next, 1)
+	if len(page) != 1 || page[0].ID != "a1" || next != "" || s.known["web"] != scanned {
+		t.Errorf("got %+v and %q, after a scan: %v", page, next, s.known["web"] != scanned)
+	}
+}
