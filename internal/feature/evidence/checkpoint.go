@@ -27,7 +27,9 @@ const (
 	holdBack = time.Second
 
 	recoverInterval = 10 * time.Second
-	lockSuffix      = ".lock"
+	// untouchedAfter is when a folder must be a dead broker's, where locks do not tell.
+	untouchedAfter = 2 * time.Minute
+	lockSuffix     = ".lock"
 )
 
 // runningFolder has a lease's checkpoint and its videos. The broker holds a lock beside it, which the system drops however
@@ -81,6 +83,7 @@ func (r *recording) keepCheckpoints(ctx context.Context) {
 		changed := r.marked.After(written) || r.recorder.Heard().After(written)
 		r.mu.Unlock()
 		if !changed {
+			_ = os.Chtimes(r.folder.path(), time.Time{}, time.Now()) // if there is one yet
 			continue
 		}
 		until := time.Now().Add(-holdBack)
@@ -91,7 +94,7 @@ func (r *recording) keepCheckpoints(ctx context.Context) {
 		if err != nil {
 			r.config.Log.Debug("a lease's checkpoint was not written", "lease", r.manifest.ID, "error", err)
 		}
-		written, pause = until, max(checkpointInterval, checkpointShare*time.Since(began))
+		written, pause = until, min(max(checkpointInterval, checkpointShare*time.Since(began)), untouchedAfter/4)
 	}
 }
 
@@ -145,7 +148,7 @@ func (r *Recordings) recoverFolder(f *runningFolder) {
 	// Where locks do nothing, only a folder's age tells that its broker has gone.
 	if again, err := scratch.LockFile(f.path() + lockSuffix); err == nil {
 		_ = again.Close()
-		if info, err := os.Stat(f.path()); err != nil || time.Since(info.ModTime()) < abandonedAfter {
+		if info, err := os.Stat(f.path()); err != nil || time.Since(info.ModTime()) < untouchedAfter {
 			_ = lock.Close()
 			return
 		}
