@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -39,15 +40,20 @@ func gather[T any](
 	if !s.mayForward(ctx) {
 		return nil, nil
 	}
+	return askEach(ctx, s.fleet.Members(), func(ctx context.Context, peer grpc.ClientConnInterface) (T, error) {
+		return ask(ctx, pb.NewAdminServiceClient(peer))
+	})
+}
+
+func askEach[T any](ctx context.Context, members []fleet.Member, ask Ask[T]) (answers []T, missing []*pb.MissingReplica) {
 	asking, cancel := context.WithTimeout(onward(ctx), gatherTimeout)
 	defer cancel()
-	members := s.fleet.Members()
 	all, errs := make([]T, len(members)), make([]error, len(members))
 	var askers sync.WaitGroup
 	for i, member := range members {
 		errs[i] = member.Err
 		if errs[i] == nil {
-			askers.Go(func() { all[i], errs[i] = ask(asking, pb.NewAdminServiceClient(member.Conn)) })
+			askers.Go(func() { all[i], errs[i] = ask(asking, member.Conn) })
 		}
 	}
 	askers.Wait()

@@ -2,9 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -30,27 +27,13 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	for _, info := range s.leases.List(auth.From(ctx).Sees, after, size+1) {
 		leases = append(leases, s.leaseToProto(info))
 	}
-	pages, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.ListLeasesResponse, error) {
-		return peer.ListLeases(ctx, request)
+	others, missing := gather(ctx, s.router, func(ctx context.Context, peer pb.AdminServiceClient) (Page[*pb.Lease], error) {
+		page, err := peer.ListLeases(ctx, request)
+		return Page[*pb.Lease]{page.GetLeases(), page.GetNextPageToken() != ""}, err
 	})
-	unfinished := map[*pb.Lease]bool{} // a replica has more after each of these
-	for _, page := range pages {
-		leases = append(leases, page.GetLeases()...)
-		if page.GetNextPageToken() != "" {
-			unfinished[leases[len(leases)-1]] = true
-		}
-	}
-	slices.SortFunc(leases, func(a, b *pb.Lease) int { return cursorOf(a).Compare(cursorOf(b)) })
-
-	response, bytes := &pb.ListLeasesResponse{Leases: leases, MissingReplicas: missing}, 0
-	for i, l := range leases {
-		bytes += proto.Size(l)
-		if full := i+1 == size || bytes > MaxPageBytes; unfinished[l] || full && i+1 < len(leases) {
-			response.Leases, response.NextPageToken = leases[:i+1], PageToken(cursorOf(l))
-			break
-		}
-	}
-	return response, nil
+	page := MergePages(append(others, Page[*pb.Lease]{Items: leases}), size, func(a, b *pb.Lease) int { return cursorOf(a).Compare(cursorOf(b)) })
+	next := page.NextToken(func(l *pb.Lease) string { return PageToken(cursorOf(l)) })
+	return &pb.ListLeasesResponse{Leases: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }
 
 func cursorOf(l *pb.Lease) sessions.Cursor {

@@ -3,15 +3,18 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
-// MaxPageBytes keeps a page under the 4 MiB that gRPC clients accept by default.
-const MaxPageBytes = 3 << 20
+// maxPageBytes keeps a page under the 4 MiB that gRPC clients accept by default.
+const maxPageBytes = 3 << 20
 
 // maxQueryBytes bounds the work of a search.
 const maxQueryBytes = 1024
@@ -25,6 +28,50 @@ func PageSize(asked int32, usual, most int) (int, error) {
 		return 0, refuse.Invalid.Errorf("page_size %d is negative", asked)
 	}
 	return min(cmp.Or(int(asked), usual), most), nil
+}
+
+// Page is the start of what one replica lists.
+type Page[T any] struct {
+	Items []T
+	More  bool
+}
+
+// FirstItems cuts a list at a number of items, or where its message would grow too large.
+func FirstItems[T proto.Message](items []T, size int) []T {
+	bytes := 0
+	for i, item := range items {
+		bytes += proto.Size(item)
+		if i+1 == size || bytes > maxPageBytes {
+			return items[:i+1]
+		}
+	}
+	return items
+}
+
+// MergePages makes one page of several that are each in order. It ends where any of them might go on.
+func MergePages[T proto.Message](pages []Page[T], size int, compare func(a, b T) int) (merged Page[T]) {
+	var all []T
+	for _, page := range pages {
+		all = append(all, page.Items...)
+	}
+	slices.SortFunc(all, compare)
+	merged.Items = FirstItems(all, size)
+	merged.More = len(merged.Items) < len(all)
+	for _, page := range pages {
+		if page.More && len(page.Items) > 0 {
+			last := page.Items[len(page.Items)-1]
+			merged = Page[T]{slices.DeleteFunc(merged.Items, func(item T) bool { return compare(item, last) > 0 }), true}
+		}
+	}
+	return merged
+}
+
+// NextToken is empty on the last page.
+func (p Page[T]) NextToken(after func(T) string) string {
+	if !p.More {
+		return ""
+	}
+	return after(p.Items[len(p.Items)-1])
 }
 
 // PageToken continues a list after a cursor.

@@ -94,6 +94,7 @@ type Server struct {
 	files    Companion[pb.FilesRequest, pb.FilesResponse]
 	apis     []API
 	disks    map[string]string
+	folder   string // the data folder's id, in a fleet
 	log      *slog.Logger
 
 	http   *http.Server
@@ -124,6 +125,9 @@ func Start(c Config) *Server {
 
 		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
 		builds: c.Builds, health: health.NewServer(),
+	}
+	if dataDir := c.Disks["data"]; c.Fleet != nil && dataDir != "" {
+		s.folder = folderID(dataDir)
 	}
 	s.router.relays.all = c.Metrics.Relayed
 	s.drain = &drain{timeout: c.DrainTimeout, leases: c.Leases, relays: &s.router.relays}

@@ -114,6 +114,7 @@ func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaReques
 		load := s.leases.Status()
 		room, _ := s.browsers.Room()
 		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.readiness() == nil
+		response.DataFolderId = s.folder
 		response.Room = response.Ready && room && load.Leases+load.IdleSlots < load.MaxLeases
 	}
 	return response, nil

@@ -26,6 +26,7 @@ func (a *app) jobsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.warnOfMissing(list.GetMissingReplicas())
 		if list.GetNextPageToken() != "" {
 			a.say("there are older jobs: raise --limit, or search")
 		}
@@ -52,6 +53,7 @@ func listJobs(ctx context.Context, broker *client.Client, query string, limit in
 		}
 		page, err := broker.Jobs().ListJobs(ctx, request)
 		all.Jobs, all.NextPageToken = append(all.Jobs, page.GetJobs()...), page.GetNextPageToken()
+		all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
 		if all.GetNextPageToken() == "" || len(all.GetJobs()) == limit {
 			return all, err
 		}

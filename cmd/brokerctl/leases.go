@@ -24,12 +24,26 @@ func (a *app) leasesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, missing := range list.GetMissingReplicas() {
-			a.say("warning: the list lacks the replica %s, which did not answer: %s", missingName(missing), missing.GetError())
-		}
+		a.warnOfMissing(list.GetMissingReplicas())
 		return output.print(a.stdout, list, func(t *table) { leaseRows(t, list.GetLeases()) })
 	})
 	return cmd
+}
+
+func (a *app) warnOfMissing(replicas []*v1.MissingReplica) {
+	for _, missing := range replicas {
+		a.say("warning: the list lacks the replica %s, which did not answer: %s", missingName(missing), missing.GetError())
+	}
+}
+
+// withMissing adds the replicas that one more page lacks.
+func withMissing(all, more []*v1.MissingReplica) []*v1.MissingReplica {
+	for _, missing := range more {
+		if !slices.ContainsFunc(all, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
+			all = append(all, missing)
+		}
+	}
+	return all
 }
 
 // listLeases reads every page.
@@ -38,11 +52,7 @@ func listLeases(ctx context.Context, broker *client.Client) (*v1.ListLeasesRespo
 	for request := new(v1.ListLeasesRequest); ; {
 		page, err := broker.Admin().ListLeases(ctx, request)
 		all.Leases = append(all.Leases, page.GetLeases()...)
-		for _, missing := range page.GetMissingReplicas() {
-			if !slices.ContainsFunc(all.MissingReplicas, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
-				all.MissingReplicas = append(all.MissingReplicas, missing)
-			}
-		}
+		all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
 		request.PageToken = page.GetNextPageToken()
 		if request.PageToken == "" {
 			return all, err

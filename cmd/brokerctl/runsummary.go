@@ -71,6 +71,8 @@ func summarize(job *v1.Job, tests []*v1.Test, kept []*v1.Evidence, folders map[s
 	s := summary{headline: "the job passed"}
 	if job.GetExitCode() != 0 {
 		s.headline = fmt.Sprint("the job failed with exit code ", job.GetExitCode())
+	} else if job.GetTests().GetFailed() > 0 {
+		s.headline = "the job ended with exit code 0"
 	}
 	if counts := testCounts(job.GetTests()); counts != "" {
 		s.headline += ": " + counts

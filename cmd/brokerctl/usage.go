@@ -44,7 +44,9 @@ func (a *app) usageCommand() *cobra.Command {
 				return err
 			}
 			all.Usage, request.PageToken = append(all.Usage, page.GetUsage()...), page.GetNextPageToken()
+			all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
 		}
+		a.warnOfMissing(all.GetMissingReplicas())
 		rows := usageRows(request.GetGroup(), all.GetUsage())
 		if output.name == "csv" {
 			return writeCSV(a.stdout, rows)

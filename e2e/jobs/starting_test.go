@@ -1,6 +1,8 @@
 package jobs_test
 
 import (
+	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -10,12 +12,12 @@ import (
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
-// startFleet starts two replicas of two leases each, with tokens and a shared data folder.
-func startFleet(t *testing.T) (ann, ben *h.Broker) {
+// startFleet starts two replicas of two leases each, with tokens.
+func startFleet(t *testing.T, flags ...string) (ann, ben *h.Broker) {
 	tokens := h.NewTokensFile(t, "")
 	token := tokens.Add(t, "web", "--role", "operator")
 	addresses := []string{h.Loopback(h.FreePort(t)), h.Loopback(h.FreePort(t))}
-	flags := []string{"--tokens-file", string(tokens), "--data-dir", h.TempDir(t), "--max-leases", "2", "--warm-contexts", "0"}
+	flags = append(flags, "--tokens-file", string(tokens), "--max-leases", "2", "--warm-contexts", "0")
 	var replicas []*h.Broker
 	for i, name := range []string{"ann", "ben"} {
 		own := slices.Concat(flags, []string{"--replica-name", name, "--peer", addresses[1-i]})
@@ -29,7 +31,12 @@ func startFleet(t *testing.T) (ann, ben *h.Broker) {
 
 func TestStartingInAFleet(t *testing.T) {
 	t.Parallel()
-	ann, ben := startFleet(t)
+	t.Run("SharedFolder", func(t *testing.T) { testFleet(t, "--data-dir", h.TempDir(t)) })
+	t.Run("OwnFolders", func(t *testing.T) { testFleet(t) })
+}
+
+func testFleet(t *testing.T, flags ...string) {
+	ann, ben := startFleet(t, flags...)
 	ran := []string{"--", "echo", "ran"}
 	refused := func(b *h.Broker, code int, why string, flags ...string) {
 		t.Helper()
@@ -42,12 +49,13 @@ func TestStartingInAFleet(t *testing.T) {
 	refused(ann.As(t, h.NewTokensFile(t, "").Add(t, "web")), 1, "does not know the token", "--fallback", "local")
 
 	// A job that one replica has no room for gets its slots on the other, and its leases follow it there.
-	here := idle(t, ann, "here")
+	dir, here := t.TempDir(), idle(t, ann, "here")
 	urlOf(here)
-	there := idle(t, ann, "there", "--slots", "2")
-	for range 2 {
-		h.Dial(t, urlOf(there)).Call("Browser.getVersion", mark("far away", "passed"))
-	}
+	there := idle(t, ann, "there", "--slots", "2", "--evidence-dir", dir)
+	h.Dial(t, urlOf(there)).Call("Browser.getVersion", mark("near", "passed"))
+	page := h.Dial(t, urlOf(there)).Open("about:blank")
+	page.Eval(`console.log('inside-far')`)
+	page.Call("Browser.getVersion", mark("far", "failed"))
 	h.Equal(t, "the replica with the slots", labelled(t, ann, "there").GetReplica(), "ben")
 	for _, l := range ann.Leases(t) {
 		h.Equal(t, "the replica of a lease", l.GetReplica(), "ben")
@@ -64,7 +72,8 @@ func TestStartingInAFleet(t *testing.T) {
 	h.Contains(t, "the other replica's list", ben.Ctl(t, "jobs").Succeeds(), "queued (1)", "running", "not started")
 	h.Equal(t, "what it has written while it waits", large.Stdout(), "")
 	there.Signal(syscall.SIGTERM)
-	there.Fails("1 passed")
+	there.Fails("1 failed, 1 passed", "failed: far")
+	h.Equal(t, "the evidence from the other replica", logged(t, filepath.Join(dir, "far-attempt-1")), []string{"inside-far"})
 	h.Equal(t, "the job that waited", strings.TrimSpace(large.Succeeds()), "ran")
 	here.Signal(syscall.SIGTERM)
 	here.Wait()
@@ -79,4 +88,10 @@ func TestStartingInAFleet(t *testing.T) {
 		request.PageToken = page.GetNextPageToken()
 	}
 	h.Equal(t, "the pages of jobs", listed, []string{"large", "", "impatient", "there", "here"})
+	h.Eventually(t, "the fleet's usage", func() error {
+		if usage := ben.Ctl(t, "usage", "-o", "csv").Succeeds(); !strings.Contains(usage, "\nweb,3,2,1,2,0,") {
+			return errors.New(usage)
+		}
+		return nil
+	})
 }

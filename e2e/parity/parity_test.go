@@ -80,7 +80,8 @@ func (w worker) test(t *testing.T, c h.Command, option string) {
 		p.AwaitStdout(fmt.Sprintf(`\[%d/6\]|exit \d`, tests+1))
 	}
 	h.Contains(t, "output", p.Succeeds(), "exit 1")
-	h.Omits(t, "stderr", p.Stderr(), "brokerctl:")
+	beforeSummary, _, _ := strings.Cut(p.Stderr(), "brokerctl: the job")
+	h.Omits(t, "stderr", beforeSummary, "brokerctl:")
 }
 
 func (w worker) results(t *testing.T) map[string]string {

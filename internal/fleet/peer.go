@@ -46,8 +46,9 @@ type Peer struct {
 
 // State is a peer's last answer.
 type State struct {
-	ID          ID    // it outlasts a silence; empty before the first answer
-	Err         error // why it does not answer, if it does not
+	ID          ID     // it outlasts a silence; empty before the first answer
+	Folder      string // the id of its data folder, which outlasts a silence too
+	Err         error  // why it does not answer, if it does not
 	Ready, Room bool
 	// Answering ends when the peer stops answering.
 	Answering context.Context
@@ -133,7 +134,7 @@ func (p *Peer) ask(ctx context.Context) State {
 	case !ValidName.MatchString(id.Name()):
 		return State{Err: errAlone}
 	default:
-		return State{ID: id, Ready: answer.GetReady(), Room: answer.GetRoom(), httpPort: uint16(answer.GetHttpPort())}
+		return State{ID: id, Folder: answer.GetDataFolderId(), Ready: answer.GetReady(), Room: answer.GetRoom(), httpPort: uint16(answer.GetHttpPort())}
 	}
 }
 

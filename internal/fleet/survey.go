@@ -124,7 +124,7 @@ func (f *Fleet) record(p *Peer, now State, listed bool) {
 	if now.Err == nil {
 		delete(f.gone, now.ID)
 	} else {
-		now.ID = before.ID
+		now.ID, now.Folder = before.ID, before.Folder
 	}
 	if before.ID != "" && (now.ID != before.ID || now.Err != nil && (p.refused.Load() || !listed)) {
 		f.gone[before.ID] = time.Now()

@@ -52,7 +52,9 @@ type Evidence struct {
 	// The first error that its pages logged, or their first failed request, in one line.
 	PageError string `protobuf:"bytes,13,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
 	// The last address of its last page.
-	PageUrl       string `protobuf:"bytes,14,opt,name=page_url,json=pageUrl,proto3" json:"page_url,omitempty"`
+	PageUrl string `protobuf:"bytes,14,opt,name=page_url,json=pageUrl,proto3" json:"page_url,omitempty"`
+	// When it was stored, which orders a list. Only a list has it.
+	StoreTime     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=store_time,json=storeTime,proto3" json:"store_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +185,13 @@ func (x *Evidence) GetPageUrl() string {
 		return x.PageUrl
 	}
 	return ""
+}
+
+func (x *Evidence) GetStoreTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StoreTime
+	}
+	return nil
 }
 
 // One file of a piece of evidence.
@@ -329,8 +338,10 @@ type ListEvidenceResponse struct {
 	Evidence []*Evidence `protobuf:"bytes,1,rep,name=evidence,proto3" json:"evidence,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The replicas with data folders of their own whose evidence this page lacks.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,3,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListEvidenceResponse) Reset() {
@@ -375,6 +386,13 @@ func (x *ListEvidenceResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListEvidenceResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
 }
 
 // Asks about one piece of evidence.
@@ -758,7 +776,7 @@ var File_browserbroker_v1_evidence_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_evidence_service_proto_rawDesc = "" +
 	"\n" +
-	"'browserbroker/v1/evidence_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x04\n" +
+	"'browserbroker/v1/evidence_service.proto\x12\x10browserbroker.v1\x1a$browserbroker/v1/admin_service.proto\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x05\n" +
 	"\bEvidence\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12>\n" +
@@ -776,7 +794,9 @@ const file_browserbroker_v1_evidence_service_proto_rawDesc = "" +
 	"\aattempt\x18\f \x01(\v2\x1d.browserbroker.v1.TestAttemptR\aattempt\x12\x1d\n" +
 	"\n" +
 	"page_error\x18\r \x01(\tR\tpageError\x12\x19\n" +
-	"\bpage_url\x18\x0e \x01(\tR\apageUrl\x1a9\n" +
+	"\bpage_url\x18\x0e \x01(\tR\apageUrl\x129\n" +
+	"\n" +
+	"store_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tstoreTime\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
@@ -792,10 +812,11 @@ const file_browserbroker_v1_evidence_service_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x15\n" +
 	"\x06job_id\x18\x03 \x01(\tR\x05jobId\x12\x14\n" +
-	"\x05query\x18\x04 \x01(\tR\x05query\"v\n" +
+	"\x05query\x18\x04 \x01(\tR\x05query\"\xc3\x01\n" +
 	"\x14ListEvidenceResponse\x126\n" +
 	"\bevidence\x18\x01 \x03(\v2\x1a.browserbroker.v1.EvidenceR\bevidence\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"$\n" +
 	"\x12GetEvidenceRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"M\n" +
 	"\x13GetEvidenceResponse\x126\n" +
@@ -850,6 +871,7 @@ var file_browserbroker_v1_evidence_service_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
 	(*LeaseEnd)(nil),                 // 14: browserbroker.v1.LeaseEnd
 	(*TestAttempt)(nil),              // 15: browserbroker.v1.TestAttempt
+	(*MissingReplica)(nil),           // 16: browserbroker.v1.MissingReplica
 }
 var file_browserbroker_v1_evidence_service_proto_depIdxs = []int32{
 	12, // 0: browserbroker.v1.Evidence.labels:type_name -> browserbroker.v1.Evidence.LabelsEntry
@@ -858,25 +880,27 @@ var file_browserbroker_v1_evidence_service_proto_depIdxs = []int32{
 	14, // 3: browserbroker.v1.Evidence.end:type_name -> browserbroker.v1.LeaseEnd
 	1,  // 4: browserbroker.v1.Evidence.files:type_name -> browserbroker.v1.EvidenceFile
 	15, // 5: browserbroker.v1.Evidence.attempt:type_name -> browserbroker.v1.TestAttempt
-	13, // 6: browserbroker.v1.EvidenceFile.time:type_name -> google.protobuf.Timestamp
-	0,  // 7: browserbroker.v1.ListEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	0,  // 8: browserbroker.v1.GetEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	0,  // 9: browserbroker.v1.FinishEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
-	2,  // 10: browserbroker.v1.EvidenceService.ListEvidence:input_type -> browserbroker.v1.ListEvidenceRequest
-	4,  // 11: browserbroker.v1.EvidenceService.GetEvidence:input_type -> browserbroker.v1.GetEvidenceRequest
-	6,  // 12: browserbroker.v1.EvidenceService.ReadEvidenceFile:input_type -> browserbroker.v1.ReadEvidenceFileRequest
-	8,  // 13: browserbroker.v1.EvidenceService.DeleteEvidence:input_type -> browserbroker.v1.DeleteEvidenceRequest
-	10, // 14: browserbroker.v1.EvidenceService.FinishEvidence:input_type -> browserbroker.v1.FinishEvidenceRequest
-	3,  // 15: browserbroker.v1.EvidenceService.ListEvidence:output_type -> browserbroker.v1.ListEvidenceResponse
-	5,  // 16: browserbroker.v1.EvidenceService.GetEvidence:output_type -> browserbroker.v1.GetEvidenceResponse
-	7,  // 17: browserbroker.v1.EvidenceService.ReadEvidenceFile:output_type -> browserbroker.v1.ReadEvidenceFileResponse
-	9,  // 18: browserbroker.v1.EvidenceService.DeleteEvidence:output_type -> browserbroker.v1.DeleteEvidenceResponse
-	11, // 19: browserbroker.v1.EvidenceService.FinishEvidence:output_type -> browserbroker.v1.FinishEvidenceResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 6: browserbroker.v1.Evidence.store_time:type_name -> google.protobuf.Timestamp
+	13, // 7: browserbroker.v1.EvidenceFile.time:type_name -> google.protobuf.Timestamp
+	0,  // 8: browserbroker.v1.ListEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	16, // 9: browserbroker.v1.ListEvidenceResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 10: browserbroker.v1.GetEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	0,  // 11: browserbroker.v1.FinishEvidenceResponse.evidence:type_name -> browserbroker.v1.Evidence
+	2,  // 12: browserbroker.v1.EvidenceService.ListEvidence:input_type -> browserbroker.v1.ListEvidenceRequest
+	4,  // 13: browserbroker.v1.EvidenceService.GetEvidence:input_type -> browserbroker.v1.GetEvidenceRequest
+	6,  // 14: browserbroker.v1.EvidenceService.ReadEvidenceFile:input_type -> browserbroker.v1.ReadEvidenceFileRequest
+	8,  // 15: browserbroker.v1.EvidenceService.DeleteEvidence:input_type -> browserbroker.v1.DeleteEvidenceRequest
+	10, // 16: browserbroker.v1.EvidenceService.FinishEvidence:input_type -> browserbroker.v1.FinishEvidenceRequest
+	3,  // 17: browserbroker.v1.EvidenceService.ListEvidence:output_type -> browserbroker.v1.ListEvidenceResponse
+	5,  // 18: browserbroker.v1.EvidenceService.GetEvidence:output_type -> browserbroker.v1.GetEvidenceResponse
+	7,  // 19: browserbroker.v1.EvidenceService.ReadEvidenceFile:output_type -> browserbroker.v1.ReadEvidenceFileResponse
+	9,  // 20: browserbroker.v1.EvidenceService.DeleteEvidence:output_type -> browserbroker.v1.DeleteEvidenceResponse
+	11, // 21: browserbroker.v1.EvidenceService.FinishEvidence:output_type -> browserbroker.v1.FinishEvidenceResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_evidence_service_proto_init() }
@@ -884,6 +908,7 @@ func file_browserbroker_v1_evidence_service_proto_init() {
 	if File_browserbroker_v1_evidence_service_proto != nil {
 		return
 	}
+	file_browserbroker_v1_admin_service_proto_init()
 	file_browserbroker_v1_lease_proto_init()
 	file_browserbroker_v1_test_proto_init()
 	file_browserbroker_v1_evidence_service_proto_msgTypes[0].OneofWrappers = []any{}

@@ -68,7 +68,9 @@ type DescribeReplicaResponse struct {
 	// Whether it takes new leases, if only into its queue.
 	Ready bool `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
 	// Whether it could grant one now.
-	Room          bool `protobuf:"varint,4,opt,name=room,proto3" json:"room,omitempty"`
+	Room bool `protobuf:"varint,4,opt,name=room,proto3" json:"room,omitempty"`
+	// A random value that is the same for the replicas that share a data folder.
+	DataFolderId  string `protobuf:"bytes,5,opt,name=data_folder_id,json=dataFolderId,proto3" json:"data_folder_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,17 +133,25 @@ func (x *DescribeReplicaResponse) GetRoom() bool {
 	return false
 }
 
+func (x *DescribeReplicaResponse) GetDataFolderId() string {
+	if x != nil {
+		return x.DataFolderId
+	}
+	return ""
+}
+
 var File_browserbroker_v1_fleet_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_fleet_service_proto_rawDesc = "" +
 	"\n" +
 	"$browserbroker/v1/fleet_service.proto\x12\x10browserbroker.v1\"\x18\n" +
-	"\x16DescribeReplicaRequest\"p\n" +
+	"\x16DescribeReplicaRequest\"\x96\x01\n" +
 	"\x17DescribeReplicaResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\thttp_port\x18\x02 \x01(\x05R\bhttpPort\x12\x14\n" +
 	"\x05ready\x18\x03 \x01(\bR\x05ready\x12\x12\n" +
-	"\x04room\x18\x04 \x01(\bR\x04room2v\n" +
+	"\x04room\x18\x04 \x01(\bR\x04room\x12$\n" +
+	"\x0edata_folder_id\x18\x05 \x01(\tR\fdataFolderId2v\n" +
 	"\fFleetService\x12f\n" +
 	"\x0fDescribeReplica\x12(.browserbroker.v1.DescribeReplicaRequest\x1a).browserbroker.v1.DescribeReplicaResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 

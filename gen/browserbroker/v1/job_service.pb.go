@@ -703,8 +703,10 @@ type ListJobsResponse struct {
 	Jobs []*Job `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The replicas with data folders of their own whose jobs this page lacks.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,3,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListJobsResponse) Reset() {
@@ -749,6 +751,13 @@ func (x *ListJobsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListJobsResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
 }
 
 // Asks about a job.
@@ -1060,8 +1069,10 @@ type GetUsageResponse struct {
 	Usage []*Usage `protobuf:"bytes,1,rep,name=usage,proto3" json:"usage,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The replicas with data folders of their own whose usage the sums lack.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,3,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetUsageResponse) Reset() {
@@ -1106,6 +1117,13 @@ func (x *GetUsageResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *GetUsageResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
 }
 
 // What one tenant, repository or job has used.
@@ -1257,7 +1275,7 @@ var File_browserbroker_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\n" +
-	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
+	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a$browserbroker/v1/admin_service.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x129\n" +
@@ -1310,10 +1328,11 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x14\n" +
 	"\x05query\x18\x03 \x01(\tR\x05query\x122\n" +
-	"\x06states\x18\x04 \x03(\x0e2\x1a.browserbroker.v1.JobStateR\x06states\"e\n" +
+	"\x06states\x18\x04 \x03(\x0e2\x1a.browserbroker.v1.JobStateR\x06states\"\xb2\x01\n" +
 	"\x10ListJobsResponse\x12)\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x15.browserbroker.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x1f\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"R\n" +
 	"\x0eGetJobResponse\x12'\n" +
@@ -1334,10 +1353,11 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"i\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\xb6\x01\n" +
 	"\x10GetUsageResponse\x12-\n" +
 	"\x05usage\x18\x01 \x03(\v2\x17.browserbroker.v1.UsageR\x05usage\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe6\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"\xe6\x02\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1e\n" +
 	"\n" +
@@ -1413,7 +1433,8 @@ var file_browserbroker_v1_job_service_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 	(*TestAttempt)(nil),           // 19: browserbroker.v1.TestAttempt
 	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*Test)(nil),                  // 21: browserbroker.v1.Test
+	(*MissingReplica)(nil),        // 21: browserbroker.v1.MissingReplica
+	(*Test)(nil),                  // 22: browserbroker.v1.Test
 }
 var file_browserbroker_v1_job_service_proto_depIdxs = []int32{
 	16, // 0: browserbroker.v1.Job.labels:type_name -> browserbroker.v1.Job.LabelsEntry
@@ -1429,27 +1450,29 @@ var file_browserbroker_v1_job_service_proto_depIdxs = []int32{
 	2,  // 10: browserbroker.v1.HoldJobResponse.job:type_name -> browserbroker.v1.Job
 	0,  // 11: browserbroker.v1.ListJobsRequest.states:type_name -> browserbroker.v1.JobState
 	2,  // 12: browserbroker.v1.ListJobsResponse.jobs:type_name -> browserbroker.v1.Job
-	2,  // 13: browserbroker.v1.GetJobResponse.job:type_name -> browserbroker.v1.Job
-	21, // 14: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
-	1,  // 15: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
-	18, // 16: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
-	18, // 17: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
-	15, // 18: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
-	4,  // 19: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
-	7,  // 20: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
-	9,  // 21: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
-	11, // 22: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
-	13, // 23: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
-	6,  // 24: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
-	8,  // 25: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
-	10, // 26: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
-	12, // 27: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
-	14, // 28: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	21, // 13: browserbroker.v1.ListJobsResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	2,  // 14: browserbroker.v1.GetJobResponse.job:type_name -> browserbroker.v1.Job
+	22, // 15: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
+	1,  // 16: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
+	18, // 17: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
+	18, // 18: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
+	15, // 19: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
+	21, // 20: browserbroker.v1.GetUsageResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	4,  // 21: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
+	7,  // 22: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
+	9,  // 23: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
+	11, // 24: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
+	13, // 25: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
+	6,  // 26: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
+	8,  // 27: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
+	10, // 28: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
+	12, // 29: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
+	14, // 30: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_job_service_proto_init() }
@@ -1457,6 +1480,7 @@ func file_browserbroker_v1_job_service_proto_init() {
 	if File_browserbroker_v1_job_service_proto != nil {
 		return
 	}
+	file_browserbroker_v1_admin_service_proto_init()
 	file_browserbroker_v1_test_proto_init()
 	file_browserbroker_v1_job_service_proto_msgTypes[0].OneofWrappers = []any{}
 	file_browserbroker_v1_job_service_proto_msgTypes[2].OneofWrappers = []any{

@@ -154,10 +154,13 @@ func (s *Store) List(sees Sees, filter Filter, cursor string, limit int) (page [
 		if err != nil {
 			m.Started, m.Ended, m.Notes = e.saved, e.saved, []string{err.Error()}
 		}
-		m.order = e.order
+		m.saved = e.saved
 		if m.Files != nil { // or it has just been removed
 			page = append(page, &m)
 		}
+	}
+	if len(page) == 0 && next != "" {
+		return s.List(sees, filter, next, limit)
 	}
 	return page, next
 }

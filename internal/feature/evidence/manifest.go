@@ -45,8 +45,8 @@ type Manifest struct {
 	Videos      []Capture             `json:"videos,omitempty"`
 	Notes       []string              `json:"notes,omitempty"`
 
-	Files []File `json:"-"` // as found in its folder
-	order string // its place in a list
+	Files []File    `json:"-"` // as found in its folder
+	saved time.Time // only in a list
 }
 
 // Capture says what a picture or a video shows, and from when.
@@ -123,6 +123,9 @@ func (m *Manifest) Proto() *pb.Evidence {
 	}
 	if m.Reason != "" || m.Attempt == nil {
 		out.End = server.EndToProto(lease.End{Reason: m.Reason, Message: m.Message})
+	}
+	if !m.saved.IsZero() {
+		out.StoreTime = timestamppb.New(m.saved)
 	}
 	if out.Attempt != nil {
 		out.Attempt.EvidenceId, out.Attempt.PageError = m.ID, m.PageError

@@ -1,13 +1,14 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc"
 
 	"github.com/browserbroker/browserbroker/broker/server"
-	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
@@ -23,14 +24,14 @@ func (s *Store) API(host *server.Server) server.API {
 
 // Service is API's implementation.
 func (s *Store) Service(host *server.Server) pb.EvidenceServiceServer {
-	return service{store: s, leases: host.Leases()}
+	return service{store: s, host: host}
 }
 
-// service needs no forwarding, since a fleet shares the folder and evidence outlives its replica.
+// service asks other replicas only where they do not share the folder. Evidence outlives the replica that its id names.
 type service struct {
 	pb.UnimplementedEvidenceServiceServer
-	store  *Store
-	leases *sessions.Manager
+	store *Store
+	host  *server.Server
 }
 
 func (s service) ListEvidence(ctx context.Context, request *pb.ListEvidenceRequest) (*pb.ListEvidenceResponse, error) {
@@ -42,24 +43,33 @@ func (s service) ListEvidence(ctx context.Context, request *pb.ListEvidenceReque
 	if err != nil {
 		return nil, err
 	}
-	page, next := s.store.List(auth.From(ctx).Sees, Filter{JobID: request.GetJobId(), Query: query}, request.GetPageToken(), size)
-	response := &pb.ListEvidenceResponse{NextPageToken: next}
-	bytes := 0
-	for i, m := range page {
-		response.Evidence = append(response.Evidence, m.Proto())
-		bytes += proto.Size(response.Evidence[i])
-		if bytes > server.MaxPageBytes {
-			response.NextPageToken = m.order
-			break
-		}
+	found, next := s.store.List(auth.From(ctx).Sees, Filter{JobID: request.GetJobId(), Query: query}, request.GetPageToken(), size)
+	own := server.Page[*pb.Evidence]{More: next != ""}
+	for _, m := range found {
+		own.Items = append(own.Items, m.Proto())
 	}
-	return response, nil
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (server.Page[*pb.Evidence], error) {
+		page, err := pb.NewEvidenceServiceClient(peer).ListEvidence(ctx, request)
+		return server.Page[*pb.Evidence]{Items: page.GetEvidence(), More: page.GetNextPageToken() != ""}, err
+	})
+	order := func(e *pb.Evidence) string { return orderOf(e.GetStoreTime().AsTime(), e.GetId()) }
+	page := server.MergePages(append(others, own), size, func(a, b *pb.Evidence) int { return cmp.Compare(order(b), order(a)) })
+	return &pb.ListEvidenceResponse{Evidence: page.Items, NextPageToken: page.NextToken(order), MissingReplicas: missing}, nil
+}
+
+func orElsewhere[Request, Response any](
+	ctx context.Context, s service, answer Response, err error,
+	call func(pb.EvidenceServiceClient, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+) (Response, error) {
+	return server.OrInOtherFolder(ctx, s.host, answer, err, refuse.NoEvidence, func(ctx context.Context, peer grpc.ClientConnInterface) (Response, error) {
+		return call(pb.NewEvidenceServiceClient(peer), ctx, request)
+	})
 }
 
 // settled waits for the evidence of a lease that has just ended, and refuses one that runs.
 func (s service) settled(ctx context.Context, id string) (Sees, error) {
 	sees := auth.From(ctx).Sees
-	if l := s.leases.Get(id); l != nil && sees(l.Tenant()) {
+	if l := s.host.Leases().Get(id); l != nil && sees(l.Tenant()) {
 		if l.End() == nil {
 			return nil, refuse.NoEvidence.Errorf("the lease %s is still running, and evidence is stored at its end: "+
 				"inspect it, or revoke it", id)
@@ -75,13 +85,13 @@ func (s service) GetEvidence(ctx context.Context, request *pb.GetEvidenceRequest
 		return nil, err
 	}
 	m, err := s.store.Get(sees, request.GetId())
-	return &pb.GetEvidenceResponse{Evidence: m.Proto()}, err
+	return orElsewhere(ctx, s, &pb.GetEvidenceResponse{Evidence: m.Proto()}, err, pb.EvidenceServiceClient.GetEvidence, request)
 }
 
 func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream pb.EvidenceService_ReadEvidenceFileServer) error {
 	file, err := s.store.Open(auth.From(stream.Context()).Sees, request.GetId(), request.GetName())
 	if err != nil {
-		return err
+		return s.relayFile(request, stream, err)
 	}
 	defer file.Close()
 	for {
@@ -95,12 +105,38 @@ func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream pb
 	}
 }
 
+// relayFile sends a file from another replica's folder, or else returns why this one has none.
+func (s service) relayFile(request *pb.ReadEvidenceFileRequest, stream pb.EvidenceService_ReadEvidenceFileServer, cause error) error {
+	ctx := stream.Context()
+	owner, err := server.OrInOtherFolder(ctx, s.host, nil, cause, refuse.NoEvidence,
+		func(ctx context.Context, conn grpc.ClientConnInterface) (pb.EvidenceServiceClient, error) {
+			peer := pb.NewEvidenceServiceClient(conn)
+			_, err := peer.GetEvidence(ctx, &pb.GetEvidenceRequest{Id: request.GetId()})
+			return peer, err
+		})
+	if err != nil {
+		return err
+	}
+	pieces, err := owner.ReadEvidenceFile(server.Onward(ctx), request)
+	for err == nil {
+		var piece *pb.ReadEvidenceFileResponse
+		if piece, err = pieces.Recv(); err == nil {
+			err = stream.Send(piece)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
 func (s service) DeleteEvidence(ctx context.Context, request *pb.DeleteEvidenceRequest) (*pb.DeleteEvidenceResponse, error) {
 	sees, err := s.settled(ctx, request.GetId())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.DeleteEvidenceResponse{}, s.store.Delete(sees, request.GetId())
+	err = s.store.Delete(sees, request.GetId())
+	return orElsewhere(ctx, s, &pb.DeleteEvidenceResponse{}, err, pb.EvidenceServiceClient.DeleteEvidence, request)
 }
 
 func (s service) FinishEvidence(ctx context.Context, request *pb.FinishEvidenceRequest) (*pb.FinishEvidenceResponse, error) {
@@ -109,5 +145,5 @@ func (s service) FinishEvidence(ctx context.Context, request *pb.FinishEvidenceR
 		return nil, err
 	}
 	m, err := s.store.Finish(sees, request.GetId(), request.GetExitCode())
-	return &pb.FinishEvidenceResponse{Evidence: m.Proto()}, err
+	return orElsewhere(ctx, s, &pb.FinishEvidenceResponse{Evidence: m.Proto()}, err, pb.EvidenceServiceClient.FinishEvidence, request)
 }

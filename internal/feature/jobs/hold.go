@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"errors"
+	"os"
 	"strings"
 	"time"
 
@@ -121,6 +122,7 @@ func (s service) HoldJob(stream pb.JobService_HoldJobServer) error {
 		if err != nil {
 			return err
 		} else if grant.Elsewhere {
+			h.disown()
 			leave() // a later stream need not wait for one that only relays
 			return line.Relay()
 		}
@@ -292,6 +294,14 @@ func (h *hold) finish(exitCode int32, tests *tally) {
 	}
 	h.store.usage.add(job, used)
 	h.save()
+}
+
+// disown removes the record of a job that has moved to a replica with a folder of its own. In a shared one, that replica
+// has written the record by now.
+func (h *hold) disown() {
+	if _, r := h.store.read(h.job.GetTenant(), h.job.GetId()); r.Holder == h.name {
+		_ = os.RemoveAll(h.store.folder(h.job.GetTenant(), h.job.GetId())) // or it is listed as not started
+	}
 }
 
 func (h *hold) end(why string) {

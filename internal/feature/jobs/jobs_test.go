@@ -98,10 +98,10 @@ func TestUsageAddsUpAcrossRunsOfABroker(t *testing.T) {
 	}
 	u, stray := storeIn(dir).usage, filepath.Join(dir, "usage", now.UTC().Format(time.DateOnly)+".other.jsonl")
 	check(t, os.WriteFile(stray, []byte("damaged\n{\"version\": 1, \"tenant\": \"cut sh"), 0o600))
-	rows, err := u.sum(everyone, pb.UsageGroup_USAGE_GROUP_REPOSITORY, time.Time{}, now.Add(day))
+	sums, err := u.sum(everyone, pb.UsageGroup_USAGE_GROUP_REPOSITORY, time.Time{}, now.Add(day))
 	check(t, err)
 	var got []string
-	for _, r := range rows {
+	for _, r := range sums.rows() {
 		got = append(got, fmt.Sprintln(r.GetRepository(), r.GetLeases(), r.GetFailedLeases(), r.GetLeaseSeconds(), r.GetCpuSeconds(), r.GetWaitSeconds()))
 	}
 	if want := []string{"blog 1 1 60 3 2\n", "shop 2 2 120 6 4\n"}; !slices.Equal(got, want) {

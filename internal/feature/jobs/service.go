@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/server"
@@ -33,7 +34,7 @@ func (s *Store) Service(host *server.Server) pb.JobServiceServer {
 	return service{store: s, host: host}
 }
 
-// service asks no other replica, since a fleet shares the folder.
+// service asks other replicas only where they do not share the folder.
 type service struct {
 	pb.UnimplementedJobServiceServer
 	store *Store
@@ -44,25 +45,13 @@ func (s service) urlOf(ctx context.Context, job *pb.Job) string {
 	return s.host.PageURL(ctx, "/jobs/"+job.GetId())
 }
 
-// firstPage cuts a list at a number of items, or where a message would grow too large.
-func firstPage[T proto.Message](items []T, size int) []T {
-	bytes := 0
-	for i, item := range items {
-		bytes += proto.Size(item)
-		if i+1 == size || bytes > server.MaxPageBytes {
-			return items[:i+1]
-		}
-	}
-	return items
-}
-
 // pageAt is for lists whose page token is an offset.
 func pageAt[T proto.Message](items []T, token string, size int) (page []T, next string, err error) {
 	offset, err := strconv.Atoi(cmp.Or(token, "0"))
 	if err != nil || offset < 0 {
 		return nil, "", server.ErrPageToken
 	}
-	page = firstPage(items[min(offset, len(items)):], size)
+	page = server.FirstItems(items[min(offset, len(items)):], size)
 	if end := offset + len(page); end < len(items) {
 		next = strconv.Itoa(end)
 	}
@@ -88,12 +77,14 @@ func (s service) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b *pb.Job) int { return cursorOf(b).Compare(cursorOf(a)) })
-	response := &pb.ListJobsResponse{Jobs: firstPage(found, size)}
-	if count := len(response.GetJobs()); count < len(found) {
-		response.NextPageToken = server.PageToken(cursorOf(found[count-1]))
-	}
-	return response, nil
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (server.Page[*pb.Job], error) {
+		page, err := pb.NewJobServiceClient(peer).ListJobs(ctx, request)
+		return server.Page[*pb.Job]{Items: page.GetJobs(), More: page.GetNextPageToken() != ""}, err
+	})
+	page := server.MergePages(append(others, server.Page[*pb.Job]{Items: found}), size,
+		func(a, b *pb.Job) int { return cursorOf(b).Compare(cursorOf(a)) })
+	next := page.NextToken(func(job *pb.Job) string { return server.PageToken(cursorOf(job)) })
+	return &pb.ListJobsResponse{Jobs: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }
 
 func cursorOf(job *pb.Job) sessions.Cursor {
@@ -110,10 +101,10 @@ func matches(query server.Query, job *pb.Job) bool {
 
 func (s service) GetJob(ctx context.Context, request *pb.GetJobRequest) (*pb.GetJobResponse, error) {
 	job, err := s.store.find(auth.From(ctx).Sees, request.GetId())
-	if err != nil {
-		return nil, err
-	}
-	return &pb.GetJobResponse{Job: job, WebUrl: s.urlOf(ctx, job)}, nil
+	return server.OrInOtherFolder(ctx, s.host, &pb.GetJobResponse{Job: job, WebUrl: s.urlOf(ctx, job)}, err, refuse.NoJob,
+		func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.GetJobResponse, error) {
+			return pb.NewJobServiceClient(peer).GetJob(ctx, request)
+		})
 }
 
 func (s service) ListTests(ctx context.Context, request *pb.ListTestsRequest) (*pb.ListTestsResponse, error) {
@@ -121,7 +112,10 @@ func (s service) ListTests(ctx context.Context, request *pb.ListTestsRequest) (*
 	query, queryErr := server.ParseQuery(request.GetQuery())
 	job, err := s.store.find(auth.From(ctx).Sees, request.GetJobId())
 	if err := cmp.Or(sizeErr, queryErr, err); err != nil {
-		return nil, err
+		return server.OrInOtherFolder(ctx, s.host, nil, err, refuse.NoJob,
+			func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListTestsResponse, error) {
+				return pb.NewJobServiceClient(peer).ListTests(ctx, request)
+			})
 	}
 	tests := slices.DeleteFunc(s.store.tests(job), func(t *pb.Test) bool { return !query.Matches(t.GetTitle(), t.GetFile()) })
 	page, next, err := pageAt(tests, request.GetPageToken(), size)
@@ -140,10 +134,20 @@ func (s service) GetUsage(ctx context.Context, request *pb.GetUsageRequest) (*pb
 	if to.Before(from) {
 		return nil, refuse.Invalid.Errorf("the span ends at %s, before it starts", to.Format(time.RFC3339))
 	}
-	rows, err := s.store.usage.sum(auth.From(ctx).Sees, request.GetGroup(), from, to)
+	sums, err := s.store.usage.sum(auth.From(ctx).Sees, request.GetGroup(), from, to)
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := pageAt(rows, request.GetPageToken(), usageRows)
-	return &pb.GetUsageResponse{Usage: page, NextPageToken: next}, err
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (rows []*pb.Usage, err error) {
+		asked := &pb.GetUsageRequest{Group: request.GetGroup(), StartTime: request.GetStartTime(), EndTime: request.GetEndTime()}
+		for more := true; more; more = asked.GetPageToken() != "" {
+			var page *pb.GetUsageResponse
+			page, err = pb.NewJobServiceClient(peer).GetUsage(ctx, asked)
+			rows, asked.PageToken = append(rows, page.GetUsage()...), page.GetNextPageToken()
+		}
+		return rows, err
+	})
+	sums.addRows(slices.Concat(others...))
+	page, next, err := pageAt(sums.rows(), request.GetPageToken(), usageRows)
+	return &pb.GetUsageResponse{Usage: page, NextPageToken: next, MissingReplicas: missing}, err
 }

@@ -158,9 +158,9 @@ func (u *usage) prune() {
 	}
 }
 
-// sum returns the rows in order. A damaged line is left out.
-func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time) (rows []*pb.Usage, err error) {
-	sums := map[account]amounts{}
+// sum leaves out a damaged line.
+func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time) (sums totals, err error) {
+	sums = totals{}
 	for _, path := range u.files(from, to) {
 		linefile.Read(path, 0, func(line []byte) {
 			var e entry
@@ -180,6 +180,23 @@ func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time)
 			sums[e.account] = sums[e.account].plus(e.amounts)
 		})
 	}
+	return sums, err
+}
+
+// totals are the sums of one answer.
+type totals map[account]amounts
+
+func (sums totals) addRows(rows []*pb.Usage) {
+	for _, r := range rows {
+		key := account{r.GetTenant(), r.GetRepository(), r.GetJob(), r.GetJobId()}
+		sums[key] = sums[key].plus(amounts{
+			r.GetJobs(), r.GetFailedJobs(), r.GetFailedTests(), r.GetLeases(), r.GetFailedLeases(),
+			r.GetLeaseSeconds(), r.GetCpuSeconds(), r.GetWaitSeconds(),
+		})
+	}
+}
+
+func (sums totals) rows() (rows []*pb.Usage) {
 	for _, key := range slices.SortedFunc(maps.Keys(sums), account.compare) {
 		a := sums[key]
 		rows = append(rows, &pb.Usage{
@@ -188,5 +205,5 @@ func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time)
 			LeaseSeconds: a.LeaseSeconds, CpuSeconds: a.CPUSeconds, WaitSeconds: a.WaitSeconds,
 		})
 	}
-	return rows, err
+	return rows
 }

@@ -1,0 +1,86 @@
+package activity
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/backlog"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/scope"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/metrics"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openScope(ctx context.Context, t *testing.T) *scope.Scope {
+	log := slog.New(slog.DiscardHandler)
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
+	must(t, err)
+	opened, err := launcher.Open(ctx)
+	must(t, err)
+	browser, err := scope.Attach(ctx, opened.Transport, scope.Config{
+		Limits: scope.Limits{Contexts: 4, Pages: 8, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24),
+		Metrics: metrics.New(prometheus.NewRegistry()), Log: log,
+	})
+	must(t, err)
+	t.Cleanup(func() { browser.Close(io.EOF) })
+	s, err := browser.Open(scope.Options{ID: "lease", Capabilities: lease.Capabilities{Contexts: true}, End: func(lease.End) {}})
+	must(t, err)
+	return s
+}
+
+func TestAContextAndItsPageMayLiveAgain(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	s := openScope(ctx, t)
+	r, err := Record(ctx, s, Options{Budget: &Budget{Limit: 1 << 24}})
+	defer r.Close()
+	must(t, err)
+	leased, err := s.Connect(ctx)
+	must(t, err)
+	client := cdp.NewConn(cdp.Over(leased), new(sync.Mutex), func(envelope.Message) {})
+	defer client.Close(io.EOF)
+	var page struct{ TargetID, SessionID string }
+	must(t, client.Call(ctx, "", "Target.createTarget", cdp.Params{"url": "about:blank"}, &page))
+	must(t, client.Call(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": page.TargetID, "flatten": true}, &page))
+	contextID, err := s.DefaultContext()
+	must(t, err)
+	own := s.Watches()[0] // whose reply follows the console's event
+	say := func(text string) {
+		must(t, own.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": fmt.Sprintf("console.log(%q)", text)}, nil))
+	}
+
+	say("first")
+	first := r.EndContext(contextID)
+	say("while it is wiped")
+	must(t, r.beginContext(ctx, contextID))
+	say("second")
+
+	var got []string
+	for _, number := range []int{first, r.Context(contextID)} {
+		log := r.Take(ctx, number)
+		for _, line := range log.Console {
+			got = append(got, fmt.Sprint(len(log.Pages), " page ", line.Page.Number, " ", line.Text))
+		}
+	}
+	if want := []string{"1 page 1 first", "1 page 2 second"}; !slices.Equal(got, want) || r.Active() != page.TargetID {
+		t.Errorf("got %q, want %q; the active page is %q", got, want, r.Active())
+	}
+}
