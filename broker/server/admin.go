@@ -33,17 +33,24 @@ func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRe
 	return &pb.RevokeLeaseResponse{}, err
 }
 
-// Gather asks the other replicas at once, in the caller's name, and says which did not answer.
-func Gather[T any](
-	ctx context.Context, host *Server, ask func(context.Context, grpc.ClientConnInterface) (T, error),
-) (answers []T, missing []*pb.MissingReplica) {
-	s := host.router
-	if !s.mayForward(ctx) {
+// AskPeers asks the other replicas at once, in the caller's name, and says which did not answer.
+func AskPeers[T any](ctx context.Context, s *Server, ask Ask[T]) (answers []T, missing []*pb.MissingReplica) {
+	if !s.router.mayForward(ctx) {
 		return nil, nil
 	}
+	return askEach(ctx, s.router.fleet.Members(), ask)
+}
+
+// gather is AskPeers for AdminService.
+func gather[T any](ctx context.Context, s *Server, ask func(context.Context, pb.AdminServiceClient) (T, error)) ([]T, []*pb.MissingReplica) {
+	return AskPeers(ctx, s, func(ctx context.Context, peer grpc.ClientConnInterface) (T, error) {
+		return ask(ctx, pb.NewAdminServiceClient(peer))
+	})
+}
+
+func askEach[T any](ctx context.Context, members []fleet.Member, ask Ask[T]) (answers []T, missing []*pb.MissingReplica) {
 	asking, cancel := context.WithTimeout(onward(ctx), gatherTimeout)
 	defer cancel()
-	members := s.fleet.Members()
 	all, errs := make([]T, len(members)), make([]error, len(members))
 	var askers sync.WaitGroup
 	for i, member := range members {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -18,8 +17,8 @@ import (
 
 func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	status := s.ownStatus(auth.From(ctx))
-	others, missing := Gather(ctx, s.Server, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.GetStatusResponse, error) {
-		return pb.NewAdminServiceClient(peer).GetStatus(ctx, &pb.GetStatusRequest{})
+	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
+		return peer.GetStatus(ctx, &pb.GetStatusRequest{})
 	})
 	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
 	if request.GetBuilds() {
@@ -115,6 +114,7 @@ func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaReques
 		load := s.leases.Status()
 		room, _ := s.browsers.Room()
 		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.readiness() == nil
+		response.DataFolderId = s.folder
 		response.Room = response.Ready && room && load.Leases+load.IdleSlots < load.MaxLeases
 	}
 	return response, nil

@@ -153,7 +153,7 @@ func evidenceFeature(flags *pflag.FlagSet) wireFunc {
 		leases := inspect.New(recordings.Of)
 		w.use(recordings.Feature(), leases.Feature())
 		w.serve(store.API, history.API, leases.API, func(host *server.Server) server.API {
-			return web.API(host, leases, store, history.Service(host), w.log)
+			return web.API(host, leases, store.Service(host), history.Service(host), w.log)
 		})
 		w.onClose(wait.Background(store.Sweep, recordings.KeepRecovering, history.Keep))
 		w.onClose(w.server.Events.Subscribe(history.Count))

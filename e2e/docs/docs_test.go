@@ -3,6 +3,7 @@ package docs_test
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -48,9 +49,9 @@ func distinct(texts []string) []string { return slices.Compact(slices.Sorted(sli
 func TestPrintedCommands(t *testing.T) {
 	var commands, mentions []string
 	for _, pattern := range []string{"README.md", "docs/*.md", "examples/README.md"} {
-		paths, _ := filepath.Glob(h.Path(t, pattern))
-		for _, path := range paths {
-			page, err := os.ReadFile(path)
+		files, _ := filepath.Glob(h.Path(t, pattern))
+		for _, file := range files {
+			page, err := os.ReadFile(file)
 			h.Check(t, err)
 			printed, mentioned := commandsIn(string(page))
 			commands, mentions = append(commands, printed...), append(mentions, mentioned...)
@@ -106,7 +107,7 @@ func (r reader) fill(command string) string {
 		{`\bDIR\b`, constant("out")},
 		{`\bFILE\b`, constant("state.json")},
 		{`\bNAME\b|\badmin\b`, r.profile},
-		{`\bID\b|"\$id"|\bddmla7qqysns\b`, func() string { return r.lease(strings.HasPrefix(command, "brokerctl evidence")) }},
+		{`\bID\b|"\$id"|\bddmla7qqysns\b`, func() string { return r.idFor(strings.Fields(command)[1]) }},
 	} {
 		command = regexp.MustCompile(blank.pattern).ReplaceAllStringFunc(command, func(string) string { return blank.value() })
 	}
@@ -118,10 +119,14 @@ func (r reader) profile() string {
 	return "admin"
 }
 
-func (r reader) lease(ended bool) string {
+// idFor gives the id of what a command of brokerctl is about.
+func (r reader) idFor(command string) string {
+	if command == "job" {
+		return path.Base(strings.TrimSpace(r.broker.Ctl(r.t, "run", "--", "false").AwaitStderr(`#/jobs/[\w-]+\s`)))
+	}
 	lease := r.broker.Lease(r.t, &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS}})
 	lease.Connect().Open(r.site.URL)
-	if ended {
+	if command == "evidence" {
 		lease.Release()
 	}
 	return lease.ID()

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
@@ -59,7 +61,37 @@ func TestEvidence(t *testing.T) {
 		"/lime":   h.HTML(limePage),
 		"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }),
 	})
-	play(t, start(t), start(t, "--data-dir", data), "evidence.js", "SITE="+site.URL)
+	b := start(t, "--data-dir", data)
+	attempts := []*pb.TestAttempt{{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_FAILED, Error: "<i>too slow</i>"}}
+	for i := range 110 {
+		attempts = append(attempts, &pb.TestAttempt{Title: fmt.Sprint("test ", i), Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED})
+	}
+	reportJob(t, b, "oldest", append(attempts, &pb.TestAttempt{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED}))
+	for i := range 50 {
+		reportJob(t, b, fmt.Sprint("later-", i), nil)
+	}
+	play(t, start(t), b, "evidence.js", "SITE="+site.URL)
+}
+
+// reportJob plays the worker of a job that passes.
+func reportJob(t *testing.T, b *h.Broker, name string, attempts []*pb.TestAttempt) {
+	t.Helper()
+	stream, err := pb.NewJobServiceClient(b.Conn).HoldJob(h.Context(t))
+	h.Check(t, err)
+	await := func(state pb.JobState) {
+		for response := (&pb.HoldJobResponse{}); response.GetJob().GetState() != state; {
+			response, err = stream.Recv()
+			h.Check(t, err)
+		}
+	}
+	job := &pb.StartJob{RequestId: rand.Text(), Labels: map[string]string{"job": name}}
+	h.Check(t, stream.Send(&pb.HoldJobRequest{Message: &pb.HoldJobRequest_Start{Start: job}}))
+	await(pb.JobState_JOB_STATE_RUNNING)
+	for _, attempt := range attempts {
+		h.Check(t, stream.Send(&pb.HoldJobRequest{Message: &pb.HoldJobRequest_Attempt{Attempt: attempt}}))
+	}
+	h.Check(t, stream.Send(&pb.HoldJobRequest{Message: &pb.HoldJobRequest_ExitCode{}}))
+	await(pb.JobState_JOB_STATE_PASSED)
 }
 
 // storeOldEvidence copies what a released broker has stored, as the jobs old-0, old-1 and so on.

@@ -40,6 +40,9 @@ play(async ({ page, button }) => {
   run.stdin.write('fail');
   await expect(page.locator('.heading .pill.bad')).toHaveText('exit code 3');
 
+  await page.getByRole('link', { name: /^The job/ }).click();
+  await expect(page.getByRole('region', { name: 'Evidence outside tests' })).toContainText('/broken');
+
   // The Go test has stored 120 more, of which "old-0" is the oldest.
   await page.getByRole('link', { name: 'Evidence', exact: true }).click();
   const listed = page.locator('.list tbody tr');
@@ -60,4 +63,18 @@ play(async ({ page, button }) => {
   await expect(listed).toHaveText([/old-0/]);
   await page.getByLabel('Search evidence').fill('no such thing');
   await expect(page.getByText('Nothing matches the search')).toBeVisible();
+
+  // It has also run 51 jobs, and the oldest has 111 tests.
+  await page.getByRole('link', { name: 'Jobs', exact: true }).click();
+  await button('Next').click();
+  await page.getByRole('link', { name: 'oldest' }).click();
+  await expect(listed).toHaveCount(100);
+  await button('Next').click();
+  await expect(listed).toHaveCount(11);
+  await button('Previous').click();
+  await page.getByRole('link', { name: 'wobbles' }).click();
+  await expect(page.locator('.causes')).toContainText('<i>too slow</i>');
+  await page.getByRole('link', { name: 'Attempt 2' }).click();
+  await expect(page.getByText('The evidence of what passes is dropped')).toBeVisible();
+  await expect(page.locator('.causes')).toHaveCount(0);
 });

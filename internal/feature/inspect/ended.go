@@ -70,7 +70,7 @@ func (e *endedLeases) find(caller auth.Caller, id string) (found []*pb.EndedLeas
 // ListEndedLeases implements the RPC. GetStatus tells of replicas that do not answer.
 func (s Service) ListEndedLeases(ctx context.Context, request *pb.ListEndedLeasesRequest) (*pb.ListEndedLeasesResponse, error) {
 	leases := s.all.ended.find(auth.From(ctx), request.GetId())
-	others, _ := server.Gather(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListEndedLeasesResponse, error) {
+	others, _ := server.AskPeers(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListEndedLeasesResponse, error) {
 		return pb.NewInspectServiceClient(peer).ListEndedLeases(ctx, request)
 	})
 	for _, other := range others {

@@ -6,15 +6,12 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/server"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/auth"
-	"github.com/browserbroker/browserbroker/internal/feature/evidence"
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -28,14 +25,14 @@ const (
 
 type page struct {
 	leases   inspect.Service
-	evidence *evidence.Store
+	evidence pb.EvidenceServiceServer
 	log      *slog.Logger
 }
 
 // API is the web page, and what it asks. That calls the gRPC services, so both tell a caller the same.
-func API(host *server.Server, leases *inspect.Leases, store *evidence.Store, jobs pb.JobServiceServer, log *slog.Logger) server.API {
-	s := &page{leases.Service(host), store, log}
-	routes := s.routes(host.Admin(), store.Service(host))
+func API(host *server.Server, leases *inspect.Leases, stored pb.EvidenceServiceServer, jobs pb.JobServiceServer, log *slog.Logger) server.API {
+	s := &page{leases.Service(host), stored, log}
+	routes := s.routes(host.Admin())
 	maps.Copy(routes, jobRoutes(jobs))
 	return server.API{
 		Home:   func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") },
@@ -43,7 +40,7 @@ func API(host *server.Server, leases *inspect.Leases, store *evidence.Store, job
 	}
 }
 
-func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServer) map[string]http.HandlerFunc {
+func (s *page) routes(admin pb.AdminServiceServer) map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
 		"GET /ui/{file}": func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, r.PathValue("file")) },
 		"GET /ui/api/status": forPage(func(r *http.Request) (any, error) {
@@ -69,15 +66,15 @@ func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServ
 			return s.leases.ListEndedLeases(r.Context(), &pb.ListEndedLeasesRequest{Id: r.FormValue("id")})
 		}),
 		"GET /ui/api/evidence": forPage(func(r *http.Request) (any, error) {
-			return stored.ListEvidence(r.Context(), &pb.ListEvidenceRequest{
+			return s.evidence.ListEvidence(r.Context(), &pb.ListEvidenceRequest{
 				PageSize: listedAtOnce, PageToken: r.FormValue("after"), Query: r.FormValue("search"), JobId: r.FormValue("job"),
 			})
 		}),
 		"GET /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
-			return stored.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
+			return s.evidence.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
 		}),
 		"DELETE /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
-			return stored.DeleteEvidence(r.Context(), &pb.DeleteEvidenceRequest{Id: r.PathValue("id")})
+			return s.evidence.DeleteEvidence(r.Context(), &pb.DeleteEvidenceRequest{Id: r.PathValue("id")})
 		}),
 		"GET /ui/api/evidence/{id}/{file}": fromPage(s.serveEvidenceFile),
 	}
@@ -130,17 +127,4 @@ func (s *page) thumbnail(r *http.Request) (any, error) {
 	}
 	active, jpeg := l.Thumbnail(r.Context(), thumbnailWidth)
 	return map[string]any{"title": active.Title, "url": active.URL, "problem": active.Problem, "jpeg": jpeg}, nil
-}
-
-// serveEvidenceFile names no type, so that no browser would run what a page has written.
-func (s *page) serveEvidenceFile(w http.ResponseWriter, r *http.Request) error {
-	file, err := s.evidence.Open(auth.From(r.Context()).Sees, r.PathValue("id"), r.PathValue("file"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", "attachment")
-	http.ServeContent(w, r, "", time.Time{}, file)
-	return nil
 }
