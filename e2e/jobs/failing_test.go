@@ -36,7 +36,11 @@ func runSuite(t *testing.T, b *h.Broker, site h.Site, env, flags []string, filte
 	suite := []string{"--", "node", "../../node_modules/@playwright/test/cli.js", "test", "-c", "testdata/shop"}
 	command := b.CtlCommand(slices.Concat([]string{"run"}, flags, suite, filter)...)
 	command.Env = slices.Concat(command.Env, env, []string{"SITE=" + site.URL, "RESULTS=" + h.TempDir(t)})
-	return command.Start(t)
+	run := command.Start(t)
+	for attempt := range 5 { // each wait has a patience of its own
+		run.AwaitStdout(fmt.Sprintf(` %d \S+\.spec\.js:`, attempt+1))
+	}
+	return run
 }
 
 // testPlaywright has no option at all, and the variables of GitHub Actions.
@@ -44,7 +48,7 @@ func testPlaywright(t *testing.T, b *h.Broker, site h.Site) {
 	stepSummary := filepath.Join(t.TempDir(), "summary.md")
 	run := runSuite(t, b, site, []string{
 		"GITHUB_JOB=e2e", "GITHUB_RUN_ID=7", "GITHUB_REPOSITORY=acme/shop", "GITHUB_WORKFLOW=Checks", "GITHUB_STEP_SUMMARY=" + stepSummary,
-	}, nil)
+	}, nil, "shop.spec")
 	h.Equal(t, "the exit code", run.Wait(), 1)
 	job := labelled(t, b, "e2e #7")
 	h.Equal(t, "the job", fmt.Sprint(job.GetState(), " ", job.GetLabels()["repository"], " ", job.GetLabels()["workflow"]), "JOB_STATE_FAILED acme/shop Checks")
@@ -85,11 +89,13 @@ func testConnected(t *testing.T, b *h.Broker, site h.Site) {
 	fixtures, err := filepath.Abs("../../examples/playwright-test/fixtures.js")
 	h.Check(t, err)
 	dir := t.TempDir()
-	run := runSuite(t, b, site, []string{"FIXTURES=" + fixtures}, []string{"--evidence-dir", dir, "--video"}, "-g", "logs in|wobbles")
+	run := runSuite(t, b, site, []string{"FIXTURES=" + fixtures}, []string{"--evidence-dir", dir, "--video"}, "-g", "logs in|wobbles|tidies")
 	run.Succeeds()
-	h.Equal(t, "the folders", namesIn(dir), []string{"shop-wobbles-attempt-1"})
+	h.Equal(t, "the folders", namesIn(dir), []string{"shop-wobbles-attempt-1", "teardown-tidies-up-attempt-1"})
+	late := h.Entries(dir)[1]
+	h.Equal(t, "a test that was passing as its page closed", fmt.Sprint(logged(t, late), pictured(t, late)), "[inside-tidies] []")
 	dir = h.Entries(dir)[0]
-	h.Contains(t, "the closing lines", run.Stderr(), "the job passed: 1 flaky, 1 passed", dir)
+	h.Contains(t, "the closing lines", run.Stderr(), "the job passed: 2 flaky, 1 passed", dir)
 	h.Equal(t, "the console", logged(t, dir), []string{"inside-wobbles"})
 	h.Omits(t, "the requests", read(t, dir, "network.har"), "/lime")
 	pixels, err := exec.Command("ffmpeg", "-loglevel", "error", "-i", filepath.Join(dir, "video.webm"), "-vf", "crop=2:2",
@@ -134,7 +140,7 @@ func testNoMarks(t *testing.T, b *h.Broker, site h.Site) {
 
 // testMarksAtOnce has tests that share a lease at the same time, and whose runner is then killed.
 func testMarksAtOnce(t *testing.T, b *h.Broker, site h.Site) {
-	run := idle(t, b, "at once", "--evidence", "on-failure", "--ttl", "10s")
+	run := idle(t, b, "at once", "--evidence", "on-failure")
 	cdp := h.Dial(t, urlOf(run))
 	good, bad := cdp.OpenIn(cdp.NewContext(), site.URL+"/lime"), cdp.OpenIn(cdp.NewContext(), site.URL+"/red")
 	bad.Eval(`console.log('inside-bad')`)

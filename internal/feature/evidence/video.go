@@ -23,7 +23,7 @@ const (
 	videoWidth, videoHeight = 1280, 720
 	waitingFrames           = 50
 	// encodeTime is how long ffmpeg may take for what it has not encoded at a video's end.
-	encodeTime = 8 * time.Second
+	encodeTime = 12 * time.Second
 )
 
 // video feeds frames to ffmpeg.

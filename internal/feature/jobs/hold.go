@@ -5,20 +5,16 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
-	"errors"
-	"os"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
-	"github.com/browserbroker/browserbroker/internal/feature/evidence"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -137,176 +133,6 @@ func (h *hold) takeOver(key string) (leave func()) {
 		<-earlier.(*hold).done
 	}
 	return func() { h.store.holds.CompareAndDelete(key, h) }
-}
-
-func (h *hold) await(ctx context.Context, first *pb.HoldJobRequest) (sessions.Grant, error) {
-	start := first.GetStart()
-	request := sessions.Request{
-		RequestID: start.GetRequestId(), Slots: int(h.job.GetSlots()),
-		Options: lease.Options{JobID: h.job.GetId(), Labels: start.GetLabels()},
-	}
-	if wait := start.GetMaxWait(); wait != nil {
-		request.MaxWait = new(wait.AsDuration())
-	}
-	grant, err := h.Await(ctx, server.Waiting[pb.HoldJobRequest, pb.HoldJobResponse]{
-		Request: request, First: first, Answer: h.answerQueued,
-		Queued: func(position int) error {
-			h.job.State, h.job.QueuePosition = pb.JobState_JOB_STATE_QUEUED, int32(position)
-			h.job.EndTime, h.job.Message = nil, ""
-			h.saveQueued()
-			return h.send()
-		},
-		Progress: func(response *pb.HoldJobResponse) (int, bool) {
-			return int(response.GetJob().GetQueuePosition()), response.GetJob().GetStartTime() != nil
-		},
-	})
-	noRoom := errors.Is(err, refuse.WaitLimit) || errors.Is(err, refuse.QueueFull)
-	switch {
-	case err == nil || h.Forwarded():
-	case noRoom:
-		h.store.usage.add(h.job, amounts{WaitSeconds: time.Since(h.job.GetCreateTime().AsTime()).Seconds()})
-		h.end(err.Error())
-	case h.job.GetState() == pb.JobState_JOB_STATE_QUEUED && ctx.Err() != nil:
-		h.end("its worker left the queue")
-	case h.job.GetState() == pb.JobState_JOB_STATE_QUEUED:
-		h.end(err.Error())
-	}
-	return grant, err
-}
-
-// saveQueued leaves the record to the replica that the worker has called.
-func (h *hold) saveQueued() {
-	if !h.Forwarded() && h.job.GetState() == pb.JobState_JOB_STATE_QUEUED {
-		h.save()
-	}
-}
-
-func (h *hold) answerQueued(request *pb.HoldJobRequest) error {
-	if request.GetMessage() != nil {
-		return refuse.Invalid.Errorf("a job that has not started may send only signs of life")
-	}
-	if time.Since(h.written) >= refreshInterval {
-		h.saveQueued()
-	}
-	return h.stream.Send(&pb.HoldJobResponse{})
-}
-
-// run follows a job that has its slots.
-func (h *hold) run() error {
-	job := h.job
-	if job.GetStartTime() == nil {
-		job.StartTime = timestamppb.Now()
-		h.store.usage.add(job, amounts{Jobs: 1, WaitSeconds: time.Since(job.GetCreateTime().AsTime()).Seconds()})
-	}
-	job.State, job.Replica, job.QueuePosition, job.EndTime, job.Message = pb.JobState_JOB_STATE_RUNNING, h.host.Replica(), 0, nil, ""
-	h.written = time.Time{} // the record is this stream's, whoever has written it meanwhile
-	h.save()
-	tests := h.store.newTally(job)
-	err := h.send()
-	if err == nil {
-		err = h.listen(tests)
-	}
-	if err == nil || errors.Is(err, errStopping) || errors.Is(err, errReplaced) {
-		return err
-	}
-	heard := time.Now()
-	if h.awaitComeback() {
-		return err
-	}
-	tests.update()
-	tests.link(h.store.evidence.OfJob(job))
-	job.Tests = tests.counts()
-	giveUp(job, heard, "its worker went away without an exit code")
-	h.save()
-	return err
-}
-
-// awaitComeback reports whether the job is no longer this stream's to end.
-func (h *hold) awaitComeback() bool {
-	select {
-	case <-time.After(comebackTime):
-		return false
-	case <-h.replaced:
-	case <-h.host.Stopping():
-	}
-	return true
-}
-
-// listen returns nil once the job has ended.
-func (h *hold) listen(tests *tally) error {
-	counting, silence := time.NewTicker(countInterval), time.NewTimer(silenceLimit)
-	defer counting.Stop()
-	defer silence.Stop()
-	for {
-		select {
-		case request := <-h.Requests:
-			silence.Reset(silenceLimit)
-			if err := h.answer(request, tests); err != nil || h.job.ExitCode != nil {
-				return err
-			}
-		case <-counting.C:
-			tests.update()
-			before := h.job.GetTests()
-			h.job.Tests = tests.counts()
-			if !proto.Equal(before, h.job.GetTests()) || time.Since(h.written) >= refreshInterval {
-				h.save()
-			}
-		case err := <-h.Broken:
-			return err
-		case <-silence.C:
-			return errSilent
-		case <-h.replaced:
-			return errReplaced
-		case <-h.host.Stopping():
-			return errStopping
-		}
-	}
-}
-
-func (h *hold) answer(request *pb.HoldJobRequest, tests *tally) error {
-	switch message := request.GetMessage().(type) {
-	case *pb.HoldJobRequest_Start:
-		return refuse.Invalid.Errorf("a HoldJob stream serves one job: only its first message may be start")
-	case *pb.HoldJobRequest_Attempt:
-		if err := evidence.CheckAttempt(message.Attempt); err != nil {
-			h.job.Message = "a test is missing: " + err.Error()
-		} else if h.store.addAttempt(h.job.GetTenant(), h.job.GetId(), message.Attempt) != nil {
-			h.job.Message = "tests are missing: the broker's disk is full, or their reports take more than 32 MiB"
-			tests.add(message.Attempt) // so that it still counts
-		}
-		return nil
-	case *pb.HoldJobRequest_ExitCode:
-		h.finish(message.ExitCode, tests)
-		return h.send()
-	}
-	return h.stream.Send(&pb.HoldJobResponse{})
-}
-
-func (h *hold) finish(exitCode int32, tests *tally) {
-	job := h.job
-	job.State, job.ExitCode, job.EndTime = pb.JobState_JOB_STATE_PASSED, &exitCode, timestamppb.Now()
-	tests.update()
-	h.store.settleEvidence(job, tests)
-	job.Tests = tests.counts()
-	used := amounts{FailedTests: job.GetTests().GetFailed()}
-	if exitCode != 0 {
-		job.State, used.FailedJobs = pb.JobState_JOB_STATE_FAILED, 1
-	}
-	h.store.usage.add(job, used)
-	h.save()
-}
-
-// disown removes the record of a job that has moved to a replica with a folder of its own. In a shared one, that replica
-// has written the record by now.
-func (h *hold) disown() {
-	if _, r := h.store.read(h.job.GetTenant(), h.job.GetId()); r.Holder == h.name {
-		_ = os.RemoveAll(h.store.folder(h.job.GetTenant(), h.job.GetId())) // or it is listed as not started
-	}
-}
-
-func (h *hold) end(why string) {
-	giveUp(h.job, time.Now(), server.ValidText(why))
-	h.save()
 }
 
 // save does its best: a full disk costs the record, and never the job.
