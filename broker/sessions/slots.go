@@ -54,12 +54,14 @@ func (m *Manager) setAside(t *tenant, job string, count int) *Slots {
 }
 
 // Restore gives a job that is already running its slots again, ahead of the queue. If they have been given away, it gets
-// the next that are free.
+// the next that are free. Its tenant's quota still holds, or jobs that had left could come back and set aside everything.
 func (m *Manager) Restore(tenant, job string, count int) *Slots {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.nudge()
-	return m.setAside(m.tenant(tenant), job, count)
+	t := m.tenant(tenant)
+	own := t.jobs[job].leases + t.jobs[job].idle()
+	return m.setAside(t, job, max(0, min(count, t.room()+own)))
 }
 
 // Release frees the slots. The job's leases go on. It can be called twice.

@@ -118,6 +118,12 @@ func TestSlotsCountTowardsAQuota(t *testing.T) {
 		first.Release()
 		second.started()
 		small.started()
+		before := f.Status().IdleSlots
+		f.Restore("web", "first", 2)
+		f.Restore("web", "second", 2)
+		if after := f.Status().IdleSlots; after != before {
+			t.Errorf("jobs that came back took the idle slots from %d to %d", before, after)
+		}
 	})
 }
 

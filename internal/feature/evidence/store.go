@@ -133,7 +133,7 @@ func (s *Store) find(sees Sees, id string) (string, error) {
 		return "", refuse.NoEvidence.Errorf("the broker could not store the evidence of the lease %s: %v", id, cause)
 	}
 	return "", refuse.NoEvidence.Errorf("there is no evidence of the lease %s: it had no --evidence, did not fail, "+
-		"or its evidence has been removed", id)
+		"or its evidence has been removed; `brokerctl evidence list %[1]s` finds that of its tests", id)
 }
 
 // Get describes a piece of evidence.
