@@ -67,6 +67,7 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		ProfileDraft:          o.GetProfileDraft(),
 		Reuse:                 o.GetReuse(),
 		Evidence:              evidenceOptionsFromProto(o.GetEvidence()),
+		JobID:                 o.GetJobId(),
 	}
 }
 
@@ -76,7 +77,7 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 		Labels: o.Labels, Ttl: durationpb.New(o.TTL), Borrow: o.Borrow, SharedTab: o.SharedTab, Exclusive: o.Exclusive,
 		FreshContexts:  o.FreshContexts,
 		WorkerTimeZone: o.WorkerTimeZone, Files: o.Files, Profile: o.Profile, SaveProfile: o.SaveProfile, Reuse: o.Reuse,
-		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser,
+		Evidence: evidenceOptionsToProto(o.Evidence), BrowserKind: o.BrowserKind, Browser: o.Browser, JobId: o.JobID,
 	}
 	if c := o.Context; c != (lease.ContextOptions{}) {
 		out.Context = &pb.ContextOptions{UserAgent: c.UserAgent, Locale: c.Locale, TimeZone: c.TimeZone}

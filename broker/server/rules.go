@@ -38,10 +38,18 @@ var rules = map[string]rule{
 	pb.EvidenceService_DeleteEvidence_FullMethodName:   {who: workers},
 	pb.EvidenceService_FinishEvidence_FullMethodName:   {who: workers},
 
+	pb.JobService_HoldJob_FullMethodName:   {who: workers, resumes: true},
+	pb.JobService_ListJobs_FullMethodName:  {who: workers},
+	pb.JobService_GetJob_FullMethodName:    {who: workers},
+	pb.JobService_ListTests_FullMethodName: {who: workers},
+	pb.JobService_GetUsage_FullMethodName:  {who: workers},
+
 	pb.InspectService_InspectLease_FullMethodName:   {who: workers, lease: "id"},
 	pb.InspectService_TakeScreenshot_FullMethodName: {who: workers, lease: "id"},
 	pb.InspectService_GetCookies_FullMethodName:     {who: workers, lease: "id"},
 	pb.InspectService_AwaitHandoff_FullMethodName:   {who: workers, lease: "id"},
+
+	pb.InspectService_ListEndedLeases_FullMethodName: {who: operators},
 
 	pb.FleetService_DescribeReplica_FullMethodName:                         {who: anyone},
 	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {who: workers},
@@ -70,6 +78,11 @@ var rules = map[string]rule{
 	"GET /ui/api/leases/{id}/view":      {who: operators, lease: "id", resumes: true},
 	"POST /ui/api/leases/{id}/view":     {who: operators, lease: "id"},
 	"POST /ui/api/leases/{id}/revoke":   {who: operators, lease: "id"},
+	"GET /ui/api/jobs":                  {who: operators},
+	"GET /ui/api/jobs/{id}":             {who: operators},
+	"GET /ui/api/jobs/{id}/tests":       {who: operators},
+	"GET /ui/api/jobs/{id}/test":        {who: operators},
+	"GET /ui/api/ended":                 {who: operators},
 	"GET /ui/api/evidence":              {who: operators},
 	"GET /ui/api/evidence/{id}":         {who: operators},
 	"GET /ui/api/evidence/{id}/{file}":  {who: operators},

@@ -42,7 +42,7 @@ func (r *runner) startStandIns(broker *client.Client, command []string) (standIn
 			options.DownloadFolder, options.ProfileFolder = launch.DownloadFolder, launch.ProfileFolder
 			options.Language = launch.Language
 			options.BrowserKind, options.Exclusive, options.DiscardProfileChanges = launch.Kind, launch.Exclusive, launch.Throwaway
-			return r.acquire(ctx, broker, options)
+			return r.acquire(ctx, options)
 		},
 	}
 	parents := []string{os.TempDir(), "/tmp"}

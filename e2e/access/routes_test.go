@@ -27,6 +27,7 @@ type route struct {
 func routes(web property) map[string]route {
 	const noLease, noProfile = "LEASE_NOT_FOUND", "PROFILE_NOT_FOUND"
 	const noEvidence, noPage = "EVIDENCE_NOT_FOUND", "PAGE_UNAVAILABLE"
+	const noJob = "JOB_NOT_FOUND"
 	id := web.key.GetId()
 	open := &pb.DevtoolsRequest_Open{Open: &pb.DevtoolsOpen{Lease: web.key, ConnectionId: "1"}}
 	listServices := &reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}
@@ -58,10 +59,18 @@ func routes(web property) map[string]route {
 		pb.EvidenceService_DeleteEvidence_FullMethodName:   {workers, call(&pb.DeleteEvidenceRequest{Id: web.spareEvidence[0]}), ok, noEvidence},
 		pb.EvidenceService_FinishEvidence_FullMethodName:   {workers, call(&pb.FinishEvidenceRequest{Id: web.evidence, ExitCode: 1}), tenant, noEvidence},
 
+		pb.JobService_HoldJob_FullMethodName:   {workers, call(startOf("of each caller's own")), tenant, ok},
+		pb.JobService_ListJobs_FullMethodName:  {workers, call(&pb.ListJobsRequest{}), web.job, ok},
+		pb.JobService_GetJob_FullMethodName:    {workers, call(&pb.GetJobRequest{Id: web.job}), tenant, noJob},
+		pb.JobService_ListTests_FullMethodName: {workers, call(&pb.ListTestsRequest{JobId: web.job}), ok, noJob},
+		pb.JobService_GetUsage_FullMethodName:  {workers, call(&pb.GetUsageRequest{}), tenant, ok},
+
 		pb.InspectService_InspectLease_FullMethodName:   {workers, call(&pb.InspectLeaseRequest{Id: id}), ok, noLease},
 		pb.InspectService_TakeScreenshot_FullMethodName: {workers, call(&pb.TakeScreenshotRequest{Id: id}), noPage, noLease},
 		pb.InspectService_GetCookies_FullMethodName:     {workers, ownTenantOnly(call(&pb.GetCookiesRequest{Id: id, Url: "http://shop.example"})), ok, noLease},
 		pb.InspectService_AwaitHandoff_FullMethodName:   {workers, call(&pb.AwaitHandoffRequest{Id: id}), id, noLease},
+
+		pb.InspectService_ListEndedLeases_FullMethodName: {operators, call(&pb.ListEndedLeasesRequest{}), web.evidence, ok},
 
 		pb.FleetService_DescribeReplica_FullMethodName:                         {anyone, call(&pb.DescribeReplicaRequest{}), ok, ok},
 		reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      {workers, call(listServices), "LeaseService", ok},
@@ -90,6 +99,11 @@ func routes(web property) map[string]route {
 		"GET /ui/api/leases/{id}/view":      {operators, send("/ui/api/leases/" + id + "/view"), "viewer", noLease},
 		"POST /ui/api/leases/{id}/view":     {operators, send("/ui/api/leases/" + id + "/view"), "NOT_IN_CONTROL", noLease},
 		"POST /ui/api/leases/{id}/revoke":   {operators, send("/ui/api/leases/" + web.spareLease + "/revoke"), ok, noLease},
+		"GET /ui/api/jobs":                  {operators, get("/ui/api/jobs"), web.job, ok},
+		"GET /ui/api/jobs/{id}":             {operators, get("/ui/api/jobs/" + web.job), tenant, noJob},
+		"GET /ui/api/jobs/{id}/tests":       {operators, get("/ui/api/jobs/" + web.job + "/tests"), ok, noJob},
+		"GET /ui/api/jobs/{id}/test":        {operators, get("/ui/api/jobs/" + web.job + "/test"), ok, noJob},
+		"GET /ui/api/ended":                 {operators, get("/ui/api/ended"), web.evidence, ok},
 		"GET /ui/api/evidence":              {operators, get("/ui/api/evidence"), web.evidence, ok},
 		"GET /ui/api/evidence/{id}":         {operators, get("/ui/api/evidence/" + web.evidence), tenant, noEvidence},
 		"GET /ui/api/evidence/{id}/{file}":  {operators, get("/ui/api/evidence/" + web.evidence + "/evidence.json"), tenant, noEvidence},

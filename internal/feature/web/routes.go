@@ -4,49 +4,50 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/server"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/auth"
-	"github.com/browserbroker/browserbroker/internal/feature/evidence"
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 const (
 	thumbnailWidth = 560
+	listedAtOnce   = 50
 	webLatest      = 100
 	maxWebRequest  = 1 << 20
 )
 
 type page struct {
 	leases   inspect.Service
-	evidence *evidence.Store
+	evidence pb.EvidenceServiceServer
 	log      *slog.Logger
 }
 
 // API is the web page, and what it asks. That calls the gRPC services, so both tell a caller the same.
-func API(host *server.Server, leases *inspect.Leases, store *evidence.Store, log *slog.Logger) server.API {
-	s := &page{leases.Service(host), store, log}
+func API(host *server.Server, leases *inspect.Leases, stored pb.EvidenceServiceServer, jobs pb.JobServiceServer, log *slog.Logger) server.API {
+	s := &page{leases.Service(host), stored, log}
+	routes := s.routes(host.Admin())
+	maps.Copy(routes, jobRoutes(jobs))
 	return server.API{
 		Home:   func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") },
-		Routes: s.routes(host.Admin(), store.Service(host)),
+		Routes: routes,
 	}
 }
 
-func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServer) map[string]http.HandlerFunc {
+func (s *page) routes(admin pb.AdminServiceServer) map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
 		"GET /ui/{file}": func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, r.PathValue("file")) },
 		"GET /ui/api/status": forPage(func(r *http.Request) (any, error) {
 			return admin.GetStatus(r.Context(), &pb.GetStatusRequest{})
 		}),
 		"GET /ui/api/leases": forPage(func(r *http.Request) (any, error) {
-			return admin.ListLeases(r.Context(), &pb.ListLeasesRequest{PageToken: r.URL.Query().Get("after")})
+			return admin.ListLeases(r.Context(), &pb.ListLeasesRequest{PageToken: r.FormValue("after")})
 		}),
 		"GET /ui/api/leases/{id}": forPage(func(r *http.Request) (any, error) {
 			return s.leases.InspectLease(r.Context(), &pb.InspectLeaseRequest{Id: r.PathValue("id"), Limit: webLatest})
@@ -61,14 +62,19 @@ func (s *page) routes(admin pb.AdminServiceServer, stored pb.EvidenceServiceServ
 			}
 			return admin.RevokeLease(r.Context(), &pb.RevokeLeaseRequest{Id: r.PathValue("id"), Message: words.Message})
 		}),
+		"GET /ui/api/ended": forPage(func(r *http.Request) (any, error) {
+			return s.leases.ListEndedLeases(r.Context(), &pb.ListEndedLeasesRequest{Id: r.FormValue("id")})
+		}),
 		"GET /ui/api/evidence": forPage(func(r *http.Request) (any, error) {
-			return stored.ListEvidence(r.Context(), &pb.ListEvidenceRequest{})
+			return s.evidence.ListEvidence(r.Context(), &pb.ListEvidenceRequest{
+				PageSize: listedAtOnce, PageToken: r.FormValue("after"), Query: r.FormValue("search"), JobId: r.FormValue("job"),
+			})
 		}),
 		"GET /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
-			return stored.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
+			return s.evidence.GetEvidence(r.Context(), &pb.GetEvidenceRequest{Id: r.PathValue("id")})
 		}),
 		"DELETE /ui/api/evidence/{id}": forPage(func(r *http.Request) (any, error) {
-			return stored.DeleteEvidence(r.Context(), &pb.DeleteEvidenceRequest{Id: r.PathValue("id")})
+			return s.evidence.DeleteEvidence(r.Context(), &pb.DeleteEvidenceRequest{Id: r.PathValue("id")})
 		}),
 		"GET /ui/api/evidence/{id}/{file}": fromPage(s.serveEvidenceFile),
 	}
@@ -119,19 +125,6 @@ func (s *page) thumbnail(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	title, jpeg := l.Thumbnail(r.Context(), thumbnailWidth)
-	return map[string]any{"title": title.Title, "url": title.URL, "jpeg": jpeg}, nil
-}
-
-// serveEvidenceFile names no type, so that no browser would run what a page has written.
-func (s *page) serveEvidenceFile(w http.ResponseWriter, r *http.Request) error {
-	file, err := s.evidence.Open(auth.From(r.Context()).Sees, r.PathValue("id"), r.PathValue("file"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", "attachment")
-	http.ServeContent(w, r, "", time.Time{}, file)
-	return nil
+	active, jpeg := l.Thumbnail(r.Context(), thumbnailWidth)
+	return map[string]any{"title": active.Title, "url": active.URL, "problem": active.Problem, "jpeg": jpeg}, nil
 }

@@ -1,10 +1,14 @@
 // Keeps the broker's state fresh, signs in, and shows the view that the address names.
-import { Refusal, ask, explain, listLeases, token } from './api.js';
-import { el, fill, part, pause, refill } from './dom.js';
+import { Refusal, ask, explain, listAll, token } from './api.js';
+import { el, fill, part, refill } from './dom.js';
+import { endedView, lostBrowsers } from './ended.js';
 import { evidenceList } from './evidence.js';
+import { jobList, jobView } from './jobs.js';
 import { leaseView } from './lease.js';
 import { overview } from './overview.js';
-import { linkTo, nameOf } from './words.js';
+import { pause } from './retry.js';
+import { testView } from './test.js';
+import { clock, linkTo, nameOf } from './words.js';
 
 /** @import {State, View} from './api.js' */
 
@@ -17,15 +21,32 @@ let state;
 let view;
 let viewing = new AbortController();
 
+/** The parts of the address after its #. One that cannot be decoded names nothing. */
+function addressParts() {
+  try {
+    return location.hash.split('/').slice(1).map(decodeURIComponent);
+  } catch {
+    return [];
+  }
+}
+
+/** @type {(parts: string[], signal: AbortSignal) => View} */
+function viewOf([section, id, testId, number], signal) {
+  const named = /^\w[\w.-]*$/.test(id ?? '');
+  if (section === 'jobs' && named) return testId ? testView({ jobId: id, testId, number: Number(number) }, signal) : jobView(id, signal);
+  if (section === 'jobs') return jobList(signal);
+  if (section === 'evidence') return named ? { node: endedView(id, signal), update() {} } : evidenceList(signal);
+  return section === 'leases' && named ? leaseView(id, signal) : overview(signal);
+}
+
 function route() {
   viewing.abort();
   if (!state) return;
-  const { signal } = viewing = new AbortController();
-  const [, section, id] = location.hash.split('/');
-  if (section === 'evidence') view = evidenceList(signal);
-  else view = section === 'leases' && /^[\w-]+$/.test(id ?? '') ? leaseView(id, signal) : overview(signal);
-  part('#to-leases').ariaCurrent = section === 'evidence' ? null : 'page';
-  part('#to-evidence').ariaCurrent = section === 'evidence' ? 'page' : null;
+  viewing = new AbortController();
+  const parts = addressParts();
+  view = viewOf(parts, viewing.signal);
+  const section = ['jobs', 'evidence'].includes(parts[0]) ? parts[0] : 'leases';
+  for (const link of part('nav').children) link.ariaCurrent = link.id === `to-${section}` ? 'page' : null;
   fill(part('main'), view.node);
   view.update(state);
 }
@@ -40,9 +61,13 @@ function showHealth(tone, text) {
 }
 
 /** @param {State} state */
-function showHeader({ status, leases }) {
+function showHeader({ status, leases, ended }) {
+  const lost = lostBrowsers(ended);
   if (status.draining) showHealth('warn', 'Draining');
-  else showHealth(status.ready ? 'good' : 'bad', status.ready ? 'Ready' : 'No browser');
+  else if (!status.ready) showHealth('bad', 'No browser');
+  else if (lost.length) showHealth('warn', 'Lost a browser');
+  else if (status.browsers.some(browser => browser.error)) showHealth('warn', 'A browser does not answer');
+  else showHealth('good', 'Ready');
   const { caller } = status;
   refill(part('#caller'), caller && `${caller.token} · ${caller.allTenants ? 'all tenants' : caller.tenant}`);
   part('#sign-out').hidden = !caller;
@@ -51,6 +76,8 @@ function showHeader({ status, leases }) {
     ...waiting.filter(({ id }) => location.hash !== linkTo(id)).map(({ id, options, handoff }) => el('p', 'alert warn',
       el('strong', {}, el('bdi', {}, nameOf(id, options.labels)), ' needs a person'), el('bdi', 'clip', handoff?.message),
       el('a', { className: 'button', href: linkTo(id) }, 'Open'))),
+    ...lost.map(({ browserId, endTime, end }) => el('p', 'alert bad',
+      el('strong', {}, `The browser ${browserId} was lost at ${clock(endTime)}`), el('span', 'clip', end.message))),
     ...status.missingReplicas.map(({ name, address, error }) => el('p', 'alert bad',
       el('strong', {}, `The replica ${name || address} does not answer`), el('span', 'clip', error))));
   document.title = `${waiting.length ? '● Needs a person' : `${status.leases}/${status.maxLeases}`} · Browser Broker`;
@@ -86,9 +113,9 @@ function signIn(refusal) {
 }
 
 async function refresh() {
-  const [status, leases] = await Promise.all([ask(['status']), listLeases()]);
+  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listAll(['leases'], 'leases'), ask(['ended'])]);
   const history = [...state?.history ?? [], { leases: status.leases, queued: status.queued }].slice(-historyLength);
-  state = { status, leases, history };
+  state = { status, leases, ended, history };
   part('nav').hidden = false;
   showHeader(state);
   if (view) view.update(state);

@@ -1,7 +1,8 @@
 // Puts the broker's values into words.
-import { el, pill } from './dom.js';
+import { el, facts, pill } from './dom.js';
 
-/** @import {End, Evidence, Labels, Lease} from './api.js' */
+/** @import {Attempt, End, Job, Labels, Lease} from './api.js' */
+/** @import {Child} from './dom.js' */
 
 /**
  * @param {number} n
@@ -21,7 +22,7 @@ export function span(from, to) {
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
 
-/** @param {string} time */
+/** @param {string | number} time */
 export const clock = time => new Date(time).toLocaleTimeString([], { hour12: false });
 
 /** @param {number} bytes */
@@ -57,9 +58,67 @@ export function badges({ end, handoff, options }) {
   ];
 }
 
-/** @param {Evidence} evidence */
-export function outcome({ end, exitCode }) {
+/** @param {string} outcome of a test or an attempt */
+export function testOutcome(outcome) {
+  const word = outcome.replace('TEST_OUTCOME_', '').replace('UNSPECIFIED', 'never ended').toLowerCase();
+  return pill({ passed: 'good', flaky: 'warn', skipped: '' }[word] ?? 'bad', word);
+}
+
+/** @param {{end?: End, exitCode?: number, attempt?: Attempt}} ended A release is green only once its job has passed. */
+export function outcome({ end, exitCode, attempt }) {
+  if (attempt) return testOutcome(attempt.outcome);
+  if (!end) return exitCode ? pill('bad', `exit code ${exitCode}`) : pill('', 'closed');
   if (end.reason === 'END_REASON_UNSPECIFIED') return pill('warn', 'unreadable');
   if (end.reason !== 'END_REASON_RELEASED') return pill('bad', reasonOf(end));
-  return exitCode ? pill('bad', `exit code ${exitCode}`) : pill('good', 'released');
+  return exitCode ? pill('bad', `exit code ${exitCode}`) : pill(exitCode === 0 ? 'good' : '', 'released');
 }
+
+/** @param {string} time */
+export const ago = time => el('span', { title: new Date(time).toLocaleString() }, `${span(time)} ago`);
+
+/**
+ * What is said of any lease.
+ * @param {{id: string, tenant: string, labels: Labels}} lease
+ * @returns {[string, Child][]}
+ */
+export const identity = ({ id, tenant, labels }) => [
+  ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
+  ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
+];
+
+/**
+ * The first cell of a list's row.
+ * @param {string} href
+ * @param {string} name
+ * @param {(string | false | undefined)[]} details
+ */
+export const nameCell = (href, name, ...details) => [
+  el('a', { className: 'clip', href }, el('bdi', {}, name)), el('bdi', 'muted clip', details.filter(Boolean).join(' · ')),
+];
+
+/** @param {{id: string, tenant: string, labels: Labels}} lease */
+export const leaseCell = ({ id, tenant, labels }) =>
+  nameCell(linkTo(id), nameOf(id, labels), tenant !== 'default' && tenant, labels.job && labels.worker, id);
+
+/** @param {string} problem a page's */
+export const notLive = problem => `Not live: the page ${problem}`;
+
+/** @param {Job} job */
+export const jobName = ({ id, labels, command }) => labels.job || command || id;
+
+/** @param {string[]} ids of a job, and perhaps of a test and an attempt */
+export const jobLink = (...ids) => `#/jobs/${ids.map(encodeURIComponent).join('/')}`;
+
+/** @param {string} text */
+export const firstLine = text => text.trim().split('\n', 1)[0];
+
+/** @param {Attempt} attempt */
+export const took = ({ startTime, endTime }) => startTime && endTime && `${((Date.parse(endTime) - Date.parse(startTime)) / 1000).toFixed(1)} s`;
+
+/**
+ * @param {string | undefined} error the runner's
+ * @param {string | undefined} pageError
+ */
+export const causes = (error, pageError) => (error || pageError) && el('dl', 'alert bad causes', ...facts([
+  ['The page', pageError && el('pre', {}, pageError)], ['The test', error && el('pre', {}, error)],
+]));
