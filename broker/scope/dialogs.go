@@ -49,7 +49,21 @@ func (t *target) followDialogs(m envelope.Message) {
 }
 
 func (t *target) skipUnheardDialog() {
-	if open := t.dialogs.open; open != nil && !open.HasBrowserHandler && len(t.dialogs.listeners) == 0 && t.watch != nil {
+	if open := t.dialogs.open; open != nil && !open.HasBrowserHandler && len(t.dialogs.listeners) == 0 && t.watch != nil &&
+		t.watch.scope.watching.dialogKeepers == 0 {
 		t.watch.Post("Page.handleJavaScriptDialog", cdp.Params{"accept": open.Type == "beforeunload"}, nil)
+	}
+}
+
+// KeepDialogs has a feature count as a listener on all pages, until release.
+func (s *Scope) KeepDialogs() (release func()) {
+	s.withLock(func() { s.watching.dialogKeepers++ })
+	return func() {
+		s.withLock(func() {
+			s.watching.dialogKeepers--
+			for _, t := range s.ownTargets() {
+				t.skipUnheardDialog()
+			}
+		})
 	}
 }

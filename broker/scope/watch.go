@@ -11,9 +11,10 @@ import (
 
 // watching is what features look at in one lease.
 type watching struct {
-	watchers  []func(*Watch)
-	watches   sync.Map // a set of *Watch, which needs no lock
-	idleLooks map[lookKey][]*Look
+	watchers      []func(*Watch)
+	watches       sync.Map // a set of *Watch, which needs no lock
+	dialogKeepers int
+	idleLooks     map[lookKey][]*Look
 }
 
 // Watch is the broker's own session on a page, frame or worker of a lease. No client sees it, and all features of

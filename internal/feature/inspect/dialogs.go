@@ -2,14 +2,10 @@ package inspect
 
 import (
 	"context"
-	"maps"
-	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/observe/screen"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -62,70 +58,28 @@ func (d *desk) forgetDialog(pageID string, heardBy cdp.Session) {
 	})
 }
 
-// watchDialogs is for a recorded lease, whose recorder has enabled Page from the start.
 func (l *Lease) watchDialogs(w *scope.Watch) {
 	if w.Target.IsPage() {
+		w.Post("Page.enable", nil, nil)
 		w.OnEvent(func(m envelope.Message) { l.desk.noteDialog(w.Target.ID, w.Session, m) })
 		w.OnEnd(func() { l.desk.forgetDialog(w.Target.ID, w.Session) })
 	}
 }
 
-// hearDialogs listens on the pages of a lease that is not recorded, for as long as the viewer drives. It cannot begin
-// sooner: a session that listens keeps open the dialogs that Chrome would skip.
-func (v *Viewer) hearDialogs(ctx context.Context) {
+// hearDialogs begins once for a lease.
+func (l *Lease) hearDialogs(ctx context.Context) (err error) {
+	l.hearing.Do(func() { err = l.scope.Watch(ctx, l.watchDialogs) })
+	return err
+}
+
+// keepDialogs leaves open, for as long as the viewer drives, those that no client listens for.
+func (v *Viewer) keepDialogs() {
 	l := v.lease
-	if l.recorder != nil {
-		return
-	}
-	listening := dialogListeners{l, map[string]*scope.Look{}}
-	listening.update(ctx)
+	release := l.scope.KeepDialogs()
 	go l.scope.Contain(func() {
-		defer listening.close()
-		for v.drives() && wait.For(l.scope.Context(), screen.Interval) {
-			listening.update(l.scope.Context())
-		}
+		defer release()
+		l.desk.await(l.scope.Context(), func() bool { return l.desk.driver != v })
 	})
-}
-
-func (v *Viewer) drives() bool {
-	v.lease.desk.mu.Lock()
-	defer v.lease.desk.mu.Unlock()
-	return v.lease.desk.driver == v
-}
-
-// dialogListeners has a session on each page of a lease.
-type dialogListeners struct {
-	lease  *Lease
-	byPage map[string]*scope.Look
-}
-
-func (all dialogListeners) update(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	maps.DeleteFunc(all.byPage, func(_ string, look *scope.Look) bool { return wait.IsOver(look.Gone()) })
-	for _, page := range all.lease.scope.Pages() {
-		if all.byPage[page.ID] != nil {
-			continue
-		}
-		var session atomic.Pointer[cdp.Session]
-		look, err := all.lease.scope.Look(ctx, page.ID, "dialogs", func(m envelope.Message) {
-			if heardBy := session.Load(); heardBy != nil {
-				all.lease.desk.noteDialog(page.ID, *heardBy, m)
-			}
-		})
-		if err == nil { // or the next round tries again
-			session.Store(&look.Session)
-			look.Post("Page.enable", nil, nil)
-			all.byPage[page.ID] = look
-		}
-	}
-}
-
-func (all dialogListeners) close() {
-	for pageID, look := range all.byPage {
-		look.Close("Page.disable")
-		all.lease.desk.forgetDialog(pageID, look.Session)
-	}
 }
 
 // leaveDialogToPerson holds back a worker's answer while a person drives: Playwright dismisses each dialog at once.

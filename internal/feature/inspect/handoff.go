@@ -121,7 +121,8 @@ func (v *Viewer) TakeOver(ctx context.Context) error {
 	began, err := v.becomeDriver()
 	if began {
 		v.lease.note("handoff", "a person took over")
-		v.hearDialogs(ctx)
+		v.keepDialogs()
+		err = v.lease.hearDialogs(ctx)
 	}
 	return err
 }

@@ -45,10 +45,10 @@ func (all *Leases) join(ctx context.Context, placed *pool.Lease) error {
 		Observe:  map[string]scope.Rule{answerDialog: l.leaveDialogToPerson},
 		Disposed: func() { all.byID.Delete(placed.ID) },
 	})
-	if l.recorder == nil {
-		return nil
+	if l.recorder == nil && !placed.Browser.Launched() {
+		return nil // nobody else watches it, so it can wait until a person takes over
 	}
-	return l.scope.Watch(ctx, l.watchDialogs)
+	return l.hearDialogs(ctx)
 }
 
 // get returns a lease that has not been disposed of, or nil.
@@ -64,6 +64,7 @@ type Lease struct {
 	scope    *scope.Scope
 	recorder *activity.Recorder // may be nil
 	desk     desk
+	hearing  sync.Once
 }
 
 // Err is how the lease has ended, if it has.

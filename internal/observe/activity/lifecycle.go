@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/browserbroker/browserbroker/broker/cdp"
-	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -17,8 +15,6 @@ const (
 	navigated = "navigated"
 	webSocket = "websocket"
 )
-
-const dialogEvent = "Page.javascriptDialogOpening"
 
 type stepReader func(r *Recorder, from *source, at time.Time, params json.RawMessage)
 
@@ -34,7 +30,7 @@ var steps = map[string]stepReader{
 			r.arrive(from, at, to.URL)
 		}
 	},
-	dialogEvent: func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
+	"Page.javascriptDialogOpening": func(r *Recorder, from *source, at time.Time, params json.RawMessage) {
 		dialog := envelope.Read[struct{ Type, Message string }](params)
 		r.step(from.origin, at, "dialog", fmt.Sprintf("%s: %s", dialog.Type, dialog.Message))
 	},
@@ -90,31 +86,4 @@ func (r *Recorder) arrive(from *source, at time.Time, url string) {
 
 func (r *Recorder) openWebSocket(from *source, at time.Time, params json.RawMessage) {
 	r.step(from.origin, at, webSocket, envelope.Read[struct{ URL string }](params).URL)
-}
-
-func (r *Recorder) noteHandler(c *scope.Command) error {
-	client, pageID := c.Client(), ""
-	if c.Method == "Page.enable" {
-		pageID = c.TargetID
-	}
-	if _, known := r.handlers.Swap(client, pageID); !known {
-		c.OnDetach(func() { r.handlers.Delete(client) })
-	}
-	return nil
-}
-
-// dismissUnhandled does what Chrome would do without the recorder. Where it has no dialogs of its own, it skips one
-// unless a session has Page enabled, and the recorder's must not count.
-func (r *Recorder) dismissUnhandled(w *scope.Watch, params json.RawMessage) {
-	for _, pageID := range r.handlers.Range {
-		if pageID == w.Target.ID {
-			return
-		}
-	}
-	if dialog := envelope.Read[struct {
-		Type              string
-		HasBrowserHandler bool
-	}](params); !dialog.HasBrowserHandler {
-		w.Post("Page.handleJavaScriptDialog", cdp.Params{"accept": dialog.Type == "beforeunload"}, nil)
-	}
 }

@@ -44,9 +44,8 @@ type Recorder struct {
 	inbox     *inbox
 	passwords passwords
 
-	started  atomic.Bool
-	handlers sync.Map     // for each scope.Client, the id of the page whose dialogs it hears of, or ""
-	heard    atomic.Int64 // when the browser last told something, in Unix nanoseconds
+	started atomic.Bool
+	heard   atomic.Int64 // when the browser last told something, in Unix nanoseconds
 
 	mu            sync.Mutex
 	sources       map[*scope.Watch]*source
@@ -81,7 +80,7 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 		cookies: newTextSet(options.Budget, secretBytes), secrets: newTextSet(options.Budget, secretBytes),
 	}
 	r.network.init(r.inbox, options)
-	rules := map[string]scope.Rule{"Page.enable": r.noteHandler, "Page.disable": r.noteHandler}
+	rules := map[string]scope.Rule{}
 	for _, method := range []string{
 		"Input.dispatchMouseEvent", "Input.dispatchKeyEvent", "Input.dispatchTouchEvent", "Input.insertText",
 		"Page.bringToFront", "Target.activateTarget",
@@ -145,9 +144,6 @@ func (r *Recorder) newSource(w *scope.Watch, url string) *source {
 func (r *Recorder) hear(from *source, m envelope.Message) {
 	if from == nil || r.cutOff() {
 		return
-	}
-	if m.Method == dialogEvent && from.page != nil {
-		r.dismissUnhandled(from.watch, m.Params)
 	}
 	if from.life.ended.Load() {
 		return

@@ -61,6 +61,9 @@ func invocation() (socket, name string, args []string, ok bool) {
 
 // become keeps the process and its descriptors, so the client has launched that browser.
 func become(browser string, args []string) (code int, err error) {
+	for _, fd := range []int{commandsFD, repliesFD} {
+		_ = syscall.SetNonblock(fd, false) // the host has changed that on its copies, if there are pipes
+	}
 	return 0, syscall.Exec(browser, append([]string{browser}, args...), os.Environ())
 }
 
