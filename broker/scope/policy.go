@@ -153,19 +153,22 @@ var policies = map[string]policy{
 	"Network.setCookie":                profileWide,
 	"Network.setCookies":               profileWide,
 
-	"Page.*":                        local,
-	"Page.bringToFront":             onPage(withoutEffectOnOwner),
-	"Page.captureScreenshot":        onPage(captureScreenshot, captureInBackground),
-	"Page.close":                    onPage(closePage),
-	"Page.crash":                    profileWide, // a borrowed tab may share its process with the owner's
-	"Page.deleteCookie":             profileWide,
-	"Page.disable":                  onPage(noteListener),
-	"Page.enable":                   onPage(noteListener),
-	"Page.navigate":                 onPage(toPage),
-	"Page.setDeviceMetricsOverride": onPage(setDeviceMetrics),
-	"Page.setDownloadBehavior":      onPage(sparesOwner, setDownloadBehavior),
+	"Page.*":                                local,
+	"Page.addScriptToEvaluateOnNewDocument": onPage(inWorld("worldName")),
+	"Page.bringToFront":                     onPage(withoutEffectOnOwner),
+	"Page.captureScreenshot":                onPage(captureScreenshot, captureInBackground),
+	"Page.close":                            onPage(closePage),
+	"Page.crash":                            profileWide, // a borrowed tab may share its process with the owner's
+	"Page.createIsolatedWorld":              onPage(inWorld("worldName")),
+	"Page.deleteCookie":                     profileWide,
+	"Page.disable":                          onPage(noteListener),
+	"Page.enable":                           onPage(noteListener),
+	"Page.navigate":                         onPage(toPage),
+	"Page.setDeviceMetricsOverride":         onPage(setDeviceMetrics),
+	"Page.setDownloadBehavior":              onPage(sparesOwner, setDownloadBehavior),
 
 	"Runtime.*":                       local,
+	"Runtime.addBinding":              onPage(inWorld("executionContextName")),
 	"Runtime.runIfWaitingForDebugger": anywhere(resume),
 
 	"Security.disable":                      anywhere(),

@@ -46,6 +46,10 @@ func (s *session) event(m envelope.Message) {
 		}
 	case "Page.downloadWillBegin", "Page.downloadProgress":
 		s.scope.browser.downloads.Hear(m, Client{s}, s.target.origin)
+	case contextCreated:
+		if params := s.showWorld(m.Params); params != nil {
+			s.emit(m.Method, params)
+		}
 	default:
 		for i := range s.scope.hooks {
 			if hook := s.scope.hooks[i].Events[m.Method]; hook != nil {

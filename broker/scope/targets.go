@@ -23,8 +23,9 @@ type target struct {
 
 	outlivesContext bool // a client's hidden page
 
-	plain bool                       // it was opened blank, with nothing else asked for
-	wiper atomic.Pointer[ownSession] // once it has been made blank again
+	plain  bool                       // it was opened blank, with nothing else asked for
+	wiper  atomic.Pointer[ownSession] // once it has been made blank again
+	worlds []string                   // the isolated ones that clients have made in it
 
 	starting
 	attaching int // sessions that the broker has asked for
@@ -46,7 +47,9 @@ type tenure struct {
 	dialogs        dialogs
 	looks          map[*Look]struct{}
 	visits         wipe.Visits
-	sharedByOwner  bool // so it is never closed
+	sharedByOwner  bool              // so it is never closed
+	worldNames     map[string]string // for clients, by Chrome's
+	unseenWorlds   map[unseenWorld]json.RawMessage
 }
 
 // scope is the lease that has the target, if any.

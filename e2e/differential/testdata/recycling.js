@@ -99,6 +99,16 @@ const cases = {
     await page.reload();
     return seen;
   },
+  async worlds(page) {
+    const session = await page.context().newCDPSession(page);
+    const names = [];
+    session.on('Runtime.executionContextCreated', ({ context }) => names.push(context.name.replace(/@.*/, '')));
+    await session.send('Runtime.enable');
+    const { frameTree } = await session.send('Page.getFrameTree');
+    const { executionContextId } = await session.send('Page.createIsolatedWorld', { frameId: frameTree.frame.id, worldName: `own ${++served}` });
+    const { result } = await session.send('Runtime.evaluate', { expression: 'globalThis.n = 1 + (globalThis.n ?? 0)', contextId: executionContextId });
+    return [names.sort(), result];
+  },
   settings: withOptions({
     locale: 'de-CH', timezoneId: 'Asia/Tokyo', colorScheme: 'dark', reducedMotion: 'reduce', forcedColors: 'active', userAgent: 'x', bypassCSP: true,
     viewport: { width: 500, height: 900 }, javaScriptEnabled: false, geolocation: { latitude: 1, longitude: 2 },
