@@ -29,7 +29,7 @@ export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
-.PHONY: build test test-deploy test-chromedp test-tools soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
+.PHONY: build test test-deploy test-chromedp test-tools test-differential soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
 	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
 
 build:
@@ -60,6 +60,11 @@ test-tools: build
 	@scripts/system-packages.sh chromium chromium-headless-shell chromedriver ip unshare xvfb xauth xdotool
 	@scripts/client-tools.sh '$(TOOLS)/clients'
 	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -tags tools -count=1 -timeout 30m $(TESTFLAGS) ./e2e/tools
+
+# Random sequences of actions, on a local browser and on a lease.
+test-differential: build node-packages
+	@scripts/system-packages.sh chromium chromium-headless-shell ip unshare
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -count=1 -timeout 60m -v -run Random ./e2e/differential -sequences 2000
 
 soak: soak-browsers soak-simulated
 

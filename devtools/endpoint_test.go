@@ -79,6 +79,7 @@ func TestDiscoveryNeedsTheSecret(t *testing.T) {
 	s, _ := serveEcho(t)
 	s.expect(200, `"webSocketDebuggerUrl": "`+s.URL()+`"`, "GET", s.base+"/json/version")
 	s.expect(200, `"WebKit-Version": "600.1 (@abc)"`, "GET", s.base+"/json/version/")
+	s.expect(200, `"name": "navigate"`, "GET", s.base+"/json/protocol")
 	s.expect(426, "WebSocket", "GET", s.base)
 	for _, path := range []string{
 		"/", "/json", "/json/version", "/json/list", "/devtools/browser", "/devtools/page/A",

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/prometheus/procfs"
 )
 
 // Processes is a set of live processes, as they were at one moment.
@@ -20,6 +22,9 @@ type procInfo struct {
 	started     string // tells a process from a later one with its id
 	name        string
 }
+
+// Itself is the list of p alone.
+func (p *Process) Itself() Processes { return Processes{{pid: p.PID()}} }
 
 // Descendants lists the live processes below p.
 func (p *Process) Descendants() Processes {
@@ -109,4 +114,15 @@ func (ps Processes) With(text string) (count int) {
 		}
 	}
 	return count
+}
+
+// Megabytes sums their memory, with what they share divided among them.
+func (ps Processes) Megabytes() (sum float64) {
+	for _, p := range ps {
+		if process, err := procfs.NewProc(p.pid); err == nil {
+			memory, _ := process.ProcSMapsRollup() // it may have ended
+			sum += float64(memory.Pss) / 1e6
+		}
+	}
+	return sum
 }
