@@ -54,7 +54,7 @@ linters:
             - {pkg: github.com/browserbroker/browserbroker/internal/observe, desc: it builds on this package}
             - {pkg: github.com/browserbroker/browserbroker/internal/wire, desc: it builds on this package}
         product:
-          files: ['$all', '!$test', '!**/internal/testkit/**']
+          files: ['$all', '!$test', '!**/internal/testkit/**', '!**/bench/**']
           deny:
             - {pkg: github.com/browserbroker/browserbroker/internal/testkit, desc: it is for tests}
     misspell:

@@ -64,7 +64,7 @@ test-tools: build
 # Random sequences of actions, on a local browser and on a lease.
 test-differential: build node-packages
 	@scripts/system-packages.sh chromium chromium-headless-shell ip unshare
-	E2E_BIN_DIR='$(CURDIR)/bin' go test -count=1 -timeout 60m -v -run Random ./e2e/differential -sequences 2000
+	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -count=1 -timeout 60m -v -run Random ./e2e/differential -sequences 2000
 
 soak: soak-browsers soak-simulated
 

@@ -24,9 +24,9 @@ func (b *bench) clients() error {
 // CI job, and beside the browser for launchServer, which favours that.
 func (b *bench) distance() error {
 	fmt.Print("\n| Round trip | Page | Tests a second | Tests per host CPU second | Against |\n|---|---|--:|--:|---|\n")
-	for _, milliseconds := range []time.Duration{2, 20, 80} {
+	for _, milliseconds := range []int{2, 20, 80} {
 		far := *b
-		far.roundTripTime, far.rounds = milliseconds*time.Millisecond, min(b.rounds, 2)
+		far.roundTripTime, far.rounds = time.Duration(milliseconds)*time.Millisecond, min(b.rounds, 2)
 		if err := far.duel(far.roundTripTime.String(), brokerWay, serverWay); err != nil {
 			return err
 		}

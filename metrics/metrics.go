@@ -13,8 +13,10 @@ import (
 
 // The values of the labels file and kind.
 const (
-	TokensFile, TLSFiles             = "tokens", "tls"
-	ForwardedAcquire, ForwardedLease = "acquire", "lease"
+	TokensFile       = "tokens"
+	TLSFiles         = "tls"
+	ForwardedAcquire = "acquire"
+	ForwardedLease   = "lease"
 )
 
 // Metrics are the broker's collectors. New says what each means.

@@ -11,7 +11,7 @@ import (
 // aliases has the ids under which a lease's clients know what has been recycled. An id of the last use thus finds nothing.
 type aliases struct{ all atomic.Pointer[[]alias] }
 
-type alias struct{ real, shown []byte }
+type alias struct{ upstream, shown []byte }
 
 // rename gives a context or a target a new id, and drops the aliases of what has gone.
 func (s *Scope) rename(id string) {
@@ -21,7 +21,7 @@ func (s *Scope) rename(id string) {
 	b, random := s.browser, make([]byte, len(id)/2)
 	_, _ = rand.Read(random) // it never fails
 	renamed := slices.DeleteFunc(slices.Clone(s.clients.aliases.list()), func(a alias) bool {
-		return string(a.real) == id || b.targets[string(a.real)] == nil && b.contexts[string(a.real)] == nil
+		return string(a.upstream) == id || b.targets[string(a.upstream)] == nil && b.contexts[string(a.upstream)] == nil
 	})
 	s.clients.aliases.all.Store(new(append(renamed, alias{[]byte(id), fmt.Appendf(nil, "%X", random)})))
 }
@@ -37,12 +37,12 @@ func (a *aliases) list() []alias {
 // else in a message looks like one.
 func (a *aliases) swap(message []byte) {
 	for _, pair := range a.list() {
-		real, shown := find(message, pair.real), find(message, pair.shown)
-		for _, at := range real {
+		upstream, shown := find(message, pair.upstream), find(message, pair.shown)
+		for _, at := range upstream {
 			copy(message[at:], pair.shown)
 		}
 		for _, at := range shown {
-			copy(message[at:], pair.real)
+			copy(message[at:], pair.upstream)
 		}
 	}
 }

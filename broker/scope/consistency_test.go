@@ -23,7 +23,7 @@ func (b *Browser) CheckConsistency() error {
 		if c.kept != nil && !slices.Contains(b.shelf.kept, c.kept) {
 			fault("%s is kept, and not on the shelf", id)
 		}
-		if c.kept != nil && !(c.kept.purpose != forReuse) {
+		if c.kept != nil && c.kept.purpose == forReuse {
 			reused++
 		}
 	}

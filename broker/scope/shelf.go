@@ -59,10 +59,12 @@ func (k *Kept) take() bool {
 	b.shelf.kept = slices.Delete(b.shelf.kept, i, i+1)
 	b.contexts[k.id].kept = nil
 	k.cancel()
-	if k.purpose == warm {
+	switch k.purpose {
+	case warm:
 		b.shelf.wantWarm()
-	} else if k.purpose == forReuse {
+	case forReuse:
 		b.shelf.reused.Add(-1)
+	case forRecycling:
 	}
 	return true
 }

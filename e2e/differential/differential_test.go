@@ -64,7 +64,7 @@ func closed(t *testing.T, b *h.Broker, outcome string) float64 {
 }
 
 func TestRandomSequences(t *testing.T) {
-	const batch = 10
+	batch := max(10, *sequences/40)
 	b := startBroker(t)
 	for seed, end := *first, *first+*sequences; seed < end; seed += batch {
 		client := []string{"playwright", "puppeteer"}[seed/batch%2]

@@ -69,6 +69,18 @@ const cases = {
     await page.context().grantPermissions(['geolocation', 'notifications']);
     return seen;
   },
+  async geolocation(page) {
+    await page.context().grantPermissions(['geolocation']);
+    const seen = await page.evaluate(() => new Promise(resolve =>
+      navigator.geolocation.getCurrentPosition(found => resolve(found.coords.latitude), () => resolve('none'), { timeout: 500 })));
+    await page.context().setGeolocation({ latitude: 1, longitude: 2 });
+    return seen;
+  },
+  async messages(page) {
+    const seen = [(await page.consoleMessages({ filter: 'all' })).map(String), (await page.pageErrors({ filter: 'all' })).map(String)];
+    await Promise.all([page.waitForEvent('pageerror'), page.evaluate(() => void setTimeout(() => { console.log('said'); throw new Error('thrown'); }))]);
+    return seen;
+  },
   async history(page) {
     await page.evaluate(() => history.pushState({ a: 1 }, '', '/pushed'));
     await page.goto(`${site}/next`);

@@ -202,7 +202,7 @@ func (t *tracer) end(c *scope.Command) error {
 	}
 	c.Answer(nil)
 	go t.scope.Contain(func() {
-		renderers := append(r.renderers, t.renderers(t.scope.Context())...)
+		renderers := slices.Concat(r.renderers, t.renderers(t.scope.Context()))
 		if t.stop(r) != nil {
 			r.client.Tell("Tracing.tracingComplete", cdp.Params{"dataLossOccurred": true})
 			return

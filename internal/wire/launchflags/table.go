@@ -202,7 +202,10 @@ var Default = []string{
 // IgnoreCertificates is imitated on a browser that the broker did not launch.
 const IgnoreCertificates = "--ignore-certificate-errors"
 
-// FileAccess would let a file: page's workers read the browser's disk past any interception. FileAccessInBlink is its safe part.
-const FileAccess, FileAccessInBlink = "--allow-file-access-from-files", "--blink-settings=allowFileAccessFromFileURLs=true"
+// FileAccess would let a file: page's workers read the browser's disk past any interception.
+const FileAccess = "--allow-file-access-from-files"
+
+// FileAccessInBlink is its safe part.
+const FileAccessInBlink = "--blink-settings=allowFileAccessFromFileURLs=true"
 
 var extensionFlags = []string{"--load-extension", "--disable-extensions-except", "--enable-unsafe-extension-debugging"}
