@@ -153,7 +153,11 @@ func safeDrop(c *Command) error {
 			continue
 		}
 		for link := range strings.FieldsFuncSeq(item.String("data"), func(r rune) bool { return r == '\r' || r == '\n' }) {
-			if err := c.checkURL(link); err != nil && !inertLink.MatchString(link) {
+			err := c.checkURL(link)
+			if fileURL.MatchString(link) {
+				err = c.openFiles(errFileURL)
+			}
+			if err != nil && !inertLink.MatchString(link) {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ package differential_test
 import (
 	"flag"
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -78,4 +79,22 @@ func TestWhatAPageSees(t *testing.T) {
 	for _, topic := range []string{"files", "clipboard", "network", "browser"} {
 		t.Run(topic, func(t *testing.T) { compare(t, b, nil, "page.js", topic) })
 	}
+}
+
+func TestTheWorkerIsToldWhatToDo(t *testing.T) {
+	untrusted := httptest.NewTLSServer(nil)
+	defer untrusted.Close()
+	holder := h.StartBroker(t).CtlLease(t)
+	page := holder.Connect().Open("about:blank")
+	for url, advice := range map[string]string{
+		untrusted.URL:       "does not trust a site's certificate",
+		"chrome://settings": "take a lease with --exclusive",
+	} {
+		_ = page.Err("Page.navigate", h.P{"url": url})
+		holder.AwaitStderr(advice)
+	}
+	page.Call("Page.navigate", h.P{"url": "file:///etc/passwd"})
+	page.AwaitLoad("file:///etc/passwd")
+	page.Eval(`document.body.append(Object.assign(document.createElement("iframe"), {src: "file:///proc/self/environ"}))`)
+	holder.AwaitStderr("cannot open file:///proc/self/environ.*--file-root")
 }

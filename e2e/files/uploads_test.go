@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -85,8 +86,8 @@ func (p tab) drop(items []h.P, paths ...string) (err error) {
 }
 
 func testDrops(t *testing.T, w *world) {
-	client, tree := w.CtlLease(t).Connect(), newTree(t)+"/tree"
-	leased, private := w.open(t, client), w.open(t, h.Dial(t, w.privateURL))
+	holder, tree := w.CtlLease(t), newTree(t)+"/tree"
+	leased, private := w.open(t, holder.Connect()), w.open(t, h.Dial(t, w.privateURL))
 	seen := func(p tab) string {
 		p.Eval(`ondragenter = ondragover = event => event.preventDefault();
 			void (globalThis.dropped = new Promise(done => ondrop = event => {
@@ -103,12 +104,13 @@ func testDrops(t *testing.T, w *world) {
 	h.Contains(t, "the dropped files", got, fmt.Sprint(len(noise)))
 	h.Equal(t, "files staged for the three events", len(w.staged()), 3)
 
-	// Chrome opens what no page takes, and a file: page would lead on to the rest of its host's disk.
+	// Chrome opens what no page takes. The worker serves no file for that, so any text would be from the broker's disk.
 	leased.Eval("ondragenter = ondragover = ondrop = null")
 	link := []h.P{{"mimeType": "text/uri-list", "data": "file://" + tree + "/a.txt"}}
-	h.Refused(t, "dropping a file: link", leased.drop(link), "file: URLs are refused")
-	h.Check(t, leased.drop(link, tree+"/a.txt"))
-	h.UntilEqual(t, "the pages after a drop that none took", client.PageURLs, []string{"about:blank", w.site.URL + "/"})
+	h.Check(t, leased.drop(link))
+	h.Until(t, "a refusal by the worker, or by full Chrome", func() bool {
+		return strings.Contains(holder.Stderr(), "a page cannot open file:") || slices.Contains(client.PageURLs(), "about:blank#blocked")
+	})
 }
 
 func testRelativePaths(t *testing.T, w *world) {

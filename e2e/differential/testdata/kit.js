@@ -6,8 +6,8 @@ const puppeteer = require('puppeteer-core');
 
 const local = process.env.BROWSER;
 const args = ['--disable-background-networking'];
-exports.playwright = ({ flags = [], full } = {}) => chromium.launch({
-  executablePath: full ? process.env.FULL_BROWSER : local, channel: full && 'chromium', args: [...args, ...flags],
+exports.playwright = ({ flags = [], full, env } = {}) => chromium.launch({
+  executablePath: full ? process.env.FULL_BROWSER : local, channel: full && 'chromium', args: [...args, ...flags], env: { ...process.env, ...env },
 });
 exports.puppeteer = () => puppeteer.launch({
   headless: 'shell', executablePath: local ?? process.env.PUPPETEER_EXECUTABLE_PATH, args: [...args, '--no-sandbox'],

@@ -167,6 +167,7 @@ const browser = {
     await page.evaluate('performance.mark("own")');
     return JSON.parse(await page.context().browser().stopTracing()).traceEvents.filter(event => event.name === 'own').length;
   },
+  "the worker's LANG": Object.assign(page => page.evaluate('[navigator.language, (1e4).toLocaleString()]'), { env: { LANG: 'de_DE.UTF-8', LANGUAGE: '', LC_ALL: '' } }),
   async 'chrome://crash'(page) {
     page.goto('chrome://crash').catch(() => {});
     return Boolean(await page.waitForEvent('crash'));
