@@ -64,6 +64,8 @@ type Network interface {
 type Route interface {
 	// Assign gives the route to a lease. A context that is kept for reuse goes to nobody (""), and then to another.
 	Assign(leaseID string)
+	// Pause cuts the requests of a context that is being recycled, and refuses connections until the next Assign.
+	Pause()
 	// Traces says why the connections so far rule out recycling the context.
 	Traces() wipe.Reason
 	// Close follows the context's disposal.

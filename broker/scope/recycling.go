@@ -118,7 +118,7 @@ func (s *Scope) recycle(id string) bool {
 		waiting[0].discard()
 	}
 	in := b.contexts[id]
-	in.assign("") // which cuts its connections
+	in.route.Pause()
 	s.downloads.Leave(id)
 	ended, blanked := in.use, in.use.parked
 	if page != in.warm {

@@ -35,7 +35,8 @@ func newTree(t *testing.T) string {
 
 func testUploads(t *testing.T, w *world) {
 	holder, tree := w.CtlLease(t), newTree(t)+"/tree"
-	leased, private := w.open(t, holder.Connect()), w.open(t, h.Dial(t, w.privateURL))
+	client := holder.Connect()
+	leased, private := w.open(t, client), w.open(t, h.Dial(t, w.privateURL))
 	everything := append(h.Entries(tree), tree+"/sub/a.txt", tree+"/a.txt", tree+"/missing.txt", "", os.DevNull)
 	for _, c := range []struct {
 		input, has string
@@ -87,7 +88,8 @@ func (p tab) drop(items []h.P, paths ...string) (err error) {
 
 func testDrops(t *testing.T, w *world) {
 	holder, tree := w.CtlLease(t), newTree(t)+"/tree"
-	leased, private := w.open(t, holder.Connect()), w.open(t, h.Dial(t, w.privateURL))
+	client := holder.Connect()
+	leased, private := w.open(t, client), w.open(t, h.Dial(t, w.privateURL))
 	seen := func(p tab) string {
 		p.Eval(`ondragenter = ondragover = event => event.preventDefault();
 			void (globalThis.dropped = new Promise(done => ondrop = event => {

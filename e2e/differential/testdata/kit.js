@@ -31,7 +31,7 @@ exports.serve = async routes => {
   server.on('upgrade', (request, socket) => {
     const accept = createHash('sha1').update(`${request.headers['sec-websocket-key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`).digest('base64');
     socket.write(`HTTP/1.1 101 OK\r\nupgrade: websocket\r\nconnection: upgrade\r\nsec-websocket-accept: ${accept}\r\n\r\n\x81\x02hi`, 'latin1');
-    server.sockets.push(new Promise(resolve => socket.on('data', () => socket.end()).on('end', () => resolve('ended')).on('error', error => resolve(error.code))));
+    server.sockets.push(new Promise(resolve => socket.on('data', frame => (resolve(frame[0]), socket.end())).on('end', () => resolve('no goodbye')).on('error', error => resolve(error.code))));
   });
   await once(server.listen(8100), 'listening');
   return server;

@@ -37,12 +37,11 @@ type route struct {
 	ctx                   context.Context
 	cancel, closeListener context.CancelFunc
 
-	mu         sync.Mutex
-	leaseID    string
-	tenure     context.Context // of that lease's connections
-	endTenure  context.CancelFunc
-	complained bool
-	traces     wipe.Reason
+	mu                sync.Mutex
+	leaseID           string
+	requests, sockets tenure // of that lease's connections by each listener
+	complained        bool
+	traces            wipe.Reason
 }
 
 // socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a listener
@@ -52,7 +51,7 @@ const socketsPerProxy = 128
 func (n *network) startRoute(leaseID string, clients *proxyrules.Rules) (r *route, err error) {
 	r = &route{network: n, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
-	r.tenure, r.endTenure = context.WithCancel(r.ctx)
+	r.requests, r.sockets = r.newTenure(), r.newTenure()
 	var listening context.Context
 	listening, r.closeListener = context.WithCancel(r.ctx)
 	listeners := []**net.TCPListener{&r.listener, &r.forSockets}
@@ -81,13 +80,29 @@ func (r *route) proxyRules() string {
 	return fmt.Sprintf("http=%s;https=%[1]s;socks=%s,%[1]s", main, r.entrance.proxyURL(r.protocol, r.forSockets))
 }
 
+// tenure is the life of some connections.
+type tenure struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+func (r *route) newTenure() (t tenure) {
+	t.ctx, t.end = context.WithCancel(r.ctx)
+	return t
+}
+
 // Assign implements scope.Route. No connection passes from one lease to the next.
-func (r *route) Assign(leaseID string) {
+func (r *route) Assign(leaseID string) { r.pass(leaseID, 0) }
+
+// Pause implements scope.Route. Chrome says goodbye on WebSockets when their page goes, and they can leave nothing behind.
+func (r *route) Pause() { r.pass("", closeGrace) }
+
+func (r *route) pass(leaseID string, socketGrace time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.endTenure()
-	r.leaseID = leaseID
-	r.tenure, r.endTenure = context.WithCancel(r.ctx)
+	r.requests.end()
+	time.AfterFunc(socketGrace, r.sockets.end)
+	r.leaseID, r.requests, r.sockets = leaseID, r.newTenure(), r.newTenure()
 }
 
 // Close implements scope.Route. Chrome closes a context's connections itself, after their last bytes.
@@ -107,7 +122,10 @@ func (r *route) accept(listener *net.TCPListener) {
 			continue
 		}
 		r.mu.Lock()
-		ctx, leaseID := r.tenure, r.leaseID
+		ctx, leaseID := r.requests.ctx, r.leaseID
+		if listener == r.forSockets {
+			ctx = r.sockets.ctx
+		}
 		r.mu.Unlock()
 		r.hub.serving.Go(func() {
 			if listener == r.forSockets {
