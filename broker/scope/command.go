@@ -72,7 +72,7 @@ func (c *Command) done() {
 }
 
 // SendOn sends the command on one of the broker's own sessions. The client still gets the reply.
-func (c *Command) SendOn(w *Watch) { c.upstream = w.ID }
+func (c *Command) SendOn(w *Watch) { c.upstream, c.ContextID = w.ID, w.Target.Context }
 
 // Client is the session that a command came on. It can be compared, and be a map key.
 type Client struct{ session *session }
