@@ -114,6 +114,16 @@ const clipboard = {
     await press(second, '#b', 'v');
     return second.inputValue('#b');
   },
+  async 'written as a page starts, and read in a frame of the next'(page) {
+    await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    await page.goto(`${site}/writes`);
+    await page.evaluate('written');
+    const next = await page.context().newPage();
+    await next.goto(site);
+    await next.setContent('<iframe src=/></iframe>');
+    await next.frames()[1].click('#text');
+    return next.frames()[1].evaluate('navigator.clipboard.readText().then(text => [text, Object.getOwnPropertyNames(window).length])');
+  },
   async 'reading needs the permission'(page) {
     await page.goto(site);
     return page.evaluate('navigator.clipboard.readText().catch(error => error.name)');
@@ -180,7 +190,10 @@ const browser = {
 };
 
 kit.main(async () => {
-  await kit.serve({ '/w.js': 'onmessage = e => e.source.postMessage("served")' });
+  await kit.serve({
+    '/w.js': 'onmessage = e => e.source.postMessage("served")',
+    '/writes': '<script>written = navigator.clipboard.writeText("early")</script>',
+  });
   for (const [name, use] of Object.entries({ files, clipboard, network, browser }[process.argv[2]])) {
     const launched = await kit.playwright(use);
     kit.report(name, await use(await (await launched.newContext(use.options)).newPage()));

@@ -56,17 +56,19 @@ func (c *clipboard) watch(w *scope.Watch) {
 		return
 	}
 	w.OnEnd(func() { delete(c.scripts, w) })
+	bind := func() { w.Post("Runtime.addBinding", cdp.Params{"name": channel}, nil) }
 	w.OnEvent(func(m envelope.Message) {
-		if m.Method != "Runtime.bindingCalled" {
-			return
-		}
-		if call := envelope.ParseObject(m.Params); call.String("name") == channel {
-			c.write(call.String("payload"))
+		switch m.Method {
+		case "Page.frameNavigated":
+			bind() // Runtime.enable would do that, but a page can tell it
+		case "Runtime.bindingCalled":
+			if call := envelope.ParseObject(m.Params); call.String("name") == channel {
+				c.write(call.String("payload"))
+			}
 		}
 	})
 	w.Post("Page.enable", nil, nil)
-	w.Post("Runtime.enable", nil, nil) // without it, a new document has no binding
-	w.Post("Runtime.addBinding", cdp.Params{"name": channel}, nil)
+	bind()
 	c.install(w)
 }
 

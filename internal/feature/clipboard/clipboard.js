@@ -7,8 +7,8 @@
  */
 function keepClipboard(channel, json) {
   const scope = /** @type {Record<string, any>} */ (globalThis);
-  const news = { json, send: scope[channel] };
-  delete scope[channel];
+  const news = { json, send: scope[channel], unsent: false };
+  if (news.send) delete scope[channel];
   if (!performance.dispatchEvent(new CustomEvent(channel, { detail: news, cancelable: true }))) return;
   performance.addEventListener(channel, event => {
     const { json, send = news.send } = /** @type {CustomEvent} */ (event).detail;
@@ -16,12 +16,25 @@ function keepClipboard(channel, json) {
     event.preventDefault();
   });
 
+  // A new document gets the binding a moment after its start.
+  if (!news.send) {
+    Object.defineProperty(scope, channel, {
+      configurable: true,
+      set(send) {
+        delete scope[channel];
+        news.send = send;
+        if (news.unsent) send(news.json);
+      },
+    });
+  }
+
   const { parse, stringify } = JSON;
   /** @returns {[string, string][]} */
   const read = () => Object.entries(parse(news.json));
   /** @param {Record<string, string>} content */
   const write = content => {
     news.json = stringify(content);
+    news.unsent = !news.send;
     news.send?.(news.json);
   };
   /** @param {string} type */
