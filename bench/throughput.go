@@ -61,11 +61,6 @@ func (b *bench) contest(group []way, workers int, all results) error {
 		running = append(running, c)
 	}
 	for _, page := range b.pages {
-		for i, c := range running { // so that no turn has a worker's start in it
-			if err := c.test(b.site+"/"+page, 1); err != nil {
-				return fmt.Errorf("%s: %w", group[i].key, err)
-			}
-		}
 		for turn := range b.rounds * len(group) {
 			i := (turn + turn/len(group)) % len(group) // each round starts with another
 			at := cell{group[i].key, page, workers}
@@ -84,7 +79,12 @@ func (b *bench) contest(group []way, workers int, all results) error {
 const settle = 500 * time.Millisecond
 
 func (b *bench) turn(c *contender, at cell, f *figures) error {
-	url, each := b.site+"/"+at.page, max(2, 32/max(at.workers, 4))
+	url, each := b.site+"/"+at.page, max(2, 16/at.workers)
+	// A suite's workers have started long ago, and have not stood idle while others took their turns.
+	if err := c.test(url, 1); err != nil {
+		return err
+	}
+	time.Sleep(settle)
 	cpu, brokers, began := cpuSeconds(c.host()), ownCPUSeconds(c.broker), time.Now()
 	if err := c.test(url, each); err != nil {
 		return err
