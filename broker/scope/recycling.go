@@ -11,7 +11,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
-// A renderer belongs to one context, and starting it and compiling the same scripts in it again is a third of a test. So a context
+// A renderer belongs to one context, and starting it and compiling the same scripts in it again is much of a test's cost. So a context
 // that a client closes is wiped, and serves that client's next one. Package wipe knows when and how.
 
 const (
