@@ -74,7 +74,8 @@ func (s *soak) measure() (now state) {
 			now.contexts += s.contextsAt(strings.Fields(string(port)))
 			return filepath.SkipDir
 		}
-		if entry != nil && !entry.IsDir() && !strings.HasSuffix(path, "lock") {
+		isRecord := filepath.Base(filepath.Dir(path)) == "usage" // which is meant to stay
+		if entry != nil && !entry.IsDir() && !strings.HasSuffix(path, "lock") && !isRecord {
 			now.files++
 		}
 		return nil
