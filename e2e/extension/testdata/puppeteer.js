@@ -32,7 +32,9 @@ const [browserWSEndpoint, site] = process.argv.slice(2);
 
   const second = await puppeteer.connect({ browserWSEndpoint });
   const [same] = await second.pages();
-  assert.equal(await same.frames()[1].$eval('#text', input => input.value), 'in a frame');
+  // On connecting, Puppeteer lists frames in the order in which their processes answer.
+  const sameFrame = await same.waitForFrame(frame => frame.url().endsWith('/frame'));
+  assert.equal(await sameFrame.$eval('#text', input => input.value), 'in a frame');
   await second.disconnect();
 
   const opened = new Promise(resolve => page.once('popup', resolve));
