@@ -18,6 +18,7 @@ func main() {
 	err := pid1.Supervise()
 	if err == nil {
 		tuning.ForRelay()
+		tuning.ForThroughput()
 		err = newCommand(run).Execute()
 	}
 	if err != nil {
