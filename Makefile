@@ -86,7 +86,7 @@ bench-files: build
 
 bench-distance: build
 	@scripts/system-packages.sh any-browser ip unshare
-	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Distance -benchtime 5x ./e2e/tunnel
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -run '^$$' -bench Distance -benchtime 11x ./e2e/tunnel
 
 bench-neighbour: build
 	@scripts/system-packages.sh any-browser

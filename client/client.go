@@ -90,9 +90,8 @@ func Dial(address string, options ...Option) (*Client, error) {
 			Backoff:           backoff.Config{BaseDelay: firstRetry, Multiplier: 1.6, Jitter: 0.2, MaxDelay: slowestRetry},
 			MinConnectTimeout: connectTimeout,
 		}),
-		// Fixed windows turn off gRPC's bandwidth probes, which add a ping to most CDP round trips.
-		grpc.WithStaticStreamWindowSize(link.Window),
-		grpc.WithStaticConnWindowSize(4 * link.Window),
+		grpc.WithStaticStreamWindowSize(link.StreamWindow),
+		grpc.WithStaticConnWindowSize(link.ConnectionWindow),
 	}, s.grpc...)
 	all := &lines{dial: func(own ...grpc.DialOption) (*line, error) {
 		watched := &wire{TransportCredentials: transport}

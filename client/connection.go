@@ -17,7 +17,7 @@ type connection struct{ *resumable }
 // Connect opens a CDP connection, which sees the lease as a whole browser. A network cut shorter than the TTL only
 // delays it. After the last message, Recv returns the lease's end as an *Error. ctx bounds only the opening.
 func (l *Lease) Connect(ctx context.Context) (devtools.Conn, error) {
-	c := &connection{l.newResumable(openDevtools)}
+	c := &connection{l.newResumable(link.DevtoolsWindow, openDevtools)}
 	failed := make(chan error, 1)
 	if err := l.spawn(func() { failed <- c.keep() }); err != nil {
 		return nil, err

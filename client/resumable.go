@@ -32,9 +32,9 @@ type resumable struct {
 // openFunc opens one stream for a connection.
 type openFunc func(context.Context, v1.LeaseServiceClient, *v1.DevtoolsOpen) (grpc.ClientStream, link.Stream, error)
 
-func (l *Lease) newResumable(open openFunc) *resumable {
+func (l *Lease) newResumable(window uint64, open openFunc) *resumable {
 	c := &resumable{
-		Conn: link.NewConn(0), lease: l, id: rand.Text(), open: open,
+		Conn: link.NewConn(window, 0), lease: l, id: rand.Text(), open: open,
 		opened: make(chan struct{}), progress: make(chan struct{}, 1),
 	}
 	c.accept = sync.OnceFunc(func() { close(c.opened) })
@@ -128,7 +128,7 @@ func (s watchedStream) Recv() (*v1.Frame, error) {
 // gets another.
 func carry[In, Out any](ctx context.Context, l *Lease, kind v1.LinkKind, serve func(link.Messages[In, Out]) error) {
 	for pace := newPace(); ; {
-		c := l.newResumable(openLink(kind))
+		c := l.newResumable(link.Window, openLink(kind))
 		if l.spawn(func() { _ = c.keep() }) != nil { // Recv gets keep's error
 			return
 		}

@@ -59,7 +59,7 @@ func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {
 		return refuse.Invalid.Errorf("the first message on Link must be open")
 	}
 	frames := link.Frames(stream, func(frame *pb.Frame) *pb.LinkResponse { return &pb.LinkResponse{Frame: frame} })
-	return s.serveLink(stream.Context(), frames, open, func(l *sessions.Lease) (serveFunc, error) {
+	return s.serveLink(stream.Context(), frames, open, link.Window, func(l *sessions.Lease) (serveFunc, error) {
 		switch open.GetKind() {
 		case pb.LinkKind_LINK_KIND_TUNNEL:
 			return carry(l, s.tunnel), nil

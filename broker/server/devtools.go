@@ -23,7 +23,7 @@ func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
 	if open == nil {
 		return refuse.Invalid.Errorf("the first message on Devtools must be open")
 	}
-	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, func(l *sessions.Lease) (serveFunc, error) {
+	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, link.DevtoolsWindow, func(l *sessions.Lease) (serveFunc, error) {
 		// If this stream breaks, the next one waits for the same attempt.
 		conn, err := connect(context.WithoutCancel(stream.Context()), l)
 		return link.Pump(conn, connectionEnd), err
@@ -33,8 +33,10 @@ func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
 type serveFunc = func(context.Context, *link.Conn)
 
 // serveLink runs a stream that opens or resumes a connection. It calls start only for a new one.
-func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Open, start func(*sessions.Lease) (serveFunc, error)) error {
-	return linkError(s.hub.Serve(ctx, stream, open, func() (upstream link.Upstream, err error) {
+func (s *Server) serveLink(ctx context.Context, stream link.Stream, open link.Open, window uint64,
+	start func(*sessions.Lease) (serveFunc, error),
+) error {
+	return linkError(s.hub.Serve(ctx, stream, open, window, func() (upstream link.Upstream, err error) {
 		l, err := s.leases.Find(open.GetLease().GetId(), open.GetLease().GetSecret())
 		if err == nil {
 			upstream.TTL, upstream.Ended = l.TTL(), l.Done()

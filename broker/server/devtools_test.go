@@ -58,7 +58,7 @@ func wantLeaseEnd(t *testing.T, conn *link.Conn, reason pb.EndReason) {
 func TestLargeMessageAndLastReplyComeBeforeTheEnd(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		h, grant := f.lease()
-		conn := link.NewConn(0)
+		conn := link.NewConn(link.DevtoolsWindow, 0)
 		f.carry(grant, "c", conn)
 		for _, message := range [][]byte{bytes.Repeat([]byte("x"), 9<<20), []byte(sessionstest.LastWords)} {
 			_ = conn.Send(t.Context(), bytes.Clone(message))
@@ -94,7 +94,7 @@ func TestResumeDeliversRepliesOfALeaseThatIsGone(t *testing.T) {
 			}
 		}
 
-		late := link.NewConn(0)
+		late := link.NewConn(link.DevtoolsWindow, 0)
 		f.carry(grant, "new", late)
 		wantLeaseEnd(t, late, pb.EndReason_END_REASON_REVOKED)
 	})
@@ -103,7 +103,7 @@ func TestResumeDeliversRepliesOfALeaseThatIsGone(t *testing.T) {
 func TestParkedConnectionIsClosedAfterTheTTL(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		h, grant := f.lease()
-		f.carry(grant, "c", link.NewConn(0))()
+		f.carry(grant, "c", link.NewConn(link.DevtoolsWindow, 0))()
 		for _, want := range []int32{1, 0} {
 			h.send(heartbeat)
 			time.Sleep(ttl / 2)
@@ -117,7 +117,7 @@ func TestParkedConnectionIsClosedAfterTheTTL(t *testing.T) {
 func TestBadDevtoolsStreams(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		_, grant := f.lease()
-		f.carry(grant, "c", link.NewConn(0))
+		f.carry(grant, "c", link.NewConn(link.DevtoolsWindow, 0))
 		noSecret := &pb.LeaseKey{Id: grant.GetId()}
 		for _, test := range []struct {
 			open         *pb.DevtoolsOpen

@@ -22,13 +22,7 @@ import (
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
-)
-
-// Fixed windows let a large message flow at full speed from its first byte, and spare each round trip the pings with
-// which gRPC would otherwise measure the link.
-const (
-	streamWindow     = 4 << 20
-	connectionWindow = 16 << 20
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 func (s *Server) newGRPC() *grpc.Server {
@@ -36,8 +30,8 @@ func (s *Server) newGRPC() *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(s.admitCall, recovery.UnaryServerInterceptor(recovered), s.router.routeCall),
 		grpc.ChainStreamInterceptor(s.admitStream, recovery.StreamServerInterceptor(recovered), s.router.routeStream),
-		grpc.StaticStreamWindowSize(streamWindow),
-		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.StaticStreamWindowSize(link.StreamWindow),
+		grpc.StaticConnWindowSize(link.ConnectionWindow),
 		// Pings find the dead among waiting workers, who have no TTL yet.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),

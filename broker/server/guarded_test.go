@@ -34,7 +34,7 @@ func TestPanicInAScopeEndsOnlyItsConnection(t *testing.T) {
 		"a socket's Send": {"Send", socketEndsWith(told)},
 		"a socket's Recv": {"Recv", socketEndsWith(told)},
 		"a stream's Close": {"Close", func(_ *testing.T, f *fixture, grant *pb.Grant) {
-			conn := link.NewConn(0)
+			conn := link.NewConn(link.DevtoolsWindow, 0)
 			f.carry(grant, "1", conn)
 			_ = conn.Close()
 		}},
@@ -62,7 +62,7 @@ func TestPanicInAScopeEndsOnlyItsConnection(t *testing.T) {
 
 func streamEndsWith(text string) func(*testing.T, *fixture, *pb.Grant) {
 	return func(t *testing.T, f *fixture, grant *pb.Grant) {
-		conn := link.NewConn(0)
+		conn := link.NewConn(link.DevtoolsWindow, 0)
 		f.carry(grant, "1", conn)
 		_ = conn.Send(t.Context(), []byte("hello"))
 		if _, err := conn.Recv(t.Context()); err == nil || !strings.Contains(err.Error(), text) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -148,21 +149,32 @@ func TestConnectionsEndAsTheyDoLocally(t *testing.T) {
 	}
 }
 
-// BenchmarkLocalhostAtADistance fetches 50 MB from the worker's localhost.
+// BenchmarkLocalhostAtADistance fetches 50 MB from the worker's localhost, at each round trip time in turn.
 func BenchmarkLocalhostAtADistance(b *testing.B) {
 	broker, data := h.StartBroker(b), make([]byte, 50e6)
 	site := h.NewSite(b, h.Routes{"/data": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close") // each fetch starts with a new window
 		_, _ = w.Write(data)
 	})})
+	fetch := func(page h.Page) time.Duration {
+		began := time.Now()
+		h.Equal(b, "the size", page.Eval(`fetch("/data").then(r => r.arrayBuffer()).then(d => d.byteLength / 1e6)`), "50")
+		return time.Since(began)
+	}
+	pages, took := map[time.Duration]h.Page{}, map[time.Duration][]time.Duration{}
 	for _, roundTrip := range []time.Duration{0, 40 * time.Millisecond, 80 * time.Millisecond} {
-		b.Run(roundTrip.String(), func(b *testing.B) {
-			relay := h.NewRelay(b, broker.Addr)
-			relay.Delay(roundTrip)
-			page := broker.CtlLease(b, "--addr", relay.Addr).Connect().Open(site.URL)
-			for b.Loop() {
-				h.Equal(b, "the size", page.Eval(`fetch("/data").then(r => r.arrayBuffer()).then(d => d.byteLength / 1e6)`), "50")
-			}
-		})
+		relay := h.NewRelay(b, broker.Addr)
+		relay.Delay(roundTrip)
+		pages[roundTrip] = broker.CtlLease(b, "--addr", relay.Addr).Connect().Open(site.URL)
+		fetch(pages[roundTrip]) // the first one also grows the heaps
+	}
+	for b.Loop() {
+		for roundTrip, page := range pages {
+			took[roundTrip] = append(took[roundTrip], fetch(page))
+		}
+	}
+	for roundTrip, times := range took {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds(), fmt.Sprintf("s-at-%dms", roundTrip.Milliseconds()))
 	}
 }

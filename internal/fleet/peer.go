@@ -76,8 +76,8 @@ func (f *Fleet) newPeer(address netip.AddrPort, entry string) *Peer {
 			MinConnectTimeout: patience,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
-		grpc.WithStaticStreamWindowSize(link.Window),
-		grpc.WithStaticConnWindowSize(16*link.Window),
+		grpc.WithStaticStreamWindowSize(link.StreamWindow),
+		grpc.WithStaticConnWindowSize(link.ConnectionWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)), // the limit is the caller's to set
 	)
 	return p

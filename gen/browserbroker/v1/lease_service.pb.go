@@ -1039,8 +1039,8 @@ type Frame struct {
 	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// The message goes on in the next frame.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
-	// How many bytes the sender has received. The other side may forget them. A sender stops 4 MiB ahead of it, so
-	// acknowledge at least every 1 MiB. Data that comes twice after a resume is skipped by its offset.
+	// How many bytes the sender has received. The other side may forget them. A sender stops 4 MiB ahead of it, or
+	// 16 MiB on Link, so acknowledge at least every 1 MiB. Data that comes twice after a resume is skipped by its offset.
 	Ack uint64 `protobuf:"varint,4,opt,name=ack,proto3" json:"ack,omitempty"`
 	// Set on the last frame of a direction. The other side answers with an end of its own.
 	End           *ConnectionEnd `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`

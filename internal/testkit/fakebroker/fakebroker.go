@@ -194,7 +194,7 @@ func (b *Broker) Devtools(stream v1.LeaseService_DevtoolsServer) error {
 	if err != nil {
 		return err
 	}
-	return b.hub.Serve(stream.Context(), link.DevtoolsFrames(stream), first.GetOpen(), func() (link.Upstream, error) {
+	return b.hub.Serve(stream.Context(), link.DevtoolsFrames(stream), first.GetOpen(), link.DevtoolsWindow, func() (link.Upstream, error) {
 		l, err := b.find(first.GetOpen().GetLease().GetId())
 		if err != nil {
 			return link.Upstream{}, err

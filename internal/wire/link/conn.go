@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// Window is how many bytes a side sends ahead of the other's acknowledgement.
-	Window = 4 << 20
+	// DevtoolsWindow is how many bytes a side of a Devtools stream sends ahead of the other's acknowledgement.
+	DevtoolsWindow = 4 << 20
+	// Window is that of a Link stream, which carries bulk data. It fills 400 MB/s at a round trip of 40 ms.
+	Window = 16 << 20
 	// ackEvery is how many bytes earn an acknowledgement of their own, when no data goes the other way.
 	ackEvery = 128 << 10
 	// chunkBytes makes a frame fit gRPC's 32 KiB buffers. The next size is 1 MiB.
@@ -55,8 +57,11 @@ type Conn struct {
 }
 
 // NewConn returns an end that accepts messages of up to maxMessage bytes, or of any size if that is 0.
-func NewConn(maxMessage int) *Conn {
-	return &Conn{in: inbox{limit: maxMessage}, canSend: newSignal(), canRecv: newSignal(), ended: make(chan struct{})}
+func NewConn(window uint64, maxMessage int) *Conn {
+	return &Conn{
+		in: inbox{window: window, limit: maxMessage}, out: outbox{window: window},
+		canSend: newSignal(), canRecv: newSignal(), ended: make(chan struct{}),
+	}
 }
 
 // Send queues one message. It blocks while a window of earlier ones is unacknowledged.

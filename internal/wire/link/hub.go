@@ -54,8 +54,8 @@ type Hub struct {
 type key struct{ lease, secret, connection string }
 
 // Serve runs a stream whose first message was open. It calls connect only if the connection is new.
-func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, connect func() (Upstream, error)) error {
-	r, isNew, err := h.find(open)
+func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, window uint64, connect func() (Upstream, error)) error {
+	r, isNew, err := h.find(open, window)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, connect func(
 	return r.serve(ctx, stream, open.GetReceived())
 }
 
-func (h *Hub) find(open Open) (r *relay, isNew bool, err error) {
+func (h *Hub) find(open Open, window uint64) (r *relay, isNew bool, err error) {
 	k := key{open.GetLease().GetId(), open.GetLease().GetSecret(), open.GetConnectionId()}
 	if k.connection == "" || len(k.connection) > maxConnectionID {
 		return nil, false, fmt.Errorf("%w: connection_id must have 1 to %d bytes", ErrProtocol, maxConnectionID)
@@ -85,7 +85,7 @@ func (h *Hub) find(open Open) (r *relay, isNew bool, err error) {
 	if h.relays == nil {
 		h.relays = map[key]*relay{}
 	}
-	h.relays[k] = newRelay(k)
+	h.relays[k] = newRelay(k, window)
 	h.running.Add(1)
 	return h.relays[k], true, nil
 }

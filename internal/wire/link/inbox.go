@@ -12,6 +12,7 @@ import (
 // back its acknowledgement. That stops the sender, yet leaves the stream open for the other direction's
 // acknowledgements. Offsets run told <= ack <= received.
 type inbox struct {
+	window     uint64
 	limit      int      // the largest message, or 0
 	parts      [][]byte // of a message that has not ended
 	partBytes  int
@@ -94,7 +95,7 @@ func (in *inbox) discard() {
 }
 
 func (in *inbox) advance() {
-	if in.unread < Window {
+	if uint64(in.unread) < in.window {
 		in.ack = in.received
 	}
 }
@@ -102,4 +103,4 @@ func (in *inbox) advance() {
 func (in *inbox) ackDue() bool { return in.ack-in.told >= ackEvery }
 
 // overrun reports that the sender ignores the window, so that only not reading its stream will stop it.
-func (in *inbox) overrun() bool { return in.received-in.ack > Window+maxFrameBytes }
+func (in *inbox) overrun() bool { return in.received-in.ack > in.window+maxFrameBytes }

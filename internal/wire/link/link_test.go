@@ -99,7 +99,7 @@ func (r *rig) serve(w *wire, received uint64) <-chan error {
 	open := &v1.DevtoolsOpen{Lease: &v1.LeaseKey{Id: "a", Secret: "s"}, ConnectionId: "c", Received: received}
 	go func() {
 		defer w.cutBroker()
-		result <- r.hub.Serve(brokerEnd{w: w}.Context(), DevtoolsFrames(brokerEnd{w: w}), open, func() (Upstream, error) {
+		result <- r.hub.Serve(brokerEnd{w: w}.Context(), DevtoolsFrames(brokerEnd{w: w}), open, DevtoolsWindow, func() (Upstream, error) {
 			r.connects++
 			ending := func(err error) *v1.ConnectionEnd { return &v1.ConnectionEnd{Message: err.Error()} }
 			return Upstream{Serve: Pump(r.echo, ending), TTL: ttl, Ended: r.ended}, nil
@@ -110,7 +110,7 @@ func (r *rig) serve(w *wire, received uint64) <-chan error {
 
 // connect gives a new worker's end a stream that never breaks.
 func (r *rig) connect(t *testing.T) *Conn {
-	conn, w := NewConn(0), newWire(1<<30, 1<<30)
+	conn, w := NewConn(DevtoolsWindow, 0), newWire(1<<30, 1<<30)
 	t.Cleanup(w.cutWorker)
 	r.serve(w, 0)
 	go conn.Run(t.Context(), w, 0) //nolint:errcheck // the tests look at conn
@@ -144,7 +144,7 @@ func randomMessages(random *rand.Rand) [][]byte {
 	for i := range messages {
 		size := []int{1, 100, chunkBytes, chunkBytes + 1, 2 * chunkBytes, 1 + random.IntN(ackEvery)}[random.IntN(6)]
 		if random.IntN(120) == 0 {
-			size = Window + random.IntN(Window/2)
+			size = DevtoolsWindow + random.IntN(DevtoolsWindow/2)
 		}
 		messages[i] = bytes.Repeat(fmt.Appendf(nil, "%07d", random.IntN(1e7)), size/7+1)[:size]
 	}
@@ -161,7 +161,7 @@ func TestNothingIsLostRepeatedOrReorderedAcrossCuts(t *testing.T) {
 
 func runHistory(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	r, conn, messages := newRig(t), NewConn(0), randomMessages(random)
+	r, conn, messages := newRig(t), NewConn(DevtoolsWindow, 0), randomMessages(random)
 	var running sync.WaitGroup
 	running.Go(func() { r.keepCutting(conn, rand.New(rand.NewPCG(seed, 1))) })
 	for _, message := range messages {
@@ -214,7 +214,7 @@ func TestAWorkerThatDoesNotReadHoldsBackTheBroker(t *testing.T) {
 				break
 			}
 		}
-		if buffered := (taken - 1024) * len(message); buffered < Window || buffered > 2*Window+2*len(message) {
+		if buffered := (taken - 1024) * len(message); buffered < DevtoolsWindow || buffered > 2*DevtoolsWindow+2*len(message) {
 			t.Errorf("the link took %d bytes, want one to two windows", buffered)
 		}
 		for range taken {
@@ -227,8 +227,8 @@ func TestAWorkerThatDoesNotReadHoldsBackTheBroker(t *testing.T) {
 
 func TestCloseInterruptsABlockedSend(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
-		conn := NewConn(0)
-		_ = conn.Send(t.Context(), make([]byte, Window))
+		conn := NewConn(DevtoolsWindow, 0)
+		_ = conn.Send(t.Context(), make([]byte, DevtoolsWindow))
 		time.AfterFunc(time.Second, func() { _ = conn.Close() })
 		if err := conn.Send(t.Context(), []byte("x")); err == nil {
 			t.Error("Send went past a full window")
@@ -239,7 +239,7 @@ func TestCloseInterruptsABlockedSend(t *testing.T) {
 func TestSmallMessagesEarnNoAcknowledgementOfTheirOwn(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
 		const budget, trips = 1000, 50
-		r, conn, w := newRig(t), NewConn(0), newWire(budget, budget)
+		r, conn, w := newRig(t), NewConn(DevtoolsWindow, 0), newWire(budget, budget)
 		defer w.cutWorker()
 		r.serve(w, 0)
 		go conn.Run(t.Context(), w, 0) //nolint:errcheck // the test counts frames
@@ -309,10 +309,10 @@ func TestBadFramesEndTheConnection(t *testing.T) {
 
 func TestASenderThatIgnoresTheWindowIsNotRead(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
-		conn, w, data := NewConn(0), newWire(0, 0), make([]byte, maxFrameBytes)
+		conn, w, data := NewConn(DevtoolsWindow, 0), newWire(0, 0), make([]byte, maxFrameBytes)
 		defer w.cutWorker()
 		go conn.Run(t.Context(), w, 0) //nolint:errcheck // the test looks at the wire
-		for offset := 0; offset < 5*Window; offset += len(data) {
+		for offset := 0; offset < 5*DevtoolsWindow; offset += len(data) {
 			select {
 			case w.down <- &v1.Frame{Offset: uint64(offset), Data: data}:
 			case <-time.After(time.Second):

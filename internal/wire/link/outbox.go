@@ -9,6 +9,7 @@ import (
 // outbox is the replay buffer: the messages that the other side has not acknowledged. It holds a window and one
 // message at most, and copies nothing. Offsets run acked <= next <= total.
 type outbox struct {
+	window   uint64
 	messages []outgoing
 	current  int    // the index of the message that next is in
 	acked    uint64 // the other side has all before this
@@ -23,7 +24,7 @@ type outgoing struct {
 
 func (m outgoing) end() uint64 { return m.offset + uint64(len(m.data)) }
 
-func (o *outbox) hasRoom() bool { return o.total-o.acked < Window }
+func (o *outbox) hasRoom() bool { return o.total-o.acked < o.window }
 
 func (o *outbox) drained() bool { return o.next == o.total }
 
@@ -34,7 +35,7 @@ func (o *outbox) push(message []byte) {
 
 // frame returns the next chunk, or nil if there is none or the window is shut.
 func (o *outbox) frame() *v1.Frame {
-	if o.drained() || o.next-o.acked >= Window {
+	if o.drained() || o.next-o.acked >= o.window {
 		return nil
 	}
 	message := o.messages[o.current]
@@ -65,4 +66,6 @@ func (o *outbox) acknowledge(offset uint64) error {
 // rewind makes a new stream start at the first byte that may not have arrived.
 func (o *outbox) rewind() { o.next, o.current = o.acked, 0 }
 
-func (o *outbox) discard() { *o = outbox{acked: o.total, next: o.total, total: o.total} }
+func (o *outbox) discard() {
+	*o = outbox{window: o.window, acked: o.total, next: o.total, total: o.total}
+}

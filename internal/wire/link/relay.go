@@ -30,10 +30,10 @@ type relay struct {
 	settle  func()
 }
 
-func newRelay(k key) *relay {
+func newRelay(k key, window uint64) *relay {
 	r := &relay{
 		key:     k,
-		conn:    NewConn(devtools.MaxCommandBytes),
+		conn:    NewConn(window, devtools.MaxCommandBytes),
 		started: make(chan struct{}),
 		changed: newSignal(),
 		settled: make(chan struct{}),

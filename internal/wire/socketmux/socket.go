@@ -33,7 +33,7 @@ type Socket struct {
 	inbox         bytes.Buffer
 	owed          int       // bytes that were read, and not yet given back as credit
 	window        int       // for what it receives
-	lapBegan      time.Time // of the window's worth that is being read
+	lapBegan      time.Time // when the first came of the window's worth that is being read
 	lapBytes      int
 	peerMaxCredit int
 	credit        int
@@ -70,6 +70,9 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 	case *pb.SocketFrame_Data:
 		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > s.window {
 			return errors.New("data beyond its credit or its finish")
+		}
+		if s.lapBegan.IsZero() {
+			s.lapBegan = time.Now()
 		}
 		s.inbox.Write(step.Data)
 		signal(s.readable)
@@ -137,30 +140,31 @@ func (s *Socket) take(p []byte) (n, credit int, finished bool) {
 	n, _ = s.inbox.Read(p)
 	s.owed += n
 	gained := s.grow(n)
-	if s.owed >= Window/4 || gained > 0 {
+	if s.owed >= max(Window/4, s.window/32) || gained > 0 {
 		credit, s.owed = s.owed+gained, 0
 	}
 	return n, credit, s.gotFinish
 }
 
-// grow counts bytes that were read, and doubles the window if that is what held them back.
+// grow counts bytes that were read. After each window's worth, it makes the window what would pass within growWithin.
 func (s *Socket) grow(read int) (gained int) {
-	if s.lapBytes == 0 {
-		s.lapBegan = time.Now()
-	}
 	s.lapBytes += read
 	if s.lapBytes < s.window {
 		return 0
 	}
-	s.lapBytes = 0
-	gained = min(2*s.window, maxWindow, s.peerMaxCredit) - s.window
-	if gained <= 0 || time.Since(s.lapBegan) > growWithin || s.ctx.Err() != nil {
+	lap := max(time.Since(s.lapBegan), time.Millisecond)
+	s.lapBytes, s.lapBegan = 0, time.Time{}
+	if s.inbox.Len() > 0 {
+		s.lapBegan = time.Now()
+	}
+	wanted := min(s.window*int(growWithin/lap), maxWindow, s.peerMaxCredit)
+	if wanted <= s.window || s.ctx.Err() != nil {
 		return 0
 	}
-	if s.mux.grown.Add(int64(gained)) > maxGrowth {
-		s.mux.grown.Add(-int64(gained))
-		return 0
-	}
+	gained = wanted - s.window
+	excess := int(min(max(s.mux.grown.Add(int64(gained))-maxGrowth, 0), int64(gained)))
+	s.mux.grown.Add(-int64(excess))
+	gained -= excess
 	s.grown.Add(int64(gained))
 	s.window += gained
 	return gained

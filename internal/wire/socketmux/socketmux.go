@@ -18,6 +18,7 @@ import (
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 const (
@@ -25,12 +26,12 @@ const (
 	MaxSockets = 512
 	// Window is how many bytes may be on their way in one direction of a new socket.
 	Window = 256 << 10
-	// maxWindow fills a link of 100 MB/s at a round trip of 40 ms.
-	maxWindow = 4 << 20
+	// maxWindow is that of the link below.
+	maxWindow = link.Window
 	// maxGrowth is what the windows of a stream's sockets may have gained together.
 	maxGrowth = 64 << 20
-	// growWithin is how soon a window's worth must pass for it to double. A slow link or reader takes longer, and there
-	// a larger window would only make CDP and heartbeats wait behind data.
+	// growWithin is how long a window's worth may take to pass. On a slow link or for a slow reader, a larger one would only
+	// make CDP and heartbeats wait behind data.
 	growWithin = 250 * time.Millisecond
 
 	maxFrame = 31 << 10 // with its envelope it fits one frame of a link
