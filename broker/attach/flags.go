@@ -49,6 +49,10 @@ var baseFlags = []string{
 	"--disable-features=WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
 }
 
+// collectSooner is for a browser whose renderers are recycled, in which V8 would keep the garbage of dozens of tests. This takes a third off
+// their memory. Its --memory-saver-mode would take more, but makes a page that builds a large heap three times slower.
+const collectSooner = "--js-flags=--initial-old-space-size=4,--heap-growing-percent=50"
+
 // listFlags hold lists, of which Chrome would keep only the last. Each maps to the flag that undoes it, if any.
 var listFlags = map[string]string{
 	"--enable-features":        "--disable-features",

@@ -47,6 +47,8 @@ type Spec struct {
 	MustConfine bool
 	// Home, if set, is a folder that the browser may use, and whose Profile is its user data folder.
 	Home string
+	// Exclusive says that it serves one lease, which may measure it.
+	Exclusive bool
 	// Last are the broker's own flags for this browser, which win over all others.
 	Last []string
 }
@@ -202,6 +204,9 @@ func (l *Launcher) commandLine(profile string) []string {
 	base, flags := baseFlags, l.spec.Flags
 	if flags == nil {
 		flags = launchflags.Default
+	}
+	if l.builds[l.spec.Build].Shell && !l.spec.Exclusive {
+		base = append(slices.Clone(base), collectSooner)
 	}
 	if l.spec.Home != "" {
 		profile = l.spec.Profile()

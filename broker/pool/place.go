@@ -186,7 +186,9 @@ func (p *Pool) launchFor(request Request) *member {
 		p.freeStanding(request)
 		return nil
 	}
-	source := p.Launch(request.Launch)
+	spec := request.Launch
+	spec.Exclusive = request.Options.Exclusive
+	source := p.Launch(spec)
 	if request.furnished != nil {
 		source = afterFurnishing{source, request.furnished}
 	}
