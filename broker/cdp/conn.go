@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,8 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
+
+const hugeMessage = 32 << 20
 
 // Handler receives a reply or an event. Handlers run one at a time, in the browser's order, with the connection's
 // Locker held. They must not block, since every user of the browser waits for them.
@@ -235,6 +238,9 @@ func (c *Conn) read() error {
 			return err
 		}
 		c.heard.Store(int64(time.Since(c.born)))
+		if len(data) > hugeMessage {
+			debug.FreeOSMemory() // the pieces that it came in, before its copy for the client is made
+		}
 		message, err := envelope.ParseMessage(data)
 		if err != nil {
 			return fmt.Errorf("reading from the browser: %w", err)
