@@ -24,7 +24,7 @@ type bench struct {
 	workers             []int
 	pages               []string
 	only                []string
-	rounds              int
+	rounds, tests       int
 	brokerFlags         []string
 	bin, against, chart string
 
@@ -42,6 +42,7 @@ func main() {
 	pflag.StringSliceVar(&b.pages, "pages", []string{"app", "form", "modules"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
 	pflag.IntVar(&b.rounds, "rounds", 4, "how often each contender takes its turn")
+	pflag.IntVar(&b.tests, "tests", 8, "how many tests each worker runs in a turn")
 	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
 	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
 	pflag.StringVar(&b.against, "against", "", "a folder with another build of them, to be the contender \"other\"")
