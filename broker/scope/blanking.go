@@ -22,17 +22,7 @@ type blanking struct {
 }
 
 // isOver and await may be called on nil.
-func (b *blanking) isOver() bool {
-	if b == nil {
-		return true
-	}
-	select {
-	case <-b.done:
-		return true
-	default:
-		return false
-	}
-}
+func (b *blanking) isOver() bool { return b == nil || wait.IsOver(b.done) }
 
 func (b *blanking) await(ctx context.Context) error {
 	if b == nil {
@@ -109,7 +99,9 @@ func (s *Scope) blank(page *target, parked bool) *blanking {
 			}
 		}
 		leave()
-		if err := wiper.Blank(ctx, traces); err != nil || !parked {
+		sized, err := wiper.Blank(ctx, traces)
+		page.sized.Store(sized)
+		if err != nil || !parked {
 			return err
 		}
 		return wiper.Verify(ctx)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -129,6 +130,9 @@ func (c *Command) viaBrowser() {
 
 func (c *Command) run() {
 	rules, err := c.scope.rulesFor(c)
+	if t := c.session.target; err == nil && t != nil && t.sized.Load() != nil && wipe.MaySeeSize(c.Method, c.request.Params) {
+		err = t.sizeBack(c.Context())
+	}
 	if err == nil && len(rules) > 0 {
 		err = c.apply(rules)
 	}

@@ -23,9 +23,10 @@ type target struct {
 
 	outlivesContext bool // a client's hidden page
 
-	plain  bool                       // it was opened blank, with nothing else asked for
-	wiper  atomic.Pointer[ownSession] // once it has been made blank again
-	worlds []string                   // the isolated ones that clients have made in it
+	plain  bool                        // it was opened blank, with nothing else asked for
+	wiper  atomic.Pointer[ownSession]  // once it has been made blank again
+	sized  atomic.Pointer[wipe.Window] // while that has the size that an earlier client gave it
+	worlds []string                    // the isolated ones that clients have made in it
 
 	starting
 	attaching int // sessions that the broker has asked for

@@ -1,10 +1,12 @@
 package scope
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // getWindowForTarget notes the window: ids are easy to guess, and this is the only honest way to learn one.
@@ -18,7 +20,12 @@ func getWindowForTarget(c *Command) error {
 		c.scope.withLock(func() { t = c.named.page() })
 	}
 	c.Params.Delete("targetId")
-	note := func(result *envelope.Object) { t.window = result.Number("windowId") }
+	note := func(result *envelope.Object) {
+		t.window = result.Number("windowId")
+		if t.sized.Load() != nil {
+			result.Set("bounds", t.browser.pristine.Load().Bounds)
+		}
+	}
 	if t == c.session.target {
 		if t != nil {
 			c.OnResult(note)
@@ -37,20 +44,39 @@ func getWindowForTarget(c *Command) error {
 	case err != nil:
 		return err
 	}
-	c.scope.withLock(func() { note(envelope.ParseObject(result)) })
-	return c.answer(result)
+	window := envelope.ParseObject(result)
+	c.scope.withLock(func() { note(window) })
+	return c.answer(json.RawMessage(window.Bytes()))
 }
 
 // ownWindow is the rule for a command with a windowId.
 func ownWindow(c *Command) error {
-	id := c.Params.Number("windowId")
-	return c.locked(func() error {
+	id, bounds := c.Params.Number("windowId"), c.Params.Object("bounds")
+	var page *target
+	err := c.locked(func() error {
 		for _, t := range c.scope.ownTargets() {
 			if t.window == id && id != 0 {
-				c.ContextID = t.Context
+				page, c.ContextID = t.page(), t.Context
 				return nil
 			}
 		}
 		return refusal("Browser window not found")
 	})
+	if err != nil {
+		return err
+	}
+	if c.Method == "Browser.setWindowBounds" && len(bounds.Keys()) == 2 && bounds.Number("width") > 0 && bounds.Number("height") > 0 {
+		page.sized.Store(nil)
+	}
+	return page.sizeBack(c.Context())
+}
+
+// sizeBack gives a recycled page the window of a new one, unless it has had that or a size of its client's. It takes the lock.
+func (t *target) sizeBack(ctx context.Context) error {
+	window := t.sized.Load()
+	if window == nil {
+		return nil
+	}
+	defer t.sized.Store(nil)
+	return t.withWiper(ctx, wipeDeadline, func(ctx context.Context, wiper wipe.Page) error { return wiper.SizeBack(ctx, *window) })
 }

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -57,13 +58,20 @@ func (t *target) world(name string) string {
 	for key, params := range t.unseenWorlds {
 		if key.world == upstream {
 			delete(t.unseenWorlds, key)
-			key.session.event(envelope.Message{Method: contextCreated, Params: params})
+			event := envelope.ParseObject(params)
+			created := event.Object("context")
+			created.Set("origin", cmp.Or(t.visits.Origin, opaqueOrigin)) // the world still had that of its last client's document
+			event.Set("context", created)
+			key.session.event(envelope.Message{Method: contextCreated, Params: event.Bytes()})
 		}
 	}
 	return upstream
 }
 
-const contextCreated = "Runtime.executionContextCreated"
+const (
+	contextCreated = "Runtime.executionContextCreated"
+	opaqueOrigin   = "://"
+)
 
 // unseenWorld is the key of an event that waits until a client asks for a world.
 type unseenWorld struct {

@@ -38,14 +38,14 @@ func TestEachRowOfTheTable(t *testing.T) {
 			}
 		})
 	}
-	// A window's new size may not have reached its page yet, which only costs a new context.
+	// A new size may not have reached its page yet, which only costs a new context.
 	if failed := closed(t, b, string(wipe.Check)); failed > closed(t, b, "recycled")/10 {
 		t.Errorf("%v contexts failed their check", failed)
 	}
 }
 
 // used returns a context that has been closed and wiped.
-func used(t *testing.T, b *h.Broker, cdp *h.CDP, url string) (contextID string, page h.Page) {
+func used(t *testing.T, b *h.Broker, cdp *h.CDP, url string, use func(h.Page)) (contextID string, page h.Page) {
 	t.Helper()
 	h.Until(t, "a recycled context", func() bool {
 		before, all := closed(t, b, "recycled"), b.Metric(t, "contexts_closed_total")
@@ -53,6 +53,7 @@ func used(t *testing.T, b *h.Broker, cdp *h.CDP, url string) (contextID string, 
 		page = cdp.OpenIn(contextID, "about:blank")
 		page.Call("Page.navigate", h.P{"url": url})
 		page.AwaitLoad(url)
+		use(page)
 		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": contextID})
 		h.Until(t, "the wipe", func() bool { return b.Metric(t, "contexts_closed_total") > all })
 		return closed(t, b, "recycled") > before
@@ -63,7 +64,7 @@ func used(t *testing.T, b *h.Broker, cdp *h.CDP, url string) (contextID string, 
 func TestTheIdsOfAClosedContextFindNothing(t *testing.T) {
 	b, site := h.StartBroker(t), h.NewSite(t, nil)
 	cdp := b.Connect(t)
-	oldContext, oldPage := used(t, b, cdp, site.URL+"/")
+	oldContext, oldPage := used(t, b, cdp, site.URL+"/", func(h.Page) {})
 	h.Equal(t, "the contexts meanwhile", len(cdp.Contexts()), 0)
 	h.Equal(t, "the pages meanwhile", len(cdp.Pages()), 0)
 
@@ -76,11 +77,57 @@ func TestTheIdsOfAClosedContextFindNothing(t *testing.T) {
 	h.Equal(t, "the page's context", page.Context(), next)
 }
 
+func TestNoWayOfAskingShowsTheLastWindow(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	window := func(page h.Page) int { return page.Call("Browser.getWindowForTarget", nil).Get("windowId").Int() }
+	const size = "[innerWidth, innerHeight, outerWidth, outerHeight].join()"
+	for name, ask := range map[string]func(h.Page) string{
+		"a script": func(page h.Page) string { return page.Eval(size) },
+		"its layout": func(page h.Page) string {
+			return page.Call("Page.getLayoutMetrics", nil).Get("cssLayoutViewport").JSON("", "")
+		},
+		"its session": func(page h.Page) string {
+			return page.Call("Browser.getWindowForTarget", nil).Get("bounds").JSON("", "")
+		},
+		"its id": func(page h.Page) string {
+			return cdp.Call("Browser.getWindowForTarget", h.P{"targetId": page.TargetID}).Get("bounds").JSON("", "")
+		},
+		"its window": func(page h.Page) string {
+			return cdp.Call("Browser.getWindowBounds", h.P{"windowId": window(page)}).Get("bounds").JSON("", "")
+		},
+		"a change of one side": func(page h.Page) string {
+			cdp.Call("Browser.setWindowBounds", h.P{"windowId": window(page), "bounds": h.P{"width": 900}})
+			return cdp.Call("Browser.getWindowBounds", h.P{"windowId": window(page)}).Get("bounds").JSON("", "")
+		},
+	} {
+		used(t, b, cdp, site.URL+"/", func(page h.Page) {
+			cdp.Call("Browser.setWindowBounds", h.P{"windowId": window(page), "bounds": h.P{"width": 1111, "height": 555}})
+			h.UntilEqual(t, "the size", func() string { return page.Eval(size) }, "1111,555,1111,555")
+		})
+		recycled := ask(cdp.OpenIn(cdp.NewContext(), "about:blank"))
+		h.Equal(t, "the answer of "+name, recycled, ask(cdp.OpenIn(cdp.NewContext(), "about:blank")))
+	}
+}
+
+func TestAWorldDoesNotShowTheLastOrigin(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	origin := func(page h.Page) string {
+		page.Call("Runtime.enable", nil)
+		page.Call("Page.createIsolatedWorld", h.P{"frameId": page.TargetID, "worldName": "utility", "grantUniveralAccess": true})
+		return cdp.AwaitEvent("Runtime.executionContextCreated", "utility", page.TargetID).Params.Get("context.origin").Str()
+	}
+	used(t, b, cdp, site.URL+"/", func(page h.Page) { origin(page) })
+	recycled := origin(cdp.OpenIn(cdp.NewContext(), "about:blank"))
+	h.Equal(t, "the world's origin", recycled, origin(cdp.OpenIn(cdp.NewContext(), "about:blank")))
+}
+
 func TestARecycledContextGoesWithItsLease(t *testing.T) {
 	b, site := h.StartBroker(t, "--warm-contexts", "0"), h.NewSite(t, nil)
 	renderers := func() int { return b.Descendants().With("--type=renderer") }
 	hold := b.Lease(t, nil)
-	used(t, b, hold.Connect(), site.URL+"/")
+	used(t, b, hold.Connect(), site.URL+"/", func(h.Page) {})
 	h.UntilEqual(t, "the renderers while it waits", renderers, 1)
 	hold.Release()
 	h.UntilEqual(t, "the renderers after the release", renderers, 0)

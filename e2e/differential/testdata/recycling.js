@@ -125,6 +125,17 @@ const cases = {
     locale: 'de-CH', timezoneId: 'Asia/Tokyo', colorScheme: 'dark', reducedMotion: 'reduce', forcedColors: 'active', userAgent: 'x', bypassCSP: true,
     viewport: { width: 500, height: 900 }, javaScriptEnabled: false, geolocation: { latitude: 1, longitude: 2 },
   }, page => look(page)),
+  // A context without a viewport, whose client does not size the window, after one whose client did.
+  async window(page) {
+    const other = await page.context().browser().newContext({ viewport: { width: 640, height: 480 } });
+    await (await other.newPage()).goto(site);
+    await other.close();
+    const unsized = await page.context().browser().newContext({ viewport: null });
+    const seen = await (await unsized.newPage()).evaluate('[innerWidth, innerHeight, outerWidth, outerHeight]');
+    await unsized.close();
+    await page.setViewportSize({ width: 700, height: 500 });
+    return seen;
+  },
   devices: withOptions(devices['Pixel 7'], async page => {
     await page.tap('button');
     return look(page);

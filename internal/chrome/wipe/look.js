@@ -1,8 +1,8 @@
-// All that a blank page can tell of its settings and its past.
+// All that a blank page can tell of its settings and its past, apart from its size.
 JSON.stringify([
   location.href, origin, name, history.length, !!opener, document.referrer, document.visibilityState,
   document.documentElement.outerHTML, Object.keys(globalThis).length, isSecureContext, crossOriginIsolated,
-  innerWidth, innerHeight, outerWidth, outerHeight, screenX, screenY, devicePixelRatio, visualViewport?.scale,
+  screenX, screenY, devicePixelRatio, visualViewport?.scale,
   screen.width, screen.height, screen.orientation.type,
   navigator.onLine, navigator.userAgent, navigator.languages, navigator.platform, navigator.maxTouchPoints,
   navigator.userActivation.hasBeenActive, Intl.DateTimeFormat().resolvedOptions(), new Date(0).toString(),

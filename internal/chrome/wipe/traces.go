@@ -85,7 +85,6 @@ var webURL = regexp.MustCompile(`^($|https?:|data:|about:blank)`)
 type Traces struct {
 	reason           Reason
 	pressed, touched bool
-	resized          bool // a window
 	setFonts         bool // other than in a client's set-up of a page, which it does for each
 }
 
@@ -122,8 +121,6 @@ func (t *Traces) Note(method string, raw json.RawMessage) {
 		}
 	case "Input.dispatchTouchEvent":
 		t.touched = len(envelope.ParseObject(raw).Objects("touchPoints")) > 0
-	case "Browser.setWindowBounds", "Browser.setContentsSize":
-		t.resized = true
 	case "Page.setFontFamilies", "Runtime.runIfWaitingForDebugger":
 		t.setFonts = method == "Page.setFontFamilies"
 	case "Browser.grantPermissions", "Browser.setPermission":

@@ -52,6 +52,8 @@ type evaluated struct {
 	Result struct{ Value json.RawMessage }
 }
 
+func (e evaluated) text() string { return string(e.Result.Value) }
+
 func evaluate(expression string, into *evaluated) step {
 	return step{"Runtime.evaluate", cdp.Params{"expression": expression, "silent": true}, into}
 }
@@ -70,14 +72,14 @@ var forgetNodes = step{method: "DOM.disable", params: cdp.Params{}}
 
 // Pristine is how a browser's new page looks.
 type Pristine struct {
-	look   evaluated
-	Bounds json.RawMessage
+	Window
+	look, size evaluated
 }
 
 // Sample looks at a page that has never been used.
 func (p Page) Sample(ctx context.Context) (*Pristine, error) {
 	sample := &Pristine{}
-	return sample, p.all(ctx, evaluate(lookScript, &sample.look), step{"Browser.getWindowForTarget", cdp.Params{}, sample})
+	return sample, p.all(ctx, evaluate(lookScript, &sample.look), evaluate(sizeScript, &sample.size), sample.ask())
 }
 
 // LeavesUnheard reports whether the page has no script that would hear of its closing.
@@ -87,7 +89,7 @@ func (p Page) LeavesUnheard(ctx context.Context) bool {
 	var answer evaluated
 	ask := evaluate(unheard, &answer)
 	ask.params["includeCommandLineAPI"] = true
-	return p.all(ctx, ask) == nil && string(answer.Result.Value) == "true"
+	return p.all(ctx, ask) == nil && answer.text() == "true"
 }
 
 // Silence stops a page's scripts and requests. It comes before the client's sessions leave, which would let go of the requests
@@ -103,31 +105,37 @@ func (p Page) ClearSession(ctx context.Context, origin string) error {
 	return p.Call(ctx, "DOMStorage.clear", cdp.Params{"storageId": cdp.Params{"storageKey": origin + "/", "isLocalStorage": false}}, nil)
 }
 
-// Blank takes a silenced page back to where it began.
-func (p Page) Blank(ctx context.Context, traces Traces) error {
-	var window struct{ WindowID int }
-	navigate := step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}}
-	if err := p.all(ctx, step{"Browser.getWindowForTarget", cdp.Params{}, &window}, navigate); err != nil {
-		return err
+// Blank takes a silenced page back to where it began. If it returns a window, that still has its size, and needs SizeBack.
+func (p Page) Blank(ctx context.Context, traces Traces) (sized *Window, err error) {
+	var window Window
+	if err := p.all(ctx, window.ask(), step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}}); err != nil {
+		return nil, err
 	}
 	// That reply can come before the document takes over. These cannot.
 	var document numbered
-	if err := p.all(ctx, allowScripts(true), evaluate("name = ''", &evaluated{}), document.ask(), forgetNodes); err != nil {
-		return err
+	var size evaluated
+	if err := p.all(ctx, allowScripts(true), evaluate("name = '', "+sizeScript, &size), document.ask(), forgetNodes); err != nil {
+		return nil, err
 	}
 	if document.Root.NodeID != 1 {
-		return Frame
+		return nil, Frame
+	}
+	switch {
+	case window.Bounds == p.Like.Bounds && size.text() == p.Like.size.text():
+	case p.isOnlySized(window.Bounds, size):
+		sized = &window
+	default:
+		if err := p.SizeBack(ctx, window); err != nil {
+			return nil, err
+		}
 	}
 	reset := []step{{method: "Page.resetNavigationHistory", params: cdp.Params{}}}
-	if traces.resized {
-		reset = append(reset, step{method: "Browser.setWindowBounds", params: cdp.Params{"windowId": window.WindowID, "bounds": p.Like.Bounds}})
-	}
 	if traces.setFonts {
 		// Nothing else makes Chrome apply its own anew.
 		pixel := cdp.Params{"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
 		reset = append(reset, step{method: "Page.captureScreenshot", params: cdp.Params{"captureBeyondViewport": true, "clip": pixel}})
 	}
-	return p.all(ctx, reset...)
+	return sized, p.all(ctx, reset...)
 }
 
 // ClearContext wipes the context of a page that is blank, and is all that it has.
@@ -153,7 +161,7 @@ func (p Page) Verify(ctx context.Context) error {
 	if err := p.all(ctx, evaluate(lookScript, &look), step{"Runtime.getHeapUsage", cdp.Params{}, &heap}); err != nil {
 		return err
 	}
-	if got, want := string(look.Result.Value), string(p.Like.look.Result.Value); got != want || got == "" {
+	if got, want := look.text(), p.Like.look.text(); got != want || got == "" {
 		return fmt.Errorf("%w: the page shows %s, and a new one %s", Check, got, want)
 	}
 	if heap.TotalSize+heap.EmbedderHeapUsedSize+heap.BackingStorageSize > maxHeap {
