@@ -100,7 +100,10 @@ func (s *Scope) blank(page *target, parked bool) *blanking {
 		}
 		leave()
 		sized, err := wiper.Blank(ctx, traces)
-		page.sized.Store(sized)
+		page.owed.Store(nil)
+		if sized {
+			page.owed.Store(&wiper.Like.Bounds)
+		}
 		if err != nil || !parked {
 			return err
 		}

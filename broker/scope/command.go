@@ -130,8 +130,8 @@ func (c *Command) viaBrowser() {
 
 func (c *Command) run() {
 	rules, err := c.scope.rulesFor(c)
-	if t := c.session.target; err == nil && t != nil && t.sized.Load() != nil && wipe.MaySeeSize(c.Method, c.request.Params) {
-		err = t.sizeBack(c.Context())
+	if t := c.session.target; err == nil && t != nil && t.owed.Load() != nil && wipe.MaySeeSize(c.Method, c.request.Params) {
+		err = t.placeWindow(c.Context())
 	}
 	if err == nil && len(rules) > 0 {
 		err = c.apply(rules)

@@ -106,7 +106,7 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 		return
 	}
 	page := t.page()
-	page.plain = asksForBlankPage(c.Params) && url == ""
+	page.plain = c.asksForBlankPage() && url == ""
 	if c.Params.Bool("hidden") {
 		// Chrome ends it with the session that made it, which upstream is the broker's.
 		page.outlivesContext = true

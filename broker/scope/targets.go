@@ -25,7 +25,7 @@ type target struct {
 
 	plain  bool                        // it was opened blank, with nothing else asked for
 	wiper  atomic.Pointer[ownSession]  // once it has been made blank again
-	sized  atomic.Pointer[wipe.Window] // while that has the size that an earlier client gave it
+	owed   atomic.Pointer[wipe.Bounds] // what its window must be before a client may see it, if it is not
 	worlds []string                    // the isolated ones that clients have made in it
 
 	starting

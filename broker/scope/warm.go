@@ -87,8 +87,11 @@ func (c *Command) takeWarmPage() *target {
 	}
 	page := in.warm
 	in.warm = nil
-	if b.targets[page.ID] == page && !page.crashed && asksForBlankPage(c.Params) {
+	if b.targets[page.ID] == page && !page.crashed && c.asksForBlankPage() {
 		page.hidden = false
+		if width, height := c.askedSize(); width > 0 {
+			page.owed.Store(new(b.pristine.Load().Bounds.Sized(width, height)))
+		}
 		if page.wiper.Load() != nil {
 			c.scope.rename(page.ID)
 			c.scope.rename(b.ledger.Twin(page.ID))
@@ -100,9 +103,23 @@ func (c *Command) takeWarmPage() *target {
 	return nil
 }
 
-func asksForBlankPage(params *envelope.Object) bool {
-	for _, key := range params.Keys() {
-		switch value := string(params.Raw(key)); key {
+// askedSize is the size of a createTarget, if a kept page can be given it.
+func (c *Command) askedSize() (width, height int) {
+	const least, most = 100, 10_000
+	b, size := c.scope.browser, envelope.Read[struct{ Width, Height int }](c.Params.Bytes())
+	if !b.recycles() || b.pristine.Load() == nil || min(size.Width, size.Height) < least || max(size.Width, size.Height) > most {
+		return 0, 0
+	}
+	return size.Width, size.Height
+}
+
+func (c *Command) asksForBlankPage() bool {
+	for _, key := range c.Params.Keys() {
+		switch value := string(c.Params.Raw(key)); key {
+		case "width", "height":
+			if width, _ := c.askedSize(); width == 0 {
+				return false
+			}
 		case "url":
 			if value != `"`+blankURL+`"` && value != `""` {
 				return false

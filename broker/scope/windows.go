@@ -22,8 +22,8 @@ func getWindowForTarget(c *Command) error {
 	c.Params.Delete("targetId")
 	note := func(result *envelope.Object) {
 		t.window = result.Number("windowId")
-		if t.sized.Load() != nil {
-			result.Set("bounds", t.browser.pristine.Load().Bounds)
+		if owed := t.owed.Load(); owed != nil {
+			result.Set("bounds", owed)
 		}
 	}
 	if t == c.session.target {
@@ -66,17 +66,17 @@ func ownWindow(c *Command) error {
 		return err
 	}
 	if c.Method == "Browser.setWindowBounds" && len(bounds.Keys()) == 2 && bounds.Number("width") > 0 && bounds.Number("height") > 0 {
-		page.sized.Store(nil)
+		page.owed.Store(nil)
 	}
-	return page.sizeBack(c.Context())
+	return page.placeWindow(c.Context())
 }
 
-// sizeBack gives a recycled page the window of a new one, unless it has had that or a size of its client's. It takes the lock.
-func (t *target) sizeBack(ctx context.Context) error {
-	window := t.sized.Load()
-	if window == nil {
+// placeWindow gives a kept page the window that it is owed, if any. It takes the lock.
+func (t *target) placeWindow(ctx context.Context) error {
+	owed := t.owed.Load()
+	if owed == nil {
 		return nil
 	}
-	defer t.sized.Store(nil)
-	return t.withWiper(ctx, wipeDeadline, func(ctx context.Context, wiper wipe.Page) error { return wiper.SizeBack(ctx, *window) })
+	defer t.owed.Store(nil)
+	return t.withWiper(ctx, wipeDeadline, func(ctx context.Context, wiper wipe.Page) error { return wiper.Place(ctx, *owed) })
 }

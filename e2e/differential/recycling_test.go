@@ -110,6 +110,30 @@ func TestNoWayOfAskingShowsTheLastWindow(t *testing.T) {
 	}
 }
 
+func TestAKeptPageTakesTheSizeThatIsAskedFor(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	for _, size := range [][2]int{{100, 100}, {1920, 1080}, {10_000, 333}} {
+		open := func(in string) string {
+			id := cdp.Call("Target.createTarget", h.P{"url": "about:blank", "browserContextId": in, "width": size[0], "height": size[1]})
+			page := cdp.Attach(id.Get("targetId").Str())
+			return page.Call("Browser.getWindowForTarget", nil).Get("bounds").JSON("", "") +
+				page.Eval("[innerWidth, innerHeight, outerWidth, outerHeight, screenX, screen.width, screen.height].join()")
+		}
+		used(t, b, cdp, site.URL+"/", func(h.Page) {})
+		in := cdp.NewContext()
+		kept := open(in)
+		h.Equal(t, "the window, against that of a second page", kept, open(in))
+	}
+}
+
+func TestALaunchWithAWindowSizeRecycles(t *testing.T) {
+	b := h.StartBroker(t)
+	cdp := b.Lease(t, &pb.LeaseOptions{LaunchFlags: []string{"--window-size=1000,700"}}).Connect()
+	used(t, b, cdp, h.NewSite(t, nil).URL+"/", func(h.Page) {})
+	h.Equal(t, "the next window", cdp.OpenIn(cdp.NewContext(), "about:blank").Eval("[outerWidth, innerHeight].join()"), "1000,700")
+}
+
 func TestAWorldDoesNotShowTheLastOrigin(t *testing.T) {
 	b, site := h.StartBroker(t), h.NewSite(t, nil)
 	cdp := b.Connect(t)

@@ -24,30 +24,38 @@ type Bounds struct {
 	State  string `json:"windowState"`
 }
 
-// Window is the reply to Browser.getWindowForTarget.
-type Window struct {
+// window is the reply to Browser.getWindowForTarget.
+type window struct {
 	WindowID int
 	Bounds   Bounds
 }
 
-func (w *Window) ask() step { return step{"Browser.getWindowForTarget", cdp.Params{}, w} }
+func (w *window) ask() step { return step{"Browser.getWindowForTarget", cdp.Params{}, w} }
 
 const sizeScript = "[innerWidth, innerHeight, outerWidth, outerHeight].join()"
 
-// isOnlySized reports whether a window differs from a new one in its size alone, and its page fills it.
-func (p Page) isOnlySized(window Bounds, page evaluated) bool {
-	sized := p.Like.Bounds
-	sized.Width, sized.Height = window.Width, window.Height
-	return window == sized && page.text() == fmt.Sprintf(`"%d,%d,%[1]d,%[2]d"`, window.Width, window.Height)
+// Sized is the same place with another size.
+func (b Bounds) Sized(width, height int) Bounds {
+	b.Width, b.Height = width, height
+	return b
 }
 
-// SizeBack makes the window that of a new page, and returns when the page has heard so.
-func (p Page) SizeBack(ctx context.Context, window Window) error {
-	err := p.Call(ctx, "Browser.setWindowBounds", cdp.Params{"windowId": window.WindowID, "bounds": p.Like.Bounds}, nil)
+// isFilledBy takes the result of sizeScript.
+func (b Bounds) isFilledBy(page evaluated) bool {
+	return page.text() == fmt.Sprintf(`"%d,%d,%[1]d,%[2]d"`, b.Width, b.Height)
+}
+
+// Place sets the window's bounds, and returns when the page has heard so.
+func (p Page) Place(ctx context.Context, bounds Bounds) error {
+	var now window
+	err := p.all(ctx, now.ask())
+	if err == nil {
+		err = p.Call(ctx, "Browser.setWindowBounds", cdp.Params{"windowId": now.WindowID, "bounds": bounds}, nil)
+	}
 	for err == nil {
 		var size evaluated
 		err = p.all(ctx, evaluate(sizeScript, &size))
-		if size.text() == p.Like.size.text() {
+		if bounds.isFilledBy(size) {
 			break
 		}
 		wait.For(ctx, time.Millisecond) // no event tells

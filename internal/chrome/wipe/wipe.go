@@ -72,14 +72,14 @@ var forgetNodes = step{method: "DOM.disable", params: cdp.Params{}}
 
 // Pristine is how a browser's new page looks.
 type Pristine struct {
-	Window
-	look, size evaluated
+	window
+	look evaluated
 }
 
 // Sample looks at a page that has never been used.
 func (p Page) Sample(ctx context.Context) (*Pristine, error) {
 	sample := &Pristine{}
-	return sample, p.all(ctx, evaluate(lookScript, &sample.look), evaluate(sizeScript, &sample.size), sample.ask())
+	return sample, p.all(ctx, evaluate(lookScript, &sample.look), sample.ask())
 }
 
 // LeavesUnheard reports whether the page has no script that would hear of its closing.
@@ -105,29 +105,25 @@ func (p Page) ClearSession(ctx context.Context, origin string) error {
 	return p.Call(ctx, "DOMStorage.clear", cdp.Params{"storageId": cdp.Params{"storageKey": origin + "/", "isLocalStorage": false}}, nil)
 }
 
-// Blank takes a silenced page back to where it began. If it returns a window, that still has its size, and needs SizeBack.
-func (p Page) Blank(ctx context.Context, traces Traces) (sized *Window, err error) {
-	var window Window
-	if err := p.all(ctx, window.ask(), step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}}); err != nil {
-		return nil, err
+// Blank takes a silenced page back to where it began. sized means that its window still needs Place.
+func (p Page) Blank(ctx context.Context, traces Traces) (sized bool, err error) {
+	var last window
+	if err := p.all(ctx, last.ask(), step{method: "Page.navigate", params: cdp.Params{"url": "about:blank"}}); err != nil {
+		return false, err
 	}
 	// That reply can come before the document takes over. These cannot.
 	var document numbered
 	var size evaluated
 	if err := p.all(ctx, allowScripts(true), evaluate("name = '', "+sizeScript, &size), document.ask(), forgetNodes); err != nil {
-		return nil, err
+		return false, err
 	}
 	if document.Root.NodeID != 1 {
-		return nil, Frame
+		return false, Frame
 	}
-	switch {
-	case window.Bounds == p.Like.Bounds && size.text() == p.Like.size.text():
-	case p.isOnlySized(window.Bounds, size):
-		sized = &window
-	default:
-		if err := p.SizeBack(ctx, window); err != nil {
-			return nil, err
-		}
+	if last.Bounds.isFilledBy(size) && last.Bounds == p.Like.Bounds.Sized(last.Bounds.Width, last.Bounds.Height) {
+		sized = last.Bounds != p.Like.Bounds
+	} else if err := p.Place(ctx, p.Like.Bounds); err != nil {
+		return false, err
 	}
 	reset := []step{{method: "Page.resetNavigationHistory", params: cdp.Params{}}}
 	if traces.setFonts {
