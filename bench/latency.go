@@ -99,7 +99,7 @@ func (b *bench) launches(broker *broker) error {
 	}
 	defer theirs.stop()
 	var slower float64
-	for i, flag := range []string{"--window-size=800,600", "--font-render-hinting=none", "--js-flags=--expose-gc"} {
+	for i, flag := range []string{"--window-size=1920,1080", "--font-render-hinting=none", "--js-flags=--expose-gc"} {
 		slower, err = compare(fmt.Sprintf("A launch on rung %d, with `%s`", i+1, flag), "a local launch", starts/2, rest,
 			firstScript(ours, "launch", flag), firstScript(theirs, "launch", flag))
 		if err != nil {
