@@ -55,7 +55,7 @@ func testPlaywright(t *testing.T, b *h.Broker, site h.Site) {
 
 	address, failedRequest := b.URL("/#/jobs/"+job.GetId()), "GET "+site.URL+"/broken: 502 Bad Gateway"
 	h.Contains(t, "the closing lines", run.Stderr(), "1 failed, 1 flaky, 1 passed, 1 skipped", `failed: cart › pays <b>[now](x)/../\x1b[2J (testdata/shop/shop.spec.js:14)`,
-		"flaky: wobbles", "Error: expect(received).toBe(expected)", failedRequest, address)
+		"flaky: wobbles", "Error: it still holds ***", "Error: expect(received).toBe(expected)", failedRequest, address)
 	h.Omits(t, "the closing lines", run.Stderr(), "\x1b", "logs in")
 	h.Contains(t, "the step summary", read(t, stepSummary), `pays \<b\>\[now\]\(x\)`, "502 Bad Gateway", "[Open the job](<"+address+">)")
 	h.Contains(t, "the job's table", b.Ctl(t, "job", job.GetId()).Succeeds(), "failed (1)", "logs in", failedRequest)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -29,7 +30,7 @@ const (
 type mark struct {
 	ID, Title, File, Outcome, Error string
 	Attempt                         int32
-	// Reported says that the runner sends the attempt on its job's stream, so the mark is only for the evidence.
+	// Reported says that the runner sends the attempt on its job's stream, so the mark is only for the evidence and the error.
 	Reported bool
 }
 
@@ -94,6 +95,11 @@ func (m *marks) hear(c *scope.Command) error {
 	m.recording.endTest(attempt, said.Error, c)
 	if !said.Reported {
 		m.report(attempt)
+	} else if attempt.GetError() != "" {
+		// Each of a worker's leases hears it, and later lines may quote what was typed in another.
+		brief := proto.CloneOf(attempt)
+		brief.Error, _, _ = strings.Cut(attempt.GetError(), "\n")
+		m.report(brief)
 	}
 	return nil
 }

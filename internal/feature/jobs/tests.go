@@ -72,7 +72,7 @@ func (t *tally) update() {
 	}
 }
 
-// add leaves out an attempt that has been reported before, as one is after a cut.
+// add takes an attempt once. One is reported again after a cut, and a failed one both by its runner and by its lease.
 func (t *tally) add(attempt *pb.TestAttempt) {
 	test := t.byID[attempt.GetTestId()]
 	if test == nil {
@@ -86,6 +86,8 @@ func (t *tally) add(attempt *pb.TestAttempt) {
 		return cmp.Compare(a.GetNumber(), b.GetNumber())
 	})
 	if known {
+		first := test.GetAttempts()[at]
+		first.Error, first.StartTime = cmp.Or(first.GetError(), attempt.GetError()), cmp.Or(first.GetStartTime(), attempt.GetStartTime())
 		return
 	}
 	attempts := slices.Insert(test.GetAttempts(), at, attempt)

@@ -17,7 +17,7 @@ test.describe('cart', () => {
     await page.fill('input', 's3cret-typed');
     if (!retry) await page.evaluate(() => console.log('left over: s3cret-of-the-first'));
     await page.evaluate(() => fetch('/broken').then(() => {}));
-    expect(await page.inputValue('input')).toBe('paid');
+    expect(await page.inputValue('input'), retry ? 'it still holds s3cret-typed' : undefined).toBe('paid');
   });
 });
 

@@ -1,6 +1,6 @@
 // What the reporter and the workers both say of an attempt.
 'use strict';
-const { relative, sep } = require('node:path');
+const { join, relative, sep } = require('node:path');
 const { stripVTControlCharacters } = require('node:util');
 
 /**
@@ -21,6 +21,13 @@ exports.nameOf = (runner, { id, project, titles, file, line }) => ({
   title: clip((project ? `[${project}] ` : '') + (titles.filter(Boolean).join(' › ') || '(no title)'), 1000),
   file: `${clip(relative(process.cwd(), file).replaceAll(sep, '/'), 1000)}:${line}`,
 });
+
+/**
+ * A worker leaves this file when it has given a failure to a lease, which can mask what was typed and then reports the error itself.
+ * @param {string} id as nameOf gives it
+ * @param {number} attempt
+ */
+exports.receiptOf = (id, attempt) => join(__dirname, `told-${id}-${attempt}`);
 
 /**
  * @param {string | undefined} status

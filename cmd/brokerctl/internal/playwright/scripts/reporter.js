@@ -1,8 +1,8 @@
 // Playwright Test loads this under `brokerctl run`, which reads the attempts from a file beside it.
 'use strict';
-const { appendFileSync } = require('node:fs');
+const { appendFileSync, existsSync } = require('node:fs');
 const { join } = require('node:path');
-const { errorOf, nameOf, outcomeOf } = require('./attempt.js');
+const { errorOf, nameOf, outcomeOf, receiptOf } = require('./attempt.js');
 
 /** @param {string} text */
 function append(text) {
@@ -33,10 +33,12 @@ module.exports = class {
     const [, project, , ...titles] = test.titlePath();
     const { id, title, file } = nameOf(process.pid, { id: test.id, project, titles, ...test.location });
     const outcome = outcomeOf(result.status, test.expectedStatus);
-    // Later lines may quote what was typed. They come from the worker, through a lease that can mask them.
-    const error = outcome === 'failed' ? errorOf(result.errors).split('\n')[0] : outcome ? '' : 'It was interrupted.';
+    const number = result.retry + 1;
+    let error = outcome ? '' : 'It was interrupted.';
+    // Later lines may quote what was typed into a browser that has gone.
+    if (outcome === 'failed' && !existsSync(receiptOf(id, number))) error = errorOf(result.errors).split('\n')[0];
     append(JSON.stringify({
-      testId: id, title, file, error, number: result.retry + 1, outcome: `TEST_OUTCOME_${outcome?.toUpperCase() ?? 'UNSPECIFIED'}`,
+      testId: id, title, file, error, number, outcome: `TEST_OUTCOME_${outcome?.toUpperCase() ?? 'UNSPECIFIED'}`,
       startTime: result.startTime, endTime: new Date(),
     }) + '\n');
   }

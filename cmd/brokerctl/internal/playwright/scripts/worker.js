@@ -3,7 +3,8 @@
 'use strict';
 const childProcess = require('node:child_process');
 const { subscribe } = require('node:diagnostics_channel');
-const { errorOf, nameOf, outcomeOf } = require('./attempt.js');
+const { writeFileSync } = require('node:fs');
+const { errorOf, nameOf, outcomeOf, receiptOf } = require('./attempt.js');
 
 /** @typedef {import('@playwright/test').TestInfo} TestInfo */
 
@@ -17,15 +18,18 @@ let current;
 /** @type {(() => TestInfo | null) | undefined} */
 let currentTestInfo;
 
+/** @param {TestInfo} info */
+function nameFor({ testId: id, project, titlePath, file, line }) {
+  return nameOf(process.ppid, { id, project: project.name, titles: titlePath.slice(1), file, line });
+}
+
 /**
  * @param {TestInfo} info
  * @param {string} outcome
  */
 function markOf(info, outcome) {
-  const { testId: id, project, titlePath, file, line } = info;
-  const name = nameOf(process.ppid, { id, project: project.name, titles: titlePath.slice(1), file, line });
   const error = outcome === 'failed' ? errorOf(info.errors) : '';
-  const brokerTest = { ...name, attempt: info.retry + 1, outcome, error, reported: true };
+  const brokerTest = { ...nameFor(info), attempt: info.retry + 1, outcome, error, reported: true };
   return JSON.stringify({ id: unanswered, method: 'Browser.getVersion', params: { brokerTest } });
 }
 
@@ -35,6 +39,12 @@ function say(outcome) {
   current.said = outcome;
   const mark = markOf(current.info, outcome);
   browsers.forEach(send => send(mark));
+  if (outcome !== 'failed' || !browsers.size) return;
+  try {
+    writeFileSync(receiptOf(nameFor(current.info).id, current.info.retry + 1), '');
+  } catch {
+    // A full disk, or a suite that outlives `run`, must not fail the tests.
+  }
 }
 
 /**
