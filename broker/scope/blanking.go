@@ -36,7 +36,7 @@ func (b *blanking) await(ctx context.Context) error {
 
 func followVisits(w *Watch) {
 	if w.Target.IsPage() {
-		w.Post("Page.enable", nil, nil)
+		w.EnablePage()
 		w.OnEvent(w.target.visits.Note)
 	}
 }

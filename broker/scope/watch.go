@@ -24,17 +24,26 @@ type Watch struct {
 	Target ownership.Info // as it was when the session began
 	Parent *Watch         // of a frame or a dedicated worker
 
-	scope    *Scope
-	target   *target
-	kept     bool // it is a pauser's session upstream, which ends with it
-	handlers []cdp.Handler
-	onEnd    []func()
+	scope     *Scope
+	target    *target
+	kept      bool // it is a pauser's session upstream, which ends with it
+	hearsPage bool
+	handlers  []cdp.Handler
+	onEnd     []func()
 
 	interceptions interceptions
 }
 
 // OnEvent adds a handler for the session's events. Call it from a watcher or a handler.
 func (w *Watch) OnEvent(handler cdp.Handler) { w.handlers = append(w.handlers, handler) }
+
+// EnablePage turns the Page domain on, which scripts for new documents need too. Call it from a watcher or a handler.
+func (w *Watch) EnablePage() {
+	if !w.hearsPage {
+		w.hearsPage = true
+		w.Post("Page.enable", nil, nil)
+	}
+}
 
 // OnEnd adds a function for the session's end. Call it from a watcher or a handler.
 func (w *Watch) OnEnd(f func()) { w.onEnd = append(w.onEnd, f) }

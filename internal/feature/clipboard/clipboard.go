@@ -67,7 +67,7 @@ func (c *clipboard) watch(w *scope.Watch) {
 			}
 		}
 	})
-	w.Post("Page.enable", nil, nil)
+	w.EnablePage()
 	bind()
 	c.install(w)
 }

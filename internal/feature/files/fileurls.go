@@ -78,7 +78,7 @@ func (f *fileURLs) watch(w *scope.Watch) {
 	w.Post("Fetch.enable", filePattern, nil) // it holds if Chrome refuses the sum, for a pattern of a client's
 	w.Intercept("files", filePattern)
 	if slices.Contains(f.lease.Options.LaunchFlags, launchflags.FileAccess) && f.lease.Browser.Launched() {
-		w.Post("Page.enable", nil, nil)
+		w.EnablePage()
 		w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": fileFetchScript}, nil)
 	}
 	w.OnEvent(func(m envelope.Message) {

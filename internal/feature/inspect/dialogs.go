@@ -60,7 +60,7 @@ func (d *desk) forgetDialog(pageID string, heardBy cdp.Session) {
 
 func (l *Lease) watchDialogs(w *scope.Watch) {
 	if w.Target.IsPage() {
-		w.Post("Page.enable", nil, nil)
+		w.EnablePage()
 		w.OnEvent(func(m envelope.Message) { l.desk.noteDialog(w.Target.ID, w.Session, m) })
 		w.OnEnd(func() { l.desk.forgetDialog(w.Target.ID, w.Session) })
 	}

@@ -133,7 +133,7 @@ func (u *usage) watch(w *scope.Watch) {
 		defer u.mu.Unlock()
 		delete(u.sites, w)
 	})
-	w.Post("Page.enable", nil, nil)
+	w.EnablePage()
 	w.Post("Page.getFrameTree", nil, func(reply envelope.Message) {
 		var result struct{ FrameTree frameTree }
 		if reply.Decode(&result) == nil {

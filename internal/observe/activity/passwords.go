@@ -40,9 +40,7 @@ func (p *passwords) watch(w *scope.Watch) {
 		}
 	})
 	w.Post("Runtime.addBinding", cdp.Params{"name": passwordBinding}, nil)
-	if !w.Target.IsPage() {
-		w.Post("Page.enable", nil, nil) // scripts need it, and a page has it
-	}
+	w.EnablePage()
 	w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": passwordScript, "runImmediately": true}, nil)
 }
 

@@ -117,7 +117,7 @@ func (r *Recorder) watch(w *scope.Watch) {
 	})
 
 	if from.page != nil {
-		w.Post("Page.enable", nil, nil)
+		w.EnablePage()
 	}
 	r.network.enable(w)
 	w.Post("Runtime.enable", nil, nil)
