@@ -81,6 +81,9 @@ func useChromedriver(t *testing.T, b *h.Broker, site string) {
 	d.call(http.MethodPost, d.find("#text")+"/value", h.P{"text": "typed"})
 	d.call(http.MethodPost, d.find("button")+"/click", h.P{})
 	h.Equal(t, "title", d.call(http.MethodGet, "/title", h.P{}).Str(), "typed")
+	const control, release = "\ue009", "\ue000"
+	d.call(http.MethodPost, d.find("#text")+"/value", h.P{"text": control + "acvv" + release})
+	h.Equal(t, "the field after a copy and two pastes", d.call(http.MethodGet, d.find("#text")+"/property/value", h.P{}).Str(), "typedtyped")
 	h.Equal(t, "window's width", d.call(http.MethodGet, "/window/rect", h.P{}).Get("width").Int(), 1000)
 	h.Equal(t, "the language of the preferences", d.call(http.MethodPost, "/execute/sync", h.P{"args": []string{}, "script": "return navigator.language"}).Str(), "de")
 	d.checkDownload()

@@ -3,6 +3,7 @@ package tunnel
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -30,5 +31,19 @@ func TestAWorkerDialsOnlyWhatItExposedOrNamed(t *testing.T) {
 		if _, err := w.dial(over, target); errors.Is(err, socketmux.ErrNotExposed) == allowed {
 			t.Errorf("%s: %v", address, err)
 		}
+	}
+}
+
+func TestAWorkerSaysOnceWhichNameOnlyItResolves(t *testing.T) {
+	var said []string
+	w, err := New(&v1.LeaseOptions{}, func(text string) { said = append(said, text) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, host := range []string{"localhost", "localhost", "no..name", "192.0.2.1"} { // none needs a name server
+		w.advise(t.Context(), hostpattern.Target{Host: host, Port: 80})
+	}
+	if len(said) != 1 || !strings.HasSuffix(said[0], "add --expose localhost") {
+		t.Errorf("it said %q", said)
 	}
 }

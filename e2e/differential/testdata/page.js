@@ -148,6 +148,13 @@ const network = {
     const second = await page.context().newPage();
     return [error, (await failed).failure(), await (await second.goto(other)).serverAddr()];
   },
+  async 'the addresses in a HAR file'(page) {
+    const path = `${disk}/network.har`;
+    const context = await page.context().browser().newContext({ recordHar: { path } });
+    await (await context.newPage()).goto(other);
+    await context.close();
+    return JSON.parse(fs.readFileSync(path, 'utf8')).log.entries.map(entry => [entry.request.url, entry.serverIPAddress, entry._serverPort]);
+  },
   async 'many WebSockets'(page) {
     await page.goto(site);
     return page.evaluate(async () => {
