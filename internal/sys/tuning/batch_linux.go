@@ -1,14 +1,9 @@
 package tuning
 
 import (
-	"time"
-
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
-
-// slice is how long a thread may keep its core. Kernels before 6.12 ignore it.
-const slice = 10 * time.Millisecond
 
 // ForThroughput gives this process, and all that it starts, the scheduling policy for batch work. A thread that sends a message
 // then finishes its work before the receiver takes its core, which saves a browser a seventh of its CPU on a busy host. Shares of
@@ -22,7 +17,7 @@ func ForThroughput() {
 			if err != nil || attributes.Policy != unix.SCHED_NORMAL {
 				continue
 			}
-			attributes.Policy, attributes.Runtime = unix.SCHED_BATCH, uint64(slice)
+			attributes.Policy, attributes.Runtime = unix.SCHED_BATCH, 0
 			_ = unix.SchedSetAttr(thread.PID, attributes, 0)
 		}
 	}
