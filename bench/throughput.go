@@ -79,7 +79,7 @@ func (b *bench) contest(group []way, workers int, all results) error {
 const settle = 500 * time.Millisecond
 
 func (b *bench) turn(c *contender, at cell, f *figures) error {
-	url, each := b.site+"/"+at.page, max(b.tests, 2*b.tests/at.workers)
+	url, each := b.site+"/"+at.page, max(b.tests, 16/at.workers)
 	// A suite's workers have started long ago, and have not stood idle while others took their turns.
 	if err := c.test(url, 1); err != nil {
 		return err
