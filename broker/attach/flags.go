@@ -49,9 +49,15 @@ var baseFlags = []string{
 	"--disable-features=WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
 }
 
-// collectSooner is for a browser whose renderers are recycled, in which V8 would keep the garbage of dozens of tests. This takes a third off
-// their memory. Its --memory-saver-mode would take more, but makes a page that builds a large heap three times slower.
-const collectSooner = "--js-flags=--initial-old-space-size=4,--heap-growing-percent=50"
+// forRecycling sets V8 up for a renderer that runs many short tests. It changes when work is done, and no result.
+var forRecycling = "--js-flags=" + strings.Join([]string{
+	// It would keep the garbage of dozens of tests. --memory-saver-mode frees more, but a page that builds a large heap takes three times as long.
+	"--initial-old-space-size=4", "--heap-growing-percent=50",
+	// A script that is parsed while it loads is parsed even if the last test has compiled it.
+	"--no-script-streaming",
+	// Optimised code goes with its document, so it pays only for what runs long. V8 would also optimise at once what it did the last time.
+	"--invocation-count-for-maglev=4000", "--invocation-count-for-turbofan=30000", "--no-profile-guided-optimization",
+}, ",")
 
 // listFlags hold lists, of which Chrome would keep only the last. Each maps to the flag that undoes it, if any.
 var listFlags = map[string]string{

@@ -206,7 +206,7 @@ func (l *Launcher) commandLine(profile string) []string {
 		flags = launchflags.Default
 	}
 	if l.builds[l.spec.Build].Shell && !l.spec.Exclusive {
-		base = append(slices.Clone(base), collectSooner)
+		base = append(slices.Clone(base), forRecycling)
 	}
 	if l.spec.Home != "" {
 		profile = l.spec.Profile()
