@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
@@ -17,6 +18,31 @@ func TestMergeFlags(t *testing.T) {
 	want := strings.Fields(`--x --load-extension=e --blink-settings=p=1,q=2 --disable-features=D,A --enable-features=C,B:k/v`)
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestV8Flags(t *testing.T) {
+	const asked = "--js-flags=--expose-gc"
+	for name, c := range map[string]struct {
+		shell bool
+		spec  Spec
+		want  string
+	}{
+		"a shared shell":          {true, Spec{}, forRecycling},
+		"a shell of one's own":    {true, Spec{Exclusive: true}, ""},
+		"full Chrome":             {false, Spec{}, ""},
+		"a launch that has flags": {true, Spec{Flags: []string{asked}}, asked},
+	} {
+		launcher := Launcher{builds: []builds.Build{{Shell: c.shell}}, spec: c.spec}
+		last := "" // is the one that Chrome reads
+		for _, flag := range launcher.commandLine("profile") {
+			if strings.HasPrefix(flag, "--js-flags=") {
+				last = flag
+			}
+		}
+		if last != c.want {
+			t.Errorf("%s gets %q, want %q", name, last, c.want)
+		}
 	}
 }
 

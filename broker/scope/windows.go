@@ -46,7 +46,7 @@ func getWindowForTarget(c *Command) error {
 	}
 	window := envelope.ParseObject(result)
 	c.scope.withLock(func() { note(window) })
-	return c.answer(json.RawMessage(window.Bytes()))
+	return c.answer(window.Bytes())
 }
 
 // ownWindow is the rule for a command with a windowId.
