@@ -1,10 +1,8 @@
 package pool
 
 import (
-	"context"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,11 +16,6 @@ const (
 	processesPerCore = 16
 	// worthWatching is how much CPU a renderer takes before its threads are read. Most tests are over by then.
 	worthWatching = 300 * time.Millisecond
-	// worthAsking is how much CPU a renderer takes before the broker finds out whose it is. That of smaller ones, and of
-	// the processes that leases share, is divided by the commands that the leases sent.
-	worthAsking = time.Second
-	// answerTime is how long a page may take to say which process it has.
-	answerTime = time.Second
 )
 
 // meter is a lease's account of CPU.
@@ -39,24 +32,17 @@ type books struct {
 	member    *member
 	total     time.Duration
 	renderers map[int]*renderer
-	answers   chan ownership // nil unless the pages are being asked
+	inquiry
 }
 
 // renderer is a process of one lease, as far as the broker knows it.
 type renderer struct {
 	hostinfo.Process
 	unbilled time.Duration
-	asked    bool
+	known    certainty
 	owners   []*placed // none for a worker's process, and several if more than one lease has a page that does not answer
 	demand   float64   // how many of its threads want a core, on average
 	throttle
-}
-
-// ownership is what a browser's pages have said of their processes.
-type ownership struct {
-	about  []*renderer
-	owners map[int]*placed
-	silent []*placed
 }
 
 // shareCPU measures each lease's CPU, and holds a lease to its share while others need theirs.
@@ -172,17 +158,9 @@ func (r *renderer) busy() bool { return r.demand > 0.7 }
 // bill charges renderers to their leases, and returns what is nobody's.
 func (b *books) bill(leases []*placed) (shared time.Duration) {
 	b.hearAnswers()
-	var unknown []*renderer
-	demand, isLarge := 0.0, false
+	b.askIfDue(leases)
 	for _, r := range b.renderers {
-		if slices.ContainsFunc(r.owners, func(owner *placed) bool { return !slices.Contains(leases, owner) }) {
-			r.asked, r.owners = false, nil // its context has been handed on
-		}
-		if !r.asked {
-			if r.busy() || r.unbilled >= worthAsking {
-				unknown = append(unknown, r)
-				demand, isLarge = demand+r.demand, isLarge || r.unbilled >= worthAsking
-			}
+		if r.known == unasked {
 			continue
 		}
 		for _, owner := range r.owners {
@@ -192,11 +170,6 @@ func (b *books) bill(leases []*placed) (shared time.Duration) {
 			shared += r.unbilled
 		}
 		r.unbilled = 0
-	}
-	if b.answers == nil && (isLarge || isGreedy(demand, 1)) {
-		answers := make(chan ownership, 1)
-		b.answers = answers
-		b.member.pool.workers.Go(func() { answers <- askPages(b.member.ctx, leases, unknown) })
 	}
 	return shared
 }
@@ -220,42 +193,5 @@ func divide(cpu time.Duration, leases []*placed) {
 	}
 	for i, l := range leases {
 		l.meter.cpu.Add(int64(float64(max(cpu, 0)) * weights[i] / sum))
-	}
-}
-
-func askPages(ctx context.Context, leases []*placed, about []*renderer) ownership {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	pids, silent := make([][]int, len(leases)), make([]int, len(leases))
-	var asking sync.WaitGroup
-	for i, l := range leases {
-		asking.Go(func() { pids[i], silent[i] = l.Renderers(ctx) })
-	}
-	asking.Wait()
-	found := ownership{about: about, owners: map[int]*placed{}}
-	for i, l := range leases {
-		for _, pid := range pids[i] {
-			found.owners[pid] = l
-		}
-		if silent[i] > 0 {
-			found.silent = append(found.silent, l)
-		}
-	}
-	return found
-}
-
-func (b *books) hearAnswers() {
-	select {
-	case found := <-b.answers:
-		b.answers = nil
-		for _, r := range found.about {
-			r.asked, r.owners = true, found.silent
-		}
-		for pid, owner := range found.owners {
-			if r := b.renderers[pid]; r != nil {
-				r.asked, r.owners = true, []*placed{owner}
-			}
-		}
-	default:
 	}
 }

@@ -88,7 +88,7 @@ func partiesIn(all map[*member]*books) (parties map[any]*party, demand float64) 
 				continue
 			}
 			demand += r.demand
-			if !r.asked {
+			if r.known == unasked {
 				continue
 			}
 			var key any = b

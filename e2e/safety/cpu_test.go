@@ -52,6 +52,21 @@ func TestAGreedyLeaseIsMeasuredAndHeldToItsShare(t *testing.T) {
 	}
 }
 
+// While both leases have a page that does not answer, nothing tells whose the loops are.
+func TestANeighbourThatWasBusyIsToldFromAGreedyLease(t *testing.T) {
+	b := h.BrokerOptions{Under: []string{"taskset", "--cpu-list", "0"}}.Start(t)
+	neighbour := b.Lease(t, nil)
+	page := neighbour.Connect().Open("about:blank")
+	page.Send("Runtime.evaluate", h.P{"expression": "for (;;);"})
+	startLoops(t, b, 4, false)
+	h.Until(t, "the loops to be billed", func() bool { return b.Listed(t, neighbour.ID()).GetCpuTime().AsDuration() > 1500*time.Millisecond })
+	page.Call("Runtime.terminateExecution", nil)
+	h.Until(t, "the greedy lease to be throttled", func() bool {
+		page.Eval("0")
+		return b.Metric(t, "leases_throttled") == 1
+	})
+}
+
 // BenchmarkANeighbourOfEndlessLoops reports how many times longer a small test takes. The target is 2 at most.
 func BenchmarkANeighbourOfEndlessLoops(b *testing.B) {
 	broker, site := h.StartBroker(b), h.NewSite(b, nil)
