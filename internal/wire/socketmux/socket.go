@@ -30,7 +30,7 @@ type Socket struct {
 
 	mu            sync.Mutex
 	peer          *pb.SocketConnected
-	inbox         bytes.Buffer
+	inbox         inbox
 	owed          int       // bytes that were read, and not yet given back as credit
 	window        int       // for what it receives
 	lapBegan      time.Time // when the first came of the window's worth that is being read
@@ -68,13 +68,13 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 		s.peer, s.peerMaxCredit = step.Connected, int(step.Connected.GetMaxCredit())
 		close(s.connected)
 	case *pb.SocketFrame_Data:
-		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > s.window {
+		if s.gotFinish || s.inbox.size+s.owed+len(step.Data) > s.window {
 			return errors.New("data beyond its credit or its finish")
 		}
 		if s.lapBegan.IsZero() {
 			s.lapBegan = time.Now()
 		}
-		s.inbox.Write(step.Data)
+		s.inbox.add(step.Data)
 		signal(s.readable)
 	case *pb.SocketFrame_Credit:
 		if int64(s.credit)+int64(step.Credit) > maxWindow {
@@ -137,7 +137,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 func (s *Socket) take(p []byte) (n, credit int, finished bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n, _ = s.inbox.Read(p)
+	n = s.inbox.take(p)
 	s.owed += n
 	gained := s.grow(n)
 	if s.owed >= max(Window/4, s.window/32) || gained > 0 {
@@ -154,7 +154,7 @@ func (s *Socket) grow(read int) (gained int) {
 	}
 	lap := max(time.Since(s.lapBegan), time.Millisecond)
 	s.lapBytes, s.lapBegan = 0, time.Time{}
-	if s.inbox.Len() > 0 {
+	if s.inbox.size > 0 {
 		s.lapBegan = time.Now()
 	}
 	wanted := min(s.window*int(growWithin/lap), maxWindow, s.peerMaxCredit)
