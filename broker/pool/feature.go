@@ -112,15 +112,25 @@ func (b *Browser) Probe(ctx context.Context, settings cdp.Params, use func(page 
 	})
 }
 
-func (b *Browser) inThrowaway(ctx context.Context, settings cdp.Params, use func(contextID string) error) error {
-	var made struct {
-		ID string `json:"browserContextId"`
+// checkContexts tries to make one, since Electron, and a Chrome whose policy forbids incognito, do not say in any other way that
+// they cannot. The verdict lasts as long as the connection, so one refusal is not enough.
+func (b *Browser) checkContexts(ctx context.Context) error {
+	for range 2 {
+		if err := b.inThrowaway(ctx, nil, func(string) error { return nil }); !envelope.IsRefusal(err) {
+			return err
+		}
 	}
+	b.Capabilities.Contexts = false
+	return nil
+}
+
+func (b *Browser) inThrowaway(ctx context.Context, settings cdp.Params, use func(contextID string) error) error {
+	var made struct{ BrowserContextID string }
 	params := cdp.Params{"disposeOnDetach": true}
 	maps.Copy(params, settings)
 	if err := b.Root().Call(ctx, "Target.createBrowserContext", params, &made); err != nil {
 		return err
 	}
-	defer func() { _ = b.Root().Call(ctx, "Target.disposeBrowserContext", made, nil) }()
-	return use(made.ID)
+	defer b.DisposeThrowaway(ctx, made.BrowserContextID)
+	return use(made.BrowserContextID)
 }

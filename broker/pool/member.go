@@ -13,7 +13,6 @@ import (
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
-	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
@@ -178,11 +177,7 @@ func (m *member) prepare(ctx context.Context, browser *Browser) error {
 	}
 	browser.Capabilities = m.capabilities()
 	if !m.launched {
-		// Electron, and a Chrome whose policy forbids incognito, do not say so in any other way.
-		err := browser.inThrowaway(ctx, nil, func(string) error { return nil })
-		if envelope.IsRefusal(err) {
-			browser.Capabilities.Contexts = false
-		} else if err != nil {
+		if err := browser.checkContexts(ctx); err != nil {
 			return err
 		}
 	}

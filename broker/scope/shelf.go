@@ -87,6 +87,15 @@ func (k *Kept) discard() {
 	}
 }
 
+// DisposeThrowaway disposes of a context that the broker has made for itself. If that fails, it goes on trying in the background.
+func (b *Browser) DisposeThrowaway(ctx context.Context, contextID string) {
+	if b.disposeContext(ctx, contextID) != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.disposeUnowned(contextID)
+	}
+}
+
 // disposeUnowned tries until the context is gone, which it also is with its browser.
 func (b *Browser) disposeUnowned(contextID string) {
 	b.start(func() {
@@ -98,7 +107,7 @@ func (b *Browser) disposeUnowned(contextID string) {
 			if err == nil || b.Context().Err() != nil {
 				return
 			}
-			b.config.Log.Warn("a kept context was not disposed; trying again", "error", err)
+			b.config.Log.Warn("a context of the broker's own was not disposed; trying again", "error", err)
 			retry.Wait(b.Context())
 		}
 	})

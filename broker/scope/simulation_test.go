@@ -49,6 +49,21 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+func TestAttachingLeavesNoContextWhenADisposalIsRefused(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s := newSimulation(t, 1)
+		defer s.stop()
+		s.host.SetFaults(fakebrowser.Faults{Refused: 0.3})
+		for range 30 {
+			s.host.Drop()
+			time.Sleep(10 * time.Minute)
+			if have := s.host.Census(); have != (fakebrowser.Census{Browsers: 2}) {
+				t.Fatalf("the browsers have %+v", have)
+			}
+		}
+	})
+}
+
 type simulation struct {
 	*testing.T
 	random *rand.Rand
@@ -131,6 +146,10 @@ func (s *simulation) run() {
 	}
 	time.Sleep(5 * time.Minute)
 	s.checkAtRest()
+	s.stop()
+}
+
+func (s *simulation) stop() {
 	if err := s.leases.Shutdown(s.Context()); err != nil {
 		s.Error(err)
 	}
