@@ -62,13 +62,18 @@ play(async ({ page, button }) => {
   await expect(keys).toBeFocused();
   await leased.evaluate('onkeydown = null');
 
-  // Control outlasts a connection that is closed, and one that falls silent.
+  // Control outlasts a connection that is closed, and one that falls silent. No message moves the picture under the hand.
+  const box = await screen.boundingBox();
   for (const fault of ['cut', 'freeze']) {
     await leased.locator('#plain').fill('');
-    await page.route(/view\?viewer=/, route => route.abort());
+    await page.route(/\/(view|status)\b/, route => route.abort());
     await cause(fault);
     await expect(page.getByText('Not live: connecting again')).toBeVisible();
     await cause('cut'); // the page's other connections would take long to give up
+    await page.keyboard.press('Shift');
+    await expect(page.getByRole('region', { name: 'Live view' }).getByRole('alert')).toContainText('does not answer');
+    await expect(page.getByText('The page keeps trying')).toBeInViewport();
+    expect(await screen.boundingBox()).toEqual(box);
     await page.unrouteAll();
     await expect(page.getByText('Not live')).toBeHidden();
     await page.keyboard.type(fault);
@@ -76,7 +81,7 @@ play(async ({ page, button }) => {
   }
 
   // A tap clicks, and a finger scrolls. In the other order, Chrome may take the tap for the end of a fling.
-  const { x, y, height } = await screen.boundingBox();
+  const { x, y, height } = box;
   await leased.evaluate(() => { window.clicks = 0; onclick = () => window.clicks++; });
   await page.touchscreen.tap(x + 300, y + height * 0.9);
   await expect.poll(() => leased.evaluate('clicks')).toBe(1);

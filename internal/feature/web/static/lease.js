@@ -101,9 +101,9 @@ function liveView(lease, signal) {
   });
   const actions = el('div', 'actions', takeOver, el('button', { className: 'danger', onclick: attempt(() => revoke(lease, signal)) }, 'Revoke'));
   return {
-    node: el('div', {}, el('div', 'heading', name, marks, actions), notice, driving, problem.node,
+    node: el('div', {}, el('div', 'heading', name, marks, actions), notice, driving,
       el('div', 'split',
-        el('section', { className: 'panel window', ariaLabel: 'Live view' }, el('div', 'tab-bar', tabs, unpin), address, screen.node),
+        el('section', { className: 'panel window', ariaLabel: 'Live view' }, el('div', 'tab-bar', tabs, unpin), address, screen.node, problem.node),
         el('section', 'panel', el('h2', {}, 'Lease'), details)),
       unreported, el('div', 'halves', consoleLog.node, requestLog.node), hint),
     /** @param {Lease} now */
