@@ -102,6 +102,7 @@ func (b *bench) turn(c *contender, at cell, f *figures) error {
 	}
 	time.Sleep(settle)
 	f.megabytes = megabytes(c.host()...)
+	progress("%v: %s", at, memoryByKind(c.host()))
 	err := c.test(url, 0)
 	time.Sleep(settle)
 	return err

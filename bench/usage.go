@@ -1,6 +1,14 @@
 package main
 
-import "github.com/prometheus/procfs"
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+)
 
 // A process may just have ended, and then counts as nothing.
 
@@ -58,4 +66,25 @@ func megabytes(pids ...int) float64 {
 		memory, _ := process.ProcSMapsRollup()
 		return float64(memory.Pss) / 1e6
 	})
+}
+
+var processType = regexp.MustCompile(`--type=(\S+)`)
+
+// memoryByKind tells how much each of Chrome's types of process holds, and each other program.
+func memoryByKind(pids []int) string {
+	kinds := map[string][]int{}
+	for _, pid := range pids {
+		process, _ := procfs.NewProc(pid)
+		kind, _ := process.Comm()
+		words, _ := process.CmdLine()
+		if named := processType.FindStringSubmatch(strings.Join(words, " ")); named != nil {
+			kind = named[1]
+		}
+		kinds[kind] = append(kinds[kind], pid)
+	}
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		parts = append(parts, fmt.Sprintf("%.0f MB in %d %s", megabytes(kinds[kind]...), len(kinds[kind]), kind))
+	}
+	return strings.Join(parts, ", ")
 }
