@@ -51,10 +51,8 @@ var baseFlags = []string{
 
 // forRecycling sets V8 up for a renderer that runs many short tests. It changes when work is done, and no result.
 var forRecycling = "--js-flags=" + strings.Join([]string{
-	// It would keep the garbage of dozens of tests: marking in steps lets the heap grow far past its limit.
-	"--initial-old-space-size=4", "--heap-growing-percent=100", "--no-incremental-marking",
-	// The space for young objects and the pool of free pages would stay at their largest.
-	"--max-semi-space-size=1", "--no-memory-pool",
+	// The space for young objects would stay at its largest.
+	"--max-semi-space-size=4",
 	// A script that is parsed while it loads is parsed even if the last test has compiled it.
 	"--no-script-streaming",
 	// Optimised code goes with its document, so it pays only for what runs long. V8 would also optimise at once what it did the last time.

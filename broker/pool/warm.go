@@ -11,29 +11,39 @@ const (
 	warmPause = 100 * time.Millisecond
 	// warmPatience is how many pauses a busy host gets. There a warm context only moves work, and adds a little.
 	warmPatience = 30
-	// warmRetry is how soon warm contexts are tried again, when there was no memory for one or it failed.
+	// warmRetry is how soon a warm context that no lease has asked for is replaced.
 	warmRetry = time.Second
+	// warmIdle is how long a full browser keeps warm contexts that nobody asks for, as when its leases recycle their own.
+	warmIdle = 10 * time.Second
 )
 
 // keepWarm replaces the warm contexts that leases take, one at a time.
 func (m *member) keepWarm(browser *Browser) {
-	for {
-		var retry <-chan time.Time
-		if browser.Warm() < m.pool.Warm {
-			if m.pool.hasRoomToSpare() && m.addWarm(browser) {
-				continue
-			}
-			retry = time.After(warmRetry)
+	for asked := time.Now(); ; {
+		if !m.isFull() {
+			asked = time.Now() // the next lease will
+		}
+		if time.Since(asked) >= warmIdle {
+			browser.DiscardWarm()
+		} else if browser.Warm() < m.pool.Warm && m.pool.hasRoomToSpare() && m.addWarm(browser) {
+			continue
 		}
 		select {
 		case <-browser.WarmWanted():
-		case <-retry:
+			asked = time.Now()
+		case <-time.After(warmRetry):
 		case <-m.retiring:
 			return
 		case <-m.ctx.Done():
 			return
 		}
 	}
+}
+
+func (m *member) isFull() bool {
+	m.pool.mu.Lock()
+	defer m.pool.mu.Unlock()
+	return m.leases >= m.pool.PerBrowser
 }
 
 func (m *member) addWarm(browser *Browser) bool {

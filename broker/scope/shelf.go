@@ -9,7 +9,6 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/internal/sys/backoff"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // shelf has the live contexts that no lease has: warm ones, which were never used, those that wait to be reused, and those
@@ -18,7 +17,7 @@ import (
 type shelf struct {
 	kept   []*Kept       // oldest first
 	reused atomic.Int32  // how many of them wait to be reused
-	wanted chan struct{} // signalled when a warm one has gone, or a lease would have liked one
+	wanted chan struct{} // signalled when a lease has asked for a warm one
 }
 
 // Kept is a context on the shelf.
@@ -59,17 +58,11 @@ func (k *Kept) take() bool {
 	b.shelf.kept = slices.Delete(b.shelf.kept, i, i+1)
 	b.contexts[k.id].kept = nil
 	k.cancel()
-	switch k.purpose {
-	case warm:
-		b.shelf.wantWarm()
-	case forReuse:
+	if k.purpose == forReuse {
 		b.shelf.reused.Add(-1)
-	case forRecycling:
 	}
 	return true
 }
-
-func (s *shelf) wantWarm() { wait.Offer(s.wanted, struct{}{}) }
 
 // Context ends when the context has left the shelf, or its browser has gone.
 func (k *Kept) Context() context.Context { return k.ctx }
@@ -114,11 +107,18 @@ func (b *Browser) disposeUnowned(contextID string) {
 }
 
 // ClearShelf discards all contexts that no lease has.
-func (b *Browser) ClearShelf() {
+func (b *Browser) ClearShelf() { b.discardKept(warm, forReuse, forRecycling) }
+
+// DiscardWarm discards the warm contexts.
+func (b *Browser) DiscardWarm() { b.discardKept(warm) }
+
+func (b *Browser) discardKept(purposes ...purpose) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, k := range slices.Clone(b.shelf.kept) {
-		k.discard()
+		if slices.Contains(purposes, k.purpose) {
+			k.discard()
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const blankURL = "about:blank"
@@ -61,14 +62,14 @@ func (b *Browser) Warm() (count int) {
 	return count
 }
 
-// WarmWanted is signalled when a warm context has gone, or a lease would have liked one.
+// WarmWanted is signalled when a lease has asked for a warm context, whether or not there was one.
 func (b *Browser) WarmWanted() <-chan struct{} { return b.shelf.wanted }
 
 func (s *Scope) takeWarm() (contextID string) {
 	b := s.browser
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.shelf.wantWarm()
+	wait.Offer(b.shelf.wanted, struct{}{})
 	for _, k := range b.shelf.kept {
 		if k.purpose == warm && s.ending == nil && k.take() {
 			k.giveTo(s)

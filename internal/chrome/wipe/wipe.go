@@ -14,7 +14,7 @@ import (
 //go:embed look.js
 var lookScript string
 
-// maxHeap is what a renderer that is kept may hold, with its garbage.
+// maxHeap is what a renderer that is kept may hold.
 const maxHeap = 192 << 20
 
 // Error gives a Reason as an error.
@@ -150,11 +150,17 @@ func (p Page) ClearContext(ctx context.Context, contextID string) error {
 	return err
 }
 
-// Verify returns an error unless the page looks like a new one.
+// Verify returns an error unless the page looks like a new one. It also frees the last use's documents, which V8 would
+// otherwise keep for dozens of tests. That is cheapest now, when little is alive.
 func (p Page) Verify(ctx context.Context) error {
 	var look evaluated
 	var heap struct{ TotalSize, EmbedderHeapUsedSize, BackingStorageSize float64 }
-	if err := p.all(ctx, evaluate(lookScript, &look), step{"Runtime.getHeapUsage", cdp.Params{}, &heap}); err != nil {
+	err := p.all(ctx, evaluate(lookScript, &look),
+		// A profile ends with one plain collection. HeapProfiler.collectGarbage would also drop the compiled scripts.
+		step{method: "HeapProfiler.startSampling", params: cdp.Params{"samplingInterval": 1 << 30}},
+		step{method: "HeapProfiler.stopSampling", params: cdp.Params{}},
+		step{"Runtime.getHeapUsage", cdp.Params{}, &heap})
+	if err != nil {
 		return err
 	}
 	if got, want := look.text(), p.Like.look.text(); got != want || got == "" {
