@@ -1,9 +1,7 @@
 package link
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -13,9 +11,8 @@ import (
 // acknowledgements. Offsets run told <= ack <= received.
 type inbox struct {
 	window     uint64
-	limit      int      // the largest message, or 0
-	parts      [][]byte // of a message that has not ended
-	partBytes  int
+	limit      int   // the largest message, or 0
+	parts      Parts // of a message that has not ended
 	messages   [][]byte
 	unread     int  // bytes in messages
 	discarding bool // nobody will read any more
@@ -38,7 +35,7 @@ func (in *inbox) push(frame *v1.Frame) error {
 		return nil // sent again after a cut
 	}
 	data = data[in.received-offset:]
-	if in.limit > 0 && in.partBytes+len(data) > in.limit {
+	if in.limit > 0 && in.parts.Len()+len(data) > in.limit {
 		return fmt.Errorf("%w: its message is over the limit of %d bytes", ErrProtocol, in.limit)
 	}
 	in.received += uint64(len(data))
@@ -50,13 +47,12 @@ func (in *inbox) push(frame *v1.Frame) error {
 }
 
 func (in *inbox) assemble(data []byte, more bool) {
-	if more || in.partBytes > 0 {
-		in.addPart(data)
+	if more || in.parts.Len() > 0 {
+		in.parts.Add(data)
 		if more {
 			return
 		}
-		data = bytes.Join(in.parts, nil)
-		in.parts, in.partBytes = nil, 0
+		data = in.parts.takeAll()
 	}
 	in.queue(data)
 }
@@ -64,16 +60,6 @@ func (in *inbox) assemble(data []byte, more bool) {
 func (in *inbox) queue(message []byte) {
 	in.messages = append(in.messages, message)
 	in.unread += len(message)
-}
-
-// addPart joins small parts, so that a message in one-byte frames costs no more memory than its size.
-func (in *inbox) addPart(data []byte) {
-	if last := len(in.parts) - 1; last >= 0 && len(in.parts[last]) < chunkBytes {
-		in.parts[last] = append(in.parts[last], data...)
-	} else {
-		in.parts = append(in.parts, slices.Clip(data))
-	}
-	in.partBytes += len(data)
 }
 
 // pop returns the oldest message, or nil.
@@ -90,7 +76,7 @@ func (in *inbox) pop() []byte {
 }
 
 func (in *inbox) discard() {
-	in.parts, in.partBytes, in.messages, in.unread, in.discarding = nil, 0, nil, 0, true
+	in.parts, in.messages, in.unread, in.discarding = Parts{}, nil, 0, true
 	in.advance()
 }
 

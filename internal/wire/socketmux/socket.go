@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
 // Socket is one connection on a stream. It is a Conn without deadlines, for one reader and one writer at a time.
@@ -30,7 +31,7 @@ type Socket struct {
 
 	mu            sync.Mutex
 	peer          *pb.SocketConnected
-	inbox         inbox
+	inbox         link.Parts
 	owed          int       // bytes that were read, and not yet given back as credit
 	window        int       // for what it receives
 	lapBegan      time.Time // when the first came of the window's worth that is being read
@@ -68,13 +69,13 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 		s.peer, s.peerMaxCredit = step.Connected, int(step.Connected.GetMaxCredit())
 		close(s.connected)
 	case *pb.SocketFrame_Data:
-		if s.gotFinish || s.inbox.size+s.owed+len(step.Data) > s.window {
+		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > s.window {
 			return errors.New("data beyond its credit or its finish")
 		}
 		if s.lapBegan.IsZero() {
 			s.lapBegan = time.Now()
 		}
-		s.inbox.add(step.Data)
+		s.inbox.Add(step.Data)
 		signal(s.readable)
 	case *pb.SocketFrame_Credit:
 		if int64(s.credit)+int64(step.Credit) > maxWindow {
@@ -137,7 +138,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 func (s *Socket) take(p []byte) (n, credit int, finished bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n = s.inbox.take(p)
+	n = s.inbox.Take(p)
 	s.owed += n
 	gained := s.grow(n)
 	if s.owed >= max(Window/4, s.window/32) || gained > 0 {
@@ -154,7 +155,7 @@ func (s *Socket) grow(read int) (gained int) {
 	}
 	lap := max(time.Since(s.lapBegan), time.Millisecond)
 	s.lapBytes, s.lapBegan = 0, time.Time{}
-	if s.inbox.size > 0 {
+	if s.inbox.Len() > 0 {
 		s.lapBegan = time.Now()
 	}
 	wanted := min(s.window*int(growWithin/lap), maxWindow, s.peerMaxCredit)
