@@ -2,6 +2,7 @@ package attach
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -47,6 +48,18 @@ var baseFlags = []string{
 	"--disable-extensions",
 	"--disable-features=InitialWebUI,LensOverlay,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
 	"--disable-features=WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
+}
+
+// forSharing sets a headless shell up for many leases. descriptors is its limit on open files.
+func forSharing(descriptors uint64) []string {
+	// Each thread of each renderer would hoard freed memory.
+	flags := []string{forRecycling, "--disable-features=PartitionAllocLargeThreadCacheSize"}
+	// This saves a process and its messages. Only on Linux has that process no sandbox to lose. Under a low limit, pages'
+	// sockets would take the descriptors without which the browser dies.
+	if runtime.GOOS == "linux" && descriptors >= 8192 {
+		flags = append(flags, "--enable-features=NetworkServiceInProcess2")
+	}
+	return flags
 }
 
 // forRecycling sets V8 up for a renderer that runs many short tests. It changes when work is done, and no result.

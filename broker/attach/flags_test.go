@@ -3,6 +3,7 @@ package attach
 import (
 	"encoding/json"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,14 @@ func TestV8Flags(t *testing.T) {
 		}
 		if last != c.want {
 			t.Errorf("%s gets %q, want %q", name, last, c.want)
+		}
+	}
+}
+
+func TestTheNetworkKeepsItsProcessUnderALowLimit(t *testing.T) {
+	for descriptors, want := range map[uint64]bool{0: false, 4096: false, 8192: runtime.GOOS == "linux"} {
+		if got := slices.Contains(forSharing(descriptors), "--enable-features=NetworkServiceInProcess2"); got != want {
+			t.Errorf("with %d descriptors, the network is in the browser's process: %v", descriptors, got)
 		}
 	}
 }

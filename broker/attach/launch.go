@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
@@ -206,7 +207,7 @@ func (l *Launcher) commandLine(profile string) []string {
 		flags = launchflags.Default
 	}
 	if l.builds[l.spec.Build].Shell && !l.spec.Exclusive {
-		base = append(slices.Clone(base), forRecycling)
+		base = slices.Concat(base, forSharing(hostinfo.DescriptorLimit()))
 	}
 	if l.spec.Home != "" {
 		profile = l.spec.Profile()

@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,10 +75,7 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 	}
 	c.scope.browser.config.Metrics.ToBrowser.Count(data)
 	c.scope.clients.commands.Add(1)
-	if len(c.scope.clients.aliases.list()) > 0 {
-		data = bytes.Clone(data)
-		c.scope.clients.aliases.swap(data)
-	}
+	c.scope.clients.aliases.swap(data)
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
 	c.unanswered.Add(1)

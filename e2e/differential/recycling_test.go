@@ -147,6 +147,20 @@ func TestAWorldDoesNotShowTheLastOrigin(t *testing.T) {
 	h.Equal(t, "the world's origin", recycled, origin(cdp.OpenIn(cdp.NewContext(), "about:blank")))
 }
 
+func TestAWipeFreesTheLastPagesHeap(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	megabytes := func(page h.Page) int { return page.Call("Runtime.getHeapUsage", nil).Get("usedSize").Int() >> 20 }
+	var before int
+	used(t, b, cdp, site.URL+"/", func(page h.Page) {
+		page.Eval("window.all = Array.from({ length: 1e6 }, (_, i) => ({ i })), 'made'")
+		before = megabytes(page)
+	})
+	if after := megabytes(cdp.OpenIn(cdp.NewContext(), "about:blank")); before < 15 || after > 5 {
+		t.Errorf("the heap had %d MB, and has %d MB for the next context", before, after)
+	}
+}
+
 func TestARecycledContextGoesWithItsLease(t *testing.T) {
 	b, site := h.StartBroker(t, "--warm-contexts", "0"), h.NewSite(t, nil)
 	renderers := func() int { return b.Descendants().With("--type=renderer") }

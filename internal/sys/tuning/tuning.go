@@ -18,6 +18,6 @@ func ForRelay() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS((runtime.GOMAXPROCS(0) + coresPerThread - 1) / coresPerThread)
 	}
-	ballast = make([]byte, 12<<20)
+	ballast = make([]byte, 4<<20)
 	runtime.KeepAlive(ballast)
 }

@@ -40,7 +40,9 @@ type Host struct {
 }
 
 // New makes a host without browsers.
-func New(seed uint64) *Host { return &Host{random: rand.New(rand.NewPCG(seed, 1))} }
+func New(seed uint64) *Host {
+	return &Host{OnClose: func(string) {}, random: rand.New(rand.NewPCG(seed, 1))}
+}
 
 // SetFaults applies to later commands.
 func (h *Host) SetFaults(faults Faults) {
