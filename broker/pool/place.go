@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -104,6 +105,7 @@ func (p *Pool) reserve(request Request) (*member, error) {
 		return nil, refuse.NoBrowser.Errorf("no browser can take the lease just now")
 	}
 	best.leases++
+	p.lastPlaced = time.Now()
 	if best.launched {
 		best.tenant = &request.Tenant
 		p.launchAhead(request)

@@ -51,13 +51,18 @@ type Pool struct {
 	workers sync.WaitGroup
 	failed  chan error
 
-	mu       sync.Mutex
-	changed  wait.Change
-	slots    []*slot
-	members  []*member
-	serial   int
-	squeezed bool // the host is short of memory
+	mu         sync.Mutex
+	changed    wait.Change
+	slots      []*slot
+	members    []*member
+	serial     int
+	squeezed   bool      // the host is short of memory
+	lastPlaced time.Time // when the newest lease got its browser
 }
+
+// spareTime is how long what was made ahead of need is kept once the asking has stopped: a browser, or the warm contexts
+// of a full one, whose leases mostly recycle their own.
+const spareTime = 10 * time.Second
 
 var errClosed = errors.New("the broker is stopping")
 

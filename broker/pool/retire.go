@@ -81,9 +81,12 @@ func (m *member) closeOnceReplaced() {
 }
 
 func (m *member) closeIfIdle() {
-	m.pool.mu.Lock()
-	defer m.pool.mu.Unlock()
-	if m.slot == nil && m.load() == 0 && (m.pool.squeezed || time.Since(m.idle) >= m.pool.IdleTime) && m.pool.hasOtherThan(m) {
+	p := m.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	startedInVain := m.tenant == nil && time.Since(p.lastPlaced) >= spareTime
+	unwanted := p.squeezed || startedInVain || time.Since(m.idle) >= p.IdleTime
+	if m.slot == nil && m.load() == 0 && unwanted && p.hasOtherThan(m) {
 		m.close(errDone)
 	}
 }

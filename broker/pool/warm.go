@@ -13,8 +13,6 @@ const (
 	warmPatience = 30
 	// warmRetry is how soon a warm context that no lease has asked for is replaced.
 	warmRetry = time.Second
-	// warmIdle is how long a full browser keeps warm contexts that nobody asks for, as when its leases recycle their own.
-	warmIdle = 10 * time.Second
 )
 
 // keepWarm replaces the warm contexts that leases take, one at a time.
@@ -23,7 +21,7 @@ func (m *member) keepWarm(browser *Browser) {
 		if !m.isFull() {
 			asked = time.Now() // the next lease will
 		}
-		if time.Since(asked) >= warmIdle {
+		if time.Since(asked) >= spareTime {
 			browser.DiscardWarm()
 		} else if browser.Warm() < m.pool.Warm && m.pool.hasRoomToSpare() && m.addWarm(browser) {
 			continue

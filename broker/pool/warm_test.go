@@ -29,13 +29,44 @@ func TestARefillWaitsForAnIdleCore(t *testing.T) {
 	}
 }
 
+// startOnFakes starts a pool whose browsers each take two leases, and keep two warm contexts.
+func startOnFakes(t *testing.T, most int) (*fixture, *fakebrowser.Host) {
+	t.Helper()
+	host := fakebrowser.New(1)
+	return start(t, func(c *Config) {
+		c.Launch = func(attach.Spec) attach.Source { return host.Source(attach.BackendLaunch) }
+		c.Most, c.PerBrowser, c.Warm, c.Cores = most, 2, 2, 0
+	}), host
+}
+
+func TestABrowserAheadStaysOnlyWhileLeasesCome(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		f, host := startOnFakes(t, 2)
+		f.mustOpen("a")
+		for range 4 {
+			time.Sleep(spareTime / 2)
+			if browsers := f.Status(); len(browsers) != 2 || browsers[1].ID != "b2" {
+				t.Fatalf("while leases come: %+v", browsers)
+			}
+			f.release(f.mustOpen("a"))
+		}
+		time.Sleep(2 * spareTime)
+		if browsers := host.Census().Browsers; browsers != 1 {
+			t.Errorf("%d browsers are left when none comes", browsers)
+		}
+
+		f.mustOpen("a")
+		f.release(f.mustOpen("a"))
+		time.Sleep(2 * spareTime)
+		if browsers := host.Census().Browsers; browsers != 2 {
+			t.Errorf("%d browsers are left, though the second has had a lease", browsers)
+		}
+	})
+}
+
 func TestAFullBrowserKeepsWarmContextsOnlyWhileTheyAreAskedFor(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
-		host := fakebrowser.New(1)
-		f := start(t, func(c *Config) {
-			c.Launch = func(attach.Spec) attach.Source { return host.Source(attach.BackendLaunch) }
-			c.Most, c.PerBrowser, c.Warm, c.Cores = 1, 2, 2, 0
-		})
+		f, host := startOnFakes(t, 1)
 		first := f.mustOpen("a")
 		after := func(pause time.Duration, what string, want int) {
 			t.Helper()
@@ -44,14 +75,14 @@ func TestAFullBrowserKeepsWarmContextsOnlyWhileTheyAreAskedFor(t *testing.T) {
 				t.Errorf("%s: %d warm contexts, want %d", what, got, want)
 			}
 		}
-		after(2*warmIdle, "with a free place", 2)
+		after(2*spareTime, "with a free place", 2)
 		second := f.mustOpen("a")
-		after(warmIdle/2, "just filled", 2)
-		after(warmIdle, "full for long", 0)
+		after(spareTime/2, "just filled", 2)
+		after(spareTime, "full for long", 0)
 		_, err := second.DefaultContext()
 		must(t, err)
-		after(warmIdle/2, "asked for", 2)
-		after(warmIdle, "not asked for again", 0)
+		after(spareTime/2, "asked for", 2)
+		after(spareTime, "not asked for again", 0)
 		f.release(second)
 		after(2*warmRetry, "with a free place again", 2)
 		if pages := host.Census().Pages; pages != 2 {
