@@ -5,7 +5,7 @@ JSON.stringify([
   screenX, screenY, devicePixelRatio, visualViewport?.scale,
   screen.width, screen.height, screen.orientation.type,
   navigator.onLine, navigator.userAgent, navigator.languages, navigator.platform, navigator.maxTouchPoints,
-  navigator.userActivation.hasBeenActive, Intl.DateTimeFormat().resolvedOptions(), new Date(0).toString(),
+  navigator.userActivation.hasBeenActive, new Date(0).toString(), Reflect.get(globalThis, 'Temporal')?.Now.timeZoneId(),
   ['print', '(hover)', '(pointer: fine)', '(prefers-color-scheme: dark)', '(prefers-reduced-motion)', '(forced-colors)', '(prefers-contrast)']
     .map(query => matchMedia(query).matches),
 ]);

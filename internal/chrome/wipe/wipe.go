@@ -156,6 +156,8 @@ func (p Page) Verify(ctx context.Context) error {
 	var look evaluated
 	var heap struct{ TotalSize, EmbedderHeapUsedSize, BackingStorageSize float64 }
 	err := p.all(ctx, evaluate(lookScript, &look),
+		// This fails while another session's locale is in effect. Asking Intl would cost each renderer a megabyte.
+		step{method: "Emulation.setLocaleOverride", params: cdp.Params{}},
 		// A profile ends with one plain collection. HeapProfiler.collectGarbage would also drop the compiled scripts.
 		step{method: "HeapProfiler.startSampling", params: cdp.Params{"samplingInterval": 1 << 30}},
 		step{method: "HeapProfiler.stopSampling", params: cdp.Params{}},
