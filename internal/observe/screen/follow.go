@@ -17,8 +17,8 @@ import (
 // Interval is the shortest time between two frames.
 const Interval = 100 * time.Millisecond
 
-// stillTicks is how many intervals without a frame mean that a page has come to rest.
-const stillTicks = 3
+// A page at rest is looked at again after so many intervals, which double from the first to the last.
+const firstRest, lastRest = 3, 48
 
 // Frame is one picture of a stream.
 type Frame struct {
@@ -60,7 +60,8 @@ type cast struct {
 	look   *scope.Look // nil if the page has gone
 	params cdp.Params
 	shown  []byte
-	still  int // intervals since shown changed
+	rest   int // intervals between two looks at a page that seems not to change
+	waited int // of those
 
 	mu      sync.Mutex
 	latest  json.RawMessage
@@ -68,7 +69,7 @@ type cast struct {
 }
 
 func openCast(ctx context.Context, s *scope.Scope, pageID string, stream Stream) *cast {
-	c := &cast{pageID: pageID, params: cdp.Params{
+	c := &cast{pageID: pageID, rest: firstRest, params: cdp.Params{
 		"format": JPEG, "quality": jpegQuality, "maxWidth": stream.MaxWidth, "maxHeight": stream.MaxHeight,
 		"maxFramesInFlight": 1,
 	}}
@@ -105,12 +106,13 @@ func (c *cast) step(show func(Frame)) {
 		c.look.Post("Page.screencastFrameAck", cdp.Params{"sessionId": frame.SessionID}, nil)
 	}
 	if frame.Data != nil && !bytes.Equal(frame.Data, c.shown) {
-		c.shown, c.still = frame.Data, 0
+		c.shown, c.rest, c.waited = frame.Data, firstRest, 0
 		scale := cmp.Or(frame.Metadata.PageScaleFactor, 1)
 		show(Frame{c.pageID, frame.Data, frame.Metadata.DeviceWidth / scale, frame.Metadata.DeviceHeight / scale})
-	} else if c.still++; c.still == stillTicks || c.shown == nil && c.still%(3*stillTicks) == 0 {
+	} else if c.waited++; c.waited == c.rest {
 		// Chrome drops the frames that it has no room for, even the last of a change, and refuses to start while the
-		// page changes its process. A new screencast begins with what is there now.
+		// page changes its process. A new screencast begins with what is there now, and can miss a change in the same ways.
+		c.rest, c.waited = min(2*c.rest, lastRest), 0
 		c.look.Post(stopCast, nil, nil)
 		c.look.Post(startCast, c.params, nil)
 	}
