@@ -32,6 +32,7 @@ type Conn struct {
 	heard     atomic.Int64 // time since born at the last message
 	born      time.Time
 	omitted   atomic.Pointer[[]byte]
+	translate atomic.Pointer[func([]byte)]
 
 	turn    chan struct{} // holds a value while someone writes
 	posted  chan struct{} // wakes the writer
@@ -195,7 +196,17 @@ func (c *Conn) OmitContext(id string) {
 	c.omitted.Store(new([]byte(`"browserContextId":"` + id + `"`)))
 }
 
+// Translate has all later messages changed in place, in both directions. For the browser's, f runs like a Handler.
+func (c *Conn) Translate(f func(message []byte)) { c.translate.Store(&f) }
+
+func (c *Conn) applyTranslation(data []byte) {
+	if f := c.translate.Load(); f != nil {
+		(*f)(data)
+	}
+}
+
 func (c *Conn) enqueue(data []byte) {
+	c.applyTranslation(data)
 	if member := c.omitted.Load(); member != nil && bytes.Contains(data, *member) {
 		data = bytes.ReplaceAll(data, *member, []byte(`"_":0`))
 	}
@@ -245,16 +256,18 @@ func (c *Conn) read() error {
 		if err != nil {
 			return fmt.Errorf("reading from the browser: %w", err)
 		}
-		c.dispatch(message)
+		c.dispatch(message, data)
 	}
 }
 
-func (c *Conn) dispatch(message envelope.Message) {
+// dispatch takes a message with the bytes that its payloads share.
+func (c *Conn) dispatch(message envelope.Message, data []byte) {
 	c.locker.Lock()
 	defer c.locker.Unlock()
 	if c.ctx.Err() != nil {
 		return
 	}
+	c.applyTranslation(data)
 	if message.Method != "" {
 		c.onEvent(message)
 	} else if done := c.take(message.ID); done != nil {

@@ -132,6 +132,13 @@ func (l *Ledger[O]) Disown(id string) {
 	l.targets.set(id, nobody)
 }
 
+// Rename gives a target that nobody has another id, or another id of its context.
+func (l *Ledger[O]) Rename(old string, info Info) {
+	e := l.known[old]
+	delete(l.known, old)
+	e.Info, l.known[info.ID] = info, e
+}
+
 // Forget drops a target that no longer exists.
 func (l *Ledger[O]) Forget(id string) {
 	l.Disown(id)

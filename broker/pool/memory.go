@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
@@ -79,7 +80,7 @@ func (g *memoryGuard) check(host hostinfo.Memory) {
 	if host.Available < reserve {
 		members, _ := g.running()
 		for _, m := range members {
-			m.browser.ClearShelf()
+			m.browser.DiscardKept(recycle.Warm, recycle.Reuse, recycle.Recycling)
 		}
 	}
 	g.dying = slices.DeleteFunc(g.dying, func(r heavy) bool { return time.Since(r.killed) > dyingTime })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
@@ -69,6 +70,7 @@ var errClosed = errors.New("the broker is stopping")
 // Start waits for the standing browsers to launch. Attached ones connect in their own time.
 func Start(ctx context.Context, config Config) (*Pool, error) {
 	p := &Pool{Config: config, failed: make(chan error, 1)}
+	p.Scope.Canaries = &recycle.Canaries{}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	p.mu.Lock()
 	var launching []*member

@@ -16,6 +16,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
@@ -230,8 +231,8 @@ func TestOrdinaryPagesAreEndedIfTheyFillTheHost(t *testing.T) {
 	f.run(small, "hoard = new Uint8Array(60 << 20).fill(1); 0")
 	f.run(larger, "hoard = new Uint8Array(180 << 20).fill(1); 0")
 	parked := f.mustOpen("")
-	var kept *scope.Kept
-	parked.Use(scope.Hooks{Keep: func(k *scope.Kept) { kept = k }})
+	var kept *recycle.Kept
+	parked.Use(scope.Hooks{Keep: func(k *recycle.Kept) { kept = k }})
 	f.run(parked, "0")
 	f.release(parked)
 	must(t, kept.Context().Err())

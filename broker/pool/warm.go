@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/browserbroker/browserbroker/broker/recycle"
 )
 
 const (
@@ -22,7 +24,7 @@ func (m *member) keepWarm(browser *Browser) {
 			asked = time.Now() // the next lease will
 		}
 		if time.Since(asked) >= spareTime {
-			browser.DiscardWarm()
+			browser.DiscardKept(recycle.Warm)
 		} else if browser.Warm() < m.pool.Warm && m.pool.hasRoomToSpare() && m.addWarm(browser) {
 			continue
 		}

@@ -12,20 +12,18 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -37,6 +35,7 @@ type Config struct {
 	Source  string             // names the browser in the Journal
 	// Launched says that the broker started the browser.
 	Launched bool
+	Canaries *recycle.Canaries // needed for a launched browser
 	Metrics  *metrics.Metrics
 	Log      *slog.Logger
 }
@@ -60,23 +59,21 @@ type Browser struct {
 	disposal chan struct{} // paces disposals
 	workers  sync.WaitGroup
 
-	mu        sync.Mutex
-	ledger    *ownership.Ledger[*Scope]
-	sessions  *ownership.Sessions[listener]
-	scopes    map[*Scope]struct{}
-	contexts  map[string]*browserContext
-	served    int // contexts that leases have had
-	targets   map[string]*target
-	observed  uint64      // targets so far
-	destroyed wait.Change // when one has gone
+	mu       sync.Mutex
+	ledger   *ownership.Ledger[*Scope]
+	sessions *ownership.Sessions[listener]
+	scopes   map[*Scope]struct{}
+	contexts map[string]*browserContext
+	served   int // contexts that leases have had
+	targets  map[string]*target
+	observed uint64 // targets so far
 
-	shelf       shelf
-	pristine    atomic.Pointer[wipe.Pristine] // once a warm page has been seen
-	keepsFrames atomic.Bool                   // so no page of it can be wiped
-	spareRoots  []*spareRoot
-	downloads   *downloads.Router
-	bodies      bodies.Stores
-	blame       blame
+	shelf      *recycle.Shelf // fixed once the browser has been greeted
+	warmWanted chan struct{}
+	spareRoots []*spareRoot
+	downloads  *downloads.Router
+	bodies     bodies.Stores
+	blame      blame
 
 	main, forWatchers, forWorkers pauser
 	workerSessions                map[string]workerSession
@@ -95,17 +92,14 @@ func Attach(ctx context.Context, transport cdp.Transport, config Config) (*Brows
 	b := &Browser{
 		config: config, disposal: make(chan struct{}, disposalsAtOnce), ledger: ownership.NewLedger[*Scope](),
 		targets: map[string]*target{}, contexts: map[string]*browserContext{}, scopes: map[*Scope]struct{}{},
-		shelf: shelf{wanted: make(chan struct{}, 1)}, unclaimed: map[*target]struct{}{},
+		warmWanted: make(chan struct{}, 1), unclaimed: map[*target]struct{}{},
 		workerSessions: map[string]workerSession{},
-	}
-	for _, reason := range wipe.Reasons {
-		config.Metrics.ContextsClosed.WithLabelValues(string(reason)) // so that each series starts at zero
 	}
 	b.sessions = ownership.NewSessions[listener](rootListener{b})
 	b.mu.Lock()
 	b.conn = cdp.NewConn(transport, &b.mu, b.route)
 	b.root = cdp.Session{Conn: b.conn}
-	b.downloads = downloads.NewRouter(b.root, &b.mu, b.start)
+	b.downloads = downloads.NewRouter(b.root, &b.mu, func(task func()) { b.start(task) })
 	b.mu.Unlock()
 	if err := b.greet(ctx); err != nil {
 		b.Close(err)
@@ -119,6 +113,10 @@ func (b *Browser) greet(ctx context.Context) error {
 	if err := b.root.Call(ctx, "Browser.getVersion", nil, &b.version); err != nil {
 		return fmt.Errorf("asking for the browser's version: %w", err)
 	}
+	b.shelf = recycle.NewShelf(recycle.Config{
+		Host: shelfHost{b}, Conn: b.conn, Lock: &b.mu, Version: b.version, Launched: b.config.Launched,
+		Canaries: b.config.Canaries, Closed: b.config.Metrics.ContextsClosed, Log: b.config.Log,
+	})
 	forBodies := &ownSession{onEvent: b.bodies.Hear}
 	if err := cmp.Or(b.openPausers(ctx), b.attachOwn(ctx, "", forBodies)); err != nil {
 		return fmt.Errorf("opening a browser session: %w", err)
@@ -132,15 +130,16 @@ func (b *Browser) greet(ctx context.Context) error {
 }
 
 // start runs a task that Close waits for, unless the browser has gone. A panic in it costs the browser.
-func (b *Browser) start(task func()) {
+func (b *Browser) start(task func()) bool {
 	if b.Context().Err() != nil {
-		return
+		return false
 	}
 	b.workers.Go(func() {
 		if err := contain.Do(task); err != nil {
 			b.conn.Fail(err)
 		}
 	})
+	return true
 }
 
 func (b *Browser) endScopesOnLoss() {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -27,6 +26,7 @@ type Command struct {
 	connection *connection
 	session    *session
 	request    envelope.Command
+	policy     policy
 	upstream   string  // the session that it goes to
 	named      *target // what its targetId names
 	taken      bool    // a rule sees to the reply
@@ -129,15 +129,16 @@ func (c *Command) viaBrowser() {
 }
 
 func (c *Command) run() {
+	c.policy, _ = policyFor(c.Method)
 	rules, err := c.scope.rulesFor(c)
-	if t := c.session.target; err == nil && t != nil && t.owed.Load() != nil && wipe.MaySeeSize(c.Method, c.request.Params) {
-		err = t.placeWindow(c.Context())
+	if t := c.session.target; err == nil && t != nil && t.life.PendingBounds() != nil && c.maySeeSize() {
+		err = t.life.PlaceWindow(c.Context())
 	}
 	if err == nil && len(rules) > 0 {
 		err = c.apply(rules)
 	}
 	if err == nil && c.scope.recycles {
-		c.noteTraces()
+		c.noteForRecycling()
 	}
 	switch {
 	case err != nil:
@@ -200,7 +201,7 @@ func (c *Command) send() {
 		}
 		command.Params = c.Params.Bytes()
 	}
-	if c.upstream == c.connection.root.id && !traceless[c.Method] {
+	if c.upstream == c.connection.root.id && !c.policy.stateless {
 		c.connection.leftTraces.Store(true)
 	}
 	c.request.Params = nil // the reply may be long in coming

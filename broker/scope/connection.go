@@ -75,7 +75,6 @@ func (c *connection) Send(_ context.Context, data []byte) error {
 	}
 	c.scope.browser.config.Metrics.ToBrowser.Count(data)
 	c.scope.clients.commands.Add(1)
-	c.scope.clients.aliases.swap(data)
 	parsed, fault := envelope.ParseCommand(data)
 	command := &Command{Method: parsed.Method, scope: c.scope, connection: c, request: parsed}
 	c.unanswered.Add(1)
@@ -112,7 +111,6 @@ func (c *connection) deliver(m envelope.Message) { c.push(m.Bytes()) }
 
 func (c *connection) push(data []byte) {
 	c.scope.browser.config.Metrics.ToClient.Count(data)
-	c.scope.clients.aliases.swap(data)
 	c.outbox.Push(data)
 }
 

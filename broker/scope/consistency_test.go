@@ -3,7 +3,8 @@ package scope
 import (
 	"errors"
 	"fmt"
-	"slices"
+
+	"github.com/browserbroker/browserbroker/broker/recycle"
 )
 
 // CheckConsistency compares the browser's records with each other.
@@ -14,27 +15,29 @@ func (b *Browser) CheckConsistency() error {
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Errorf(format, args...)) }
 	isOpen := func(s *Scope) bool { _, open := b.scopes[s]; return open }
 
-	reused := 0
+	shelved := 0
 	for id, c := range b.contexts {
-		owner := b.ledger.ContextOwner(id)
-		if owner != nil && (!isOpen(owner) || c.kept != nil) {
-			fault("%s is of a lease that has gone, or on the shelf as well", id)
+		owner, state := b.ledger.ContextOwner(id), c.life.State()
+		if owner != nil && (!isOpen(owner) || state != recycle.InUse && state != recycle.Parked) {
+			fault("%s is of a lease that has gone, or has the state %d", id, state)
 		}
-		if c.kept != nil && !slices.Contains(b.shelf.kept, c.kept) {
-			fault("%s is kept, and not on the shelf", id)
+		if c.life.ID() != id {
+			fault("%s is also called %s", id, c.life.ID())
 		}
-		if c.kept != nil && c.kept.purpose == forReuse {
-			reused++
+		if c.life.IsShelved() {
+			shelved++
 		}
 	}
-	if reused != b.AwaitingReuse() {
-		fault("%d contexts await reuse, and the shelf counts %d", reused, b.AwaitingReuse())
+	if b.shelved() != shelved || b.shelf.Count(recycle.Reuse) != b.AwaitingReuse() {
+		fault("%d contexts are shelved, and the shelf has %d, with %d for reuse", shelved, b.shelved(), b.AwaitingReuse())
 	}
 	for id, t := range b.targets {
 		switch s, contextOwner := t.scope(), b.ledger.ContextOwner(t.Context); {
+		case t.ID != id || t.life != nil && t.life.ID() != id:
+			fault("%s has another id as well", id)
 		case s == nil && (t.watched || t.clients != 0):
 			fault("%s has a tenure and no lease", id)
-		case s == nil && contextOwner != nil && !t.hidden:
+		case s == nil && contextOwner != nil && contextOwner.ending == nil && !t.hidden:
 			fault("%s is in a lease's context, and not the lease's", id)
 		case s != nil && (!isOpen(s) || b.contexts[t.Context] != nil && contextOwner != s):
 			fault("%s is of a lease that has gone, or that does not have its context", id)
@@ -64,5 +67,7 @@ func (b *Browser) CheckConsistency() error {
 func (b *Browser) Leftovers() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.scopes) + len(b.contexts) - len(b.shelf.kept) + len(b.unclaimed) + b.awaited
+	return len(b.scopes) + len(b.contexts) - b.shelf.Count(recycle.Warm) + len(b.unclaimed) + b.awaited
 }
+
+func (b *Browser) shelved() int { return b.shelf.Count(recycle.Warm, recycle.Reuse, recycle.Recycling) }

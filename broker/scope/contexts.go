@@ -7,18 +7,18 @@ import (
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // browserContext is a context that the broker made.
 type browserContext struct {
-	route    Route     // may be nil
-	kept     *Kept     // while it is on the shelf
-	warm     *target   // a blank page that no client has seen, for the first createTarget
-	hiding   int       // createTarget commands in flight for a HiddenPage
+	route    Route // may be nil
+	life     *recycle.Context
+	opening  int       // createTarget commands in flight for a client
+	hiding   int       // the same for a HiddenPage
 	withheld []*target // pages that appeared meanwhile
 	creator  *session  // if it goes with one
-	use      *use      // if it is to be recycled
 }
 
 var errNoContexts = errors.New("this browser cannot create contexts: open pages in the default one, with --borrow")
@@ -34,9 +34,9 @@ func (s *Scope) newContext(ctx context.Context, by *connection, params *envelope
 			h.ContextParams(params)
 		}
 	}
-	wanted := kind{by, string(params.Bytes())}
+	kind := recycle.Kind{Lease: s, Connection: by, Params: string(params.Bytes())}
 	if s.recycles && by != nil {
-		if id, err = s.takeRecycled(ctx, wanted); err != nil {
+		if id, err = s.takeRecycled(ctx, kind); err != nil {
 			return "", err
 		}
 	}
@@ -49,7 +49,11 @@ func (s *Scope) newContext(ctx context.Context, by *connection, params *envelope
 		}
 	}
 	if s.recycles && by != nil {
-		s.withLock(func() { s.browser.contexts[id].beginUse(wanted) })
+		s.withLock(func() {
+			if in := s.browser.contexts[id]; in != nil {
+				in.life.Begin(kind)
+			}
+		})
 	}
 	if err := s.prepareContext(ctx, id); err != nil {
 		return "", errors.Join(err, s.browser.disposeContext(s.ctx, id))
@@ -108,6 +112,7 @@ func (b *Browser) createContext(ctx context.Context, leaseID string, params *env
 		if id == "" {
 			made.closeRoute()
 		} else {
+			made.life = b.shelf.Add(id, made.route)
 			b.contexts[id] = made
 			b.downloads.Deny(id)
 		}
@@ -141,6 +146,7 @@ func (b *Browser) forgetContext(id string) {
 		return
 	}
 	c.closeRoute()
+	c.life.Forget()
 	delete(b.contexts, id)
 	b.ledger.SetContext(id, nil)
 }
@@ -250,25 +256,33 @@ func (s *Scope) closeAbandoned(id string) {
 	}
 }
 
+func (s *Scope) checkExtra(id string) error {
+	if id == s.home.id || s.browser.ledger.ContextOwner(id) != s {
+		return refusal("Failed to find context with id %s", id)
+	}
+	return nil
+}
+
 // closeContext disposes a context for a client. If it fails, the context still goes with the lease.
 func (s *Scope) closeContext(id string) error {
-	err := s.locked(func() error {
-		if !slices.Contains(s.extraContexts(), id) {
-			return refusal("Failed to find context with id %s", id)
-		}
-		return nil
-	})
-	if err != nil {
+	if err := s.locked(func() error { return s.checkExtra(id) }); err != nil {
 		return err
 	}
 	s.beforeClose(context.WithoutCancel(s.ctx), Closing{Contexts: []string{id}})
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx) // Dispose has it, after the final hooks
 	}
-	if !s.recycle(id) {
-		if err := s.browser.disposeContext(s.ctx, id); err != nil {
-			return err
-		}
+	var recycled bool
+	err := s.locked(func() error {
+		err := s.checkExtra(id) // another command may have closed it meanwhile
+		recycled = err == nil && s.recycle(id)
+		return err
+	})
+	if err == nil && !recycled {
+		err = s.browser.disposeContext(s.ctx, id)
+	}
+	if err != nil {
+		return err
 	}
 	return s.downloads.DropContext(s.ctx, id)
 }

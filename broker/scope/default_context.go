@@ -80,7 +80,10 @@ func (s *Scope) TakeProfile(ctx context.Context) error {
 	s.withLock(func() {
 		first := b.targets[page.TargetID] // it told the context's id, and serves as a warm page
 		first.hidden = true
-		b.contexts[id], s.home.id = &browserContext{warm: first}, id
+		life := b.shelf.Add(id, nil)
+		first.life = life.AddTarget(first.Info, nil)
+		life.SetSpare(first.life)
+		b.contexts[id], s.home.id = &browserContext{life: life}, id
 		b.downloads.Deny(id)
 		s.claimContext(id)
 	})

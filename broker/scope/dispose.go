@@ -10,6 +10,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/backoff"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -120,6 +121,33 @@ func (b *Browser) disposeContext(ctx context.Context, id string) error {
 	})
 }
 
+// DisposeThrowaway disposes of a context that the broker has made for itself. If that fails, it goes on trying in the
+// background.
+func (b *Browser) DisposeThrowaway(ctx context.Context, contextID string) {
+	if b.disposeContext(ctx, contextID) != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.disposeUnowned(contextID)
+	}
+}
+
+// disposeUnowned tries until the context is gone, which it also is with its browser.
+func (b *Browser) disposeUnowned(contextID string) {
+	b.start(func() {
+		retry := backoff.Backoff{First: time.Second, Most: time.Minute}
+		for {
+			ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
+			err := b.disposeContext(ctx, contextID)
+			cancel()
+			if err == nil || b.Context().Err() != nil {
+				return
+			}
+			b.config.Log.Warn("a context of the broker's own was not disposed; trying again", "error", err)
+			retry.Wait(b.Context())
+		}
+	})
+}
+
 // closeAgain is when a tab is told once more to close. Chrome forgets it if a navigation commits meanwhile.
 const closeAgain = time.Second
 
@@ -188,7 +216,7 @@ func (s *Scope) dropSessions() {
 		if w.Parent != nil {
 			continue
 		}
-		if !w.kept {
+		if w.pause == nil {
 			s.browser.detach(w.ID, "")
 		}
 		s.browser.dropSession(w.ID)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // Hooks is what one feature adds to one lease. Every field is optional. They are called without the browser's lock.
@@ -35,7 +35,7 @@ type Hooks struct {
 	// The worker hears of the lease's end after the final one, whose error it gets as a warning.
 	BeforeClose func(ctx context.Context, closing Closing) error
 	// Keep gets the default context after a clean release, in place of its disposal.
-	Keep func(*Kept)
+	Keep func(*recycle.Kept)
 	// Disposed runs once, when all that the lease made is gone.
 	Disposed func()
 }
@@ -62,12 +62,9 @@ type Network interface {
 
 // Route is one context's way to the network. Its methods must not block.
 type Route interface {
+	recycle.Route
 	// Assign gives the route to a lease. A context that is kept for reuse goes to nobody (""), and then to another.
 	Assign(leaseID string)
-	// Pause cuts the requests of a context that is being recycled, and refuses connections until the next Assign.
-	Pause()
-	// Traces says why the connections so far rule out recycling the context.
-	Traces() wipe.Reason
 	// Close follows the context's disposal.
 	Close()
 }

@@ -52,7 +52,7 @@ func (c *Command) openFiles(unable error) error {
 	}
 	for _, h := range c.scope.hooks {
 		if h.OpenFiles != nil {
-			c.scope.withLock(func() { c.scope.spoilt = true }) // on the shelf, nobody would answer for the worker
+			c.scope.withLock(func() { c.scope.openedFiles = true }) // on the shelf, nobody would answer for the worker
 			return h.OpenFiles(c.Context())
 		}
 	}

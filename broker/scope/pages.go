@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -49,7 +50,7 @@ func createTarget(c *Command) error {
 			h.PageParams(c.Params)
 		}
 	}
-	c.scope.awaitParked(c.Context(), c.ContextID)
+	c.awaitSpare()
 	borrowed := c.ContextID == ""
 	if borrowed {
 		inBackground(c.Params)
@@ -69,13 +70,17 @@ func createTarget(c *Command) error {
 		if borrowed {
 			b.awaited++
 		}
-		if ready := c.takeWarmPage(); ready != nil {
+		if ready := c.takeSpare(); ready != nil {
 			c.created(envelope.Message{Result: envelope.Marshal(cdp.Params{"targetId": ready.ID})}, false, "")
 			return nil
 		}
-		url := c.deferNavigation()
+		url, in := c.deferNavigation(), cmp.Or(b.contexts[c.ContextID], &browserContext{})
+		in.opening++
 		// On the root session, so that the reply comes even if the client has gone, and the page is claimed.
-		b.root.Post(c.Method, c.Params, func(reply envelope.Message) { c.created(reply, borrowed, url) })
+		b.root.Post(c.Method, c.Params, func(reply envelope.Message) {
+			in.opening--
+			c.created(reply, borrowed, url)
+		})
 		return nil
 	})
 }
@@ -106,7 +111,9 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 		return
 	}
 	page := t.page()
-	page.plain = c.asksForBlankPage() && url == ""
+	if c.asksForBlankPage() && url == "" {
+		page.life.OpenedPlain()
+	}
 	if c.Params.Bool("hidden") {
 		// Chrome ends it with the session that made it, which upstream is the broker's.
 		page.outlivesContext = true
@@ -139,7 +146,11 @@ func closeTarget(c *Command) error {
 	if err := ownTarget(c); err != nil {
 		return err
 	}
-	c.OnResult(func(*envelope.Object) { c.named.page().closing = true })
+	c.OnResult(func(*envelope.Object) {
+		page := c.named.page()
+		page.closing = true
+		page.life.Closing()
+	})
 	if err := c.beforeClosing(c.named); err != nil {
 		return err
 	}
@@ -149,7 +160,10 @@ func closeTarget(c *Command) error {
 	return nil
 }
 
-func closePage(c *Command) error { return c.beforeClosing(c.session.target) }
+func closePage(c *Command) error {
+	c.OnResult(func(*envelope.Object) { c.session.target.life.Closing() })
+	return c.beforeClosing(c.session.target)
+}
 
 func (c *Command) beforeClosing(t *target) error {
 	if !c.scope.hasCloseHooks() {

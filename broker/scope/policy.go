@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -11,6 +12,11 @@ import (
 type policy struct {
 	page, browser []Rule // nil refuses it there
 	fallback      Rule   // runs last, unless a feature serves the command
+
+	// A command that lacks one of these, and should have it, only costs time.
+	effect    recycle.Effect // what it leaves in its context; nil keeps that from being recycled
+	blind     bool           // clients set a new page up with it, and it neither acts in the page nor tells its size
+	stateless bool           // it leaves nothing on a browser session, apart from the sessions that it attaches
 }
 
 func onPage(rules ...Rule) policy    { return policy{page: append([]Rule{}, rules...)} }
@@ -24,6 +30,26 @@ func (p policy) orFeature(fallback Rule) policy {
 	return p
 }
 
+func (p policy) leaves(effect recycle.Effect) policy {
+	p.effect = effect
+	return p
+}
+
+// wiped is for a command whose effect ends with its session or its document, or is removed by a wipe.
+func (p policy) wiped() policy { return p.leaves(recycle.Nothing) }
+
+// setUp is for one that is wiped and blind.
+func (p policy) setUp() policy {
+	p.blind = true
+	return p.wiped()
+}
+
+// passing is for one that is wiped, blind and stateless.
+func (p policy) passing() policy {
+	p.stateless = true
+	return p.setUp()
+}
+
 var (
 	local       = onPage()              // it stays within its page or its context
 	profileWide = onPage(sparesOwner)   // it stays within its context, which a borrowed lease shares
@@ -34,19 +60,17 @@ var (
 // policies is the table of what a lease may ask. A whole method wins over "Domain.*", and what is not listed is
 // refused. A test compares it with the browser's own list.
 var policies = map[string]policy{
-	"Accessibility.*":        local,
+	"Accessibility.*":        local.wiped(),
 	"Ads.*":                  local,
 	"Animation.*":            local,
-	"Audits.*":               local,
 	"Autofill.*":             local,
 	"BackgroundService.*":    profileWide,
 	"BluetoothEmulation.*":   processWide,
-	"CSS.*":                  local,
+	"CSS.*":                  local.wiped(),
 	"Cast.*":                 never,
 	"Console.*":              local,
 	"CrashReportContext.*":   local,
-	"DOMDebugger.*":          local,
-	"DOMSnapshot.*":          local,
+	"DOMSnapshot.*":          local.wiped(),
 	"Debugger.*":             local,
 	"DeviceAccess.*":         never,
 	"DeviceOrientation.*":    local,
@@ -56,14 +80,13 @@ var policies = map[string]policy{
 	"FindInPage.*":           local,
 	"HeadlessExperimental.*": local,
 	"HeapProfiler.*":         local,
-	"IO.*":                   anywhere(), // a handle is valid only on the target that made it
-	"Inspector.*":            local,
+	"IO.*":                   anywhere().wiped(), // a handle is valid only on the target that made it
+	"Inspector.*":            local.setUp(),
 	"LayerTree.*":            local,
-	"Log.*":                  local,
+	"Log.*":                  local.setUp(),
 	"Media.*":                local,
 	"Overlay.*":              local,
 	"PWA.*":                  never,
-	"Performance.*":          local,
 	"PerformanceTimeline.*":  local,
 	"Preload.*":              local,
 	"Profiler.*":             local,
@@ -74,11 +97,14 @@ var policies = map[string]policy{
 	"Tracing.*":              anywhere().orFeature(tracing),
 	"WebAudio.*":             local,
 	"WebAuthn.*":             local,
-	"WebMCP.*":               local,
+
+	"Audits.*":       local,
+	"Audits.disable": local.wiped(),
+	"Audits.enable":  local.setUp(),
 
 	"Browser.addMockCamera":                       processWide,
 	"Browser.addPrivacySandboxEnrollmentOverride": processWide,
-	"Browser.cancelDownload":                      anywhere(cancelDownload),
+	"Browser.cancelDownload":                      anywhere(cancelDownload).passing(),
 	"Browser.close":                               anywhere(release),
 	"Browser.crash":                               processWide,
 	"Browser.crashGpuProcess":                     processWide,
@@ -87,38 +113,52 @@ var policies = map[string]policy{
 	"Browser.getGlobalPrivacyControl":             anywhere(),
 	"Browser.getHistogram":                        processWide,
 	"Browser.getHistograms":                       processWide,
-	"Browser.getVersion":                          anywhere(),
-	"Browser.getWindowBounds":                     anywhere(ownWindow),
-	"Browser.getWindowForTarget":                  anywhere(getWindowForTarget),
-	"Browser.grantPermissions":                    anywhere(inOwnContext, sparesOwner, grantPermissions),
-	"Browser.resetPermissions":                    anywhere(inOwnContext, sparesOwner),
-	"Browser.setContentsSize":                     anywhere(ownWindow, sized, sparesOwner),
+	"Browser.getVersion":                          anywhere().passing(),
+	"Browser.getWindowBounds":                     anywhere(ownWindow).passing(),
+	"Browser.getWindowForTarget":                  anywhere(getWindowForTarget).passing(),
+	"Browser.grantPermissions":                    anywhere(inOwnContext, sparesOwner, grantPermissions).leaves(recycle.Permission),
+	"Browser.resetPermissions":                    anywhere(inOwnContext, sparesOwner).setUp(),
+	"Browser.setContentsSize":                     anywhere(ownWindow, sized, sparesOwner).passing(),
 	"Browser.setDockTile":                         processWide,
-	"Browser.setDownloadBehavior":                 anywhere(setDownloadBehavior),
+	"Browser.setDownloadBehavior":                 anywhere(setDownloadBehavior).setUp(),
 	"Browser.setGlobalPrivacyControl":             processWide,
-	"Browser.setPermission":                       anywhere(inOwnContext, sparesOwner, setPermission),
-	"Browser.setWindowBounds":                     anywhere(ownWindow, setWindowBounds, withoutEffectOnOwner),
+	"Browser.setPermission":                       anywhere(inOwnContext, sparesOwner, setPermission).leaves(recycle.Permission),
+	"Browser.setWindowBounds":                     anywhere(ownWindow, setWindowBounds, withoutEffectOnOwner).passing(),
 
 	"CacheStorage.*":           local,
 	"CacheStorage.deleteCache": profileWide,
 	"CacheStorage.deleteEntry": profileWide,
 
-	"DOM.*":                 local,
-	"DOM.setFileInputFiles": local.orFeature(noUpload),
+	"DOM.*":                 local.wiped(),
+	"DOM.setFileInputFiles": local.orFeature(noUpload).wiped(),
+
+	"DOMDebugger.*":                 local,
+	"DOMDebugger.getEventListeners": local.wiped(),
 
 	"DOMStorage.*":                    local,
 	"DOMStorage.clear":                profileWide,
 	"DOMStorage.removeDOMStorageItem": profileWide,
 	"DOMStorage.setDOMStorageItem":    profileWide,
 
-	"Emulation.*":                        local,
-	"Emulation.addScreen":                processWide,
-	"Emulation.getScreenInfos":           anywhere(),
-	"Emulation.removeScreen":             processWide,
-	"Emulation.setDeviceMetricsOverride": onPage(setDeviceMetrics),
-	"Emulation.setPrimaryScreen":         processWide,
-	"Emulation.setVisibleSize":           onPage(sized),
-	"Emulation.updateScreen":             processWide,
+	"Emulation.*":                                 local,
+	"Emulation.addScreen":                         processWide,
+	"Emulation.clearDeviceMetricsOverride":        local.wiped(),
+	"Emulation.clearGeolocationOverride":          local.wiped(),
+	"Emulation.getScreenInfos":                    anywhere(),
+	"Emulation.removeScreen":                      processWide,
+	"Emulation.setDefaultBackgroundColorOverride": local.wiped(),
+	"Emulation.setDeviceMetricsOverride":          onPage(setDeviceMetrics).wiped(),
+	"Emulation.setEmulatedMedia":                  local.wiped(),
+	"Emulation.setFocusEmulationEnabled":          local.setUp(),
+	"Emulation.setGeolocationOverride":            local.wiped(),
+	"Emulation.setLocaleOverride":                 local.wiped(),
+	"Emulation.setPrimaryScreen":                  processWide,
+	"Emulation.setScriptExecutionDisabled":        local.wiped(),
+	"Emulation.setTimezoneOverride":               local.wiped(),
+	"Emulation.setTouchEmulationEnabled":          local.wiped(),
+	"Emulation.setUserAgentOverride":              local.wiped(),
+	"Emulation.setVisibleSize":                    onPage(sized),
+	"Emulation.updateScreen":                      processWide,
 
 	"Extensions.*":            processWide,
 	"Extensions.loadUnpacked": onBrowser(exclusive).orFeature(neverLeased),
@@ -126,65 +166,107 @@ var policies = map[string]policy{
 	"FedCm.*":             local,
 	"FedCm.resetCooldown": profileWide,
 
-	"Fetch.*":               anywhere().orFeature(pageOrExclusive),
-	"Fetch.continueRequest": anywhere(toWeb).orFeature(pageOrExclusive),
+	"Fetch.*":                anywhere().orFeature(pageOrExclusive).wiped(),
+	"Fetch.continueRequest":  anywhere(toWeb).orFeature(pageOrExclusive).wiped(),
+	"Fetch.continueWithAuth": anywhere().orFeature(pageOrExclusive).leaves(recycle.Login),
+	"Fetch.enable":           anywhere().orFeature(pageOrExclusive).setUp(),
 
 	"IndexedDB.*":                        local,
 	"IndexedDB.clearObjectStore":         profileWide,
 	"IndexedDB.deleteDatabase":           profileWide,
 	"IndexedDB.deleteObjectStoreEntries": profileWide,
 
-	"Input.*":                 local,
-	"Input.dispatchDragEvent": onPage(safeDrop).orFeature(noUpload),
-	"Input.dispatchKeyEvent":  onPage(pageKeysOnly, noPaste),
+	"Input.*":                  local,
+	"Input.dispatchDragEvent":  onPage(safeDrop).orFeature(noUpload),
+	"Input.dispatchKeyEvent":   onPage(pageKeysOnly, noPaste).wiped(),
+	"Input.dispatchMouseEvent": local.leaves(recycle.Mouse),
+	"Input.dispatchTouchEvent": local.leaves(recycle.Touch),
+	"Input.insertText":         local.wiped(),
 
 	"Memory.*":              processWide,
 	"Memory.getDOMCounters": local,
 
 	"Network.*":                        local,
-	"Network.clearBrowserCache":        profileWide,
-	"Network.clearBrowserCookies":      profileWide,
-	"Network.configureDurableMessages": local.orFeature(configureDurableMessages),
-	"Network.deleteCookies":            profileWide,
+	"Network.clearBrowserCache":        profileWide.wiped(),
+	"Network.clearBrowserCookies":      profileWide.wiped(),
+	"Network.configureDurableMessages": local.orFeature(configureDurableMessages).setUp(),
+	"Network.deleteCookies":            profileWide.wiped(),
 	"Network.deleteDeviceBoundSession": profileWide,
-	"Network.enable":                   local.orFeature(enableNetwork),
-	"Network.getResponseBody":          local.orFeature(getResponseBody),
+	"Network.disable":                  onPage(noteNetworkListener).setUp(),
+	"Network.enable":                   onPage(noteNetworkListener).orFeature(enableNetwork).setUp(),
+	"Network.getAllCookies":            local.wiped(),
+	"Network.getCookies":               local.wiped(),
+	"Network.getRequestPostData":       local.wiped(),
+	"Network.getResponseBody":          local.orFeature(getResponseBody).wiped(),
 	"Network.loadNetworkResource":      onPage(toWeb),
-	"Network.setCookie":                profileWide,
-	"Network.setCookies":               profileWide,
+	"Network.setBlockedURLs":           local.setUp(),
+	"Network.setBypassServiceWorker":   local.setUp(),
+	"Network.setCacheDisabled":         local.setUp(),
+	"Network.setCookie":                profileWide.wiped(),
+	"Network.setCookies":               profileWide.wiped(),
+	"Network.setExtraHTTPHeaders":      local.setUp(),
+	"Network.setUserAgentOverride":     local.setUp(),
 
-	"Page.*":                                local,
-	"Page.addScriptToEvaluateOnNewDocument": onPage(inWorld("worldName")),
-	"Page.bringToFront":                     onPage(withoutEffectOnOwner),
-	"Page.captureScreenshot":                onPage(captureScreenshot, captureInBackground),
-	"Page.close":                            onPage(closePage),
-	"Page.crash":                            profileWide, // a borrowed tab may share its process with the owner's
-	"Page.createIsolatedWorld":              onPage(inWorld("worldName")),
-	"Page.deleteCookie":                     profileWide,
-	"Page.disable":                          onPage(noteListener),
-	"Page.enable":                           onPage(noteListener),
-	"Page.navigate":                         onPage(toPage),
-	"Page.setDeviceMetricsOverride":         onPage(setDeviceMetrics),
-	"Page.setDownloadBehavior":              onPage(sparesOwner, setDownloadBehavior),
+	"Page.*":                                   local,
+	"Page.addScriptToEvaluateOnNewDocument":    onPage(inWorld("worldName")).setUp(),
+	"Page.bringToFront":                        onPage(withoutEffectOnOwner).wiped(),
+	"Page.captureScreenshot":                   onPage(captureScreenshot, captureInBackground).wiped(),
+	"Page.close":                               onPage(closePage).wiped(),
+	"Page.crash":                               profileWide, // a borrowed tab may share its process with the owner's
+	"Page.createIsolatedWorld":                 onPage(inWorld("worldName")).setUp().leaves(recycle.NewWorld),
+	"Page.deleteCookie":                        profileWide,
+	"Page.disable":                             onPage(noteListener).wiped(),
+	"Page.enable":                              onPage(noteListener).setUp(),
+	"Page.getFrameTree":                        local.setUp(),
+	"Page.getLayoutMetrics":                    local.wiped(),
+	"Page.getNavigationHistory":                local.wiped(),
+	"Page.getResourceContent":                  local.wiped(),
+	"Page.getResourceTree":                     local.wiped(),
+	"Page.handleJavaScriptDialog":              local.wiped(),
+	"Page.navigate":                            onPage(toPage).leaves(recycle.Navigation),
+	"Page.navigateToHistoryEntry":              local.wiped(),
+	"Page.reload":                              local.wiped(),
+	"Page.removeScriptToEvaluateOnNewDocument": local.wiped(),
+	"Page.resetNavigationHistory":              local.wiped(),
+	"Page.screencastFrameAck":                  local.wiped(),
+	"Page.setBypassCSP":                        local.setUp(),
+	"Page.setDeviceMetricsOverride":            onPage(setDeviceMetrics),
+	"Page.setDocumentContent":                  local.wiped(),
+	"Page.setDownloadBehavior":                 onPage(sparesOwner, setDownloadBehavior),
+	"Page.setFontFamilies":                     local.leaves(recycle.Fonts),
+	"Page.setInterceptFileChooserDialog":       local.setUp(),
+	"Page.setLifecycleEventsEnabled":           local.setUp(),
+	"Page.startScreencast":                     local.wiped(),
+	"Page.stopLoading":                         local.wiped(),
+	"Page.stopScreencast":                      local.wiped(),
 
-	"Runtime.*":                       local,
-	"Runtime.addBinding":              onPage(inWorld("executionContextName")),
-	"Runtime.runIfWaitingForDebugger": anywhere(resume),
+	"Performance.*":          local,
+	"Performance.disable":    local.wiped(),
+	"Performance.enable":     local.setUp(),
+	"Performance.getMetrics": local.wiped(),
 
-	"Security.disable":                      anywhere(),
-	"Security.enable":                       anywhere(),
+	"Runtime.*":                               local.wiped(),
+	"Runtime.addBinding":                      onPage(inWorld("executionContextName")).setUp(),
+	"Runtime.enable":                          local.setUp(),
+	"Runtime.runIfWaitingForDebugger":         anywhere(resume).leaves(recycle.EndOfSetUp),
+	"Runtime.setCustomObjectFormatterEnabled": local,
+	"Runtime.setMaxCallStackSizeToCapture":    local,
+	"Runtime.terminateExecution":              local,
+
+	"Security.disable":                      anywhere().setUp(),
+	"Security.enable":                       anywhere().setUp(),
 	"Security.handleCertificateError":       anywhere().orFeature(pageOrExclusive),
-	"Security.setIgnoreCertificateErrors":   anywhere().orFeature(pageOrExclusive),
+	"Security.setIgnoreCertificateErrors":   anywhere().orFeature(pageOrExclusive).setUp(),
 	"Security.setOverrideCertificateErrors": anywhere().orFeature(pageOrExclusive),
 
-	"Storage.clearCookies":                              anywhere(inOwnContext, sparesOwner),
-	"Storage.clearDataForOrigin":                        profileWide,
+	"Storage.clearCookies":                              anywhere(inOwnContext, sparesOwner).passing(),
+	"Storage.clearDataForOrigin":                        profileWide.wiped(),
 	"Storage.clearDataForStorageKey":                    profileWide,
 	"Storage.clearPrivateVerificationTokens":            profileWide,
 	"Storage.clearTrustTokens":                          profileWide,
 	"Storage.deletePrivateVerificationToken":            profileWide,
 	"Storage.deleteStorageBucket":                       profileWide,
-	"Storage.getCookies":                                anywhere(inOwnContext),
+	"Storage.getCookies":                                anywhere(inOwnContext).passing(),
 	"Storage.getPrivateVerificationTokens":              local,
 	"Storage.getPrivateVerificationTokensIssuerConfigs": local,
 	"Storage.getStorageKey":                             local,
@@ -193,7 +275,7 @@ var policies = map[string]policy{
 	"Storage.getUsageAndQuota":                          local,
 	"Storage.overrideQuotaForOrigin":                    profileWide,
 	"Storage.runBounceTrackingMitigations":              profileWide,
-	"Storage.setCookies":                                anywhere(inOwnContext, sparesOwner),
+	"Storage.setCookies":                                anywhere(inOwnContext, sparesOwner).passing(),
 	"Storage.setPrivateVerificationTokensTracking":      local,
 	"Storage.setStorageBucketTracking":                  local,
 	"Storage.trackCacheStorageForOrigin":                local,
@@ -209,25 +291,29 @@ var policies = map[string]policy{
 	"SystemInfo.getInfo":         anywhere(withoutCommandLine),
 	"SystemInfo.getProcessInfo":  processWide,
 
-	"Target.activateTarget":         anywhere(ownTarget, withoutEffectOnOwner),
-	"Target.attachToBrowserTarget":  onBrowser(roomForSession),
-	"Target.attachToTarget":         anywhere(attachToTarget),
-	"Target.autoAttachRelated":      onBrowser(ownTarget),
-	"Target.closeTarget":            anywhere(closeTarget),
-	"Target.createBrowserContext":   anywhere(createBrowserContext),
-	"Target.createTarget":           anywhere(toPage, sized, createTarget),
-	"Target.detachFromTarget":       anywhere(detachFromTarget),
-	"Target.disposeBrowserContext":  anywhere(disposeBrowserContext),
+	"Target.activateTarget":         anywhere(ownTarget, withoutEffectOnOwner).passing(),
+	"Target.attachToBrowserTarget":  onBrowser(roomForSession).passing(),
+	"Target.attachToTarget":         anywhere(attachToTarget).passing(),
+	"Target.autoAttachRelated":      onBrowser(ownTarget).setUp(),
+	"Target.closeTarget":            anywhere(closeTarget).passing(),
+	"Target.createBrowserContext":   anywhere(createBrowserContext).setUp(),
+	"Target.createTarget":           anywhere(toPage, sized, createTarget).leaves(recycle.Navigation),
+	"Target.detachFromTarget":       anywhere(detachFromTarget).passing(),
+	"Target.disposeBrowserContext":  anywhere(disposeBrowserContext).setUp(),
 	"Target.exposeDevToolsProtocol": onBrowser(ownPage).orFeature(neverLeased),
-	"Target.getBrowserContexts":     anywhere(getBrowserContexts),
+	"Target.getBrowserContexts":     anywhere(getBrowserContexts).setUp(),
 	"Target.getDevToolsTarget":      never,
-	"Target.getTargetInfo":          anywhere(getTargetInfo),
-	"Target.getTargets":             anywhere(getTargets),
+	"Target.getTargetInfo":          anywhere(getTargetInfo).passing(),
+	"Target.getTargets":             anywhere(getTargets).passing(),
 	"Target.openDevTools":           never,
 	"Target.sendMessageToTarget":    anywhere(func(*Command) error { return errNotFlat }),
-	"Target.setAutoAttach":          anywhere(setAutoAttach),
-	"Target.setDiscoverTargets":     anywhere(setDiscoverTargets),
+	"Target.setAutoAttach":          anywhere(setAutoAttach).passing(), // only turning it off reaches the browser
+	"Target.setDiscoverTargets":     anywhere(setDiscoverTargets).setUp(),
 	"Target.setRemoteLocations":     never,
+
+	"WebMCP.*":       local,
+	"WebMCP.disable": local.wiped(),
+	"WebMCP.enable":  local.setUp(),
 }
 
 func policyFor(method string) (policy, bool) {
@@ -240,7 +326,7 @@ func policyFor(method string) (policy, bool) {
 
 // rulesFor returns the policy's rules for a command, then those that observe it, and then those that serve it.
 func (s *Scope) rulesFor(c *Command) ([]Rule, error) {
-	p, _ := policyFor(c.Method)
+	p := c.policy
 	rules := p.page
 	if c.OnBrowser() {
 		rules = p.browser

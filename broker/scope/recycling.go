@@ -1,234 +1,173 @@
 package scope
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"time"
 
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 )
 
-// A renderer belongs to one context, and starting it and compiling the same scripts in it again is much of a test's cost. So a context
-// that a client closes is wiped, and serves that client's next one. Package wipe knows when and how.
+// These tell package recycle what a lease's clients do with their contexts.
 
-const (
-	maxUses     = 100
-	maxRecycled = 4 // contexts of one lease that wait
-	// recycledIdle is how long one waits.
-	recycledIdle = 30 * time.Second
-	wipeDeadline = 5 * time.Second
-)
-
-// kind is what a recycled context must have in common with a new one.
-type kind struct {
-	by     *connection
-	params string
-}
-
-// use is one client's time with a context.
-type use struct {
-	kind
-	number int
-	traces wipe.Traces
-	parked *blanking     // of its page, if the client has closed that
-	wiped  chan struct{} // after its end; closed when the context is ready or discarded
-}
-
-// recycles is false for full Chrome, which keeps a page's permission decisions and starts a new renderer anyway.
-func (b *Browser) recycles() bool { return b.config.Launched && b.version.IsShell() }
-
-func (c *browserContext) beginUse(of kind) {
-	if c == nil {
-		return
-	}
-	next := &use{kind: of, number: 1}
-	if c.use != nil {
-		next.number += c.use.number
-	}
-	c.use, c.creator = next, nil
-}
-
-// spoil may be called for any context, or none.
-func (c *browserContext) spoil(reason wipe.Reason) {
-	if c != nil && c.use != nil {
-		c.use.traces.Spoil(reason)
-	}
-}
-
-func (c *Command) noteTraces() {
-	c.scope.withLock(func() {
-		if in := c.scope.browser.contexts[c.ContextID]; in != nil && in.use != nil {
-			in.use.traces.Note(c.Method, c.request.Params)
-		}
-	})
-}
-
-// keepable returns the context's only page, or why it cannot be kept.
-func (s *Scope) keepable(id string) (*target, wipe.Reason) {
-	in := s.browser.contexts[id]
-	switch {
-	case in == nil || in.use == nil || in.use.by.root.gone || s.ending != nil:
-		return nil, wipe.Off
-	case s.browser.keepsFrames.Load():
-		return nil, wipe.Frame
-	case in.route == nil:
-		return nil, wipe.Proxy
-	case in.use.number >= maxUses:
-		return nil, wipe.Worn
-	case s.downloads.Began(id):
-		return nil, wipe.Download
-	}
-	if reason := cmp.Or(in.use.traces.Reason(), in.route.Traces()); reason != "" {
-		return nil, reason
-	}
-	inside := slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.Context != id || t.Type == "tab" })
-	if in.warm != nil {
-		inside = append(inside, in.warm)
-	}
-	if len(inside) != 1 || s.pending.pages > 0 {
-		return nil, wipe.Targets
-	}
-	switch page := inside[0]; {
-	case !page.plain && page != in.warm || page.closing || page.attaching > 0:
-		return nil, wipe.Targets
-	case page.dialogs.open != nil:
-		return nil, wipe.Input
-	default:
-		return page, ""
-	}
-}
-
-// recycle takes a context from the lease and has it wiped, if it can be. It takes the lock.
-func (s *Scope) recycle(id string) bool {
-	b := s.browser
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.ledger.ContextOwner(id) != s {
-		return false
-	}
-	page, reason := s.keepable(id)
-	if reason != "" {
-		b.config.Metrics.ContextsClosed.WithLabelValues(string(reason)).Inc()
-		return false
-	}
-	if waiting := s.recycled(); len(waiting) >= maxRecycled {
-		waiting[0].discard()
-	}
-	in := b.contexts[id]
-	in.route.Pause()
-	s.downloads.Leave(id)
-	ended, blanked := in.use, in.use.parked
-	if page != in.warm {
-		blanked = s.blank(page, false)
-	}
-	b.ledger.SetContext(id, nil)
-	kept := b.shelve(id, forRecycling)
-	ended.wiped = make(chan struct{})
-	b.start(func() {
-		outcome := kept.wipe(page, blanked)
-		b.config.Metrics.ContextsClosed.WithLabelValues(cmp.Or(string(outcome), "recycled")).Inc()
-		if outcome != "" {
-			kept.Discard()
-		}
-		close(ended.wiped)
-		if wait.For(kept.ctx, recycledIdle) {
-			kept.Discard()
-		}
-	})
-	return true
-}
-
-// wipe returns why it failed. blanked is nil if the page has not been used.
-func (k *Kept) wipe(page *target, blanked *blanking) (failure wipe.Reason) {
-	b := k.browser
-	err := blanked.await(b.Context())
-	if err == nil {
-		err = page.withWiper(b.Context(), wipeDeadline, func(ctx context.Context, wiper wipe.Page) error {
-			if err := k.awaitAlone(ctx, page); err != nil {
-				return err
-			}
-			return errors.Join(wiper.ClearContext(ctx, k.id), wiper.Verify(ctx))
-		})
-	}
-	if err != nil && k.ctx.Err() != nil {
-		return wipe.Off // it has been discarded meanwhile, or has gone with its lease
-	}
+// takeRecycled returns a context that the connection has closed, or an empty id.
+func (s *Scope) takeRecycled(ctx context.Context, kind recycle.Kind) (id string, err error) {
+	s.followsTargets.Do(func() { err = s.Watch(ctx, followForRecycling) })
 	if err != nil {
-		b.config.Log.Debug("a context was not recycled", "error", err)
-		if !errors.As(err, &failure) {
-			failure = wipe.Check
-		}
-		return failure
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if in := b.contexts[k.id]; in != nil {
-		return cmp.Or(in.use.traces.Reason(), in.route.Traces())
-	}
-	return ""
-}
-
-// awaitAlone waits until the context has nothing but the page. A HiddenPage may still be closing.
-func (k *Kept) awaitAlone(ctx context.Context, page *target) error {
-	b := k.browser
-	for {
-		b.mu.Lock()
-		alone, changed := true, b.destroyed.Next()
-		for _, t := range b.targets {
-			alone = alone && (t.Context != k.id || t.page() == page)
-		}
-		b.mu.Unlock()
-		if alone {
-			return nil
-		}
-		if !wait.On(ctx, changed) {
-			return wipe.Targets
-		}
-	}
-}
-
-// recycled lists the contexts that wait for the lease, oldest first.
-func (s *Scope) recycled() []*Kept {
-	b := s.browser
-	return slices.DeleteFunc(slices.Clone(b.shelf.kept), func(k *Kept) bool {
-		return k.purpose != forRecycling || b.contexts[k.id].use.by.scope != s
-	})
-}
-
-// takeRecycled waits for a context that is being wiped, which is sooner ready than a new one. The id is empty if there is none.
-func (s *Scope) takeRecycled(ctx context.Context, wanted kind) (id string, err error) {
-	b := s.browser
-	s.followsPages.Do(func() { err = s.Watch(ctx, followVisits) })
-	var kept *Kept
-	var wiped <-chan struct{}
-	s.withLock(func() {
-		for _, k := range s.recycled() {
-			if last := b.contexts[k.id].use; last.kind == wanted && kept == nil {
-				kept, wiped = k, last.wiped
-			}
-		}
-	})
-	if err != nil || kept == nil || !wait.On(ctx, wiped) {
 		return "", err
 	}
+	s.browser.shelf.AwaitRecycled(ctx, kind)
 	s.withLock(func() {
-		if s.ending == nil && kept.take() {
-			id = kept.id
-			kept.giveTo(s)
-			s.rename(id)
+		if s.ending == nil {
+			id = s.receive(s.browser.shelf.TakeRecycled(kind))
 		}
 	})
 	return id, nil
 }
 
+// recycle takes a context from the lease and has it wiped, if it can be.
+func (s *Scope) recycle(id string) bool {
+	b := s.browser
+	withdrawAll := func(kept *recycle.Target) func() { return s.withdraw(s.targetsIn(id), kept) }
+	if !b.contexts[id].life.Close(s.obstacle(id), withdrawAll) {
+		return false
+	}
+	s.downloads.Leave(id)
+	b.ledger.SetContext(id, nil)
+	return true
+}
+
+// obstacle is what the scope knows against keeping a page of one of its contexts.
+func (s *Scope) obstacle(contextID string) recycle.Reason {
+	in := s.browser.contexts[contextID]
+	if in == nil { // its targets may end after it
+		return recycle.Off
+	}
+	by, _ := in.life.Connection().(*connection)
+	unsettled := func(t *target) bool { return t.attaching > 0 || len(t.pauses) > 0 }
+	switch {
+	case by == nil || by.root.gone || s.ending != nil:
+		return recycle.Off
+	case s.downloads.Began(contextID):
+		return recycle.Download
+	case in.opening > 0 || slices.ContainsFunc(s.targetsIn(contextID), unsettled):
+		return recycle.Targets
+	}
+	return ""
+}
+
+func (s *Scope) targetsIn(contextID string) []*target {
+	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.Context != contextID })
+}
+
 // recallRecycled makes the contexts that wait for an ended lease its own again, so that they go with it.
 func (s *Scope) recallRecycled() {
-	for _, k := range s.recycled() {
-		if k.take() {
-			s.browser.ledger.SetContext(k.id, s)
+	for _, life := range s.browser.shelf.Recall(s) {
+		s.browser.ledger.SetContext(life.ID(), s)
+	}
+}
+
+// parkInstead answers a closeTarget, if the page can be kept for its context's next one.
+func (c *Command) parkInstead(ctx context.Context) error {
+	s := c.scope
+	var page *target
+	canPark := func() bool { return page.scope() == s && page.life.CanPark(s.obstacle(page.Context)) }
+	var mayPark bool
+	s.withLock(func() {
+		page = c.named.page()
+		mayPark = page.life != nil && canPark()
+	})
+	if !mayPark || !page.life.LeavesUnheard(ctx) {
+		return nil
+	}
+	s.withLock(func() {
+		if canPark() {
+			c.Answer(cdp.Params{"success": true})
+			withTab := slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return t.page() != page })
+			page.life.Park(func(kept *recycle.Target) func() { return s.withdraw(withTab, kept) })
 		}
+	})
+	return nil
+}
+
+// noteForRecycling follows the rules of a command that they have not refused.
+func (c *Command) noteForRecycling() {
+	b := c.scope.browser
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var life *recycle.Target
+	if t := c.session.target; t != nil {
+		life = t.life
+		if !c.policy.blind && c.Method != resumeMethod {
+			t.hearNetwork()
+		}
+	}
+	if in := b.contexts[c.ContextID]; in != nil {
+		in.life.Command(life, c.Method, c.request.Params, c.policy.effect)
+	}
+}
+
+// inWorld is the rule for a command that may name an isolated world by that key.
+func inWorld(key string) Rule {
+	return func(c *Command) error {
+		if !c.scope.recycles {
+			return nil
+		}
+		name := c.Params.String(key)
+		return c.locked(func() error {
+			if name != "" {
+				c.Params.Set(key, c.session.target.life.World(name))
+			}
+			return nil
+		})
+	}
+}
+
+// Recycling must hear each target's Network domain. Most clients turn it on for their pages, and a second session with it
+// would double its events. So the broker's own does that only when a page is about to act, and no client listens.
+
+func followForRecycling(w *Watch) {
+	life := w.target.life
+	if !life.MayRecycle() {
+		return
+	}
+	w.OnEvent(life.Hear)
+	if w.Target.IsPage() {
+		w.EnablePage()
+	}
+	if !life.IsPlain() {
+		w.EnableNetwork(nil)
+	}
+}
+
+// noteNetworkListener is the rule for Network.enable and Network.disable.
+func noteNetworkListener(c *Command) error {
+	return c.locked(func() error {
+		c.session.hearNetwork(c.Method == "Network.enable")
+		return nil
+	})
+}
+
+func (s *session) hearNetwork(on bool) {
+	t := s.target
+	switch {
+	case on == s.hearsNetwork:
+	case on:
+		t.networkListeners++
+	default:
+		t.networkListeners--
+		defer t.hearNetwork()
+	}
+	s.hearsNetwork = on
+}
+
+// hearNetwork makes sure that some session hears a plain page's requests.
+func (t *target) hearNetwork() {
+	switch {
+	case t.networkListeners > 0 || !t.life.MayRecycle() || !t.life.IsPlain() || t.scope() == nil || t.withdrawn:
+	case t.watch == nil:
+		t.life.Unheard()
+	default:
+		t.watch.EnableNetwork(nil)
 	}
 }

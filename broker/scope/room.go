@@ -82,11 +82,11 @@ func (s *Scope) enforceLimits(gained *target) {
 
 // limitKept discards a kept context that a new target takes past a lease's limits.
 func (t *target) limitKept() {
-	b, kept := t.browser, t.keptAround()
+	b, kept := t.browser, t.shelved()
 	if kept == nil || !t.takesDescriptors() {
 		return
 	}
-	inside := func(other *target) bool { return other.Context == kept.id }
+	inside := func(other *target) bool { return other.Context == t.Context }
 	pages := 0
 	for _, other := range b.targets {
 		if inside(other) && other.IsPage() && !other.closing && !other.hidden {
@@ -94,6 +94,6 @@ func (t *target) limitKept() {
 		}
 	}
 	if pages > b.config.Limits.Pages || b.checkDescriptors(demand{ownContexts: 1, owns: inside}) != nil {
-		kept.discard()
+		kept.Discard()
 	}
 }

@@ -15,27 +15,16 @@ import (
 // maxSpareRoots only bounds memory. A session that is idle costs the browser no time.
 const maxSpareRoots = 256
 
-// traceless has the commands that leave nothing on a browser session, apart from the sessions that they attach. One that
-// is missing here only costs time.
-var traceless = map[string]bool{
-	"Browser.cancelDownload": true, "Browser.getVersion": true, "Browser.getWindowBounds": true,
-	"Browser.getWindowForTarget": true, "Browser.setContentsSize": true, "Browser.setWindowBounds": true,
-	"Storage.clearCookies": true, "Storage.getCookies": true, "Storage.setCookies": true,
-	"Target.activateTarget": true, "Target.attachToBrowserTarget": true, "Target.attachToTarget": true,
-	"Target.closeTarget": true, "Target.detachFromTarget": true, "Target.getTargetInfo": true, "Target.getTargets": true,
-	"Target.setAutoAttach": true, // only turning it off reaches the browser
-}
-
 // spareRoot is a browser session between two connections.
 type spareRoot struct {
 	browser *Browser
 	id      string
 	info    json.RawMessage // its TargetInfo
-	spoilt  bool            // something was still under way on it
+	busy    bool            // something was still under way on it
 }
 
 func (r *spareRoot) event(m envelope.Message) {
-	r.spoilt = r.spoilt || m.Method != "Target.detachedFromTarget"
+	r.busy = r.busy || m.Method != "Target.detachedFromTarget"
 }
 
 func (r *spareRoot) detached() {
@@ -93,7 +82,7 @@ func (c *connection) closeRoot() {
 	b.sessions.Add(spare.id, "", spare)
 	// The reply comes after the events of all that was sent before.
 	b.conn.Post(spare.id, "Target.getTargetInfo", nil, func(reply envelope.Message) {
-		if reply.Error != nil || spare.spoilt || len(b.spareRoots) >= maxSpareRoots {
+		if reply.Error != nil || spare.busy || len(b.spareRoots) >= maxSpareRoots {
 			b.detach(spare.id, "")
 		} else {
 			b.spareRoots = append(b.spareRoots, spare)

@@ -40,15 +40,15 @@ type Scope struct {
 	retired sync.Once
 
 	// The browser's lock guards these, where they do not say otherwise.
-	ending       *lease.End
-	spoilt       bool // its default context must not be kept
-	home         defaultContext
-	pending      pending
-	clients      clients
-	watching     watching
-	downloads    *downloads.Lease
-	recycles     bool // fixed
-	followsPages sync.Once
+	ending         *lease.End
+	openedFiles    bool // so its default context must not be kept
+	home           defaultContext
+	pending        pending
+	clients        clients
+	watching       watching
+	downloads      *downloads.Lease
+	recycles       bool // fixed
+	followsTargets sync.Once
 }
 
 // clients are a lease's CDP connections, and their sessions.
@@ -57,7 +57,6 @@ type clients struct {
 	commands    atomic.Int64
 	connections map[*connection]struct{}
 	sessions    int
-	aliases     aliases
 	discoverers map[*session]struct{}
 	attachers   map[*session]struct{}
 }
@@ -70,7 +69,7 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 		return nil, refuse.NoBrowser.Errorf("the browser was lost: %v", context.Cause(b.Context()))
 	}
 	s := &Scope{
-		browser: b, options: options, recycles: b.recycles() && !options.FreshContexts && !options.Borrowed,
+		browser: b, options: options, recycles: b.shelf.Recycles() && !options.FreshContexts && !options.Borrowed,
 		home:     defaultContext{turn: make(chan struct{}, 1)},
 		watching: watching{idleLooks: map[lookKey][]*Look{}},
 		clients: clients{

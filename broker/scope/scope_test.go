@@ -22,6 +22,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
@@ -230,7 +231,11 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 		must(t, b.AddWarm(patient(t)))
 		var warm string
 		b.mu.Lock()
-		warm = b.contexts[b.shelf.kept[0].id].warm.ID
+		for id, page := range b.targets {
+			if page.shelved() != nil && page.IsPage() {
+				warm = id
+			}
+		}
 		b.mu.Unlock()
 
 		s := open(t, b)
@@ -261,8 +266,8 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
 	b, _ := launch(t)
 	first := open(t, b)
-	var parked *Kept
-	first.Use(Hooks{Keep: func(p *Kept) { parked = p }})
+	var parked *recycle.Kept
+	first.Use(Hooks{Keep: func(p *recycle.Kept) { parked = p }})
 	c := connect(t, first)
 	page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
 	c.evaluate(page, "kept = 42")

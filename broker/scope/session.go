@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
@@ -26,7 +28,8 @@ type session struct {
 	origin       *autoSession // if that made this session
 	pause        *pause       // if it is a pauser's session upstream, and not its parent's
 	durable      bool         // it has asked for bodies to outlast their documents
-	madeContexts bool         // that go with it
+	hearsNetwork bool
+	madeContexts bool // that go with it
 	onDetach     []func()
 }
 
@@ -46,11 +49,12 @@ func (s *session) event(m envelope.Message) {
 		}
 	case "Page.downloadWillBegin", "Page.downloadProgress":
 		s.scope.browser.downloads.Hear(m, Client{s}, s.target.origin)
-	case contextCreated:
-		if params := s.showWorld(m.Params); params != nil {
-			s.emit(m.Method, params)
-		}
+	case recycle.WorldCreated:
+		s.target.life.ShowWorld(Client{s}, m.Params)
 	default:
+		if s.hearsNetwork && strings.HasPrefix(m.Method, "Network.") {
+			s.target.life.Hear(m)
+		}
 		for i := range s.scope.hooks {
 			if hook := s.scope.hooks[i].Events[m.Method]; hook != nil {
 				m.Params = hook(Client{s}, m.Params)
@@ -121,6 +125,7 @@ func (s *session) detached() {
 	s.scope.clients.sessions--
 	if s.target != nil {
 		s.target.listenForDialogs(s, false)
+		s.hearNetwork(false)
 		s.target.clients--
 		s.target.republish()
 		if auto := s.parent.auto; auto != nil && s.origin != nil && auto.targets[s.target.ID] == s.origin {

@@ -4,145 +4,60 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
-	"github.com/browserbroker/browserbroker/internal/sys/backoff"
+	"github.com/browserbroker/browserbroker/broker/recycle"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
-// shelf has the live contexts that no lease has: warm ones, which were never used, those that wait to be reused, and those
-// that wait to be recycled.
-// Nobody owns the targets in them.
-type shelf struct {
-	kept   []*Kept       // oldest first
-	reused atomic.Int32  // how many of them wait to be reused
-	wanted chan struct{} // signalled when a lease has asked for a warm one
-}
+// These move contexts between leases and the browser's shelf.
 
-// Kept is a context on the shelf.
-type Kept struct {
-	browser *Browser
-	id      string
-	purpose purpose
-	ctx     context.Context
-	cancel  context.CancelFunc
-}
+// AddWarm makes one warm context, with a blank page whose renderer has started. The next lease that needs a context
+// gets it. The page stays hidden until it answers that context's first createTarget.
+func (b *Browser) AddWarm(ctx context.Context) error { return b.shelf.AddWarm(ctx) }
 
-type purpose int
-
-const (
-	warm purpose = iota
-	forReuse
-	forRecycling
-)
-
-func (b *Browser) shelve(contextID string, why purpose) *Kept {
-	k := &Kept{browser: b, id: contextID, purpose: why}
-	k.ctx, k.cancel = context.WithCancel(b.Context())
-	b.contexts[contextID].kept = k
-	b.shelf.kept = append(b.shelf.kept, k)
-	if why == forReuse {
-		b.shelf.reused.Add(1)
-	}
-	return k
-}
-
-// take reports whether the context was still on the shelf.
-func (k *Kept) take() bool {
-	b := k.browser
-	i := slices.Index(b.shelf.kept, k)
-	if i < 0 || k.ctx.Err() != nil {
-		return false
-	}
-	b.shelf.kept = slices.Delete(b.shelf.kept, i, i+1)
-	b.contexts[k.id].kept = nil
-	k.cancel()
-	if k.purpose == forReuse {
-		b.shelf.reused.Add(-1)
-	}
-	return true
-}
-
-// Context ends when the context has left the shelf, or its browser has gone.
-func (k *Kept) Context() context.Context { return k.ctx }
-
-// Discard disposes of the context without waiting, unless it has left the shelf.
-func (k *Kept) Discard() {
-	k.browser.mu.Lock()
-	defer k.browser.mu.Unlock()
-	k.discard()
-}
-
-func (k *Kept) discard() {
-	if k.take() {
-		k.browser.disposeUnowned(k.id)
-	}
-}
-
-// DisposeThrowaway disposes of a context that the broker has made for itself. If that fails, it goes on trying in the background.
-func (b *Browser) DisposeThrowaway(ctx context.Context, contextID string) {
-	if b.disposeContext(ctx, contextID) != nil {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.disposeUnowned(contextID)
-	}
-}
-
-// disposeUnowned tries until the context is gone, which it also is with its browser.
-func (b *Browser) disposeUnowned(contextID string) {
-	b.start(func() {
-		retry := backoff.Backoff{First: time.Second, Most: time.Minute}
-		for {
-			ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
-			err := b.disposeContext(ctx, contextID)
-			cancel()
-			if err == nil || b.Context().Err() != nil {
-				return
-			}
-			b.config.Log.Warn("a context of the broker's own was not disposed; trying again", "error", err)
-			retry.Wait(b.Context())
-		}
-	})
-}
-
-// ClearShelf discards all contexts that no lease has.
-func (b *Browser) ClearShelf() { b.discardKept(warm, forReuse, forRecycling) }
-
-// DiscardWarm discards the warm contexts.
-func (b *Browser) DiscardWarm() { b.discardKept(warm) }
-
-func (b *Browser) discardKept(purposes ...purpose) {
+// Warm counts the warm contexts.
+func (b *Browser) Warm() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, k := range slices.Clone(b.shelf.kept) {
-		if slices.Contains(purposes, k.purpose) {
-			k.discard()
-		}
-	}
+	return b.shelf.Count(recycle.Warm)
+}
+
+// WarmWanted is signalled when a lease has asked for a warm context, whether or not there was one.
+func (b *Browser) WarmWanted() <-chan struct{} { return b.warmWanted }
+
+// DiscardKept disposes of the contexts that no lease has, and that are kept for those purposes.
+func (b *Browser) DiscardKept(purposes ...recycle.Purpose) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.shelf.Discard(purposes...)
 }
 
 // AwaitingReuse counts the contexts that wait for a lease with their key. It takes no lock.
-func (b *Browser) AwaitingReuse() int { return int(b.shelf.reused.Load()) }
+func (b *Browser) AwaitingReuse() int { return b.shelf.AwaitingReuse() }
 
-// keptAround returns the kept context that a target is in, if any.
-func (t *target) keptAround() *Kept {
-	if in := t.browser.contexts[t.Context]; in != nil {
-		return in.kept
+// takeWarm returns an empty id if there is none. It takes the lock.
+func (s *Scope) takeWarm() (contextID string) {
+	b := s.browser
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wait.Offer(b.warmWanted, struct{}{})
+	if s.ending != nil {
+		return ""
 	}
-	return nil
+	return s.receive(b.shelf.TakeWarm())
 }
 
-// giveTo makes a context that has left the shelf a lease's, with what is in it.
-func (k *Kept) giveTo(s *Scope) {
-	b := k.browser
-	b.contexts[k.id].assign(s.options.ID)
-	if k.purpose == forReuse {
-		s.claimContext(k.id)
-		return
+// receive gives the lease a context from the shelf that is like a new one, and returns its id. life may be nil.
+func (s *Scope) receive(life *recycle.Context) string {
+	if life == nil {
+		return ""
 	}
-	b.ledger.SetContext(k.id, s)
+	b, id := s.browser, life.ID()
+	b.contexts[id].assign(s.options.ID)
+	b.ledger.SetContext(id, s)
 	b.served++
+	return id
 }
 
 // claimContext makes a context that has been in use the lease's, with its targets.
@@ -169,23 +84,21 @@ func (s *Scope) offerToKeep() {
 	if end, _ := s.Ending(); i < 0 || end.Reason != lease.Released {
 		return
 	}
-	var kept *Kept
+	var kept *recycle.Kept
 	s.withLock(func() {
 		b, id := s.browser, s.home.id
 		// Work in flight could still make a page for the old lease.
-		if b.ledger.ContextOwner(id) != s || s.pending.pages > 0 || s.spoilt || b.Context().Err() != nil {
+		if b.ledger.ContextOwner(id) != s || s.pending.pages > 0 || s.openedFiles || b.Context().Err() != nil {
 			return
 		}
 		s.dropSessions()
 		s.downloads.Leave(id)
 		b.ledger.SetContext(id, nil)
 		b.contexts[id].assign("")
-		for _, t := range s.ownTargets() {
-			if t.Context == id {
-				t.disown()
-			}
+		for _, t := range s.targetsIn(id) {
+			t.disown()
 		}
-		kept = b.shelve(id, forReuse)
+		kept = b.contexts[id].life.Keep(recycle.Reuse)
 	})
 	if kept != nil {
 		s.hooks[i].Keep(kept)
@@ -194,16 +107,21 @@ func (s *Scope) offerToKeep() {
 
 // Adopt makes a kept context the default one of a lease that has not been granted yet. It reports false if the context
 // has left the shelf, or is on another browser.
-func (s *Scope) Adopt(k *Kept) (adopted bool, err error) {
+func (s *Scope) Adopt(k *recycle.Kept) (adopted bool, err error) {
+	var id string
 	s.withLock(func() {
-		adopted = s.browser == k.browser && s.home.id == "" && k.take()
-		if adopted {
-			s.home.id = k.id
-			k.giveTo(s)
+		if s.home.id != "" {
+			return
+		}
+		if life := s.browser.shelf.Take(k); life != nil {
+			id = life.ID()
+			s.home.id = id
+			s.browser.contexts[id].assign(s.options.ID)
+			s.claimContext(id)
 		}
 	})
-	if !adopted {
+	if id == "" {
 		return false, nil
 	}
-	return true, s.downloads.AddContext(s.ctx, k.id)
+	return true, s.downloads.AddContext(s.ctx, id)
 }

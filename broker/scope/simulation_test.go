@@ -1,6 +1,7 @@
 package scope_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -8,18 +9,22 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/feature/reuse"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/testkit/fakebrowser"
@@ -40,13 +45,46 @@ const (
 
 // TestSimulation runs sessions, pool and scope together on fake browsers. Even seeds launch theirs, and odd ones attach.
 func TestSimulation(t *testing.T) {
+	// A panic that is contained shows only in this log.
+	usual := slog.Default()
+	slog.SetDefault(slog.New(slog.NewTextHandler(failing{t}, nil)))
+	t.Cleanup(func() { slog.SetDefault(usual) })
+	var recycled atomic.Int64
+	t.Cleanup(func() {
+		t.Logf("%d contexts were recycled", recycled.Load())
+		if recycled.Load() < int64(*simulatedLeases/20) {
+			t.Error("that is too few")
+		}
+	})
 	for i := range uint64(max(1, *simulatedLeases/leasesPerHistory)) {
 		seed := *firstSeed + i
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			faketime.Test(t, func(t *testing.T) { newSimulation(t, seed).run() })
+			faketime.Test(t, func(t *testing.T) {
+				s := newSimulation(t, seed)
+				s.run()
+				recycled.Add(int64(s.closed("recycled")))
+			})
 		})
 	}
+}
+
+type failing struct{ *testing.T }
+
+func (f failing) Write(line []byte) (int, error) {
+	f.Error(string(line))
+	return len(line), nil
+}
+
+func TestABuildThatKeepsStorageRecyclesNothing(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s := newSimulation(t, 0)
+		s.host.KeepsStorage = true
+		s.run()
+		if s.closed("recycled") > 0 || s.closed(recycle.Canary) == 0 {
+			t.Errorf("%d contexts were recycled, and %d kept from it by the canary", s.closed("recycled"), s.closed(recycle.Canary))
+		}
+	})
 }
 
 func TestAttachingLeavesNoContextWhenADisposalIsRefused(t *testing.T) {
@@ -71,24 +109,35 @@ type simulation struct {
 	pool   *pool.Pool
 	leases *sessions.Manager
 	tasks  sync.WaitGroup
+	counts *metrics.Metrics
+	routes sync.Map // of *route, by the name that its context has for a proxy
 
-	mu       sync.Mutex
-	browsers []*scope.Browser
-	workers  []*worker
-	heardBy  map[string]*worker // the last to hear of each context or page
-	ends     map[lease.Reason]int
-	granted  int
-	reused   int
+	mu        sync.Mutex
+	browsers  []*scope.Browser
+	workers   []*worker
+	heardBy   map[string]*worker // the last to hear of each context or page
+	contextOf map[string]string  // by page
+	shown     map[string]string  // the latest id of each context, by the browser's own
+	joined    int                // leases whose Disposed hook has not run
+	ends      map[lease.Reason]int
+	granted   int
+	reused    int
 }
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), host: fakebrowser.New(seed),
-		heardBy: map[string]*worker{}, ends: map[lease.Reason]int{},
+		heardBy: map[string]*worker{}, shown: map[string]string{}, contextOf: map[string]string{}, ends: map[lease.Reason]int{},
 	}
 	s.host.OnClose = s.checkClosing
+	s.host.OnConnect = func(proxy string) {
+		if r, ok := s.routes.Load(proxy); ok {
+			r.(*route).refused.Add(1)
+		}
+	}
 	registry, log := prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
 	counts := metrics.New(registry)
+	s.counts = counts
 	config := pool.Config{
 		PerBrowser: 3, Warm: warmContexts, IdleTime: 10 * time.Second, Timeout: 30 * time.Second,
 		Retire: pool.Retirement{Contexts: 60}, Log: log,
@@ -113,23 +162,60 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	return s
 }
 
-// feature notes the browsers, and watches the leases that ask for a locale.
+// feature notes the browsers and routes their contexts. It watches the leases that ask for a locale, and is slow at their end.
 func (s *simulation) feature() pool.Feature {
-	watch := func(ctx context.Context, l *pool.Lease) error { return l.Scope.Watch(ctx, func(*scope.Watch) {}) }
+	count := func(change int) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.joined += change
+	}
+	join := func(ctx context.Context, l *pool.Lease) error {
+		count(+1)
+		l.Scope.Use(scope.Hooks{Disposed: func() { count(-1) }})
+		if l.Options.Context.Locale == "" {
+			return nil
+		}
+		l.Scope.Use(scope.Hooks{BeforeClose: func(_ context.Context, closing scope.Closing) error {
+			if closing.Final {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}})
+		return l.Scope.Watch(ctx, func(*scope.Watch) {})
+	}
 	return pool.Feature{
 		Connected: func(_ context.Context, browser *pool.Browser) error {
+			browser.UseNetwork(s)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.browsers = append(s.browsers, browser.Browser)
 			return nil
 		},
-		Prepare: func(request *pool.Request) (pool.Join, error) {
-			if request.Options.Context.Locale == "" {
-				return nil, nil
-			}
-			return watch, nil
-		},
+		Prepare: func(*pool.Request) (pool.Join, error) { return join, nil },
 	}
+}
+
+type route struct {
+	refused atomic.Int32
+	close   func()
+}
+
+func (s *simulation) Route(_ string, params *envelope.Object) (scope.Route, error) {
+	r := &route{}
+	name := fmt.Sprintf("%p", r)
+	r.close = func() { s.routes.Delete(name) }
+	s.routes.Store(name, r)
+	params.Set("proxyServer", name)
+	return r, nil
+}
+
+func (r *route) Assign(string) {}
+func (r *route) Pause()        {}
+func (r *route) Refused() int  { return int(r.refused.Load()) }
+func (r *route) Close()        { r.close() }
+
+func (s *simulation) closed(outcome recycle.Reason) int {
+	return int(testutil.ToFloat64(s.counts.ContextsClosed.WithLabelValues(string(outcome))))
 }
 
 func (s *simulation) run() {
@@ -177,7 +263,7 @@ func (s *simulation) step() bool {
 	for _, w := range workers {
 		w.act()
 	}
-	if s.random.IntN(400) == 0 {
+	if s.random.IntN(150) == 0 {
 		s.host.Drop()
 	}
 	time.Sleep(time.Duration(s.random.IntN(200)) * time.Millisecond)
@@ -219,15 +305,22 @@ func (s *simulation) checkAtRest() {
 	if s.ends[lease.Released] == 0 || s.ends[lease.Revoked] == 0 || s.ends[lease.InternalError] > 0 {
 		s.Errorf("the leases ended so: %v", s.ends)
 	}
-	s.Logf("%d leases, %d of them reused: %v", s.granted, s.reused, s.ends)
+	if s.joined != 0 {
+		s.Errorf("the Disposed hooks of %d leases have not run", s.joined)
+	}
+	s.Logf("%d leases, %d of them reused, and %d contexts recycled: %v", s.granted, s.reused, s.closed("recycled"), s.ends)
 }
 
 // checkClosing fails if the broker closes the owner's, or what a running lease knows of and has not asked to close.
 func (s *simulation) checkClosing(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	id = cmp.Or(s.shown[id], id)
 	w := s.heardBy[id]
-	if contextOf(id) == fakebrowser.OwnersContext || w != nil && w.lease.End() == nil && !w.closing[id] {
+	asked := w != nil && (w.closing[id] || w.closing[s.contextOf[id]])
+	if isOwners(id) || w != nil && w.lease.End() == nil && !asked {
 		s.Errorf("%s was wrongly closed", id)
 	}
 }
+
+func isOwners(id string) bool { return id == fakebrowser.OwnersContext || id == fakebrowser.OwnersPage }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
@@ -18,13 +20,16 @@ import (
 type worker struct {
 	sim      *simulation
 	reuseKey string
+	isSuite  bool // it also runs tests, each in a context of its own
 	giveUp   context.CancelFunc
 	commands chan string // in order, since a rule may hold its connection back
 
 	// Guarded by sim.mu.
+	random                    *rand.Rand
 	lease                     *sessions.Lease
 	conn                      devtools.Conn
 	contexts, pages, sessions []string
+	sent                      [][]any // the arguments of each command, by its id from 1
 	closing                   map[string]bool
 	silent, finished          bool
 }
@@ -32,6 +37,7 @@ type worker struct {
 func (s *simulation) startWorker() {
 	ctx, giveUp := context.WithCancel(s.Context())
 	w := &worker{sim: s, giveUp: giveUp, commands: make(chan string, 100), closing: map[string]bool{}}
+	w.isSuite, w.random = s.random.IntN(3) == 0, rand.New(rand.NewPCG(s.random.Uint64(), 0))
 	var request sessions.Request
 	if s.random.IntN(5) == 0 {
 		w.reuseKey = fmt.Sprint("key", s.random.IntN(3))
@@ -91,12 +97,7 @@ func (w *worker) write() {
 	}
 }
 
-var anyID = regexp.MustCompile(`(page-\d+\.)?ctx-\d+\.`)
-
-func contextOf(id string) string {
-	_, number, _ := strings.Cut(id, "ctx-")
-	return "ctx-" + number
-}
+var anyID = regexp.MustCompile(`"(browserContextId|targetId|openerId)":"([0-9A-F]{32})"`)
 
 func (w *worker) read() {
 	for {
@@ -106,16 +107,70 @@ func (w *worker) read() {
 		}
 		m, _ := envelope.ParseMessage(data)
 		w.sim.mu.Lock()
-		for _, id := range anyID.FindAll(data, -1) {
-			w.hearOf(contextOf(string(id)), &w.contexts)
-			w.hearOf(string(id), &w.pages)
+		for _, found := range anyID.FindAllSubmatch(data, -1) {
+			known := &w.pages
+			if string(found[1]) == "browserContextId" {
+				known = &w.contexts
+			}
+			w.hearOf(string(found[2]), known)
 		}
-		if m.Method == "Target.attachedToTarget" {
-			session := envelope.ParseObject(m.Params).String("sessionId")
-			w.sessions = append(w.sessions, session)
-			w.send(session, "Runtime.runIfWaitingForDebugger", `{}`)
-		}
+		w.react(m)
 		w.sim.mu.Unlock()
+	}
+}
+
+// react takes a test's next step, and fails if that finds what another context has stored.
+func (w *worker) react(m envelope.Message) {
+	params, result := envelope.ParseObject(m.Params), envelope.ParseObject(m.Result)
+	if m.Method == "Target.attachedToTarget" {
+		session, info := params.String("sessionId"), params.Object("targetInfo")
+		w.sessions = append(w.sessions, session)
+		w.send(session, "Runtime.runIfWaitingForDebugger", `{}`)
+		if w.isSuite {
+			w.test(session, info.String("targetId"), info.String("browserContextId"))
+		}
+	}
+	if info := params.Object("targetInfo"); info.Has("browserContextId") {
+		w.sim.contextOf[info.String("targetId")] = info.String("browserContextId")
+	}
+	if result.Has("targetId") {
+		w.sim.contextOf[result.String("targetId")] = w.sent[m.ID-1][0].(string)
+	}
+	for _, info := range result.Objects("targetInfos") {
+		w.sim.contextOf[info.String("targetId")] = info.String("browserContextId")
+	}
+	if id := result.String("browserContextId"); id != "" && w.isSuite {
+		w.send("", "Target.createTarget", `{"url":"about:blank","browserContextId":%q}`, id)
+	}
+	if stored, ok := strings.CutPrefix(result.Object("result").String("value"), fakebrowser.Store); ok {
+		browsers, stored, _ := strings.Cut(strings.ToUpper(stored), " ")
+		ids := slices.Compact(strings.Fields(stored))
+		if len(ids) > 1 {
+			w.sim.Errorf("a context has what was stored in %v", ids)
+		}
+		w.sim.shown[browsers] = ids[0]
+		if id := ids[0]; w.random.IntN(5) > 0 {
+			w.closing[id] = true
+			w.send("", "Target.disposeBrowserContext", `{"browserContextId":%q}`, id)
+		}
+	}
+}
+
+// test stores the context's id, in lower case so that the broker does not take it for one.
+func (w *worker) test(session, page, contextID string) {
+	run := func(script string) { w.send(session, "Runtime.evaluate", `{"expression":%q}`, script) }
+	word := strings.ToLower(contextID)
+	run(fakebrowser.Store + word)
+	switch w.random.IntN(8) {
+	case 0:
+		run(fakebrowser.OpenPopup)
+	case 1:
+		w.closing[page] = true
+		w.send("", "Target.closeTarget", `{"targetId":%q}`, page)
+	case 2, 3:
+		for range 1 + w.random.IntN(6) {
+			run(fakebrowser.Beacon + word)
+		}
 	}
 }
 
@@ -125,7 +180,7 @@ func (w *worker) hearOf(id string, known *[]string) {
 	if before == w || before != nil && before.inherits(w) {
 		return // the second is a message that waited since before the lease's end
 	}
-	if id == fakebrowser.OwnersContext || before != nil && !w.inherits(before) {
+	if isOwners(id) || before != nil && !w.inherits(before) {
 		w.sim.Errorf("the lease %s has heard of %s, which is not its own", w.lease.ID(), id)
 	}
 	w.sim.heardBy[id] = w
@@ -140,6 +195,7 @@ func (w *worker) inherits(from *worker) bool {
 func (w *worker) send(session, method, params string, args ...any) {
 	select {
 	case w.commands <- fmt.Sprintf(`"sessionId":%q,"method":%q,"params":%s`, session, method, fmt.Sprintf(params, args...)):
+		w.sent = append(w.sent, args)
 	default: // its connection is held back by a lost reply
 	}
 }
@@ -164,7 +220,13 @@ func (w *worker) act() {
 		return
 	}
 	w.lease.Heard()
-	for range 1 + s.random.IntN(3) {
+	commands := 1 + s.random.IntN(3)
+	if w.isSuite {
+		w.send("", "Target.setAutoAttach", `{"autoAttach":true,"waitForDebuggerOnStart":true,"flatten":true}`)
+		w.send("", "Target.createBrowserContext", `{}`)
+		commands /= 3
+	}
+	for range commands {
 		w.command()
 	}
 	switch roll := s.random.IntN(100); {

@@ -2,18 +2,18 @@ package scope
 
 import (
 	"encoding/json"
-	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/ownership"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // target is one target of the browser, a lease's or not. Its id, type and context may be read without the lock.
 type target struct {
 	ownership.Info
 	browser *Browser
+	life    *recycle.Target // nil unless the broker made its context; fixed once a lease has it
 	serial  uint64
 	raw     json.RawMessage // the whole TargetInfo
 	hidden  bool            // a warm page, a HiddenPage, or a frame of one
@@ -22,11 +22,6 @@ type target struct {
 	ended   bool // a shared worker that must not be attached to any more
 
 	outlivesContext bool // a client's hidden page
-
-	plain  bool                        // it was opened blank, with nothing else asked for
-	wiper  atomic.Pointer[ownSession]  // once it has been made blank again
-	owed   atomic.Pointer[wipe.Bounds] // what its window must be before a client may see it, if it is not
-	worlds []string                    // the isolated ones that clients have made in it
 
 	starting
 	attaching int // sessions that the broker has asked for
@@ -37,20 +32,19 @@ type target struct {
 
 // tenure is what a target has for as long as one lease has it.
 type tenure struct {
-	published      json.RawMessage // as the lease's clients last heard it
-	clients        int             // sessions of the lease's connections
-	window         float64         // its id, once a client has asked
-	scale          float64         // the device scale factor that a client has set
-	watched        bool
-	watch          *Watch // once watched has led to a session
-	keepsPausersOn bool
-	recorded       *ownership.Write // of a borrowed tab
-	dialogs        dialogs
-	looks          map[*Look]struct{}
-	visits         wipe.Visits
-	sharedByOwner  bool              // so it is never closed
-	worldNames     map[string]string // for clients, by Chrome's
-	unseenWorlds   map[unseenWorld]json.RawMessage
+	published        json.RawMessage // as the lease's clients last heard it
+	clients          int             // sessions of the lease's connections
+	window           float64         // its id, once a client has asked
+	scale            float64         // the device scale factor that a client has set
+	watched          bool
+	watch            *Watch // once watched has led to a session
+	keepsPausersOn   bool
+	recorded         *ownership.Write // of a borrowed tab
+	dialogs          dialogs
+	looks            map[*Look]struct{}
+	networkListeners int  // sessions of clients
+	withdrawn        bool // its end is being shown
+	sharedByOwner    bool // so it is never closed
 }
 
 // scope is the lease that has the target, if any.
@@ -68,10 +62,15 @@ func (b *Browser) observe(raw json.RawMessage) *target {
 	b.observed++
 	t := &target{Info: info, browser: b, serial: b.observed, raw: raw}
 	b.targets[t.ID] = t
-	if t.IsSharedWorker() {
-		b.contexts[t.Context].spoil(wipe.Targets)
+	s := b.ledger.Observe(info)
+	if in := b.contexts[t.Context]; in != nil {
+		var tab *recycle.Target
+		if twin := b.targets[b.ledger.Twin(t.ID)]; twin != nil {
+			tab = twin.life
+		}
+		t.life = in.life.AddTarget(info, tab)
 	}
-	switch s := b.ledger.Observe(info); {
+	switch {
 	case s == nil:
 		t.limitKept()
 	case b.withhold(t):
@@ -146,14 +145,21 @@ func (b *Browser) targetCrashed(m envelope.Message) {
 		return
 	}
 	t.crashed = true
-	b.contexts[t.Context].spoil(wipe.Crash)
 	if s := t.scope(); s != nil {
 		b.blame.assign(s, s.options.End)
 		s.publish(t, m.Method, m.Params)
-	} else if kept := t.keptAround(); kept != nil {
+	} else if kept := t.shelved(); kept != nil {
 		b.blame.assign(kept, func(lease.End) {})
-		kept.discard()
 	}
+	t.life.Crashed()
+}
+
+// shelved returns the target's context, if that is on the shelf.
+func (t *target) shelved() *recycle.Context {
+	if in := t.browser.contexts[t.Context]; in != nil && in.life.IsShelved() {
+		return in.life
+	}
+	return nil
 }
 
 func (b *Browser) targetDestroyed(id string) {
@@ -162,7 +168,7 @@ func (b *Browser) targetDestroyed(id string) {
 		return
 	}
 	delete(b.targets, id)
-	b.destroyed.Notify()
+	t.life.Destroyed()
 	b.forgetWorkerSessions(t)
 	if t.scope() != nil {
 		t.scope().publish(t, "Target.targetDestroyed", envelope.Marshal(map[string]string{"targetId": id}))

@@ -24,12 +24,12 @@ type Watch struct {
 	Target ownership.Info // as it was when the session began
 	Parent *Watch         // of a frame or a dedicated worker
 
-	scope     *Scope
-	target    *target
-	kept      bool // it is a pauser's session upstream, which ends with it
-	hearsPage bool
-	handlers  []cdp.Handler
-	onEnd     []func()
+	scope                   *Scope
+	target                  *target
+	pause                   *pause // if it is a pauser's session upstream, which ends with it
+	hearsPage, hearsNetwork bool
+	handlers                []cdp.Handler
+	onEnd                   []func()
 
 	interceptions interceptions
 }
@@ -43,6 +43,19 @@ func (w *Watch) EnablePage() {
 		w.hearsPage = true
 		w.Post("Page.enable", nil, nil)
 	}
+}
+
+// EnableNetwork turns the Network domain on. With nil params it keeps no bodies, and leaves the settings of an earlier
+// call. Call it from a watcher or a handler.
+func (w *Watch) EnableNetwork(params cdp.Params) {
+	if params == nil && w.hearsNetwork {
+		return
+	}
+	if params == nil {
+		params = cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1}
+	}
+	w.hearsNetwork = true
+	w.Post("Network.enable", params, nil)
 }
 
 // OnEnd adds a function for the session's end. Call it from a watcher or a handler.
@@ -92,7 +105,7 @@ func (s *Scope) watchTarget(t *target) {
 	t.watched = true
 	if kept := t.pauseForWatchers(); kept != nil {
 		t.watch = s.addWatch(kept.SessionID, t, nil)
-		t.watch.kept = true
+		t.watch.pause = kept
 		t.watch.OnEnd(kept.release)
 		return
 	}

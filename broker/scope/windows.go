@@ -1,12 +1,10 @@
 package scope
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 )
 
 // getWindowForTarget notes the window: ids are easy to guess, and this is the only honest way to learn one.
@@ -22,8 +20,8 @@ func getWindowForTarget(c *Command) error {
 	c.Params.Delete("targetId")
 	note := func(result *envelope.Object) {
 		t.window = result.Number("windowId")
-		if owed := t.owed.Load(); owed != nil {
-			result.Set("bounds", owed)
+		if pending := t.life.PendingBounds(); pending != nil {
+			result.Set("bounds", pending)
 		}
 	}
 	if t == c.session.target {
@@ -66,17 +64,12 @@ func ownWindow(c *Command) error {
 		return err
 	}
 	if c.Method == "Browser.setWindowBounds" && len(bounds.Keys()) == 2 && bounds.Number("width") > 0 && bounds.Number("height") > 0 {
-		page.owed.Store(nil)
+		page.life.SizedByClient()
 	}
-	return page.placeWindow(c.Context())
+	return page.life.PlaceWindow(c.Context())
 }
 
-// placeWindow gives a kept page the window that it is owed, if any. It takes the lock.
-func (t *target) placeWindow(ctx context.Context) error {
-	owed := t.owed.Load()
-	if owed == nil {
-		return nil
-	}
-	defer t.owed.Store(nil)
-	return t.withWiper(ctx, wipeDeadline, func(ctx context.Context, wiper wipe.Page) error { return wiper.Place(ctx, *owed) })
+// maySeeSize is false for a command that neither tells of a blank page's size nor runs a script in it.
+func (c *Command) maySeeSize() bool {
+	return !c.policy.blind || envelope.ParseObject(c.request.Params).Bool("runImmediately")
 }

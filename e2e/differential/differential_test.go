@@ -9,6 +9,8 @@ import (
 	"flag"
 	"fmt"
 	"net/http/httptest"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -64,6 +66,18 @@ func closed(t *testing.T, b *h.Broker, outcome string) float64 {
 	return b.Metric(t, `contexts_closed_total{outcome="`+outcome+`"}`)
 }
 
+// outcomes counts the contexts that have been closed, by their outcome.
+func outcomes(b *h.Broker) map[string]int {
+	counts := map[string]int{}
+	_, metrics := h.Get(b.URL("/metrics"))
+	for _, match := range outcomeSeries.FindAllStringSubmatch(metrics, -1) {
+		counts[match[1]], _ = strconv.Atoi(match[2])
+	}
+	return counts
+}
+
+var outcomeSeries = regexp.MustCompile(`(?m)^browserbroker_contexts_closed_total\{outcome="(\w+)"\} ([1-9]\d*)$`)
+
 func TestRandomSequences(t *testing.T) {
 	batch := max(10, *sequences/40)
 	b := startBroker(t)
@@ -72,6 +86,25 @@ func TestRandomSequences(t *testing.T) {
 		compare(t, b, nil, "random.js", client, fmt.Sprint(seed), fmt.Sprint(min(seed+batch, end)))
 	}
 	t.Logf("%d sequences, of whose contexts %v were recycled", *sequences, closed(t, b, "recycled"))
+}
+
+func TestRandomBurstsLeaveNothing(t *testing.T) {
+	b := startBroker(t)
+	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
+	const batch = 20
+	for seed, end := *first, *first+*sequences; seed < end; seed += batch {
+		client := []string{"playwright", "puppeteer"}[seed/batch%2]
+		plans := compare(t, b, nil, "bursts.js", certificate, key, client, fmt.Sprint(seed), fmt.Sprint(min(seed+batch, end)))
+		if t.Failed() {
+			t.Fatalf("the first tests did this:\n%s", plans)
+		}
+	}
+	// The second tests close half of the contexts, and leave nothing.
+	got := outcomes(b)
+	t.Log(got)
+	if got["recycled"] < *sequences*5/4 {
+		t.Errorf("few of the first tests' contexts were recycled: %v", got)
+	}
 }
 
 func TestWhatAPageSees(t *testing.T) {

@@ -1,13 +1,19 @@
 package differential_test
 
 import (
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
 
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
@@ -17,31 +23,31 @@ var row = regexp.MustCompile("(?m)^\\|.*\\| `([a-z]+)` \\| `([a-z-]+)` \\|$")
 func TestEachRowOfTheTable(t *testing.T) {
 	table, err := os.ReadFile(h.Path(t, "docs", "recycling.md"))
 	h.Check(t, err)
-	b := startBroker(t)
-	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
-	byOutcome := map[string][]string{}
+	var cases []string
 	for _, match := range row.FindAllStringSubmatch(string(table), -1) {
-		byOutcome[match[1]] = append(byOutcome[match[1]], match[2])
+		cases = append(cases, match[2]+"="+match[1])
 	}
-	if len(byOutcome["recycled"]) < 10 {
-		t.Fatalf("the table has only %v", byOutcome)
+	if len(cases) < 40 {
+		t.Fatalf("the table has only %v", cases)
 	}
-	for outcome, cases := range byOutcome {
-		t.Run(outcome, func(t *testing.T) {
-			before := closed(t, b, outcome)
-			for some := range slices.Chunk(cases, 4) {
-				compare(t, b, nil, "recycling.js", append([]string{certificate, key}, some...)...)
-			}
-			// Each case runs twice. A busy host may miss a deadline, so not every one has to be recycled.
-			if got := closed(t, b, outcome) - before; got < float64(len(cases)) {
-				t.Errorf("%v contexts of %v ended as %s", got, cases, outcome)
-			}
-		})
+	b := startBroker(t)
+	for some := range slices.Chunk(cases, 8) {
+		compareCases(t, b, nil, some...)
 	}
-	// A new size may not have reached its page yet, which only costs a new context.
-	if failed := closed(t, b, string(wipe.Check)); failed > closed(t, b, "recycled")/10 {
-		t.Errorf("%v contexts failed their check", failed)
-	}
+}
+
+// compareCases takes cases of recycling.js as NAME=OUTCOME. The script asks on a socket how contexts have ended.
+func compareCases(t *testing.T, b *h.Broker, options []string, cases ...string) {
+	t.Helper()
+	socket := filepath.Join(h.TempDir(t), "outcomes")
+	listener, err := net.Listen("unix", socket)
+	h.Check(t, err)
+	defer listener.Close()
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { //nolint:errcheck // it ends with the listener
+		_ = json.NewEncoder(w).Encode(outcomes(b))
+	}))
+	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
+	compare(t, b, options, "recycling.js", append([]string{certificate, key, socket}, cases...)...)
 }
 
 // used returns a context that has been closed and wiped.
@@ -177,11 +183,62 @@ func TestFreshContextsAreNotRecycled(t *testing.T) {
 	id := cdp.NewContext()
 	cdp.OpenIn(id, "about:blank")
 	cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": id})
-	h.Equal(t, "contexts that were not tried", closed(t, b, string(wipe.Off)), 1)
+	h.Equal(t, "contexts that were not tried", closed(t, b, string(recycle.Off)), 1)
 }
 
 func TestRecyclingBesideOtherFeatures(t *testing.T) {
 	b := startBroker(t)
-	compare(t, b, []string{"--evidence", "always", "--video", "--profile", "empty", "--save-profile"}, "recycling.js", "", "", "storage", "cache")
-	h.Until(t, "a recycled context", func() bool { return closed(t, b, "recycled") > 0 })
+	compareCases(t, b, []string{"--evidence", "always", "--video", "--profile", "empty", "--save-profile"},
+		"storage=recycled", "cache=recycled", "popup=recycled", "service-worker=recycled", "client-hints=header")
+}
+
+func TestAClientThatDoesNotListenToTheNetworkLeavesNothing(t *testing.T) {
+	b := h.StartBroker(t)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/hints" {
+			w.Header().Set("Accept-CH", "Device-Memory")
+		}
+		_, _ = io.WriteString(w, "<body>")
+	}))
+	defer site.Close()
+	cdp := b.Connect(t)
+	const failSockets = `Promise.all([1, 2, 3].map(() => new Promise(end => new WebSocket("/").onclose = end))).then(() => "failed")`
+	for _, each := range []struct {
+		outcome string
+		use     func(h.Page)
+	}{
+		{"header", func(page h.Page) {
+			page.Call("Page.navigate", h.P{"url": site.URL + "/hints"})
+			page.AwaitLoad(site.URL + "/hints")
+		}},
+		{"websockets", func(page h.Page) { page.Eval(failSockets) }},
+		{"websockets", func(page h.Page) {
+			page.Call("Network.enable", nil)
+			page.Call("Network.disable", nil)
+			page.Eval(failSockets)
+		}},
+	} {
+		before, id := closed(t, b, each.outcome), cdp.NewContext()
+		page := cdp.OpenIn(id, "about:blank")
+		page.Call("Page.navigate", h.P{"url": site.URL + "/"})
+		page.AwaitLoad(site.URL + "/")
+		each.use(page)
+		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": id})
+		h.UntilEqual(t, "the contexts that ended as "+each.outcome, func() float64 { return closed(t, b, each.outcome) }, before+1)
+	}
+}
+
+func TestOperatorsKnowARecycledPageByItsClientsID(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	hold := b.Lease(t, nil)
+	cdp := hold.Connect()
+	_, last := used(t, b, cdp, site.URL+"/", func(h.Page) {})
+	page := cdp.OpenIn(cdp.NewContext(), "about:blank")
+	page.Call("Page.navigate", h.P{"url": site.URL + "/"})
+	page.AwaitLoad(site.URL + "/")
+	screenshot := func(id string) *h.Process {
+		return b.Ctl(t, "screenshot", hold.ID(), "--page", id, "--out", filepath.Join(h.TempDir(t), "page.png"))
+	}
+	screenshot(page.TargetID).Succeeds()
+	screenshot(last.TargetID).Fails("has no page")
 }

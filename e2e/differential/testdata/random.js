@@ -20,12 +20,6 @@ const routes = {
   '/sw.js': 'onmessage = e => e.source.postMessage(e.data)',
 };
 
-function generator(seed) {
-  let state = seed * 2654435761 + 1;
-  const next = () => (state = (Math.imul(state ^ state >>> 15, 2246822507) + 1013904223) >>> 0) >>> 8;
-  return choices => choices[next() % choices.length];
-}
-
 const event = (emitter, name, wanted = () => true) => new Promise(resolve => emitter.on(name, value => wanted(value) && resolve(value)));
 const loaded = frame => frame.waitForFunction('document.readyState === "complete" && location.href !== "about:blank"', ...isPlaywright ? [0, { polling: 5 }] : [{ polling: 5 }]);
 
@@ -162,7 +156,7 @@ function listen(page, note) {
 async function sequence(browser, seed) {
   const events = [];
   const context = await (isPlaywright ? browser.newContext() : browser.createBrowserContext());
-  const run = { pick: generator(seed), n: seed * 100 };
+  const run = { pick: kit.generator(seed), n: seed * 100 };
   run.open = async () => {
     run.page = await context.newPage();
     listen(run.page, (...parts) => events.push(parts.join(' ')));

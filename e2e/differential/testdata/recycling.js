@@ -1,11 +1,18 @@
-// Usage: recycling.js CERTIFICATE KEY CASE... Runs each case in two contexts in turn, and then looks at a plain one.
+// Usage: recycling.js CERTIFICATE KEY SOCKET CASE=OUTCOME... Runs each case in two contexts in turn, and then looks at a plain
+// one. SOCKET tells how the broker's contexts have ended. A local browser reports OUTCOME.
+const { createHash, X509Certificate } = require('crypto');
 const fs = require('fs');
 const { once } = require('events');
+const { json } = require('stream/consumers');
 const { devices } = require('playwright-core');
 const kit = require('./kit');
 
-const { site, other } = kit;
-const [certificate, key, ...names] = process.argv.slice(2);
+const { site, other, secureSite } = kit;
+const [certificate, key, socketPath, ...rows] = process.argv.slice(2);
+
+// Chrome takes most headers only from a site whose certificate it trusts, and HSTS never from localhost.
+const publicKey = new X509Certificate(certificate).publicKey.export({ type: 'spki', format: 'der' });
+const trusting = [`--ignore-certificate-errors-spki-list=${createHash('sha256').update(publicKey).digest('base64')}`, '--host-resolver-rules=MAP shop.test 127.0.0.1'];
 
 const headed = (headers, status = 200) => (_, response) => response.writeHead(status, headers).end('-');
 const echo = name => (request, response) => response.end(String(request.headers[name]));
@@ -26,7 +33,16 @@ const routes = {
   '/isolated': headed({ 'cross-origin-opener-policy': 'same-origin', 'cross-origin-embedder-policy': 'require-corp' }),
   '/port': (request, response) => response.end(String(request.socket.used = (request.socket.used ?? 0) + 1)),
   '/file': headed({ 'content-disposition': 'attachment' }),
-  '/sw.js': '',
+  '/bearer': headed({ 'www-authenticate': 'Bearer' }, 401),
+  '/to-hints': headed({ 'accept-ch': 'Sec-CH-UA-Arch', location: '/' }, 302),
+  '/cdn': (request, response) => headed({
+    'strict-transport-security': 'max-age=999', 'alt-svc': 'h3=":8143", h2=":8144"', 'use-as-dictionary': 'match="/*"', 'cache-control': 'max-age=999',
+    'report-to': '{"group":"a","max_age":999,"endpoints":[{"url":"https://shop.test:8143/report"}]}', nel: '{"report_to":"a","max_age":999}',
+  })(request, response),
+  '/dictionary': echo('available-dictionary'),
+  '/worker.js': 'setInterval(() => caches.open(Math.random()), 1); postMessage(0)',
+  '/sw.js': `onactivate = event => event.waitUntil(clients.claim()); setInterval(() => caches.open(Math.random()), 1); let n = 0;
+    onfetch = event => event.request.url.endsWith('/served') && event.respondWith(new Response(++n))`,
   '/shared.js': 'let n = 0; onconnect = e => e.ports[0].postMessage(++n)',
 };
 
@@ -46,6 +62,7 @@ async function store() {
 const text = async (page, path) => (await page.goto(site + path)).text();
 const cdp = async (page, method, params) => (await page.context().newCDPSession(page)).send(method, params);
 const withOptions = (options, use = () => {}) => Object.assign(use, { options });
+const withFlags = (flags, use) => Object.assign(use, { flags });
 const state = { cookies: [], origins: [{ origin: site, localStorage: [{ name: 'from', value: 'state' }] }] };
 
 // Each gets a page at the site, and returns what would show that the one before has left something.
@@ -173,6 +190,50 @@ const cases = {
     await page.screenshot({ fullPage: true });
     await page.context().tracing.stop();
   },
+  async beacons(page, server) {
+    await page.evaluate(() => fetch('/late', { credentials: 'omit' }));
+    const seen = [await page.evaluate(store), [...server.requests]];
+    await Promise.all([once(server, 'request'), page.evaluate(() => { for (let i = 0; i < 12; i++) navigator.sendBeacon('/late'); })]);
+    return seen;
+  },
+  tls: withFlags(trusting, async page => {
+    const seen = [(await page.goto('http://shop.test:8100/')).url(), await (await page.goto('https://shop.test:8143/dictionary')).text()];
+    await page.goto('https://shop.test:8143/cdn');
+    return [seen, await page.goto('http://shop.test:8143/').then(response => response.url())];
+  }),
+  async certificates(page) {
+    const seen = await page.evaluate(url => fetch(url, { mode: 'no-cors' }).then(() => 'trusted', String), secureSite);
+    await cdp(page, 'Security.setIgnoreCertificateErrors', { ignore: true });
+    return [seen, (await page.goto(secureSite)).status()];
+  },
+  async 'idle-headers'(page) {
+    const seen = await text(page, '/arch');
+    await page.setContent('<iframe src=/hints></iframe><img src=/hints><img src=/cluster><img src=/bearer>');
+    return seen;
+  },
+  proxy: withOptions({ proxy: { server: site } }, page => page.evaluate(store)),
+  async 'service-worker'(page) {
+    const seen = [await page.evaluate(store), page.context().serviceWorkers().length, await page.evaluate('navigator.serviceWorker.controller')];
+    await page.evaluate(() => new Promise(resolve => Object.assign(navigator.serviceWorker, { oncontrollerchange: () => resolve() }).register('/sw.js')));
+    return [seen, await text(page, '/served')];
+  },
+  async worker(page) {
+    const seen = await page.evaluate(store);
+    await page.evaluate(() => new Promise(resolve => new Worker('/worker.js').onmessage = () => resolve()));
+    return seen;
+  },
+  async popup(page) {
+    const [popup] = await Promise.all([page.waitForEvent('popup'), page.evaluate(url => void open(url, 'named'), other)]);
+    await popup.waitForLoadState();
+    const second = await page.context().newPage();
+    await second.goto(site);
+    return [await popup.evaluate(store), await second.evaluate(store), page.context().pages().length];
+  },
+  'remote-frame': withFlags(['--site-per-process'], async page => {
+    await page.setContent(`<iframe src="${other}"></iframe>`);
+    await page.context().newCDPSession(page.frames()[1]); // only a frame in another process has one
+    return page.frames()[1].evaluate(store);
+  }),
 
   async credentials(page) {
     const who = await text(page, '/who');
@@ -183,20 +244,20 @@ const cases = {
     });
     return who;
   },
+  login: withOptions({ httpCredentials: { username: 'ann', password: 'secret' } }, async page => [await text(page, '/who'), await text(page, '/private')]),
+  'secure-hints': withOptions({ ignoreHTTPSErrors: true }, async page => [await (await page.goto(`${secureSite}/arch`)).text(), (await page.goto(`${secureSite}/to-hints`)).url()]),
   'client-hints': async page => [await text(page, '/arch'), await text(page, '/hints')],
   async 'mocked-hints'(page) {
     await page.route('**/mock', route => route.fulfill({ headers: { 'accept-ch': 'Sec-CH-UA-Arch' }, contentType: 'text/html' }));
     return [await text(page, '/arch'), await text(page, '/mock')];
   },
   cluster: async page => [await page.evaluate('originAgentCluster'), await text(page, '/cluster')],
-  tls: withOptions({ ignoreHTTPSErrors: true }, async page => (await page.goto('https://localhost:8143')).text()),
-  proxy: withOptions({ proxy: { server: site } }),
-  workers: page => page.evaluate(async () => {
-    const before = (await navigator.serviceWorker.getRegistrations()).length;
-    await navigator.serviceWorker.register('/sw.js');
-    return [before, await new Promise(resolve => new SharedWorker('/shared.js').port.onmessage = event => resolve(event.data))];
-  }),
-  pages: async page => (await page.context().newPage()).evaluate('name = name + 1'),
+  'failed-sockets': page => page.evaluate(() => new Promise(resolve => new WebSocket('/down').onclose = () => resolve())),
+  'shared-worker': page => page.evaluate(() => new Promise(resolve => new SharedWorker('/shared.js').port.onmessage = event => resolve(event.data))),
+  async 'no-page'(page) {
+    await page.evaluate(() => addEventListener('pagehide', () => {}));
+    await page.close();
+  },
   download: async page => void await Promise.all([page.waitForEvent('download'), page.evaluate('location = "/file"')]),
   async 'file-url'(page) {
     fs.writeFileSync(`${process.env.DISK}/a.html`, '');
@@ -209,10 +270,11 @@ const cases = {
     return (await page.coverage.stopJSCoverage()).map(entry => [entry.url, entry.functions]);
   },
   'device-ids': page => page.context().grantPermissions(['camera']),
+  reports: page => page.context().grantPermissions(['background-sync']),
   'virtual-time': async page => void await cdp(page, 'Emulation.setVirtualTimePolicy', { policy: 'pause' }),
   button: page => page.mouse.down(),
   dialog: async page => void await Promise.all([new Promise(resolve => page.on('dialog', resolve)), page.evaluate('setTimeout(alert), 0')]),
-  'kept-frame': Object.assign(page => page.mouse.move(30, 30), { flags: ['--disable-features=RenderDocument,BackForwardCache'] }),
+  'kept-frame': withFlags(['--disable-features=RenderDocument,BackForwardCache'], page => page.mouse.move(30, 30)),
   async crash(page) {
     page.goto('chrome://crash').catch(() => {});
     await page.waitForEvent('crash');
@@ -238,23 +300,41 @@ async function look(page) {
   return [seen, picture, moved, await page.evaluate('!!document.querySelector("p:hover")'), await text(page, '/who')];
 }
 
-kit.main(async () => {
-  const server = await kit.serve(routes);
-  if (key) {
-    const tls = { cert: certificate, key };
-    require('https').createServer(tls, (request, response) => response.end(String(request.socket.isSessionReused()))).listen(8143);
+const outcomes = () => new Promise(resolve => require('http').get({ socketPath }, response => resolve(json(response))));
+
+// endOf returns how the contexts end that a function makes. A busy host may miss a deadline, which says nothing of the case.
+async function endOf(browser, expected, run) {
+  if (kit.isLocal) return [await run(), [expected]];
+  const [before, { newContext }] = [await outcomes(), browser];
+  let made = 0;
+  browser.newContext = options => (made++, newContext.call(browser, options));
+  const seen = await run();
+  browser.newContext = newContext;
+  for (;;) {
+    const ends = Object.entries(await outcomes()).flatMap(([outcome, count]) => Array(count - (before[outcome] ?? 0)).fill(outcome));
+    if (ends.length >= made) return [seen, [...new Set(ends)].filter(outcome => outcome === expected || outcome !== 'deadline')];
   }
-  const browser = await kit.playwright(cases[names[0]]);
-  const inContext = async use => {
-    const context = await browser.newContext(use.options);
-    const page = await context.newPage();
-    const blank = use.options?.javaScriptEnabled ?? await page.evaluate('[history.length, name, origin, innerWidth, matchMedia("(hover)").matches]');
-    await page.goto(site);
-    const seen = await use(page, server);
-    server.requests.length = 0;
-    await context.close();
-    return [blank, seen];
-  };
-  for (const name of names) kit.report(name, [await inContext(cases[name]), await inContext(cases[name]), await inContext(look)]);
-  await browser.close();
+}
+
+kit.main(async () => {
+  const server = await kit.serve(routes, { cert: certificate, key });
+  const plain = await kit.playwright();
+  for (const [name, expected] of rows.map(row => row.split('='))) {
+    const browser = cases[name].flags ? await kit.playwright(cases[name]) : plain;
+    const inContext = async use => {
+      const context = await browser.newContext(use.options);
+      const page = await context.newPage();
+      const blank = use.options?.javaScriptEnabled ?? await page.evaluate('[history.length, name, origin, innerWidth, matchMedia("(hover)").matches]');
+      server.requests.length = 0;
+      await page.goto(site);
+      const seen = await use(page, server);
+      await context.close();
+      return [blank, seen];
+    };
+    const twice = await endOf(browser, expected, async () => [await inContext(cases[name]), await inContext(cases[name])]);
+    const [after] = await endOf(browser, '', () => inContext(look));
+    kit.report(name, [twice, after]);
+    if (browser !== plain) await browser.close();
+  }
+  await plain.close();
 });

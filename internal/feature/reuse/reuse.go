@@ -9,6 +9,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -32,7 +33,7 @@ type Keeper struct {
 type key struct{ tenant, name string }
 
 type kept struct {
-	*scope.Kept
+	*recycle.Kept
 	key       key
 	browserID string
 	made      lease.Options // of the lease that made it
@@ -102,7 +103,7 @@ func (k *Keeper) join(_ context.Context, l *pool.Lease) error {
 		l.Browser.Wake()
 	}}
 	if next.uses < k.limits.Uses && err == nil {
-		hooks.Keep = func(shelved *scope.Kept) {
+		hooks.Keep = func(shelved *recycle.Kept) {
 			next.Kept = shelved
 			k.keep(next)
 		}

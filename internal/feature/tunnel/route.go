@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/browserbroker/browserbroker/internal/chrome/wipe"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
@@ -41,7 +40,7 @@ type route struct {
 	leaseID           string
 	requests, sockets tenure // of that lease's connections by each listener
 	complained        bool
-	traces            wipe.Reason
+	refused           int // while it had no lease
 }
 
 // socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a listener
@@ -97,6 +96,13 @@ func (r *route) Assign(leaseID string) { r.pass(leaseID, 0) }
 // Pause implements scope.Route. Chrome says goodbye on WebSockets when their page goes, and they can leave nothing behind.
 func (r *route) Pause() { r.pass("", closeGrace) }
 
+// Refused implements scope.Route.
+func (r *route) Refused() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refused
+}
+
 func (r *route) pass(leaseID string, socketGrace time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,7 +132,14 @@ func (r *route) accept(listener *net.TCPListener) {
 		if listener == r.forSockets {
 			ctx = r.sockets.ctx
 		}
+		if leaseID == "" {
+			_ = conn.Close() // under the lock, so that whoever learns of it through the browser finds it counted
+			r.refused++
+		}
 		r.mu.Unlock()
+		if leaseID == "" {
+			continue
+		}
 		r.hub.serving.Go(func() {
 			if listener == r.forSockets {
 				defer r.webSockets.Add(-1)

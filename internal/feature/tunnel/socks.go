@@ -38,7 +38,7 @@ func serveSOCKS(ctx context.Context, browser *net.TCPConn, d dialer) {
 	}
 	answerSOCKS(browser, socksOK)
 	_ = browser.SetReadDeadline(time.Time{})
-	socketmux.Join(ctx, &overheard{TCPConn: browser, route: d.route}, next.Conn, nil)
+	socketmux.Join(ctx, browser, next.Conn, nil)
 }
 
 // readSOCKS may buffer, because a client sends nothing more until it has the answer.

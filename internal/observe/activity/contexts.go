@@ -13,32 +13,19 @@ const AllContexts = -1
 // In reports whether something is of a context, or of AllContexts.
 func (o Origin) In(context int) bool { return context == AllContexts || o.Context == context }
 
-// life is one use of a context. The browser's ids of a context and of its pages may come again in a later one.
+// life is the record of one context.
 type life struct {
-	id     string
 	number int
 	ended  atomic.Bool
 }
 
-// lifeOf needs mu. A context's first page may be seen before the context is said to be created.
+// lifeOf needs mu.
 func (r *Recorder) lifeOf(contextID string) *life {
 	if r.lives[contextID] == nil {
 		r.lived++
-		r.lives[contextID] = &life{id: contextID, number: r.lived}
+		r.lives[contextID] = &life{number: r.lived}
 	}
 	return r.lives[contextID]
-}
-
-// beginContext takes the targets that have outlasted the context's last life for new ones.
-func (r *Recorder) beginContext(_ context.Context, contextID string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for w, from := range r.sources {
-		if from.life.id == contextID && from.life.ended.Load() && w.Parent == nil {
-			r.sources[w] = r.newSource(w, "about:blank")
-		}
-	}
-	return nil
 }
 
 // EndContext records nothing more of a context that is being closed, and returns its number.

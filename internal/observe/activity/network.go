@@ -83,14 +83,14 @@ func (n *network) init(in *inbox, options Options) {
 func (n *network) enable(w *scope.Watch) {
 	switch limit := min(n.options.MaxBody, bodyBytes/2); {
 	case n.options.SharedSessions:
-		w.Post("Network.enable", nil, nil)
+		w.EnableNetwork(cdp.Params{})
 	case limit == 0:
-		w.Post("Network.enable", cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes}, nil)
+		w.EnableNetwork(cdp.Params{"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": learnBytes})
 	default:
-		w.Post("Network.enable", cdp.Params{
+		w.EnableNetwork(cdp.Params{
 			"maxTotalBufferSize": bodyBytes, "maxPostDataSize": limit,
 			"maxResourceBufferSize": 2 * limit, // a character may take two bytes
-		}, nil)
+		})
 		// Otherwise a body goes with its document, which may be before the recorder has asked.
 		if w.Target.IsPage() || w.Target.Type == "iframe" {
 			w.KeepBodies(max(storeBytes, limit), limit)

@@ -87,7 +87,7 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 	} {
 		rules[method] = r.noteUse
 	}
-	s.Use(scope.Hooks{Observe: rules, ContextCreated: r.beginContext})
+	s.Use(scope.Hooks{Observe: rules})
 	err := s.Watch(ctx, r.watch)
 	r.started.Store(true)
 	return r, err
@@ -96,7 +96,7 @@ func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, er
 func (r *Recorder) watch(w *scope.Watch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	from := r.newSource(w, w.Target.URL)
+	from := r.newSource(w)
 	r.sources[w] = from
 	// A page that is older than the lease repeats what it logged for an earlier lease, or for the browser's owner.
 	from.deaf = !r.started.Load()
@@ -109,12 +109,7 @@ func (r *Recorder) watch(w *scope.Watch) {
 		r.closePage(r.sources[w])
 		delete(r.sources, w)
 	})
-	w.OnEvent(func(m envelope.Message) {
-		r.mu.Lock()
-		current := r.sources[w]
-		r.mu.Unlock()
-		r.hear(current, m)
-	})
+	w.OnEvent(func(m envelope.Message) { r.hear(from, m) })
 
 	if from.page != nil {
 		w.EnablePage()
@@ -126,7 +121,7 @@ func (r *Recorder) watch(w *scope.Watch) {
 }
 
 // newSource needs mu.
-func (r *Recorder) newSource(w *scope.Watch, url string) *source {
+func (r *Recorder) newSource(w *scope.Watch) *source {
 	if parent := r.sources[w.Parent]; parent != nil {
 		return &source{watch: w, life: parent.life, origin: parent.origin}
 	}
@@ -135,17 +130,14 @@ func (r *Recorder) newSource(w *scope.Watch, url string) *source {
 	if w.Target.IsPage() {
 		r.opened++
 		from.origin.Number, from.origin.ID = r.opened, w.Target.ID
-		r.openPage(from, url)
+		r.openPage(from, w.Target.URL)
 	}
 	return from
 }
 
 // hear is a handler, and so decodes nothing.
 func (r *Recorder) hear(from *source, m envelope.Message) {
-	if from == nil || r.cutOff() {
-		return
-	}
-	if from.life.ended.Load() {
+	if r.cutOff() || from.life.ended.Load() {
 		return
 	}
 	var read func(from *source, at time.Time, params json.RawMessage)

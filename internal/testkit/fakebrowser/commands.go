@@ -10,9 +10,6 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// OpenPopup is the one script that does anything.
-const OpenPopup = "open()"
-
 type page struct{ id, context, opener string }
 
 func (p *page) info() string {
@@ -46,6 +43,14 @@ func find[T any](all []*T, is func(*T) bool) *T {
 	return nil
 }
 
+func (b *browser) context(id string) *browserContext {
+	return find(b.contexts, func(c *browserContext) bool { return c.id == id })
+}
+
+func (b *browser) page(id string) *page {
+	return find(b.pages, func(p *page) bool { return p.id == id })
+}
+
 func (b *browser) emit(to *session, method, format string, args ...any) {
 	b.send(envelope.Message{Method: method, SessionID: to.id, Params: fmt.Appendf(nil, format, args...)})
 }
@@ -56,13 +61,13 @@ func (b *browser) run(command envelope.Command, params *envelope.Object) envelop
 		return envelope.Message{Error: envelope.Marshal(cdp.NoSession)}
 	}
 	contextID, targetID := params.String("browserContextId"), params.String("targetId")
-	named := find(b.pages, func(p *page) bool { return p.id == targetID })
-	if contextID != "" && !slices.Contains(b.contexts, contextID) || targetID != "" && named == nil {
+	named := b.page(targetID)
+	if contextID != "" && b.context(contextID) == nil || targetID != "" && named == nil {
 		return envelope.Message{Error: refusal("no such context or target")}
 	}
 	switch command.Method {
 	case "Browser.getVersion":
-		return result(`{"product":"Fake/1"}`)
+		return result(`{"product":"HeadlessChrome/999.0.0.0"}`)
 	case "Target.getTargetInfo":
 		return result(`{"targetInfo":%s}`, named.info())
 	case "Target.getTargets":
@@ -72,13 +77,17 @@ func (b *browser) run(command envelope.Command, params *envelope.Object) envelop
 		}
 		return result(`{"targetInfos":%s}`, envelope.Marshal(infos))
 	case "Target.getBrowserContexts":
-		return result(`{"browserContextIds":%s}`, envelope.Marshal(b.contexts))
+		ids := []string{}
+		for _, c := range b.contexts {
+			ids = append(ids, c.id)
+		}
+		return result(`{"browserContextIds":%s}`, envelope.Marshal(ids))
 	case "Target.createBrowserContext":
-		id := b.host.newID("ctx")
-		b.contexts = append(b.contexts, id)
+		id := b.host.newID()
+		b.contexts = append(b.contexts, &browserContext{id: id, proxy: params.String("proxyServer")})
 		return result(`{"browserContextId":%q}`, id)
 	case "Target.disposeBrowserContext":
-		b.contexts = slices.DeleteFunc(b.contexts, func(id string) bool { return id == contextID })
+		b.contexts = slices.DeleteFunc(b.contexts, func(c *browserContext) bool { return c.id == contextID })
 		b.closePages(func(p *page) bool { return p.context == contextID })
 	case "Target.createTarget":
 		return result(`{"targetId":%q}`, b.openPage(cmp.Or(contextID, OwnersContext), "").id)
@@ -98,11 +107,10 @@ func (b *browser) run(command envelope.Command, params *envelope.Object) envelop
 		b.setAutoAttach(on, params)
 	case "Runtime.runIfWaitingForDebugger":
 		on.waiting = false
-	case "Runtime.evaluate":
-		if params.String("expression") == OpenPopup {
-			b.openPage(on.page.context, on.page.id)
+	default:
+		if on.page != nil {
+			return b.runOnPage(on.page, command.Method, params)
 		}
-		return result(`{"result":{"value":%q}}`, on.page.id)
 	}
 	return result(`{}`)
 }
@@ -122,7 +130,7 @@ func (b *browser) setAutoAttach(on *session, params *envelope.Object) {
 }
 
 func (b *browser) openPage(contextID, opener string) *page {
-	p := &page{b.host.newID("page") + contextID, contextID, opener}
+	p := &page{b.host.newID(), contextID, opener}
 	b.pages = append(b.pages, p)
 	for _, s := range slices.Clone(b.sessions) {
 		if s.discovers {
@@ -146,7 +154,7 @@ func (b *browser) closePages(which func(*page) bool) {
 }
 
 func (b *browser) attach(s *session) *session {
-	s.id = b.host.newID("session")
+	s.id = "session-" + b.host.newID()
 	b.sessions = append(b.sessions, s)
 	b.emit(s.parent, "Target.attachedToTarget", `{"sessionId":%q,"targetInfo":%s,"waitingForDebugger":%t}`, s.id, s.page.info(), s.waiting)
 	return s

@@ -1,7 +1,5 @@
 // Package fakebrowser is a scripted browser with Chrome's contexts, pages and sessions, and seeded faults. It is for tests
 // of what happens in which order. What Chrome really does is tested on Chrome.
-//
-// A context's id is "ctx-N.", and a page's id ends with its context's. "ctx-0." is the owner's.
 package fakebrowser
 
 import (
@@ -17,8 +15,8 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// OwnersContext is the default context, in which an attached browser has one page.
-const OwnersContext = "ctx-0."
+// An attached browser has one page, in its default context.
+const OwnersContext, OwnersPage = "C0000000000000000000000000000000", "B0000000000000000000000000000000"
 
 // Faults are the chances, from 0 to 1, for each command that makes, removes or runs something.
 type Faults struct {
@@ -31,6 +29,10 @@ type Faults struct {
 type Host struct {
 	// OnClose hears, with the lock held, the id of each context or page that the broker asks to close.
 	OnClose func(id string)
+	// OnConnect hears, with the lock held, of each connection to a context's proxy.
+	OnConnect func(proxy string)
+	// KeepsStorage makes the browsers a build on which the wipe does not work.
+	KeepsStorage bool
 
 	mu       sync.Mutex
 	random   *rand.Rand
@@ -41,7 +43,7 @@ type Host struct {
 
 // New makes a host without browsers.
 func New(seed uint64) *Host {
-	return &Host{OnClose: func(string) {}, random: rand.New(rand.NewPCG(seed, 1))}
+	return &Host{OnClose: func(string) {}, OnConnect: func(string) {}, random: rand.New(rand.NewPCG(seed, 1))}
 }
 
 // SetFaults applies to later commands.
@@ -51,9 +53,9 @@ func (h *Host) SetFaults(faults Faults) {
 	h.faults = faults
 }
 
-func (h *Host) newID(kind string) string {
+func (h *Host) newID() string {
 	h.serial++
-	return fmt.Sprint(kind, "-", h.serial, ".")
+	return fmt.Sprintf("%032X", h.serial)
 }
 
 // Source reaches a new browser each time, as the backend would: one that is not launched has a page of its owner's.
@@ -73,7 +75,7 @@ func (s source) Open(context.Context) (*attach.Browser, error) {
 	b := &browser{host: h, sessions: []*session{{}}}
 	b.readable = sync.NewCond(&h.mu)
 	if s.backend != attach.BackendLaunch {
-		b.pages = []*page{{id: h.newID("page") + OwnersContext, context: OwnersContext}}
+		b.pages = []*page{{id: OwnersPage, context: OwnersContext}}
 	}
 	h.browsers = append(h.browsers, b)
 	return &attach.Browser{Transport: b, Backend: s.backend, Name: "fake"}, nil
@@ -122,7 +124,7 @@ type browser struct {
 	unread   [][]byte
 	ended    bool
 
-	contexts []string
+	contexts []*browserContext
 	pages    []*page
 	sessions []*session // the root first
 }
@@ -147,7 +149,8 @@ func (b *browser) send(m envelope.Message) {
 }
 
 var fallible = []string{
-	"Target.createBrowserContext", "Target.disposeBrowserContext", "Target.createTarget", "Target.closeTarget", "Runtime.evaluate",
+	"Target.createBrowserContext", "Target.disposeBrowserContext", "Target.createTarget", "Target.closeTarget",
+	"Runtime.evaluate", "Page.navigate", "Storage.clearDataForOrigin", "Network.loadNetworkResource",
 }
 
 func (b *browser) Write(message []byte) error {
@@ -159,11 +162,11 @@ func (b *browser) Write(message []byte) error {
 	params := envelope.ParseObject(command.Params)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch command.Method {
-	case "Target.disposeBrowserContext":
-		h.OnClose(params.String("browserContextId"))
-	case "Target.closeTarget":
-		h.OnClose(params.String("targetId"))
+	switch contextID, pageID := params.String("browserContextId"), params.String("targetId"); {
+	case command.Method == "Target.disposeBrowserContext" && (b.context(contextID) != nil || contextID == OwnersContext):
+		h.OnClose(contextID)
+	case command.Method == "Target.closeTarget" && b.page(pageID) != nil:
+		h.OnClose(pageID)
 	}
 	switch roll, chance := h.random.Float64(), h.faults; {
 	case !slices.Contains(fallible, command.Method) || roll >= chance.Lost+chance.Refused+chance.Late:
