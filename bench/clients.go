@@ -11,7 +11,7 @@ const fewWorkers = 4
 
 // clients compares Puppeteer, and Playwright Test with its start, with the best peer of each.
 func (b *bench) clients() error {
-	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | Against |\n|---|---|--:|--:|---|\n")
+	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n|---|---|--:|--:|--:|---|\n")
 	err := b.duel("Puppeteer", way{"puppeteer", "", viaBroker("puppeteer-leased")},
 		way{"puppeteer-own", "a browser for each worker", viaOwnBrowser("puppeteer-own")})
 	if err != nil {
@@ -23,7 +23,7 @@ func (b *bench) clients() error {
 // distance puts a round trip time between the workers and the host. The site stays with the workers for the broker, as in a
 // CI job, and beside the browser for launchServer, which favours that.
 func (b *bench) distance() error {
-	fmt.Print("\n| Round trip | Page | Tests a second | Tests per host CPU second | Against |\n|---|---|--:|--:|---|\n")
+	fmt.Print("\n| Round trip | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n|---|---|--:|--:|--:|---|\n")
 	for _, milliseconds := range []int{2, 20, 80} {
 		far := *b
 		far.roundTripTime, far.rounds = time.Duration(milliseconds)*time.Millisecond, min(b.rounds, 2)
@@ -41,8 +41,9 @@ func (b *bench) duel(name string, ours, theirs way) error {
 	}
 	for _, page := range b.pages {
 		our, their := all[cell{ours.key, page, fewWorkers}], all[cell{theirs.key, page, fewWorkers}]
-		fmt.Printf("| %s | `%s` | %.2f× | %.2f× | %s |\n", name, page,
-			ratio(our.perSecond, their.perSecond), ratio(our.perCPUSecond, their.perCPUSecond), theirs.name)
+		fmt.Printf("| %s | `%s` | %.2f× | %.2f× | %.2f× | %s |\n", name, page,
+			ratio(our.perSecond, their.perSecond), ratio(our.perCPUSecond, their.perCPUSecond),
+			ratio(our.perTotalCPUSecond, their.perTotalCPUSecond), theirs.name)
 	}
 	return nil
 }
@@ -56,7 +57,7 @@ func suiteViaBroker(b *bench, workers int) (*contender, error) {
 }
 
 func suiteViaServer(b *bench, workers int) (*contender, error) {
-	server, url, err := b.startServer()
+	server, url, err := b.startServer(plainServer)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +65,7 @@ func suiteViaServer(b *bench, workers int) (*contender, error) {
 }
 
 func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
+	var workersCPU time.Duration
 	test := func(url string, each int) error {
 		suite, err := b.start([]string{"BENCH_URL=" + url, fmt.Sprint("BENCH_TESTS=", each*workers)}, slices.Concat(prefix, []string{
 			"node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0", "--output=" + b.dir + "/suite",
@@ -75,7 +77,13 @@ func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
 		if _, err := suite.await(fmt.Sprintf(`(%d) passed`, each*workers)); err != nil {
 			return err
 		}
-		return suite.cmd.Wait()
+		err = suite.cmd.Wait()
+		workersCPU += suite.cmd.ProcessState.UserTime() + suite.cmd.ProcessState.SystemTime()
+		return err
 	}
-	return &contender{test: test, host: func() []int { return tree(host.pid(), 0) }, stop: host.stop}
+	return &contender{
+		test: test, stop: host.stop,
+		host:       func() []int { return tree(host.pid(), 0) },
+		workersCPU: func() float64 { return workersCPU.Seconds() },
+	}
 }

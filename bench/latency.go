@@ -65,7 +65,7 @@ func firstScript(crew *child, order ...any) timed {
 }
 
 func (b *bench) playwrightStart(broker *broker) error {
-	server, url, err := b.startServer()
+	server, url, err := b.startServer(plainServer)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ type bench struct {
 
 	roundTripTime time.Duration // between workers and hosts
 	dir           string        // temporary
-	site          string
+	site          site
 	launcher      *attach.Launcher
 	targets       []target
 }
@@ -39,7 +39,7 @@ func main() {
 	b := &bench{}
 	parts := pflag.StringSlice("parts", []string{"throughput", "clients", "distance", "latency", "scale", "reuse"}, "what to measure")
 	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16}, "the numbers of workers")
-	pflag.StringSliceVar(&b.pages, "pages", []string{"app", "form", "modules"}, "the pages to test")
+	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app", "app-https", "app-worker", "modules"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
 	pflag.IntVar(&b.rounds, "rounds", 7, "how often each contender takes its turn")
 	pflag.IntVar(&b.tests, "tests", 3, "how many tests each worker runs in a turn")
@@ -65,12 +65,10 @@ func (b *bench) run(parts []string) (err error) {
 	if b.launcher, err = attach.NewLauncher(attach.LaunchOptions{StateDir: b.dir, Log: slog.New(slog.DiscardHandler)}); err != nil {
 		return err
 	}
-	site, err := serveSite()
-	if err != nil {
+	if b.site, err = serveSite(); err != nil {
 		return err
 	}
-	defer site.Close()
-	b.site = site.URL
+	defer b.site.close()
 
 	all := map[string]func() error{
 		"throughput": b.throughput, "clients": b.clients, "distance": b.distance, "latency": b.latency, "scale": b.scale, "reuse": b.reuse,

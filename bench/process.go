@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/internal/testkit/relay"
 )
 
@@ -142,9 +143,14 @@ func (b *bench) startCrew(prefix []string, mode string, workers int, env ...stri
 	return crew, nil
 }
 
-// startServer starts Playwright's launchServer.
-func (b *bench) startServer() (server *child, url string, err error) {
-	if server, err = b.start(nil, "node", "bench/server.js"); err != nil {
+// The commands of Playwright's launchServer: on its defaults, and with the broker's scheduling policy and V8 flags.
+var (
+	plainServer = []string{"node", "bench/server.js"}
+	tunedServer = []string{"chrt", "--batch", "0", "node", "bench/server.js", attach.ForRecycling}
+)
+
+func (b *bench) startServer(command []string) (server *child, url string, err error) {
+	if server, err = b.start(nil, command...); err != nil {
 		return nil, "", err
 	}
 	rest, err := server.await(`^ws://(\S+)`)

@@ -82,7 +82,7 @@ func (b *bench) reuse() error {
 			return func() (float64, error) {
 				const tests = 10
 				began := time.Now()
-				_, err := crew.ask("visit", b.site+"/"+page, tests)
+				_, err := crew.ask("visit", b.site.url(page), tests)
 				return since(began) / tests, err
 			}
 		}

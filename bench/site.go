@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,12 +17,32 @@ const form = `<input id=text><button onclick="said.value=text.value">go</button>
 // modules is how many files a dev server sends for one page.
 const modules = 300
 
-func serveSite() (*httptest.Server, error) {
+// serviceWorker keeps the app's script for offline use, as most do.
+const serviceWorker = `oninstall = event => event.waitUntil(caches.open('app').then(cache => cache.add('/app.js')));
+onactivate = event => event.waitUntil(clients.claim());
+onfetch = event => event.respondWith(caches.match(event.request).then(kept => kept ?? fetch(event.request)));`
+
+// site has the pages over HTTP/1.1, and over TLS with HTTP/2.
+type site struct{ plain, secure *httptest.Server }
+
+func (s site) url(page string) string {
+	if strings.HasSuffix(page, "-https") {
+		return s.secure.URL + "/" + page
+	}
+	return s.plain.URL + "/" + page
+}
+
+func (s site) close() {
+	s.plain.Close()
+	s.secure.Close()
+}
+
+func serveSite() (site, error) {
 	bundler := exec.Command("node_modules/.bin/esbuild", "app.jsx", "--bundle", "--minify", "--jsx=automatic", "--log-level=error")
 	bundler.Dir, bundler.Stderr = "bench/testdata", os.Stderr
 	bundle, err := bundler.Output()
 	if err != nil {
-		return nil, fmt.Errorf("bundling the app: %w", err)
+		return site{}, fmt.Errorf("bundling the app: %w", err)
 	}
 	progress("the app has %d kB of script", len(bundle)/1000)
 	mux := http.NewServeMux()
@@ -31,14 +52,22 @@ func serveSite() (*httptest.Server, error) {
 		})
 	}
 	serve("/form", "<!doctype html><title>form</title>"+form)
-	serve("/app", "<!doctype html><title>app</title><div id=root></div><script src=/app.js></script>")
+	const app = "<!doctype html><title>app</title><div id=root></div><script src=/app.js></script>"
+	serve("/app", app)
+	serve("/app-https", app)
+	serve("/app-worker", app+"<script>navigator.serviceWorker.register('/sw.js')</script>")
+	serve("/sw.js", serviceWorker)
 	serve("/app.js", string(bundle))
 	serve("/products", products())
 	serve("/modules", "<!doctype html><title>modules</title><script type=module src=/src/0.js></script>"+form+"<ul id=list></ul>")
 	for i := range modules {
 		serve(fmt.Sprintf("/src/%d.js", i), module(i))
 	}
-	return httptest.NewServer(mux), nil
+	secure := httptest.NewUnstartedServer(mux)
+	secure.EnableHTTP2 = true
+	secure.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // Chrome drops its first handshake
+	secure.StartTLS()
+	return site{httptest.NewServer(mux), secure}, nil
 }
 
 func products() string {

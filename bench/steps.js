@@ -6,15 +6,11 @@
 /** @type {Step[]} */
 const form = [['fill', '#text', 'typed'], ['click', 'button'], ['see', 'output', 'typed']];
 
-/** @type {Record<string, Step[]>} */
-const tests = {
-  '/form': form,
-  '/modules': form,
-  '/app': [
-    ['fill', '#search', 'lamp'], ['see', '#count', '10 shown'], ['click', '#product-10'], ['click', '#product-30'], ['click', '#to-order'],
-    ['fill', '#name', 'Ann'], ['click', '#order'], ['click', '#confirm'], ['see', '#done', '2 for Ann by post'],
-  ],
-};
+/** @type {Step[]} */
+const app = [
+  ['fill', '#search', 'lamp'], ['see', '#count', '10 shown'], ['click', '#product-10'], ['click', '#product-30'], ['click', '#to-order'],
+  ['fill', '#name', 'Ann'], ['click', '#order'], ['click', '#confirm'], ['see', '#done', '2 for Ann by post'],
+];
 
 /**
  * @param {Page} page
@@ -36,5 +32,5 @@ async function take(page, [action, selector, text = '']) {
 exports.runTest = async (page, url) => {
   page.setDefaultTimeout(0); // 64 workers on a small machine take long
   await page.goto(url);
-  for (const step of tests[new URL(url).pathname]) await take(page, step);
+  for (const step of url.includes('/app') ? app : form) await take(page, step);
 };

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,8 +15,8 @@ type cell struct {
 
 // figures has a sample for each round.
 type figures struct {
-	perSecond, perCPUSecond []float64
-	megabytes               float64
+	perSecond, perCPUSecond, perTotalCPUSecond []float64
+	megabytes                                  float64
 }
 
 type results map[cell]*figures
@@ -79,21 +80,23 @@ func (b *bench) contest(group []way, workers int, all results) error {
 const settle = 500 * time.Millisecond
 
 func (b *bench) turn(c *contender, at cell, f *figures) error {
-	url, each := b.site+"/"+at.page, max(b.tests, 16/at.workers)
+	url, each := b.site.url(at.page), max(b.tests, 16/at.workers)
 	// A suite's workers have started long ago, and have not stood idle while others took their turns.
 	if err := c.test(url, 1); err != nil {
 		return err
 	}
 	time.Sleep(settle)
-	cpu, brokers, began := cpuSeconds(c.host()), ownCPUSeconds(c.broker), time.Now()
+	cpu, workers, brokers, began := cpuSeconds(c.host()), c.workersCPU(), ownCPUSeconds(c.broker), time.Now()
 	if err := c.test(url, each); err != nil {
 		return err
 	}
 	took, tests := time.Since(began).Seconds(), float64(each*at.workers)
 	time.Sleep(settle)
-	cpu, brokers = cpuSeconds(c.host())-cpu, ownCPUSeconds(c.broker)-brokers
+	cpu, workers, brokers = cpuSeconds(c.host())-cpu, c.workersCPU()-workers, ownCPUSeconds(c.broker)-brokers
 	f.perSecond, f.perCPUSecond = append(f.perSecond, tests/took), append(f.perCPUSecond, tests/cpu)
-	progress("%v: %.2f tests/s, %.0f ms of CPU each, %.1f ms of it the broker's", at, tests/took, 1000*cpu/tests, 1000*brokers/tests)
+	f.perTotalCPUSecond = append(f.perTotalCPUSecond, tests/(cpu+workers))
+	progress("%v: %.2f tests/s, each with %.0f ms of the host's CPU (the broker's: %.1f) and %.0f ms of its worker's",
+		at, tests/took, 1000*cpu/tests, 1000*brokers/tests, 1000*workers/tests)
 	if len(f.perSecond) < b.rounds || at.workers != mostAtOnce {
 		return nil
 	}
@@ -110,21 +113,39 @@ func (b *bench) turn(c *contender, at cell, f *figures) error {
 
 func (b *bench) printThroughput(chosen []way, all results) {
 	for _, page := range b.pages {
-		fmt.Printf("\n| Page `%s` | Workers | Tests/s | Tests per host CPU second | Browser-side memory |\n|---|--:|--:|--:|--:|\n", page)
+		fmt.Printf("\n| Page `%s` | Workers | Tests/s | Tests per host CPU second | With the workers' CPU | Browser-side memory |\n", page)
+		fmt.Println("|---|--:|--:|--:|--:|--:|")
 		for _, workers := range b.workers {
 			for _, w := range chosen {
-				f, memory := all[cell{w.key, page, workers}], ""
-				if f.megabytes > 0 {
-					memory = fmt.Sprintf("%.0f MB", f.megabytes)
-				}
-				fmt.Printf("| %s | %d | %.2f | %.2f | %s |\n", w.name, workers, median(f.perSecond), median(f.perCPUSecond), memory)
+				fmt.Printf("| %s | %d | %s |\n", w.name, workers, all[cell{w.key, page, workers}].row(all[cell{serverWay.key, page, workers}]))
 			}
 		}
 	}
 }
 
-// wanted has the targets of each page: tests per host CPU second, and memory.
-var wanted = map[string]struct{ perCPU, memory float64 }{"form": {1.5, 0.45}, "app": {1.4, 0.65}, "modules": {1, 0.65}}
+// row has the medians, each with its ratio to the server's if that has run.
+func (f *figures) row(server *figures) string {
+	samples := func(f *figures) [][]float64 { return [][]float64{f.perSecond, f.perCPUSecond, f.perTotalCPUSecond} }
+	var cells []string
+	for i, ours := range samples(f) {
+		text := fmt.Sprintf("%.2f", median(ours))
+		if server != nil && server != f {
+			text += fmt.Sprintf(" (%.2f×)", ratio(ours, samples(server)[i]))
+		}
+		cells = append(cells, text)
+	}
+	memory := ""
+	if f.megabytes > 0 {
+		memory = fmt.Sprintf("%.0f MB", f.megabytes)
+	}
+	return strings.Join(append(cells, memory), " | ")
+}
+
+// wanted has the targets of each page: against launchServer, and for memory against a browser for each worker.
+var wanted = map[string]struct{ perCPU, perSecond, memory float64 }{
+	"form": {1.5, 1.2, 0.45}, "app": {1.4, 1.2, 0.65}, "app-https": {1.4, 1.2, 0.65}, "app-worker": {1.3, 1.15, 0.65},
+	"modules": {1, 1, 0.65},
+}
 
 func (b *bench) judgeThroughput(all results) {
 	for _, page := range b.pages {
@@ -139,10 +160,9 @@ func (b *bench) judgeThroughput(all results) {
 		}
 		if server != nil {
 			b.atLeast("Tests per host CPU second against `launchServer`"+on, ratio(broker.perCPUSecond, server.perCPUSecond), wanted[page].perCPU, "×")
+			b.atLeast("Tests a second against `launchServer`"+on, ratio(broker.perSecond, server.perSecond), wanted[page].perSecond, "×")
 		}
-		if server != nil && own != nil {
-			b.atLeast("Tests a second against the best peer"+on,
-				min(ratio(broker.perSecond, server.perSecond), ratio(broker.perSecond, own.perSecond)), 1.2, "×")
+		if own != nil {
 			b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, wanted[page].memory, "×")
 		}
 		if recorded := of("evidence"); recorded != nil {

@@ -7,7 +7,7 @@ const { runTest } = require('./steps');
 
 /** @param {string | undefined} executablePath */
 const puppeteer = executablePath => require('puppeteer-core').launch({
-  executablePath, headless: 'shell', args: ['--no-sandbox'], handleSIGTERM: false,
+  executablePath, headless: 'shell', args: ['--no-sandbox'], handleSIGTERM: false, acceptInsecureCerts: true,
 });
 
 /** @type {Record<string, () => Promise<Browser>>} */
@@ -21,8 +21,8 @@ const ways = {
 };
 const connect = ways[process.argv[2]];
 
-/** @param {Browser} from */
-const newContext = from => 'newContext' in from ? from.newContext() : from.createBrowserContext();
+/** @type {(from: Browser, url: string) => ReturnType<import('playwright-core').Browser['newContext'] | import('puppeteer-core').Browser['createBrowserContext']>} */
+const newContext = (from, url) => 'newContext' in from ? from.newContext({ ignoreHTTPSErrors: url.startsWith('https') }) : from.createBrowserContext();
 
 /** @type {Browser | undefined} */
 let browser;
@@ -47,7 +47,7 @@ const orders = {
     await held?.close();
     held = undefined;
     for (let i = 0; i < times; i++) {
-      const context = await newContext(browser);
+      const context = await newContext(browser, url);
       await runTest(await context.newPage(), url);
       await context.close();
     }
@@ -55,7 +55,7 @@ const orders = {
 
   async hold(url) {
     browser ??= await connect();
-    const context = held = await newContext(browser);
+    const context = held = await newContext(browser, url);
     await runTest(await context.newPage(), url);
   },
 

@@ -53,7 +53,7 @@ var baseFlags = []string{
 // forSharing sets a headless shell up for many leases. descriptors is its limit on open files.
 func forSharing(descriptors uint64) []string {
 	// Each thread of each renderer would hoard freed memory.
-	flags := []string{forRecycling, "--disable-features=PartitionAllocLargeThreadCacheSize"}
+	flags := []string{ForRecycling, "--disable-features=PartitionAllocLargeThreadCacheSize"}
 	// This saves a process and its messages. Only on Linux has that process no sandbox to lose. Under a low limit, pages'
 	// sockets would take the descriptors without which the browser dies.
 	if runtime.GOOS == "linux" && descriptors >= 8192 {
@@ -62,8 +62,8 @@ func forSharing(descriptors uint64) []string {
 	return flags
 }
 
-// forRecycling sets V8 up for a renderer that runs many short tests. It changes when work is done, and no result.
-var forRecycling = "--js-flags=" + strings.Join([]string{
+// ForRecycling sets V8 up for a renderer that runs many short tests. It changes when work is done, and no result.
+var ForRecycling = "--js-flags=" + strings.Join([]string{
 	// The space for young objects would stay at its largest.
 	"--max-semi-space-size=4",
 	// A script that is parsed while it loads is parsed even if the last test has compiled it.

@@ -29,7 +29,7 @@ func TestV8Flags(t *testing.T) {
 		spec  Spec
 		want  string
 	}{
-		"a shared shell":          {true, Spec{}, forRecycling},
+		"a shared shell":          {true, Spec{}, ForRecycling},
 		"a shell of one's own":    {true, Spec{Exclusive: true}, ""},
 		"full Chrome":             {false, Spec{}, ""},
 		"a launch that has flags": {true, Spec{Flags: []string{asked}}, asked},

@@ -101,9 +101,17 @@ func (w wiper) leavesUnheard(ctx context.Context) bool {
 func (w wiper) silence(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, busyAfter, Deadline)
 	defer cancel()
-	return w.all(ctx, allowScripts(false), step{method: "Page.stopLoading"}, new(numbered).ask(), forgetNodes,
+	steps := []step{
+		allowScripts(false), {method: "Page.stopLoading"}, new(numbered).ask(), forgetNodes,
 		// This drops the listeners, some of which would run at the navigation even with scripts off.
-		step{method: "Page.setDocumentContent", params: cdp.Params{"frameId": w.pageID, "html": ""}})
+		{method: "Page.setDocumentContent", params: cdp.Params{"frameId": w.pageID, "html": ""}},
+	}
+	err := w.all(ctx, steps...)
+	if envelope.IsRefusal(err) {
+		// Chrome refuses to stop a page in which a navigation is committing. The later steps have waited for that.
+		err = w.all(ctx, steps...)
+	}
+	return err
 }
 
 // clearSession removes the page's sessionStorage, while it is still at that origin.

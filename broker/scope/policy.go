@@ -181,6 +181,7 @@ var policies = map[string]policy{
 	"Input.dispatchKeyEvent":   onPage(pageKeysOnly, noPaste).wiped(),
 	"Input.dispatchMouseEvent": local.leaves(recycle.Mouse),
 	"Input.dispatchTouchEvent": local.leaves(recycle.Touch),
+	"Input.setInterceptDrags":  local.wiped(),
 	"Input.insertText":         local.wiped(),
 
 	"Memory.*":              processWide,

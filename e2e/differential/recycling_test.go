@@ -192,6 +192,20 @@ func TestRecyclingBesideOtherFeatures(t *testing.T) {
 		"storage=recycled", "cache=recycled", "popup=recycled", "service-worker=recycled", "client-hints=header")
 }
 
+func TestAContextThatClosesDuringANavigationIsRecycled(t *testing.T) {
+	b, site := h.StartBroker(t), h.NewSite(t, nil)
+	cdp := b.Connect(t)
+	for range 40 {
+		id := cdp.NewContext()
+		page := cdp.OpenIn(id, "about:blank")
+		page.Call("Page.navigate", h.P{"url": site.URL + "/"})
+		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": id})
+	}
+	if got := outcomes(b); got["check"] > 0 || got["recycled"] < 30 {
+		t.Errorf("the contexts ended so: %v", got)
+	}
+}
+
 func TestAClientThatDoesNotListenToTheNetworkLeavesNothing(t *testing.T) {
 	b := h.StartBroker(t)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
