@@ -86,6 +86,7 @@ type Placement struct {
 // Usage counts what a lease has now.
 type Usage struct {
 	Contexts, Pages, Connections int
+	Commands                     int64         // that its clients have sent so far
 	CPU                          time.Duration // so far; 0 where it is not measured
 }
 
@@ -102,6 +103,7 @@ type BrowserStatus struct {
 	Leases       int
 	Confined     bool
 	Confinement  string
+	Guards       []string
 }
 
 // EvidenceMode says when a lease's evidence is kept. The zero value records nothing.

@@ -109,7 +109,10 @@ func (s *Scope) Ending() (end lease.End, ended bool) {
 func (s *Scope) Usage() lease.Usage {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
-	return lease.Usage{Contexts: len(s.browser.ledger.Contexts(s)), Pages: s.pages(), Connections: len(s.clients.connections)}
+	return lease.Usage{
+		Contexts: len(s.browser.ledger.Contexts(s)), Pages: s.pages(), Connections: len(s.clients.connections),
+		Commands: s.Commands(),
+	}
 }
 
 // Commands counts those that the lease's clients have sent.

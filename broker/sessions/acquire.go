@@ -60,6 +60,7 @@ type claim struct {
 	waiters   int
 	delivered bool            // a waiter has returned the lease
 	withdrawn bool            // nobody wants it any more
+	stalled   bool            // it is a job that needs what idle holders have
 	passOver  <-chan struct{} // no browser had room for it, and none will before this is closed
 	obstacle  error           // why not
 	lease     *Lease

@@ -17,7 +17,11 @@ const openTimeout = 2 * time.Minute
 
 // dispatch serves the queue whenever capacity or the browsers' room may have changed.
 func (m *Manager) dispatch() {
+	var checkStalled <-chan time.Time // while a job waits
 	for {
+		if checkStalled == nil && m.markStalled() {
+			checkStalled = time.After(stallCheck)
+		}
 		room, changed := m.browsers.Room()
 		if room {
 			m.mu.Lock()
@@ -27,6 +31,8 @@ func (m *Manager) dispatch() {
 		select {
 		case <-m.wake:
 		case <-changed:
+		case <-checkStalled:
+			checkStalled = nil
 		case <-m.drain:
 			return
 		}

@@ -29,6 +29,10 @@ type Lease struct {
 
 	heard atomic.Int64 // the age of the lease when its worker was last heard from
 
+	// Owned by the Manager's dispatch.
+	commands int64
+	active   time.Time // when that count was last seen to change
+
 	stopOnce sync.Once
 	end      lease.End     // set before stopped is closed
 	stopped  chan struct{} // closed when there is cause to end

@@ -34,13 +34,14 @@ func (c *claim) ready() bool { return c.passOver == nil || wait.IsOver(c.passOve
 func (c *claim) ofRunningJob() bool { return c.wanted == 0 && c.tenant.jobs[c.job()].slots != nil }
 
 // head is the first of a tenant's claims that can be tried. heldUp says that a job waits before all of them.
-func (t *tenant) head(heldUp bool) *claim {
+func (t *tenant) head(heldUp bool, free int) *claim {
 	if t.room() <= 0 {
 		return nil
 	}
 	for _, c := range t.line {
 		switch {
 		case !c.ready() || heldUp && !c.ofRunningJob():
+		case c.stalled && c.need() > min(free, t.room()):
 		case c.need() > t.room():
 			heldUp = true
 		default:
@@ -98,17 +99,20 @@ func (q *queue) next(free int) *claim {
 	if c := q.withSlot(); c != nil || free <= 0 {
 		return c
 	}
+	if c := q.gathering; c != nil && (c.stalled || c.need() > c.tenant.room()) {
+		q.gathering = nil // free capacity is no longer all that it lacks
+	}
 	if q.gathering == nil {
-		c := q.fairest(false)
+		c := q.fairest(false, free)
 		if c == nil || c.need() <= free {
 			return c
 		}
 		q.gathering = c
 	}
-	if c := q.gathering; c.need() <= min(free, c.tenant.room()) {
+	if c := q.gathering; c.need() <= free {
 		return c
 	}
-	return q.fairest(true)
+	return q.fairest(true, free)
 }
 
 // withSlot finds a claim that its job has made room for.
@@ -124,10 +128,10 @@ func (q *queue) withSlot() *claim {
 	return nil
 }
 
-func (q *queue) fairest(heldUp bool) (best *claim) {
+func (q *queue) fairest(heldUp bool, free int) (best *claim) {
 	for _, t := range q.tenants {
 		if best == nil || cmp.Or(cmp.Compare(t.share(), best.tenant.share()), turn(t, best.tenant)) <= 0 {
-			best = cmp.Or(t.head(heldUp), best)
+			best = cmp.Or(t.head(heldUp, free), best)
 		}
 	}
 	return best

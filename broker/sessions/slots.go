@@ -1,6 +1,8 @@
 package sessions
 
 import (
+	"time"
+
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -10,6 +12,8 @@ type Slots struct {
 	tenant  *tenant
 	job     string
 	count   int
+	since   time.Time
+	active  time.Time // when a lease of the job last began or ended; guarded by the Manager's mu
 }
 
 // jobLoad is what one job has of a Manager.
@@ -34,6 +38,9 @@ func (m *Manager) changeJob(t *tenant, id string, change func(*jobLoad)) {
 	load := t.jobs[id]
 	before := load.idle()
 	change(&load)
+	if load.slots != nil {
+		load.slots.active = time.Now()
+	}
 	t.idleSlots += load.idle() - before
 	m.idleSlots += load.idle() - before
 	t.jobs[id] = load
@@ -48,7 +55,7 @@ func (m *Manager) countLease(t *tenant, job string, by int) {
 
 // setAside replaces any slots that the job has.
 func (m *Manager) setAside(t *tenant, job string, count int) *Slots {
-	slots := &Slots{m, t, job, count}
+	slots := &Slots{manager: m, tenant: t, job: job, count: count, since: time.Now()}
 	m.changeJob(t, job, func(load *jobLoad) { load.slots = slots })
 	return slots
 }

@@ -106,6 +106,48 @@ func TestAJobThatGivesUpHoldsNobodyUp(t *testing.T) {
 	})
 }
 
+func TestAJobWhoseQuotaShrinksHoldsUpOnlyItsTenant(t *testing.T) {
+	run(t, 4, func(_ *testing.T, f *fixture) {
+		f.leaseOf("web", "").granted()
+		f.leaseOf("shop", "").granted()
+		f.job("web", "large", 3).waits()
+		other := f.leaseOf("other", "").stillWaits()
+		f.SetPolicies(map[string]sessions.Policy{"web": {Quota: 3}})
+		other.granted()
+	})
+}
+
+func TestAJobThatWaitsForAnIdleOneIsPassedAndDoesNotStarve(t *testing.T) {
+	run(t, 8, func(_ *testing.T, f *fixture) {
+		idle := f.job("agents", "idle", 1).started()
+		time.Sleep(time.Hour)
+		large := f.job("web", "large", 8).waits()
+		time.Sleep(time.Second)
+		small := f.job("web", "small", 2).started()
+		idle.Release()
+		time.Sleep(20 * time.Second) // in which the small job builds, and takes no lease
+		later := f.job("shop", "later", 1).waits()
+		small.Release()
+		large.started().Release()
+		later.started()
+	})
+}
+
+func TestAJobThatWaitsForABusyLeaseIsNotPassed(t *testing.T) {
+	run(t, 2, func(_ *testing.T, f *fixture) {
+		busy := f.browsers.Scope(f.leaseOf("web", "").granted().ID())
+		f.job("web", "large", 2).waits()
+		later := f.leaseOf("shop", "")
+		for range 8 {
+			busy.Commands.Add(1)
+			time.Sleep(5 * time.Second)
+		}
+		later.stillWaits()
+		time.Sleep(10 * time.Second)
+		later.granted()
+	}, func(c *sessions.Config) { c.MaxWait = time.Hour })
+}
+
 func TestSlotsCountTowardsAQuota(t *testing.T) {
 	run(t, 8, func(_ *testing.T, f *fixture) {
 		f.SetPolicies(map[string]sessions.Policy{"web": {Quota: 3}})

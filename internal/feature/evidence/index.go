@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/server"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -57,9 +57,8 @@ func newestFirst(a, b *stored) int { return cmp.Compare(b.order, a.order) }
 func (s *Store) expired(saved time.Time) bool { return time.Since(saved) > s.retention.Age }
 
 // prune removes a tenant's evidence that is too old, and the oldest of what is too much. It returns the rest.
+// Several may run at once, as they do in the brokers that share a folder.
 func (s *Store) prune(tenant string) []*stored {
-	s.pruning.Lock()
-	defer s.pruning.Unlock()
 	kept := &index{order: orderOf(time.Now(), "")}
 	var total int64
 	for _, e := range s.scan(tenant) {
@@ -70,14 +69,22 @@ func (s *Store) prune(tenant string) []*stored {
 			kept.entries = append(kept.entries, e)
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.known[tenant] = kept
 	return kept.entries
+}
+
+func (s *Store) indexOf(tenant string) *index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.known[tenant], &index{})
 }
 
 // scan lists a tenant's evidence, newest first. It measures only the folders that it has not seen before.
 func (s *Store) scan(tenant string) (all []*stored) {
 	before := map[string]*stored{}
-	for _, e := range cmp.Or(s.known[tenant], &index{}).entries {
+	for _, e := range s.indexOf(tenant).entries {
 		before[filepath.Base(e.dir)] = e
 	}
 	entries, _ := os.ReadDir(filepath.Join(s.dir, tenant))
@@ -109,9 +116,7 @@ func (s *Store) after(tenant, cursor string) []*stored {
 	if cursor == "" {
 		return s.prune(tenant)
 	}
-	s.pruning.Lock()
-	known := cmp.Or(s.known[tenant], &index{})
-	s.pruning.Unlock()
+	known := s.indexOf(tenant)
 	entries := known.entries
 	if known.order < cursor {
 		entries = s.prune(tenant)
@@ -165,14 +170,25 @@ func (s *Store) List(sees Sees, filter Filter, cursor string, limit int) (page [
 	return page, next
 }
 
-// Sweep applies the limits now and then until ctx ends, for tenants that store nothing new.
+// Sweep applies the limits until ctx ends: to a tenant that has stored something, and now and then to all.
 func (s *Store) Sweep(ctx context.Context) {
-	for {
-		for _, tenant := range s.tenants(func(string) bool { return true }) {
+	all := func(string) bool { return true }
+	tick := time.NewTicker(min(sweepInterval, s.retention.Age))
+	defer tick.Stop()
+	for tenants := s.tenants(all); ; {
+		for _, tenant := range tenants {
 			s.prune(tenant)
 		}
-		if !wait.For(ctx, min(sweepInterval, s.retention.Age)) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-tick.C:
+			tenants = s.tenants(all)
+		case <-s.grew:
+			s.mu.Lock()
+			tenants = slices.Collect(maps.Keys(s.grown))
+			clear(s.grown)
+			s.mu.Unlock()
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -34,10 +35,11 @@ type Store struct {
 	dir       string
 	retention Retention
 
-	pruning sync.Mutex        // orders whole scans, and guards known
-	known   map[string]*index // by tenant
+	grew chan struct{} // wakes Sweep
 
 	mu       sync.Mutex
+	known    map[string]*index // by tenant
+	grown    map[string]bool   // the tenants that have stored something since they were pruned
 	failures []failure
 }
 
@@ -48,7 +50,9 @@ type failure struct {
 
 // NewStore touches the disk only once there is evidence.
 func NewStore(dir string, retention Retention) *Store {
-	return &Store{dir: dir, retention: retention, known: map[string]*index{}}
+	return &Store{
+		dir: dir, retention: retention, grew: make(chan struct{}, 1), known: map[string]*index{}, grown: map[string]bool{},
+	}
 }
 
 // plainName matches the ids and the files of evidence, and nothing that could leave a folder.
@@ -97,7 +101,11 @@ func (s *Store) adopt(m *Manifest, dir string) error {
 	if err := os.Rename(dir, filepath.Join(parent, m.ID)); err != nil {
 		return err
 	}
-	s.prune(m.Tenant)
+	// A test's connection may be waiting, so making room is left to Sweep.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.grown[m.Tenant] = true
+	wait.Offer(s.grew, struct{}{})
 	return nil
 }
 

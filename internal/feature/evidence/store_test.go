@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -49,6 +50,9 @@ func TestLimitsHoldForEachTenantAcrossBrokers(t *testing.T) {
 	one, other := NewStore(dir, limits), NewStore(dir, limits)
 	check(t, put(one, "shop", "old", 5*time.Minute), put(one, "shop", "ancient", 2*time.Hour),
 		put(one, "web", "a", 4*time.Minute), put(other, "web", "b", 3*time.Minute), put(one, "web", "c", 2*time.Minute))
+	wantFolders(t, filepath.Join(dir, "web"), "a", "b", "c") // whoever stores does not wait for the removals
+	stop := wait.Background(one.Sweep)
+	stop() // after its first round
 	wantFolders(t, filepath.Join(dir, "shop"), "old")
 	wantFolders(t, filepath.Join(dir, "web"), "b", "c")
 

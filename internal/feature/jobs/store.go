@@ -46,8 +46,7 @@ type Store struct {
 	usage    *usage
 	log      *slog.Logger
 
-	appending sync.Mutex
-	holds     sync.Map // the *hold of each job whose stream is here, by folder
+	holds sync.Map // the *hold of each job whose stream is here, by folder
 
 	listing sync.Mutex
 	settled map[string]map[string]*pb.Job // the jobs that will not change, by tenant and id

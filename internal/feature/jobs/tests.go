@@ -36,8 +36,6 @@ func (s *Store) addAttempt(tenant, jobID string, attempt *pb.TestAttempt) error 
 	if err != nil {
 		return err
 	}
-	s.appending.Lock()
-	defer s.appending.Unlock()
 	return linefile.Append(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), maxAttemptsBytes)
 }
 

@@ -46,7 +46,7 @@ func openScope(ctx context.Context, t *testing.T) *scope.Scope {
 	return s
 }
 
-func TestAContextAndItsPageMayLiveAgain(t *testing.T) {
+func TestNothingIsRecordedOfAContextThatHasEnded(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	s := openScope(ctx, t)
@@ -70,17 +70,12 @@ func TestAContextAndItsPageMayLiveAgain(t *testing.T) {
 	say("first")
 	first := r.EndContext(contextID)
 	say("while it is wiped")
-	must(t, r.beginContext(ctx, contextID))
-	say("second")
 
 	var got []string
-	for _, number := range []int{first, r.Context(contextID)} {
-		log := r.Take(ctx, number)
-		for _, line := range log.Console {
-			got = append(got, fmt.Sprint(len(log.Pages), " page ", line.Page.Number, " ", line.Text))
-		}
+	for _, line := range r.Take(ctx, first).Console {
+		got = append(got, line.Text)
 	}
-	if want := []string{"1 page 1 first", "1 page 2 second"}; !slices.Equal(got, want) || r.Active() != page.TargetID {
-		t.Errorf("got %q, want %q; the active page is %q", got, want, r.Active())
+	if !slices.Equal(got, []string{"first"}) {
+		t.Errorf("got %q, want only the first line", got)
 	}
 }

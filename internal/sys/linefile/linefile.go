@@ -11,8 +11,8 @@ import (
 // ErrFull is for a file that takes no more.
 var ErrFull = errors.New("the file has reached its limit")
 
-// Append adds to a file that has no other writer, unless that has limit bytes. It takes back what a full disk has cut
-// short.
+// Append adds to a file, unless that has limit bytes. Several may append at once. A full disk can cut a line short, so each
+// write begins a line of its own, and readers must pass over a damaged one.
 func Append(path string, lines []byte, limit int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -22,9 +22,7 @@ func Append(path string, lines []byte, limit int64) error {
 	if err == nil && info.Size() >= limit {
 		err = ErrFull
 	} else if err == nil {
-		if _, err = file.Write(lines); err != nil {
-			_ = file.Truncate(info.Size())
-		}
+		_, err = file.Write(append([]byte{'\n'}, lines...))
 	}
 	return errors.Join(err, file.Close())
 }
@@ -43,6 +41,8 @@ func Read(path string, offset int64, use func(line []byte)) int64 {
 			return offset
 		}
 		offset += int64(len(line))
-		use(line)
+		if len(line) > 1 {
+			use(line)
+		}
 	}
 }

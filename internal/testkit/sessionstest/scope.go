@@ -12,6 +12,9 @@ import (
 
 // Scope is a fake lease, whose connections echo. It panics if it is ended twice, or disposed of out of turn.
 type Scope struct {
+	// Commands is what Usage reports of them.
+	Commands atomic.Int64
+
 	Spec lease.Spec
 	// Fail ends the lease from the browser's side.
 	Fail func(lease.End)
@@ -29,7 +32,7 @@ func (s *Scope) Placement() lease.Placement {
 
 // Usage implements sessions.Scope.
 func (s *Scope) Usage() lease.Usage {
-	return lease.Usage{Contexts: 1, Connections: int(s.connections.Load())}
+	return lease.Usage{Contexts: 1, Connections: int(s.connections.Load()), Commands: s.Commands.Load()}
 }
 
 // End implements sessions.Scope.
