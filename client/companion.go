@@ -42,7 +42,7 @@ func (c filesCompanion) Ask(options *v1.LeaseOptions) {
 func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
 	return files.Start(files.Config{
 		Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: lease.warn, FileRoots: c.roots,
-		ProfileFolder: lease.asked.GetProfileFolder(), LaunchFlags: lease.asked.GetLaunchFlags(),
+		Profile: lease.profile, LaunchFlags: lease.asked.GetLaunchFlags(),
 		Keep: func(ctx context.Context, serve files.StreamFunc) error { return lease.KeepStream(ctx, serve) },
 		Carry: func(ctx context.Context, serve func(files.Stream) error) {
 			carry(ctx, lease, v1.LinkKind_LINK_KIND_FILES, serve)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/client/internal/files"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
@@ -22,6 +23,7 @@ const folderTime = 10 * time.Minute
 
 // Lease is a claim on a private part of a browser. It is renewed and resumed until it is released or ends.
 type Lease struct {
+	profile *files.Profile // nil without a ProfileFolder
 	client  *Client
 	service v1.LeaseServiceClient
 	channel channel
@@ -48,13 +50,13 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	if options.NoTunnel && len(options.Expose) > 0 {
 		return nil, &Error{ErrInvalid, "--expose needs the tunnel that --no-tunnel turns off"}
 	}
-	unlock, err := options.openProfileFolder(ctx)
+	profile, err := options.openProfileFolder(ctx)
 	if err != nil {
 		return nil, err
 	}
 	home, vacate, err := c.conn.lines.house()
 	if err != nil {
-		unlock()
+		profile.Close()
 		return nil, err
 	}
 	l := &Lease{
@@ -63,6 +65,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 		channel: home,
 		warn:    options.warn,
 		asked:   options.message(),
+		profile: profile,
 		granted: make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
@@ -70,7 +73,7 @@ func (c *Client) Acquire(ctx context.Context, options LeaseOptions) (*Lease, err
 	l.releasing, l.release = context.WithCancel(context.Background())
 	leave := func() {
 		vacate()
-		unlock()
+		profile.Close()
 	}
 	if err := c.spawn(func() { l.live(options, leave) }); err != nil {
 		leave()

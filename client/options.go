@@ -168,18 +168,18 @@ func waitLeft(maxWait time.Duration, began time.Time) *durationpb.Duration {
 	return optionalDuration(max(maxWait-time.Since(began).Truncate(time.Second), time.Millisecond))
 }
 
-// openProfileFolder also makes its path absolute.
-func (o *LeaseOptions) openProfileFolder(ctx context.Context) (unlock func(), err error) {
+// openProfileFolder also makes its path absolute. Without one it returns nil.
+func (o *LeaseOptions) openProfileFolder(ctx context.Context) (*files.Profile, error) {
 	if o.ProfileFolder == "" {
-		return func() {}, nil
+		return nil, nil
 	}
 	if !filepath.IsAbs(o.ProfileFolder) {
 		o.ProfileFolder = filepath.Join(o.Dir, o.ProfileFolder)
 	}
 	o.ProfileFolder = confine.Resolve(o.ProfileFolder)
-	lock, err := files.OpenProfile(ctx, o.ProfileFolder)
+	profile, err := files.OpenProfile(ctx, o.ProfileFolder, o.warn)
 	if err != nil {
 		return nil, &Error{ErrInvalid, fmt.Sprintf("cannot use the profile folder %s: %v", o.ProfileFolder, err)}
 	}
-	return func() { _ = lock.Close() }, nil
+	return profile, nil
 }

@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
 // The environment variables that Dial reads, unless an option says otherwise.
@@ -89,15 +91,17 @@ func environmentTLS() (*tls.Config, error) {
 	}
 	config := &tls.Config{}
 	if ca != "" {
-		pem, err := os.ReadFile(ca)
+		pem, err := smallfile.Read(ca, smallfile.Settings)
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s: %w", CAVariable, cmp.Or(err, errors.New(ca+" has no PEM certificate")))
 		}
 	}
 	if certificate+key != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(key, certificate))
-		if err != nil {
+		public, publicErr := smallfile.Read(certificate, smallfile.Settings)
+		private, privateErr := smallfile.Read(cmp.Or(key, certificate), smallfile.Settings)
+		pair, err := tls.X509KeyPair(public, private)
+		if err := cmp.Or(publicErr, privateErr, err); err != nil {
 			return nil, fmt.Errorf("%s and %s: %w", CertificateVariable, KeyVariable, err)
 		}
 		config.Certificates = []tls.Certificate{pair}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 	"github.com/browserbroker/browserbroker/internal/sys/yamlfile"
 )
 
@@ -42,7 +43,7 @@ func loadSettings(flags *pflag.FlagSet) error {
 	if file != "" {
 		stored.SetConfigFile(file)
 		stored.SetConfigType("yaml")
-		data, err := os.ReadFile(file)
+		data, err := smallfile.Read(file, smallfile.Settings)
 		if err := cmp.Or(err, stored.ReadConfig(bytes.NewReader(data)), yamlfile.CheckSingle(data)); err != nil {
 			return fmt.Errorf("cannot read the configuration file %s: %w", file, err)
 		}

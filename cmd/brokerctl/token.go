@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -73,7 +74,7 @@ func editFile(path string, edit func([]byte) ([]byte, error)) (err error) {
 			_ = os.Remove(draft.Name())
 		}
 	}()
-	data, err := os.ReadFile(path)
+	data, err := smallfile.Read(path, smallfile.Settings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
+	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
 )
 
 func TestProfileFolders(t *testing.T) {
@@ -62,7 +63,24 @@ func TestProfileFolders(t *testing.T) {
 	quit(visit(o.full(), "1,1,1"))
 	quit(visit(o.full(), "2,2,2"))
 
-	h.Check(t, errors.Join(os.WriteFile(dir+"/huge", nil, 0o600), os.Truncate(dir+"/huge", 3<<30)))
+	p = visit(o.full(), "3,3,3")
+	local := h.Command{Path: testbrowser.Chromium(t), Args: []string{
+		"--headless", "--no-sandbox", "--disable-background-networking", "--remote-debugging-port=0", "--user-data-dir=" + dir,
+	}}.Start(t)
+	local.Wait()
+	h.Omits(t, "what a local Chrome says while the folder is leased", local.Stderr(), "DevTools listening")
+	quit(p)
+
+	outside := h.TempDir(t)
+	h.Check(t, errors.Join(
+		os.Rename(dir+"/Default", dir+"/Real"), os.Symlink("Real", dir+"/Default"), os.Symlink("missing", dir+"/dangling"),
+		os.Rename(dir+"/Real/IndexedDB", outside+"/db"), os.Symlink(outside+"/db", dir+"/Real/IndexedDB")))
+	quit(visit(o.full(), "4,4,4"))
+	quit(visit(o.full(), "5,5,5"))
+
+	h.Check(t, os.Truncate(dir+"/Default/Preferences", 3<<30))
+	o.launch(t, "--headless", "--user-data-dir="+dir).Fails("Preferences", "over the limit of 64 MiB")
+	h.Check(t, os.Rename(dir+"/Default/Preferences", dir+"/huge"))
 	o.launch(t, "--headless", "--user-data-dir="+dir).Fails("over the limit of 2 GiB")
 }
 

@@ -5,6 +5,7 @@ package files
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"sync"
@@ -31,9 +32,9 @@ type Config struct {
 	Dir string
 	// DownloadFolder counts as named. As in Chrome's own download folder, no file there is replaced.
 	DownloadFolder string
-	// ProfileFolder has been opened with OpenProfile. It and the files that LaunchFlags name count as named.
-	ProfileFolder string
-	LaunchFlags   []string
+	// Profile may be nil. It and the files that LaunchFlags name count as named.
+	Profile     *Profile
+	LaunchFlags []string
 	// FileRoots are further folders for file: URLs.
 	FileRoots []string
 	// Warn shows the user a line.
@@ -55,9 +56,12 @@ func Start(config Config) *Agent {
 	a := &Agent{config: config, cancel: cancel}
 	a.roots.project, a.roots.added = config.Dir, config.FileRoots
 	a.add(toSaveNamed, config.DownloadFolder)
-	a.add(toUpload, config.ProfileFolder)
 	for _, flag := range launchflags.FileFlags(config.LaunchFlags) {
-		a.add(toUpload, flag.Paths...)
+		if flag.NamesExtensions() {
+			a.add(toLoad, flag.Paths...)
+		} else {
+			a.add(toUpload, flag.Paths...)
+		}
 	}
 	a.workers.Go(func() {
 		// This ends with the lease, whose holder says why.
@@ -132,6 +136,17 @@ func (a *Agent) attempt(task *pb.FileTask, w wire) (err error) {
 		return nil
 	}
 	return err
+}
+
+func (a *Agent) isProfile(path string) bool {
+	return a.config.Profile != nil && path == a.config.Profile.dir
+}
+
+func (a *Agent) receiveChanges(dir string, from *filestream.Receiver) error {
+	if !a.isProfile(dir) {
+		return fmt.Errorf("the worker refuses to write to %q, which is not the lease's profile folder", dir)
+	}
+	return a.config.Profile.receive(from)
 }
 
 // resolve gives a client's path its meaning on this machine. It does not clean it: "link/.." is not ".".

@@ -24,6 +24,7 @@ type use struct{ purpose, path string }
 // The purposes of a path. The last two are CDP's download behaviours.
 const (
 	toUpload    = "upload"
+	toLoad      = "extension"
 	toSaveNamed = "allow"
 	toSaveGUIDs = "allowAndName"
 )
@@ -43,7 +44,7 @@ func (n *named) Observe(data []byte) {
 	case "Page.navigate", "Target.createTarget":
 		n.roots.open(params.String("url"))
 	case loadExtension:
-		n.add(toUpload, params.String("path"))
+		n.add(toLoad, params.String("path"))
 	case "Input.dispatchDragEvent":
 		n.add(toUpload, params.Object("data").Strings("files")...)
 	case "Browser.setDownloadBehavior", "Page.setDownloadBehavior":

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"syscall"
+	"slices"
+	"sync"
 	"time"
 
-	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
@@ -27,146 +23,129 @@ const (
 	MaxProfileEntries = 100_000
 )
 
-// Changes are received into one folder inside the profile, which is renamed when they are whole, and then applied. Whoever
-// opens the profile next drops the first, or finishes with the second.
-const incoming, received = ".brokerctl-incoming", ".brokerctl-received"
+const (
+	// lockPatience lets the last launch's browser exit, when its client did not wait for that.
+	lockPatience = 25 * time.Second
+	// sayAfter is when a transfer has taken long enough to be worth a word.
+	sayAfter = 2 * time.Second
+)
 
-// lockPatience lets the last launch's changes come back, when its client did not wait for that.
-const lockPatience = 15 * time.Second
+// Profile is a user data folder that one launch has to itself.
+type Profile struct {
+	dir   string
+	warn  func(text string)
+	locks []io.Closer
 
-// OpenProfile makes a user data folder ready for one launch, and keeps it from others until the lock is closed.
-func OpenProfile(ctx context.Context, dir string) (lock io.Closer, err error) {
+	mu       sync.Mutex
+	sent     map[string]stamp // the files that the browser has got, by their path in the folder
+	withheld map[string]bool  // the files and folders that it has not, since they cannot be read
+	returned bool
+}
+
+// stamp tells whether a file has changed.
+type stamp struct{ size, modified int64 }
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
+// OpenProfile makes a folder ready for one launch, and keeps other launches and a local Chrome out of it until Close.
+func OpenProfile(ctx context.Context, dir string, warn func(text string)) (*Profile, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	for lock, err = scratch.LockFolder(dir); errors.Is(err, scratch.ErrHeld) && wait.For(ctx, 20*time.Millisecond); {
-		lock, err = scratch.LockFolder(dir)
+	p := &Profile{dir: dir, warn: warn}
+	err := p.lock(ctx)
+	if err == nil {
+		err = p.finishLastReturn()
+	}
+	if err == nil {
+		err = checkSize(dir)
 	}
 	if err != nil {
+		p.Close()
 		return nil, err
 	}
-	if err = checkUnused(dir); err == nil {
-		err = cmp.Or(applyChanges(dir), checkSize(dir))
-	}
-	if err != nil {
-		_ = lock.Close()
-		return nil, err
-	}
-	return lock, nil
+	return p, nil
 }
 
-// checkUnused reads the link by which a local Chrome says that it has the folder, which holds HOST-PID.
-func checkUnused(dir string) error {
-	holder, _ := os.Readlink(filepath.Join(dir, "SingletonLock"))
-	host, _ := os.Hostname()
-	pid, err := strconv.Atoi(strings.TrimPrefix(holder, host+"-"))
+// Close lets others have the folder. p may be nil.
+func (p *Profile) Close() {
+	if p == nil {
+		return
+	}
+	for _, lock := range slices.Backward(p.locks) {
+		_ = lock.Close()
+	}
+}
+
+// lock waits for as long as the last launch's changes are on their way back.
+func (p *Profile) lock(ctx context.Context) error {
+	say := sync.OnceFunc(func() { p.warn("waiting for the profile folder " + p.dir + " to come back from the last launch") })
+	began := time.Now()
+	held, err := scratch.LockFolder(p.dir)
+	for since := began; errors.Is(err, scratch.ErrHeld) && time.Since(since) < lockPatience; {
+		if !wait.For(ctx, 20*time.Millisecond) {
+			return fmt.Errorf("%w: %w", err, context.Cause(ctx))
+		}
+		if exists(filepath.Join(p.dir, incoming)) || exists(filepath.Join(p.dir, received)) {
+			since = time.Now()
+		}
+		if since.Sub(began) > sayAfter {
+			say()
+		}
+		held, err = scratch.LockFolder(p.dir)
+	}
 	if err != nil {
-		return nil
+		return err
 	}
-	if process, err := os.FindProcess(pid); err == nil && process.Signal(syscall.Signal(0)) == nil {
-		return fmt.Errorf("it is in use by the process %d", pid)
+	p.locks = append(p.locks, held)
+	singleton, err := lockForChrome(p.dir)
+	if singleton != nil {
+		p.locks = append(p.locks, singleton)
 	}
-	return nil
+	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func checkSize(dir string) error {
 	var bytes, entries int64
-	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if filestream.StaysBehind(entry.Name()) && entry.IsDir() {
-			return fs.SkipDir
-		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+	count := func(_ string, info fs.FileInfo, _ io.Reader) error {
+		if info.Mode().IsRegular() {
 			bytes += info.Size()
 		}
 		entries++
 		if bytes > MaxProfileBytes || entries > MaxProfileEntries {
-			return fmt.Errorf("it is over the limit of %d GiB or %d files: clear its caches, or use a smaller one", MaxProfileBytes>>30, MaxProfileEntries)
+			return fmt.Errorf("it is over the limit of %d GiB or %d files: clear its caches, or use a smaller one",
+				MaxProfileBytes>>30, MaxProfileEntries)
 		}
 		return nil
-	})
+	}
+	return tree{leaves: filestream.StaysBehind, visit: count, cannot: func(string, error) {}}.walk(dir)
 }
 
-// receiveChanges touches the profile only once it has all of them.
-func (a *Agent) receiveChanges(dir string, from *filestream.Receiver) error {
-	if dir == "" || dir != a.config.ProfileFolder {
-		return fmt.Errorf("the worker refuses to write to %q, which is not the lease's profile folder", dir)
-	}
-	root, err := os.OpenRoot(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("the folder has been removed")
-	} else if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = root.RemoveAll(incoming) // of an earlier attempt
-	defer func() { _ = root.RemoveAll(incoming) }()
-	err = root.Mkdir(incoming, 0o700)
-	for err == nil {
-		var entry *pb.FileEntry
-		if entry, err = from.Next(); entry == nil {
-			break
-		}
-		err = cmp.Or(err, receiveChange(root, entry, from))
-	}
-	if err == nil {
-		err = privatefile.Rename(filepath.Join(dir, incoming), filepath.Join(dir, received))
-	}
-	if err != nil {
-		return err
-	}
-	return applyChanges(dir)
-}
-
-func receiveChange(root *os.Root, entry *pb.FileEntry, from *filestream.Receiver) error {
-	path, kind := filepath.FromSlash(string(entry.GetPath())), "changed"
-	if !filepath.IsLocal(path) || filestream.StaysBehind(strings.Split(filepath.ToSlash(filepath.Clean(path)), "/")[0]) {
-		return fmt.Errorf("the worker refuses %q as a file of a profile", path)
-	}
-	if entry.GetRemoved() {
-		kind = "removed"
-	}
-	path = filepath.Join(incoming, kind, path)
-	if err := root.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(from.Content(file), file.Close())
-}
-
-// applyChanges can be repeated after it was interrupted.
-func applyChanges(dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	each := func(kind string, apply func(aside, path string) error) error {
-		top := received + "/" + kind
-		return fs.WalkDir(root.FS(), top, func(aside string, entry fs.DirEntry, err error) error {
-			if errors.Is(err, fs.ErrNotExist) || err == nil && entry.IsDir() {
-				return nil
-			} else if err != nil {
-				return err
+// send notes what it sends, against which the changes are checked when they come back.
+func (p *Profile) send(to *filestream.Sender) error {
+	sent, withheld := map[string]stamp{}, map[string]bool{}
+	err := tree{
+		leaves: filestream.StaysBehind,
+		visit: func(path string, info fs.FileInfo, content io.Reader) error {
+			if !info.IsDir() {
+				sent[path] = stampOf(info)
 			}
-			return apply(aside, aside[len(top)+1:])
-		})
-	}
-	err = each("removed", func(aside, path string) error { return cmp.Or(root.RemoveAll(path), root.Remove(aside)) })
-	if err == nil {
-		err = each("changed", func(aside, path string) error {
-			return cmp.Or(root.MkdirAll(filepath.Dir(path), 0o700), root.Rename(aside, path))
-		})
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(root.RemoveAll(received), root.RemoveAll(incoming))
+			return sendEntry(path, info, content, to)
+		},
+		cannot: func(path string, err error) {
+			withheld[path] = true
+			if len(withheld) == 1 {
+				p.warn(fmt.Sprintf("the browser starts without what cannot be read in its profile folder, such as: %v", err))
+			}
+		},
+	}.walk(p.dir)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sent, p.withheld = sent, withheld
+	return err
 }

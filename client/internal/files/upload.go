@@ -11,12 +11,16 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
 
 // upload sends what a local Chrome would show a page of path.
 func (a *Agent) upload(asked string, to *filestream.Sender) error {
+	if a.isProfile(asked) {
+		return a.config.Profile.send(to)
+	} else if a.has(toLoad, asked) {
+		return a.sendExtension(a.resolve(asked), to)
+	}
 	if err := a.checkRead(asked); err != nil {
 		return err
 	}
@@ -67,9 +71,6 @@ func (a *Agent) sendFolder(path, name string, info fs.FileInfo, to *filestream.S
 		return err
 	}
 	for _, child := range children {
-		if a.config.ProfileFolder != "" && confine.Within(filepath.ToSlash(path), filepath.ToSlash(a.config.ProfileFolder)) && filestream.StaysBehind(child.Name()) {
-			continue
-		}
 		if child.Type()&fs.ModeSymlink != 0 {
 			continue // as Chrome does, and it could lead out of what the client named
 		}

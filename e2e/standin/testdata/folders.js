@@ -10,11 +10,12 @@ process.chdir(process.argv[2]);
 
 function extension(name, permissions) {
   fs.mkdirSync(name);
-  const manifest = { manifest_version: 3, name, version: '1', permissions, background: { service_worker: 'a.js' },
+  const manifest = { manifest_version: 3, name, short_name: 'proxy', version: '1', permissions, unknown: { key: 1 }, background: { service_worker: 'a.js' },
     content_scripts: [{ matches: ['<all_urls>'], js: ['mark.js'] }] };
   fs.writeFileSync(`${name}/manifest.json`, `\ufeff// {\n${JSON.stringify(manifest)}`);
   fs.writeFileSync(`${name}/a.js`, '');
-  fs.writeFileSync(`${name}/mark.js`, 'document.title = chrome.runtime.id');
+  fs.writeFileSync(`${name}.js`, 'document.title = chrome.runtime.id');
+  fs.symlinkSync(`../${name}.js`, `${name}/mark.js`);
   fs.writeFileSync(`${name}/popup.html`, '<title>popup</title>');
   return fs.realpathSync(name);
 }

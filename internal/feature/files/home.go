@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -126,7 +127,7 @@ func stamps(profile string) (map[string]stamp, error) {
 // collect sends back only what the browser has changed, so all else in the worker's folder stays as it is.
 func (h *home) collect(ctx context.Context) error {
 	now, err := stamps(h.profile)
-	if err != nil {
+	if err := cmp.Or(err, checkRoom(filepath.Dir(h.profile))); err != nil {
 		return onBroker(err)
 	}
 	root, err := os.OpenRoot(h.profile)
@@ -152,6 +153,13 @@ func (h *home) collect(ctx context.Context) error {
 		}
 		return err
 	}))
+}
+
+// checkRoom finds a full disk, on which Chrome exits in good order without having written all of its profile.
+func checkRoom(dir string) error {
+	probe := filepath.Join(dir, "room")
+	defer os.Remove(probe)
+	return os.WriteFile(probe, make([]byte, 1<<20), 0o600)
 }
 
 func sendFile(root *os.Root, path string, stamp stamp, to *filestream.Sender) error {

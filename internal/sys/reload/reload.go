@@ -3,10 +3,10 @@ package reload
 
 import (
 	"context"
-	"os"
 	"reflect"
 	"time"
 
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -34,7 +34,7 @@ func (f *Files) read() reading {
 		if path == "" {
 			continue
 		}
-		content, err := os.ReadFile(path)
+		content, err := smallfile.Read(path, smallfile.Settings)
 		if err != nil {
 			return reading{err: err}
 		}

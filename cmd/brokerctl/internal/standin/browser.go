@@ -16,6 +16,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
@@ -143,6 +144,9 @@ func (b *browser) plan() (launch Launch, err error) {
 	}
 	b.args.dataDir = absolute(b.args.dataDir, b.request.Dir)
 	wanted, err := readPreferences(b.args.dataDir)
+	if errors.Is(err, smallfile.ErrTooLarge) {
+		return launch, err
+	}
 	launch.DownloadFolder = wanted.downloadFolder
 	if b.Borrow {
 		return launch, nil // the owner's profile takes the folder's place

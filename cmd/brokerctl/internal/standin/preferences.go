@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
 // preferences is what a client, usually chromedriver, has written into a user data folder for Chrome to read.
@@ -31,7 +32,7 @@ func readPreferences(dataDir string) (p preferences, err error) {
 		return p, nil
 	}
 	path := filepath.Join(dataDir, "Default", "Preferences")
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Preferences)
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, nil
 	}
