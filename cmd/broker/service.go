@@ -84,7 +84,9 @@ func installService(out io.Writer, args []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.Status(); !errors.Is(err, service.ErrNotInstalled) {
+	if _, err := s.Status(); errors.Is(err, errNoManager) {
+		return fmt.Errorf("cannot install the service: %w", err)
+	} else if !errors.Is(err, service.ErrNotInstalled) {
 		return errors.New("the service is installed already: to change its flags, first run broker service uninstall")
 	}
 	grpcListener, httpListener, err := c.network.listen()
@@ -94,8 +96,10 @@ func installService(out io.Writer, args []string) error {
 	_, _ = grpcListener.Close(), httpListener.Close()
 
 	if err := s.Install(); err != nil {
-		s.discard()
 		return fmt.Errorf("cannot install the service with %s, which needs you to be logged in as this user: %w", s.system, err)
+	}
+	if s.lacksVariables {
+		fmt.Fprintln(out, "The service gets the variables of your account, and not those that only this shell has.")
 	}
 	if err := s.Start(); err != nil {
 		return fmt.Errorf("the service is installed, but did not start (%w): see %s", err, s.log)
@@ -137,6 +141,8 @@ func showService(out io.Writer) error {
 	switch status, err := s.Status(); {
 	case errors.Is(err, service.ErrNotInstalled):
 		return errNoService
+	case errors.Is(err, errNoManager):
+		return err
 	case err != nil:
 		return fmt.Errorf("the service is installed, but not running (%w): see %s", err, s.log)
 	case status != service.StatusRunning:
@@ -154,6 +160,8 @@ func uninstallService(out io.Writer) error {
 	status, err := s.Status()
 	if errors.Is(err, service.ErrNotInstalled) {
 		return errNoService
+	} else if errors.Is(err, errNoManager) {
+		return fmt.Errorf("cannot remove the service: %w", err)
 	}
 	if status == service.StatusRunning {
 		if err := s.Stop(); err != nil {

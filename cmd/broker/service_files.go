@@ -7,7 +7,8 @@ import (
 	"text/template"
 )
 
-// serviceFiles start the broker again after a failure, but not after `brokerctl drain`.
+// serviceFiles start the broker again after a failure, but not after `brokerctl drain`. The Task Scheduler cannot tell the two
+// apart: it takes a task that has started for a success. So it starts one each minute, unless that is running.
 var serviceFiles = template.Must(template.New("").Funcs(template.FuncMap{
 	"literal": strings.NewReplacer("%", "%%").Replace,
 	"quoted":  strings.NewReplacer("%", "%%", `\`, `\\`, `"`, `\"`).Replace,
@@ -58,14 +59,17 @@ WantedBy=default.target
 {{- define "task" -}}
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo><Description>Browser Broker</Description></RegistrationInfo>
-  <Triggers><LogonTrigger><UserId>{{html .User}}</UserId></LogonTrigger></Triggers>
+  <Triggers>
+    <LogonTrigger><UserId>{{html .User}}</UserId></LogonTrigger>
+    <TimeTrigger><Repetition><Interval>PT1M</Interval></Repetition><StartBoundary>2020-01-01T00:00:00</StartBoundary></TimeTrigger>
+  </Triggers>
   <Principals><Principal id="Author"><UserId>{{html .User}}</UserId><LogonType>InteractiveToken</LogonType></Principal></Principals>
   <Settings>
     <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
     <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
     <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
     <Priority>5</Priority>
-    <RestartOnFailure><Interval>PT1M</Interval><Count>5</Count></RestartOnFailure>
+    <MultipleInstancesPolicy>IgnoreNew</MultipleInstancesPolicy>
   </Settings>
   <Actions Context="Author"><Exec>
     <Command>"{{html .Path}}"</Command>

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,17 +26,22 @@ type program struct {
 	Path     string
 	Args     []string
 	Dir      string            // so that relative paths keep their meaning
-	Env      map[string]string // by which it finds browsers, ffmpeg and its state
+	Env      map[string]string // those of serviceVariables that are set
 	StopTime time.Duration
 }
+
+// serviceVariables matches the names of those that the broker, its libraries or its browsers read.
+var serviceVariables = regexp.MustCompile(`^((?i:(https?|all|no)_proxy)|PATH|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+|` +
+	`XDG_(STATE|CONFIG|DATA|CACHE)_HOME|SSL_CERT_(FILE|DIR)|FONTCONFIG_(FILE|PATH)|LD_LIBRARY_PATH|LD_PRELOAD|` +
+	`CHROME_CONFIG_HOME|PLAYWRIGHT_BROWSERS_PATH|PUPPETEER_CACHE_DIR|GOMAXPROCS|GOMEMLIMIT|GOGC)$`)
 
 func thisProgram(args []string, stopTime time.Duration) (program, error) {
 	path, pathErr := os.Executable()
 	dir, dirErr := os.Getwd()
 	p := program{Path: path, Args: args, Dir: dir, Env: map[string]string{}, StopTime: stopTime}
 	texts := slices.Concat(args, []string{path, dir})
-	for _, name := range []string{"PATH", "XDG_STATE_HOME"} {
-		if value := os.Getenv(name); value != "" {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value != "" && serviceVariables.MatchString(name) {
 			p.Env[name], texts = value, append(texts, value)
 		}
 	}
@@ -60,14 +67,8 @@ type loginService struct {
 	serviceManager
 	system string
 	log    string // where to read it
-	file   string // that Install writes, if any
-}
-
-// discard follows a failed Install, whose file would be in the way of the next.
-func (s loginService) discard() {
-	if s.file != "" {
-		_ = os.Remove(s.file)
-	}
+	// lacksVariables says that the system cannot give it the program's.
+	lacksVariables bool
 }
 
 // newLoginService needs a program only for Install.
@@ -79,13 +80,13 @@ func newLoginService(p program) (s loginService, err error) {
 	switch service.Platform() {
 	case "linux-systemd":
 		s.system, s.log = "systemd", "journalctl --user --unit "+serviceName
-		s.file = filepath.Join(home, ".config", "systemd", "user", serviceName+".service")
-		s.serviceManager, err = userService("SystemdScript", systemdUnit(p))
+		s.serviceManager = systemdUnitFile{p, filepath.Join(home, ".config", "systemd", "user", systemdName)}
 	case "darwin-launchd":
 		s.system, s.log = "launchd", filepath.Join(home, "Library", "Logs", serviceName+".log")
-		s.serviceManager, err = userService("LaunchdConfig", launchdAgent(p, s.log))
+		s.serviceManager, err = newLaunchAgent(p, home, s.log)
 	case "windows-service":
 		s.system, s.log, s.serviceManager = "the Task Scheduler", "the broker's window", logonTask{p}
+		s.lacksVariables = true
 	default:
 		err = errors.New("this system does not run systemd, which a service at login needs: " +
 			"start the broker from your session's autostart instead")
@@ -93,13 +94,33 @@ func newLoginService(p program) (s loginService, err error) {
 	return s, err
 }
 
-// userService hands the library a finished file, since its own neither wait for a drain nor, for systemd, quote
-// arguments or start at login. The file goes in as a value, because a template would read braces in it.
-func userService(templateOption, file string) (serviceManager, error) {
-	return service.New(nil, &service.Config{
-		Name: serviceName, Arguments: []string{file},
-		Option: service.KeyValue{"UserService": true, templateOption: "{{range Arguments}}{{.}}{{end}}"},
+// launchAgent is for macOS.
+type launchAgent struct {
+	service.Service
+	file string
+}
+
+// newLaunchAgent hands the library a finished file, since its own does not wait for a drain. The file goes in as a value,
+// because a template would read braces in it.
+func newLaunchAgent(p program, home, log string) (launchAgent, error) {
+	s, err := service.New(nil, &service.Config{
+		Name: serviceName, Arguments: []string{launchdAgent(p, log)},
+		Option: service.KeyValue{"UserService": true, "LaunchdConfig": "{{range Arguments}}{{.}}{{end}}"},
 	})
+	return launchAgent{s, filepath.Join(home, "Library", "LaunchAgents", serviceName+".plist")}, err
+}
+
+// Install keeps the file private, since a proxy's variable may hold a password.
+func (a launchAgent) Install() error { return cmp.Or(a.Service.Install(), os.Chmod(a.file, 0o600)) }
+
+// Stop lets the broker drain first, for which launchd itself may wait only a minute.
+func (a launchAgent) Stop() error {
+	if exec.Command("launchctl", "kill", "SIGTERM", fmt.Sprintf("gui/%d/%s", os.Getuid(), serviceName)).Run() == nil {
+		for status, _ := a.Status(); status == service.StatusRunning; status, _ = a.Status() {
+			time.Sleep(250 * time.Millisecond)
+		}
+	}
+	return a.Service.Stop()
 }
 
 // logonTask is for Windows, whose services belong to no user, and so would find neither one's Chrome nor one's state.

@@ -53,6 +53,8 @@ func TestLaunchdAgent(t *testing.T) {
 func TestLogonTask(t *testing.T) {
 	type task struct {
 		At        string `xml:"Triggers>LogonTrigger>UserId"`
+		Every     string `xml:"Triggers>TimeTrigger>Repetition>Interval"`
+		Again     string `xml:"Settings>MultipleInstancesPolicy"`
 		As        string `xml:"Principals>Principal>UserId"`
 		Command   string `xml:"Actions>Exec>Command"`
 		Arguments string `xml:"Actions>Exec>Arguments"`
@@ -64,7 +66,7 @@ func TestLogonTask(t *testing.T) {
 	}
 	same(t, "the error", err, nil)
 	same(t, "the task", got, task{
-		`R&D\ci`, `R&D\ci`, `"` + awkward.Path + `"`, `"--state-dir" "C:\my state\\" "--browser-flag=--x=a\\\"b </string> {{Name}} 5%" ""`,
+		`R&D\ci`, "PT1M", "IgnoreNew", `R&D\ci`, `"` + awkward.Path + `"`, `"--state-dir" "C:\my state\\" "--browser-flag=--x=a\\\"b </string> {{Name}} 5%" ""`,
 	})
 	if _, err := taskDefinition(program{Args: []string{"--state-dir=%TEMP%"}}, "ci"); err == nil {
 		t.Error("a flag that the Task Scheduler would change was taken")

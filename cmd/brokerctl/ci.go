@@ -1,18 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 )
 
-// ciSystem names the variables in which a CI system describes a job.
+// ciSystem names the variables in which a CI system describes a job. Of several for the workflow, the first that is set counts.
 type ciSystem struct{ job, number, repository, workflow string }
 
 var ciSystems = []ciSystem{
 	{"GITHUB_JOB", "GITHUB_RUN_ID", "GITHUB_REPOSITORY", "GITHUB_WORKFLOW"},
-	{"CI_JOB_NAME", "CI_JOB_ID", "CI_PROJECT_PATH", "CI_PIPELINE_NAME"}, // GitLab
+	{"CI_JOB_NAME", "CI_JOB_ID", "CI_PROJECT_PATH", "CI_PIPELINE_NAME CI_PIPELINE_SOURCE"}, // GitLab
 	{"BUILDKITE_PIPELINE_SLUG", "BUILDKITE_BUILD_NUMBER", "BUILDKITE_REPO", "BUILDKITE_PIPELINE_NAME"},
 	{"CIRCLE_JOB", "CIRCLE_BUILD_NUM", "CIRCLE_REPOSITORY_URL", "CIRCLE_WORKFLOW_ID"},
 	{"SYSTEM_JOBDISPLAYNAME", "BUILD_BUILDID", "BUILD_REPOSITORY_NAME", "BUILD_DEFINITIONNAME"}, // Azure Pipelines
@@ -32,7 +33,7 @@ func addCILabels(labels map[string]string) {
 		for key, value := range map[string]string{
 			"job":        fmt.Sprintf("%.100s #%.20s", name, number),
 			"repository": aroundRepository.ReplaceAllString(os.Getenv(system.repository), ""),
-			"workflow":   os.Getenv(system.workflow),
+			"workflow":   firstSet(strings.Fields(system.workflow)),
 		} {
 			if value != "" {
 				labels[key] = fmt.Sprintf("%.200s", strings.ToValidUTF8(value, "?")) // a default must not break the broker's limits
@@ -40,4 +41,11 @@ func addCILabels(labels map[string]string) {
 		}
 		return
 	}
+}
+
+func firstSet(variables []string) (value string) {
+	for _, name := range variables {
+		value = cmp.Or(value, os.Getenv(name))
+	}
+	return value
 }

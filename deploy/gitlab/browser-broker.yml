@@ -1,17 +1,21 @@
-# A job that extends .browser-broker runs BROKERCTL_COMMAND with browsers from a Browser Broker, and uploads the evidence
-# of what failed. Its image needs curl, sha256sum and tar. Set these CI/CD variables for the project or its group:
+# A job that extends .browser-broker has brokerctl, and uploads the evidence of what failed. Its script runs the tests:
+#   brokerctl run --evidence-dir browser-evidence -- npx playwright test
+# Keep that command in the script. GitLab would expand a variable that holds it before any shell could quote its words.
+# A job with a before_script of its own must begin that with `- !reference [.browser-broker, before_script]`.
+#
+# The job's image needs curl, sha256sum and tar. Set these CI/CD variables for the project or its group:
 #   BROKER_ADDR        HOST:PORT of the broker
 #   BROKER_TOKEN       a token with the role `worker`; mask it
 #   BROKER_CA_FILE     the PEM certificate of a private authority that signed the broker's, as a variable of the type File
 #   BROKERCTL_URL      where you keep the runner's .tar.gz archive of `make dist`
 #   BROKERCTL_SHA256   its checksum, from SHA256SUMS
-# And these in the job:
-#   BROKERCTL_COMMAND  what to run, as a shell script. No other variable is read by a shell.
-#   BROKERCTL_OPTIONS  options of `brokerctl run`, one on each line, such as --slots=2
 .browser-broker:
-  script:
+  variables:
+    # Runners before 19.1 would otherwise report every exit code as 1.
+    FF_USE_NEW_BASH_EVAL_STRATEGY: 'true'
+  before_script:
     - |
-      : "${BROKER_ADDR:?}" "${BROKERCTL_URL:?}" "${BROKERCTL_SHA256:?}" "${BROKERCTL_COMMAND:?}"
+      : "${BROKER_ADDR:?}" "${BROKERCTL_URL:?}" "${BROKERCTL_SHA256:?}"
       tools=$(mktemp -d)
       curl --fail --silent --show-error --location --globoff --output "$tools/archive.tar.gz" --url "$BROKERCTL_URL"
       found=$(sha256sum <"$tools/archive.tar.gz")
@@ -21,16 +25,6 @@
       fi
       tar -xzf "$tools/archive.tar.gz" -C "$tools" --strip-components 1
       export PATH="$tools:$PATH"
-    - |
-      set -- "--evidence-dir=$CI_PROJECT_DIR/browser-evidence"
-      printf '%s\n' "${BROKERCTL_OPTIONS:-}" >"$tools/options"
-      while read -r option; do
-        case $option in
-          --?*) set -- "$@" "$option" ;;
-          ?*) echo "Each line of BROKERCTL_OPTIONS must be one option, as in --slots=2." >&2 && exit 2 ;;
-        esac
-      done <"$tools/options"
-      brokerctl run "$@" -- sh -ec "$BROKERCTL_COMMAND"
   artifacts:
     when: always # a flaky test leaves evidence too
     paths: [browser-evidence]

@@ -10,9 +10,9 @@ browser-tests:
   parallel: 4
   interruptible: true
   timeout: 30m
-  variables:
-    BROKERCTL_COMMAND: npx playwright test --workers 2 --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"
-    BROKERCTL_OPTIONS: --slots=2
-  before_script:
+  script:
     - npm ci
     - npx playwright install ffmpeg # Playwright's own videos are encoded on the runner
+    - >-
+      brokerctl run --slots 2 --evidence-dir browser-evidence --
+      npx playwright test --workers 2 --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"

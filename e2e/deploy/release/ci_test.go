@@ -3,6 +3,7 @@
 package release
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -68,19 +69,30 @@ func runAction(t *testing.T, project string, job ciJob) (last *h.Process, upload
 	return last, uploaded
 }
 
+// runTemplate runs the example's last step, with the job's options and command in place of its own.
 func runTemplate(t *testing.T, project string, job ciJob) (last *h.Process, uploaded string) {
 	var templates map[string]struct {
-		Script    []string
-		Artifacts struct{ Paths []string }
+		Variables    map[string]string
+		BeforeScript []string `yaml:"before_script"`
+		Artifacts    struct{ Paths []string }
 	}
 	var example struct {
-		Job struct{ Extends string } `yaml:"browser-tests"`
+		Job struct {
+			Extends   string
+			Variables map[string]string
+			Script    []string
+		} `yaml:"browser-tests"`
 	}
 	readYAML(t, "deploy/gitlab/browser-broker.yml", &templates)
 	readYAML(t, "examples/ci/gitlab-ci.yml", &example)
 	template := templates[example.Job.Extends]
-	last = h.Command{Path: "sh", Args: []string{"-ec", strings.Join(template.Script, "\n")}, Dir: project, Env: []string{
-		"TMPDIR=" + h.TempDir(t), "CI_PROJECT_DIR=" + project, "BROKERCTL_COMMAND=" + job.command, "BROKERCTL_OPTIONS=" + job.options,
+	h.Equal(t, "the flag that keeps exit codes", template.Variables["FF_USE_NEW_BASH_EVAL_STRATEGY"], "true")
+	h.Omits(t, "what GitLab expands before the shell", fmt.Sprint(template.Variables, example.Job.Variables), "$")
+	step, _, _ := strings.Cut(example.Job.Script[len(example.Job.Script)-1], " -- ")
+	script := strings.Join(append(template.BeforeScript, step+` "$@" -- sh -ec "$COMMAND"`), "\n")
+	options := strings.FieldsFunc(job.options, func(r rune) bool { return r == '\n' })
+	last = h.Command{Path: "sh", Args: append([]string{"-ec", script, "sh"}, options...), Dir: project, Env: []string{
+		"TMPDIR=" + h.TempDir(t), "COMMAND=" + job.command,
 		"BROKER_ADDR=" + job.addr, "BROKER_TOKEN=" + job.token, "BROKER_CA_FILE=" + job.caFile,
 		"BROKERCTL_URL=" + job.url, "BROKERCTL_SHA256=" + job.checksum,
 	}}.Start(t)
@@ -124,6 +136,9 @@ func testCI(t *testing.T, url, checksum string) {
 				"one option":  func(j *ciJob) { j.options = "touch\npwned" },
 				"certificate": func(j *ciJob) { j.caFile, j.options = "", "--max-wait=1s" },
 			} {
+				if complaint == "one option" && name == "GitLab" {
+					continue // its options are words of the job's own script
+				}
 				faulty := job
 				change(&faulty)
 				script, _ = system(t, project, faulty)
