@@ -8,7 +8,7 @@ module.exports = [
     languageOptions: { sourceType: 'commonjs', globals: globals.node },
     rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' },
   },
-  { files: ['broker/recycle/*.js', 'internal/{observe/activity,feature/clipboard,feature/files,feature/profiles}/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
+  { files: ['broker/recycle/*.js', 'internal/{observe/activity,feature/clipboard,feature/files,feature/orientation,feature/profiles}/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
   { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
   {
     files: ['internal/feature/extension/unpacked/**'],

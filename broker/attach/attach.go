@@ -10,6 +10,7 @@ import (
 	"log/slog"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
 )
 
 // Backend is a kind of transport.
@@ -44,6 +45,11 @@ type Browser struct {
 	// Confined says that the kernel keeps it to its own files. Confinement says why not, or what is left open.
 	Confined    bool
 	Confinement string
+	// Guards are what a confined browser is kept from. TCP holds only for one with a ProxyPort.
+	Guards []confine.Guard
+	// ProxyPort, unless it is 0, is the one port to which it can connect, apart from its Spec's. That port is free on all
+	// loopback addresses but 127.0.0.1.
+	ProxyPort uint16
 }
 
 // ErrHopeless is matched, with errors.Is, by the errors of Open that trying again cannot cure.

@@ -79,6 +79,9 @@ func (c *confiner) launch(ctx context.Context, wanted, plain launchFunc) (browse
 	if err == nil {
 		browser.Confined, browser.Confinement = c.policy != nil, c.note
 	}
+	if err == nil && c.policy != nil {
+		browser.Guards = confine.Guards()
+	}
 	return browser, err
 }
 

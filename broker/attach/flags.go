@@ -39,6 +39,10 @@ var baseFlags = []string{
 	"--metrics-recording-only",
 	"--optimization-guide-performance-class=8",
 
+	// One lease's page that crashes the GPU process must not take WebGL from the others for good.
+	"--disable-domain-blocking-for-3d-apis",
+	"--disable-gpu-process-crash-limit",
+
 	// The broker's sessions turn prerendering off. Chrome would then prefetch, and Puppeteer never sees such a navigation end.
 	"--disable-features=Prerender2FallbackPrefetchSpecRules",
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,6 +53,8 @@ type Spec struct {
 	Exclusive bool
 	// Last are the broker's own flags for this browser, which win over all others.
 	Last []string
+	// ProxyPorts are those of the proxy that Last names.
+	ProxyPorts []uint16
 }
 
 // Profile is the user data folder in Home.
@@ -164,7 +167,9 @@ func (l *Launcher) launch(ctx context.Context, policy *confine.Policy) (*Browser
 		_ = b.Close()
 		return nil, l.explain(err, b.group.Output())
 	}
-	return &Browser{Transport: b, Backend: BackendLaunch, Name: l.String(), PID: b.group.PID(), Staging: b.staging}, nil
+	return &Browser{
+		Transport: b, Backend: BackendLaunch, Name: l.String(), PID: b.group.PID(), Staging: b.staging, ProxyPort: b.port(),
+	}, nil
 }
 
 func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
@@ -179,8 +184,13 @@ func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 	if b.staging, err = b.makeFolder(l.staging); err != nil {
 		return err
 	}
+	if policy != nil && (l.spec.Flags != nil || l.spec.Home != "") && slices.Contains(confine.Guards(), confine.TCP) {
+		if b.proxyPort, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			return err
+		}
+	}
 	cmd := exec.Command(l.String(), l.commandLine(profile)...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BROKER_") }),
+	cmd.Env = append(withoutDesktop(os.Environ()),
 		"TMPDIR="+temp, "MAC_CHROMIUM_TMPDIR="+temp, "BREAKPAD_DUMP_LOCATION="+filepath.Join(temp, "crashes"))
 	if language := l.spec.Language; language != "" {
 		cmd.Env = append(cmd.Env, "LANG="+language+".UTF-8", "LANGUAGE=", "LC_ALL=", "LC_MESSAGES=")
@@ -193,8 +203,12 @@ func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 		own = append(own, l.spec.Home)
 	}
 	if policy != nil {
-		named := namedBy(l.spec.Allowed)
-		confine.Policy{Read: slices.Concat(policy.Read, named.Read), Write: slices.Concat(policy.Write, named.Write, own), Private: policy.Private}.Apply(cmd)
+		confined, named := *policy, namedBy(l.spec.Allowed)
+		confined.Read, confined.Write = slices.Concat(policy.Read, named.Read), slices.Concat(policy.Write, named.Write, own)
+		if b.proxyPort != nil {
+			confined.Ports = append(slices.Clone(l.spec.ProxyPorts), b.port())
+		}
+		confined.Apply(cmd)
 	}
 	b.group, err = procgroup.Start(cmd, own...)
 	closeFiles(cmd.ExtraFiles...)
@@ -257,7 +271,16 @@ type launched struct {
 	group   *procgroup.Group
 	folders []*scratch.Dir
 	staging string
-	close   func() error
+	// proxyPort only holds a port. The kernel must be told of that at the launch, and contexts get their proxies later.
+	proxyPort net.Listener
+	close     func() error
+}
+
+func (b *launched) port() uint16 {
+	if b.proxyPort == nil {
+		return 0
+	}
+	return b.proxyPort.Addr().(*net.TCPAddr).AddrPort().Port()
 }
 
 func (b *launched) makeFolder(parent string) (string, error) {
@@ -306,6 +329,9 @@ func (b *launched) release() (err error) {
 	}
 	if b.group != nil {
 		b.group.Kill()
+	}
+	if b.proxyPort != nil {
+		_ = b.proxyPort.Close()
 	}
 	for _, folder := range b.folders {
 		err = errors.Join(err, folder.Close())

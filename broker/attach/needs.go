@@ -31,8 +31,9 @@ var (
 func needs(executable string, flags []string, m machine) confine.Policy {
 	graphics, _ := filepath.Glob("/dev/nvidia*")
 	policy := confine.Policy{
-		Read:  slices.Concat(systemPaths, usersPaths(m), fontFolders(), []string{executable}),
-		Write: slices.Concat(devicePaths, graphics),
+		Read:    slices.Concat(systemPaths, usersPaths(m), fontFolders(), []string{executable}),
+		Write:   slices.Concat(devicePaths, graphics),
+		Sockets: []string{"/run/nvidia-persistenced"},
 	}
 	if script, isScript := readScript(executable); isScript {
 		for _, match := range redirection.FindAllStringSubmatch(script, -1) {
@@ -43,6 +44,7 @@ func needs(executable string, flags []string, m machine) confine.Policy {
 	}
 	named := namedBy(flags)
 	policy.Read, policy.Write = append(policy.Read, named.Read...), append(policy.Write, named.Write...)
+	policy.Sockets = append(policy.Sockets, named.Read...)
 	return policy
 }
 

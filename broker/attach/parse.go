@@ -8,12 +8,13 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
 // Options configure a Source that reaches a running browser.
@@ -112,7 +113,7 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(file)
+	pem, err := smallfile.Read(file, smallfile.Settings)
 	if err != nil {
 		return nil, fmt.Errorf("--attach-ca: %w", err)
 	}

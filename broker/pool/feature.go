@@ -58,6 +58,8 @@ type Browser struct {
 
 	// Staging is a launched browser's own folder for uploads and downloads.
 	Staging string
+	// ProxyPort is as in attach.Browser.
+	ProxyPort uint16
 
 	member *member
 }

@@ -77,6 +77,9 @@ func (m *member) status() lease.BrowserStatus {
 		Version: m.browser.Version(), Capabilities: m.browser.Capabilities, Leases: m.leases,
 		Confined: m.opened.Confined, Confinement: m.opened.Confinement,
 	}
+	for _, guard := range m.opened.Guards {
+		status.Guards = append(status.Guards, string(guard))
+	}
 	if !m.answering() {
 		status.Error = "it does not answer, and gets no new leases"
 	}
@@ -133,7 +136,10 @@ func (m *member) connect() (*Browser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
 	}
-	browser := &Browser{Browser: shared, ID: m.id, Backend: opened.Backend, Staging: opened.Staging, member: m}
+	browser := &Browser{
+		Browser: shared, ID: m.id, Backend: opened.Backend, Staging: opened.Staging, ProxyPort: opened.ProxyPort,
+		member: m,
+	}
 	if err := contain.Run(func() error { return m.prepare(ctx, browser) }); err != nil {
 		shared.Close(err)
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)

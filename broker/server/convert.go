@@ -53,7 +53,7 @@ func browserToProto(b lease.BrowserStatus) *pb.Browser {
 	out := &pb.Browser{
 		Id: b.ID, Backend: b.Backend, Endpoint: ValidText(b.Endpoint), Launched: b.Launched, Connected: b.Connected,
 		Error: ValidText(b.Error), Capabilities: capabilitiesToProto(b.Capabilities), Leases: int32(b.Leases),
-		Confined: b.Confined, Confinement: ValidText(b.Confinement),
+		Confined: b.Confined, Confinement: ValidText(b.Confinement), Guards: b.Guards,
 	}
 	if b.Version != (devtools.Version{}) {
 		out.Version = versionToProto(b.Version)

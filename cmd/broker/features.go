@@ -18,6 +18,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/feature/files"
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
 	"github.com/browserbroker/browserbroker/internal/feature/jobs"
+	"github.com/browserbroker/browserbroker/internal/feature/orientation"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles"
 	"github.com/browserbroker/browserbroker/internal/feature/reuse"
 	"github.com/browserbroker/browserbroker/internal/feature/web"
@@ -89,6 +90,7 @@ func filesFeature(flags *pflag.FlagSet) wireFunc {
 
 func wireBrowserwide(w *wiring) error {
 	w.use(browserwide.Feature())
+	w.use(orientation.Feature())
 	if !w.pool.SharedClipboard {
 		w.use(clipboard.Feature())
 	}

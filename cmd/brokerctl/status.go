@@ -13,6 +13,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/confine"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -158,13 +159,34 @@ func browserState(browser *v1.Browser) string {
 func confinement(browser *v1.Browser) string {
 	state := "off"
 	if browser.GetConfined() {
-		state = "on (Landlock)"
+		state = "on (Landlock)" + guards(browser)
 	}
 	note, _, _ := strings.Cut(browser.GetConfinement(), "\n") // the browser's output follows, which the broker's log has
 	if note == "" {
 		return state
 	}
 	return state + ": " + note
+}
+
+// guards says what the kernel guards, and what it is too old for.
+func guards(browser *v1.Browser) (text string) {
+	if len(browser.GetGuards()) == 0 {
+		return "" // an older broker does not tell
+	}
+	text = " for " + strings.Join(browser.GetGuards(), ", ")
+	if missing := missingGuards(browser); len(missing) > 0 {
+		text += "; this kernel cannot guard " + strings.Join(missing, ", ")
+	}
+	return strings.ReplaceAll(text, string(confine.TCP), "TCP (with a worker's own flags)")
+}
+
+func missingGuards(browser *v1.Browser) (missing []string) {
+	for _, guard := range confine.AllGuards {
+		if !slices.Contains(browser.GetGuards(), string(guard)) {
+			missing = append(missing, string(guard))
+		}
+	}
+	return missing
 }
 
 func diskState(replica *v1.Replica, disk *v1.Disk) string {

@@ -45,6 +45,23 @@ func TestAnAttachedBrowsersClipboardIsItsOwners(t *testing.T) {
 	h.Equal(t, "how often the worker hears of the paste", strings.Count(holder.Stderr(), "refused Input.dispatchKeyEvent"), 1)
 }
 
+func TestAPageTurnsNoOtherLeasesScreen(t *testing.T) {
+	t.Parallel()
+	broker, site := h.StartBroker(t, "--browsers", "1"), h.NewSite(t, nil)
+	const screen = "[screen.width, screen.height, screen.orientation.type].join()"
+	neighbour := broker.Connect(t).Open(site.URL + "/")
+	before := neighbour.Eval(screen)
+	page := broker.Connect(t).Open(site.URL + "/")
+	for _, window := range []string{"window", "document.body.appendChild(document.createElement('iframe')).contentWindow"} {
+		for kind, want := range map[string]string{"portrait": "locked", "portrait-secondary": "locked", "sideways": "TypeError"} {
+			lock := window + ".screen.orientation.lock('" + kind + "').then(() => 'locked', error => error.name)"
+			h.Equal(t, lock, page.Eval(lock), want)
+		}
+	}
+	h.Equal(t, "the neighbour's screen", neighbour.Eval(screen), before)
+	h.Equal(t, "a later lease's screen", broker.Connect(t).Open(site.URL+"/").Eval(screen), before)
+}
+
 func TestLeasesOfOneBrowserHaveTheirOwnClipboardsAndTraces(t *testing.T) {
 	t.Parallel()
 	broker, site := h.StartBroker(t), h.NewSite(t, nil)

@@ -48,6 +48,17 @@ const files = {
     return page.evaluate(() => Promise.all([new Worker('in/w.js'), new Worker('in/m.js', { type: 'module' }), new Worker('none.js')]
       .map(worker => new Promise(resolve => Object.assign(worker, { onmessage: e => resolve(e.data), onerror: () => resolve('failed') })))));
   }),
+  'from a page of the web, without web security': Object.assign(async page => {
+    const scripts = [write('in/s.js', 'self.ran = true'), `file://${disk}/in/`];
+    const load = sources => Promise.all(sources.map(src => new Promise(resolve => document.head.append(
+      Object.assign(document.createElement('script'), { src, onload: () => resolve(self.ran), onerror: () => resolve('failed') })))));
+    await page.goto(write('p.html', ''));
+    const seen = [await page.evaluate(load, scripts.slice(0, 1))];
+    await page.goto(site);
+    await page.setContent('<iframe srcdoc=framed></iframe>');
+    for (const frame of page.frames()) seen.push(await frame.evaluate(load, scripts));
+    return [seen, await page.evaluate(urls => Promise.all(urls.map(url => fetch(url).then(response => response.text(), String))), scripts)];
+  }, { flags: ['--disable-web-security'] }),
   async 'a download'(page) {
     write('d.zip', 'zipped');
     await page.goto(write('p.html', '<a href=d.zip>a</a>'));

@@ -7,12 +7,13 @@
 package browserbrokerv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -791,7 +792,10 @@ type Browser struct {
 	// Whether the kernel keeps a launched browser to the system's files and its own.
 	Confined bool `protobuf:"varint,11,opt,name=confined,proto3" json:"confined,omitempty"`
 	// Why it does not, or what the confinement leaves open.
-	Confinement   string `protobuf:"bytes,12,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	Confinement string `protobuf:"bytes,12,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	// What the kernel guards on a confined browser: "files", "signals", "abstract sockets" and "Unix sockets". With "TCP", a
+	// browser that has a worker's own flags or profile can connect only to its proxy.
+	Guards        []string `protobuf:"bytes,13,rep,name=guards,proto3" json:"guards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -908,6 +912,13 @@ func (x *Browser) GetConfinement() string {
 		return x.Confinement
 	}
 	return ""
+}
+
+func (x *Browser) GetGuards() []string {
+	if x != nil {
+		return x.Guards
+	}
+	return nil
 }
 
 // Asks for a page of leases.
@@ -1475,7 +1486,7 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
 	"\x04role\x18\x03 \x01(\tR\x04role\x12\x1f\n" +
 	"\vall_tenants\x18\x04 \x01(\bR\n" +
-	"allTenants\"\x8f\x03\n" +
+	"allTenants\"\xa7\x03\n" +
 	"\aBrowser\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x1a\n" +
@@ -1489,7 +1500,8 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\areplica\x18\n" +
 	" \x01(\tR\areplica\x12\x1a\n" +
 	"\bconfined\x18\v \x01(\bR\bconfined\x12 \n" +
-	"\vconfinement\x18\f \x01(\tR\vconfinement\"O\n" +
+	"\vconfinement\x18\f \x01(\tR\vconfinement\x12\x16\n" +
+	"\x06guards\x18\r \x03(\tR\x06guards\"O\n" +
 	"\x11ListLeasesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

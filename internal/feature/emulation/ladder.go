@@ -40,6 +40,10 @@ func (f *feature) climb(request *pool.Request) (launch launchflags.Launch, notic
 		notices = append(notices, "only a confined browser that the broker launches takes flags that it does not know, so these do not apply: "+
 			strings.Join(launch.Unknown, " "))
 	}
+	if len(launch.LeftOut) > 0 {
+		notices = append(notices, fmt.Sprintf("these flags do not apply, since they might reach the broker's host: %s. Do without them%s",
+			strings.Join(launch.LeftOut, " "), launchflags.OrAllow(launch.LeftOut)))
+	}
 	if !request.CanLaunch {
 		return launch, append(notices, f.notLaunched(options, launch)...), nil
 	}

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -90,13 +91,13 @@ func (f *fileURLs) watch(w *scope.Watch) {
 			case paused.Has("responseStatusCode") || paused.Has("responseErrorReason"):
 				w.Post("Fetch.continueRequest", cdp.Params{"requestId": id}, nil)
 			default:
-				go f.lease.Scope.Contain(func() { f.answer(w, id, address, paused.String("resourceType")) })
+				go f.lease.Scope.Contain(func() { f.answer(w, id, address, paused.String("resourceType"), paused.String("frameId")) })
 			}
 		}
 	})
 }
 
-func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType string) {
+func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType, frameID string) {
 	params := cdp.Params{"requestId": requestID}
 	up, err := f.stageURL(f.lease.Scope.Context(), w.Target.Context, address)
 	time.AfterFunc(loadTime, up.discard)
@@ -108,7 +109,7 @@ func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType strin
 		w.Post("Fetch.failRequest", params, nil)
 		return
 	}
-	if body, contentType := bodyInPlace(up.staged, address, resourceType); contentType != "" {
+	if body, contentType := bodyInPlace(up.staged, address, resourceType); contentType != "" && f.mayLoadFiles(w, resourceType, frameID) {
 		params["responseCode"], params["body"] = http.StatusOK, body
 		params["responseHeaders"] = []cdp.Params{{"name": "Content-Type", "value": contentType}}
 		w.Post("Fetch.fulfillRequest", params, nil)
@@ -116,6 +117,42 @@ func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType strin
 	}
 	params["url"] = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(up.staged), "/")}).String()
 	w.Post("Fetch.continueRequest", params, nil)
+}
+
+type frameTree struct {
+	Frame       struct{ ID, URL string }
+	ChildFrames []frameTree
+}
+
+// urlOf returns that of a frame, or of the nearest one around it that has an origin of its own.
+func (t frameTree) urlOf(frameID, around string) (url string, found bool) {
+	if !strings.HasPrefix(t.Frame.URL, "about:") && t.Frame.URL != "" {
+		around = t.Frame.URL
+	}
+	for _, child := range t.ChildFrames {
+		if url, found := child.urlOf(frameID, around); found {
+			return url, true
+		}
+	}
+	return around, t.Frame.ID == frameID
+}
+
+var webURL = regexp.MustCompile(`^(blob:)?(https?|data):`)
+
+// mayLoadFiles is false for a page of the web. With --disable-web-security, only Chrome's own loader would refuse its request.
+func (f *fileURLs) mayLoadFiles(w *scope.Watch, resourceType, frameID string) bool {
+	if resourceType == "Document" {
+		return true
+	}
+	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+		return !webURL.MatchString(w.Target.URL)
+	}
+	var reply struct{ FrameTree frameTree }
+	if w.Call(f.lease.Scope.Context(), "Page.getFrameTree", nil, &reply) != nil {
+		return false
+	}
+	url, _ := reply.FrameTree.urlOf(frameID, "") // a worker's request counts as its page's
+	return !webURL.MatchString(url)
 }
 
 // maxScript keeps a command with a script in it under Chrome's limit.

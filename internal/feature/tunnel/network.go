@@ -26,9 +26,14 @@ const loopback = "127.0.0.1"
 type entrance struct {
 	host string // as the browser dials it
 	bind string
+	// port, unless it is 0, is the only one that the browser can reach. Each listener then has an address of its own.
+	port uint16
 }
 
 func (e entrance) proxyURL(protocol proxyrules.Protocol, listener *net.TCPListener) string {
+	if e.port != 0 {
+		return string(protocol) + "://" + listener.Addr().String()
+	}
 	return string(protocol) + "://" + net.JoinHostPort(e.host, strconv.Itoa(int(portOf(listener))))
 }
 
@@ -43,9 +48,9 @@ type network struct {
 	mapping  hostpattern.Mapping
 }
 
-func (h *Hub) launchedNetwork(ctx context.Context) *network {
+func (h *Hub) launchedNetwork(ctx context.Context, onlyPort uint16) *network {
 	return &network{
-		hub: h, ctx: ctx, launched: true, entrance: entrance{loopback, loopback}, browser: childCaller(),
+		hub: h, ctx: ctx, launched: true, entrance: entrance{loopback, loopback, onlyPort}, browser: childCaller(),
 		wayOut: h.config.Proxy, mapping: h.config.Mapping,
 	}
 }

@@ -32,7 +32,7 @@ func (h *Hub) probe(ctx context.Context, browser *pool.Browser) (*network, error
 	if !browser.Capabilities.Contexts {
 		return nil, errNoContexts
 	}
-	n := &network{hub: h, ctx: browser.Context(), entrance: entrance{loopback, loopback}}
+	n := &network{hub: h, ctx: browser.Context(), entrance: entrance{host: loopback, bind: loopback}}
 	var err error
 	n.browser, err = h.knock(ctx, browser, n.entrance)
 	local := err == nil
@@ -61,7 +61,7 @@ func remoteEntrance(host string) entrance {
 	if ip := net.ParseIP(host); ip != nil {
 		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip}); err == nil {
 			_ = listener.Close()
-			return entrance{host, host}
+			return entrance{host: host, bind: host}
 		}
 	}
 	return entrance{host: host}
@@ -69,7 +69,7 @@ func remoteEntrance(host string) entrance {
 
 // knock has the browser ask a listener for a random name, and returns who did.
 func (h *Hub) knock(ctx context.Context, browser *pool.Browser, at entrance) (caller, error) {
-	listener, err := h.ports.listen(at.bind)
+	listener, err := h.ports.listen(at)
 	if err != nil {
 		return caller{}, err
 	}

@@ -58,7 +58,7 @@ func (n *network) startRoute(leaseID string, clients *proxyrules.Rules) (r *rout
 		r.protocol, listeners = proxyrules.HTTP, listeners[:1]
 	}
 	for _, listener := range listeners {
-		if *listener, err = n.hub.ports.listen(n.entrance.bind); err != nil {
+		if *listener, err = n.hub.ports.listen(n.entrance); err != nil {
 			r.cancel()
 			return nil, err
 		}
@@ -77,6 +77,13 @@ func (r *route) proxyRules() string {
 		return main
 	}
 	return fmt.Sprintf("http=%s;https=%[1]s;socks=%s,%[1]s", main, r.entrance.proxyURL(r.protocol, r.forSockets))
+}
+
+func (r *route) ports() []uint16 {
+	if r.forSockets == nil {
+		return []uint16{portOf(r.listener)}
+	}
+	return []uint16{portOf(r.listener), portOf(r.forSockets)}
 }
 
 // tenure is the life of some connections.

@@ -116,7 +116,7 @@ func (h *Hub) connected(ctx context.Context, browser *pool.Browser) error {
 
 func (h *Hub) networkOf(ctx context.Context, browser *pool.Browser) (*network, error) {
 	if browser.Launched() {
-		return h.launchedNetwork(browser.Context()), nil
+		return h.launchedNetwork(browser.Context(), browser.ProxyPort), nil
 	}
 	return h.probe(ctx, browser)
 }
@@ -160,11 +160,12 @@ func (h *Hub) furnish(home *pool.Home) error {
 	if err != nil {
 		return refuse.Invalid.Errorf("%v", err)
 	}
-	r, err := h.launchedNetwork(context.Background()).startRoute(home.ID, clients)
+	r, err := h.launchedNetwork(context.Background(), 0).startRoute(home.ID, clients)
 	if err != nil {
 		return err
 	}
 	home.OnDisposed(r.Close)
+	home.Launch.ProxyPorts = r.ports()
 	home.Launch.Last = append(home.Launch.Last, "--proxy-server="+r.proxyRules(), "--proxy-bypass-list="+bypassNothing)
 	return nil
 }

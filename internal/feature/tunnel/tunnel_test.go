@@ -40,7 +40,7 @@ func newNetwork(t testing.TB, config Config) *network {
 		_, err := h.admit(t.Context(), lease.Spec{ID: id})
 		must(t, err)
 	}
-	return h.launchedNetwork(t.Context())
+	return h.launchedNetwork(t.Context(), 0)
 }
 
 func newRoute(t testing.TB, n *network, leaseID, params string) *route {
@@ -155,13 +155,13 @@ func TestARouteRefusesStrangers(t *testing.T) {
 func TestAClosedRoutesPortRests(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
 		var p ports
-		listener, err := p.listen(loopback)
+		listener, err := p.listen(entrance{bind: loopback})
 		must(t, err)
 		port := portOf(listener)
-		if p.release(listener); p.isOpen(port) || p.claim(port) {
+		if p.release(listener); p.isOpen(port) || p.claim(port, true) {
 			t.Error("the port is in use right after its release")
 		}
-		if time.Sleep(rest); !p.claim(port) {
+		if time.Sleep(rest); !p.claim(port, true) {
 			t.Error("the port never comes back")
 		}
 	})

@@ -1,4 +1,4 @@
-// Package confine runs a command that the kernel keeps to some files, with Landlock. A process can only confine itself,
+// Package confine runs a command that the kernel keeps to some files and sockets, with Landlock. A process can only confine itself,
 // so the command is started through this program, whose main function must call Main first.
 package confine
 
@@ -19,7 +19,26 @@ type Policy struct {
 	Write []string // and read
 	// Private paths are cut out of the others. What is made beside one of them later cannot be opened either.
 	Private []string
+	// Sockets are the only paths at which it may connect to a Unix socket that it has not made itself.
+	Sockets []string
+	// Ports, unless there are none, are the only ones to which it may open TCP connections, at any address.
+	Ports []uint16
 }
+
+// Guard is one thing that the kernel can keep a command from.
+type Guard string
+
+// The guards.
+const (
+	Files           Guard = "files"
+	TCP             Guard = "TCP"
+	Signals         Guard = "signals"
+	AbstractSockets Guard = "abstract sockets"
+	UnixSockets     Guard = "Unix sockets"
+)
+
+// AllGuards lists them in the order in which Linux has gained them.
+var AllGuards = []Guard{Files, TCP, Signals, AbstractSockets, UnixSockets}
 
 const helperName = "broker-confine"
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
@@ -19,6 +20,15 @@ func Supported() error {
 	return nil
 }
 
+// since has the version of Landlock that has brought each guard.
+var since = map[Guard]int{Files: 1, TCP: 4, Signals: 6, AbstractSockets: 6, UnixSockets: 9}
+
+// Guards lists those that this system has.
+func Guards() []Guard {
+	version, _ := llsyscall.LandlockGetABIVersion() // without Landlock it is below 1
+	return slices.DeleteFunc(slices.Clone(AllGuards), func(g Guard) bool { return version < since[g] })
+}
+
 func (p Policy) exec(command []string) error {
 	version, err := llsyscall.LandlockGetABIVersion()
 	if err != nil {
@@ -31,8 +41,19 @@ func (p Policy) exec(command []string) error {
 			rules = append(rules, rule(path, info.IsDir(), i >= len(read), version).IgnoreIfMissing())
 		}
 	}
-	// Later versions add the control of devices and Unix sockets, which graphics drivers need.
-	config := landlock.Config{HandledAccessFS: landlock.V3.HandledAccessFS, Scoped: llsyscall.ScopeSignal}
+	// The control of devices is left out, since graphics drivers need them.
+	config := landlock.Config{
+		HandledAccessFS: landlock.V3.HandledAccessFS,
+		Scoped:          llsyscall.ScopeSignal | llsyscall.ScopeAbstractUnixSocket,
+	}
+	if version >= since[UnixSockets] {
+		config.HandledAccessFS |= llsyscall.AccessFSResolveUnix
+		rules = append(rules, landlock.PathAccess(llsyscall.AccessFSResolveUnix, p.Sockets...).IgnoreIfMissing())
+	}
+	for _, port := range p.Ports {
+		config.HandledAccessNet = llsyscall.AccessNetConnectTCP
+		rules = append(rules, landlock.ConnectTCP(port))
+	}
 	if err := config.BestEffort().Restrict(rules...); err != nil {
 		return err
 	}

@@ -8,3 +8,6 @@ import "errors"
 func Supported() error { return errors.New("it takes Linux") }
 
 func (Policy) exec([]string) error { return Supported() }
+
+// Guards lists those that this system has.
+func Guards() []Guard { return nil }

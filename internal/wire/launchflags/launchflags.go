@@ -18,6 +18,8 @@ type Launch struct {
 	Special, Own []string
 	// Unknown names those of Own that the table does not have. They are safe only in a confined browser.
 	Unknown []string
+	// LeftOut names the flags that do not apply, since they might reach the broker's host.
+	LeftOut []string
 	// Files are the flags that name the worker's files, which the browser needs a copy of.
 	Files []FileFlag
 	// Extensions says that the launch loads some, by a flag or later.
@@ -63,8 +65,16 @@ func (p Policy) Check() error {
 type RefusedError struct{ Flags []string }
 
 func (e *RefusedError) Error() string {
-	return fmt.Sprintf("the launch flag %s could run a command, touch a file or weaken a sandbox on the broker's host: leave it out, "+
-		"or have the operator start the broker with --allow-browser-flag=%s", strings.Join(e.Flags, ", "), strings.Join(e.Flags, " --allow-browser-flag="))
+	return fmt.Sprintf("the launch flag %s would reach the broker's host, by a command, a file, a screen, a proxy or a "+
+		"weaker sandbox: leave it out%s", strings.Join(e.Flags, ", "), OrAllow(e.Flags))
+}
+
+// OrAllow continues some advice with the allowances for flags that were refused or left out, if they can all be allowed.
+func OrAllow(flags []string) string {
+	if slices.ContainsFunc(flags, func(name string) bool { return table[name].fixed }) {
+		return ""
+	}
+	return ", or have the operator start the broker with --allow-browser-flag=" + strings.Join(flags, " --allow-browser-flag=")
 }
 
 // Classify sorts flags by what they need. The error is a *RefusedError unless a flag makes no sense.
@@ -78,7 +88,7 @@ func (p Policy) Classify(arguments []string) (Launch, error) {
 	allowed := class(shared, p.Allowed...)
 	for _, f := range flags {
 		r := ruleFor(f)
-		if _, isAllowed := allowed.find(f); isAllowed && r.kind >= own && r.kind != reserved {
+		if _, isAllowed := allowed.find(f); isAllowed && r.kind >= own && r.kind != reserved && !r.fixed {
 			r = rule{kind: shared}
 		}
 		if r.kind == local {
@@ -110,6 +120,9 @@ func (l *Launch) add(f flag, r rule, p Policy) error {
 		return nil
 	case reserved:
 		return errors.New(r.advice)
+	case doubtful:
+		l.LeftOut = append(l.LeftOut, describe(f))
+		return nil
 	case toLease:
 		return r.apply(l, f.value)
 	case usual:

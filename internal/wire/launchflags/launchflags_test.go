@@ -62,6 +62,8 @@ func TestValues(t *testing.T) {
 	}
 }
 
+const leftOut = 5
+
 func rung(policy Policy, flag string) int {
 	launch, err := policy.Classify([]string{flag})
 	switch {
@@ -69,6 +71,8 @@ func rung(policy Policy, flag string) int {
 		return 4
 	case err != nil:
 		return 0
+	case len(launch.LeftOut) > 0 && len(launch.Browser) == 0:
+		return leftOut
 	case len(launch.Own) > 0:
 		return 3
 	case len(launch.Browser) > 0:
@@ -93,11 +97,17 @@ func TestEachFlagTakesItsRung(t *testing.T) {
 		},
 		4: {
 			"--renderer-cmd-prefix=reboot", "--utility-cmd-prefix=id", "--gpu-launcher=id", "--browser-subprocess-path=sh", "--type=renderer",
-			"--log-net-log", "--log-file=a", "--ssl-key-log-file=a", "--trace-startup", "--next-year=/etc/passwd", "--next-year=../a", "--next-year=a.txt",
-			"--next-year=$(id)", "--disable-next-sandbox", "--disable-features=NetworkServiceSandbox", "--enable-blink-features=MojoJS",
+			"--log-net-log", "--log-file=a", "--ssl-key-log-file=a", "--trace-startup", "--pack-extension=a", "--gssapi-library-name=a",
+			"--disable-features=NetworkServiceSandbox", "--enable-blink-features=MojoJS", "--expose-internals-for-testing",
 			"--js-flags=--logfile=a", "--js-flags=--prof", "--js-flags=--allow_natives_syntax", "--js-flags=--expose-gc,--sandbox-testing",
-			"--proxy-pac-url=a", "--gssapi-library-name=a", "--auth-server-allowlist=a", "--profile-directory=../a", "--use-gl=/a.so",
-			"--enable-features=A:path//etc", "--expose-internals-for-testing", "--pack-extension=a", "--Renderer-Cmd-Prefix=id", "--remote-debugging-socket-name=a",
+			"--proxy-pac-url=a", "--proxy-pac-url", "--profile-directory=../a", "--use-gl=/a.so",
+			"--auto-select-screen-capture-source", "--auto-select-desktop-capture-source=Entire screen",
+		},
+		leftOut: {
+			"--next-year=/etc/passwd", "--next-year=../a", "--next-year=a.txt", "--next-year=$(id)", "--disable-next-sandbox",
+			"--auth-server-allowlist=a", "--enable-features=A:path//etc", "--Renderer-Cmd-Prefix=id", "--remote-debugging-socket-name=a",
+			"--proxy-auto-detect", "--password-store=gnome-libsecret", "--kiosk-printing", "--reduce-security-for-testing",
+			"--auto-select-next-capture-source", "--enable-features=WebRtcPipeWireCamera", "--enable-system-keyring", "--use-next-proxy",
 		},
 	} {
 		for _, flag := range flags {
@@ -109,9 +119,10 @@ func TestEachFlagTakesItsRung(t *testing.T) {
 }
 
 func TestAPolicyMovesFlags(t *testing.T) {
-	policy := Policy{Allowed: []string{"--js-flags=--prof", "--log-net-log", "--enable-features=A,B"}, Unconfined: true}
+	policy := Policy{Allowed: []string{"--js-flags=--prof", "--log-net-log", "--enable-features=A,B", "--proxy-pac-url", "--proxy-auto-detect", "--kiosk-printing"}, Unconfined: true}
 	for flag, want := range map[string]int{
 		"--js-flags=--prof": 2, "--js-flags=--log": 4, "--log-net-log=/a": 2, "--enable-features=B": 2, "--enable-features=C": 1, "--disable-web-security": 3,
+		"--proxy-pac-url=a": 4, "--proxy-auto-detect": leftOut, "--kiosk-printing": 2,
 	} {
 		if got := rung(policy, flag); got != want {
 			t.Errorf("%s takes rung %d, want %d", flag, got, want)
@@ -124,5 +135,8 @@ func TestAPolicyMovesFlags(t *testing.T) {
 	}
 	if _, err := policy.Classify([]string{"--log-file=s3cret"}); err == nil || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("the refusal is %v", err)
+	}
+	if _, err := policy.Classify([]string{"--proxy-pac-url=a"}); err == nil || strings.Contains(err.Error(), "--allow") {
+		t.Errorf("the refusal of a flag that cannot be allowed is %v", err)
 	}
 }

@@ -66,6 +66,7 @@ const (
 	own                      // it needs a browser of the lease's own
 	unknown                  // and a confined one
 	carried                  // and the files that it names
+	doubtful                 // it is left out, with a notice
 	local                    // it needs the worker's own browser
 	reserved                 // the stand-in deals with it
 )
@@ -75,6 +76,7 @@ type rule struct {
 	accepts func(value string) bool             // nil accepts any; another value is local
 	apply   func(l *Launch, value string) error // for toLease
 	advice  string                              // for reserved
+	fixed   bool                                // an operator's allowance does not change it
 }
 
 // rules are by "--name" or by "--name=value".

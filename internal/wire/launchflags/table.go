@@ -84,12 +84,28 @@ var table = index(
 		"--enable-precise-memory-info", "--enable-benchmarking", "--enable-net-benchmarking", "--disable-frame-rate-limit",
 		"--disable-gpu-vsync", "--deterministic-mode", "--enable-begin-frame-control", "--process-per-site", "--process-per-tab",
 		"--renderer-process-limit", "--disk-cache-size", "--enable-unsafe-extension-debugging",
-		"--auto-accept-this-tab-capture", "--auto-select-desktop-capture-source", "--auto-select-tab-capture-source-by-title",
+		"--auto-accept-this-tab-capture", "--auto-select-tab-capture-source-by-title",
 	),
 	class(shared, FileAccess),
 	rules{"--js-flags": {kind: own, accepts: safeForV8}},
 	rules{"--profile-directory": {kind: own, accepts: regexp.MustCompile(`^\w[\w -]*$`).MatchString}},
 	class(carried, "--load-extension", "--disable-extensions-except", "--use-file-for-fake-video-capture", "--use-file-for-fake-audio-capture"),
+
+	// These need the worker's own machine. They name a command or a file, turn a sandbox off, or capture a screen.
+	class(local,
+		"--renderer-cmd-prefix", "--utility-cmd-prefix", "--zygote-cmd-prefix", "--gpu-launcher", "--ppapi-plugin-launcher",
+		"--browser-subprocess-path", "--type", "--gssapi-library-name", "--register-pepper-plugins",
+		"--log-file", "--log-net-log", "--ssl-key-log-file", "--trace-startup", "--trace-startup-file", "--trace-config-file",
+		"--trace-to-file", "--enable-tracing", "--enable-tracing-output", "--pack-extension", "--pack-extension-key",
+		"--load-and-launch-app", "--load-component-extension", "--disable-features=NetworkServiceSandbox",
+		"--enable-blink-features=MojoJS,MojoJSTest", "--expose-internals-for-testing",
+		"--auto-select-desktop-capture-source", "--auto-select-screen-capture-source",
+		"--auto-select-window-capture-source-by-title",
+	),
+	// In full Chrome, these two would outrank the broker's own proxy.
+	rules{"--proxy-pac-url": {kind: local, fixed: true}, "--proxy-auto-detect": {kind: doubtful, fixed: true}},
+	// These would use the keyring, the printer or the devices of the broker's host.
+	class(doubtful, "--password-store", "--kiosk-printing", "--alsa-input-device", "--alsa-output-device", "--render-node-override"),
 
 	// Harmless: they are for another system, or name a place for what nobody reads.
 	class(harmless,
@@ -100,6 +116,7 @@ var table = index(
 		"--disable-seccomp-filter-sandbox", "--no-sandbox-and-elevated", "--memory-pressure-off", "--disable-quic", "--no-experiments",
 		"--remote-debugging-targets", "--flag-switches-begin", "--flag-switches-end", "--disable-cache", "--aggressive-cache-discard",
 		"--disable-application-cache", "--max_old_space_size", "--max-old-space-size", "--disable-plugins", "--disable-xss-auditor",
+		"--disable-domain-blocking-for-3d-apis", "--disable-gpu-process-crash-limit", "--keep-alive-for-test",
 		"--disable-features=AudioServiceOutOfProcess,AudioServiceSandbox,NetworkService,NetworkServiceInProcess",
 		"--disable-features=DevToolsDebuggingRestrictions,DisableLoadExtensionCommandLineSwitch,UseOzonePlatform",
 		"--enable-features=UseOzonePlatform,DevToolsWebMCPSupport",

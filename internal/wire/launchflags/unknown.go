@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// These judge, by its name and value, a flag that the table does not have.
+// These judge, by its name and value, a flag that the table does not have. A name cannot tell that a flag is safe, so
+// they are only a second guard, behind the confinement of its browser.
 var (
 	plainValue = regexp.MustCompile(`^(-?\w[\w+-]*(\.\d+)*([, ] ?-?\w[\w+-]*(\.\d+)*)*)?$`)
 	switchName = regexp.MustCompile(`^--[a-z0-9][a-z0-9_-]*$`)
@@ -18,6 +19,11 @@ var (
 	// locating switches take a place or a program, which a plain word can name.
 	locating = words("cmd|command|exe|exec|prefix|launcher|library|plugin|paths?|dir|directory|folder|location|files?|json|config|output|log|" +
 		"load|launch|socket|pipe|fd|handle|display|device|server|proxy|host|port|auth|key|type|flags|switches|args|fieldtrials?|variations")
+
+	// selecting switches and features choose a screen, a device, a keyring, a printer or a proxy.
+	selecting = regexp.MustCompile(`(?i)capture|desktop|wayland|x11|pipewire|portal|dbus|camera|microphone|alsa|pulse|usb|` +
+		`bluetooth|midi|(^|-)(hid|serial|cast|pac|dns|vr|xr)(-|$)|keyring|keychain|wallet|password|secret|` +
+		`printer|printing|cups|proxy|wpad|resolver`)
 
 	// An item of a list is a name, with a value or with a trial and parameters.
 	listItem = regexp.MustCompile(`^\*?\w[\w-]*([=<:/.]-?\w[\w-]*)*$`)
@@ -38,10 +44,11 @@ func judge(f flag) kind {
 	if slices.Contains(lists, f.name) {
 		isSafe = listItem.MatchString(f.value) && !guarded.MatchString(f.value)
 	}
-	if isSafe {
+	turnsOff := strings.HasPrefix(f.name, "--disable-")
+	if isSafe && (turnsOff || !selecting.MatchString(f.name[2:]+"-"+f.value)) {
 		return unknown
 	}
-	return local
+	return doubtful
 }
 
 // safeForV8 judges the value of --js-flags.

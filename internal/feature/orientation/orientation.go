@@ -1,0 +1,32 @@
+// Package orientation keeps a page from turning the screen, of which the headless shell has one for all contexts. Chrome's own
+// emulation of the lock would replace the viewport that the client has set, so a script does it.
+package orientation
+
+import (
+	"context"
+	_ "embed"
+
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/pool"
+	"github.com/browserbroker/browserbroker/broker/scope"
+)
+
+//go:embed orientation.js
+var script string
+
+// Feature leaves alone a lease that has a browser to itself.
+func Feature() pool.Feature {
+	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return join, nil }}
+}
+
+func join(ctx context.Context, l *pool.Lease) error {
+	if l.Options.Exclusive || l.Scope.Options().Borrowed {
+		return nil
+	}
+	return l.Scope.Watch(ctx, func(w *scope.Watch) {
+		if w.Target.IsPage() || w.Target.Type == "iframe" {
+			w.EnablePage()
+			w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": script, "runImmediately": true}, nil)
+		}
+	})
+}
