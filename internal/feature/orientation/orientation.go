@@ -14,13 +14,14 @@ import (
 //go:embed orientation.js
 var script string
 
-// Feature leaves alone a lease that has a browser to itself.
+// Feature leaves alone a lease that has a browser to itself. It leaves an attached browser alone too, since watching would
+// pause each new tab of its owner's, and for good if the link dies.
 func Feature() pool.Feature {
 	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return join, nil }}
 }
 
 func join(ctx context.Context, l *pool.Lease) error {
-	if l.Options.Exclusive || l.Scope.Options().Borrowed {
+	if !l.Browser.Launched() || l.Options.Exclusive {
 		return nil
 	}
 	return l.Scope.Watch(ctx, func(w *scope.Watch) {
