@@ -59,7 +59,7 @@ func (u systemdUnitFile) Install() error {
 	if err != nil {
 		return err
 	}
-	if _, err = systemctl("enable", systemdName); err != nil {
+	if _, err = systemctl("enable", u.path); err != nil { // systemd may look in another folder than the shell names
 		_ = os.Remove(u.path) // it would be in the way of the next attempt
 	}
 	return err

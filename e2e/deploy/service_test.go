@@ -39,7 +39,7 @@ func login(t *testing.T) session {
 func (s session) run(env []string, command ...string) *h.Process {
 	return h.Command{
 		Path: "unshare", Args: append([]string{"--mount", "sh", "-c", boot, "sh"}, command...), Dir: s.home,
-		Env: append([]string{"HOME=" + s.home, "XDG_STATE_HOME=", "XDG_CONFIG_HOME=", "XDG_RUNTIME_DIR=" + s.home}, env...),
+		Env: append([]string{"HOME=" + s.home, "XDG_STATE_HOME=", "XDG_CONFIG_HOME=" + s.home + "/.config", "XDG_RUNTIME_DIR=" + s.home}, env...),
 	}.Start(s.t)
 }
 
