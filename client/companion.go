@@ -54,7 +54,7 @@ func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error
 type tunnelCompanion struct{ expose []string }
 
 func (c tunnelCompanion) Ask(options *v1.LeaseOptions) {
-	options.Tunnel = &v1.TunnelOptions{Expose: c.expose, Hosts: tunnel.HostsFile()}
+	options.Tunnel = &v1.TunnelOptions{Expose: c.expose, Hosts: tunnel.OwnHosts()}
 }
 
 func (c tunnelCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {

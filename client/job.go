@@ -127,6 +127,11 @@ func (j *Job) Report(attempt *v1.TestAttempt) {
 	j.post(&v1.HoldJobRequest{Message: &v1.HoldJobRequest_Attempt{Attempt: attempt}})
 }
 
+// AddCaveat records a way in which the job differed from a run on local browsers. It does not wait.
+func (j *Job) AddCaveat(text string) {
+	j.post(&v1.HoldJobRequest{Message: &v1.HoldJobRequest_Caveat{Caveat: text}})
+}
+
 func (j *Job) post(request *v1.HoldJobRequest) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

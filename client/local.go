@@ -3,8 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"net/http"
+
+	"github.com/google/uuid"
 
 	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -13,10 +14,13 @@ import (
 
 const loopback = "127.0.0.1:0"
 
+// secretPath ends in a UUID as Chrome's does, which Ferrum insists on.
+func secretPath() string { return devtools.BrowserPath(uuid.NewString()) }
+
 // Endpoint is the lease as a browser with a random secret in its path, for callers that serve it themselves.
 func (l *Lease) Endpoint() devtools.Endpoint {
 	return devtools.Endpoint{
-		Path:    devtools.BrowserPath(rand.Text()),
+		Path:    secretPath(),
 		Connect: l.Connect,
 		Version: func(context.Context) (devtools.Version, error) { return version(l.grant.GetBrowser()), nil },
 	}
@@ -40,7 +44,7 @@ func (l *Lease) Listen() (string, error) {
 // The lease is released when its connection closes. Discovery takes no lease.
 func (c *Client) Listen(acquire func(context.Context) (*Lease, error)) (*devtools.Server, error) {
 	return devtools.Listen(loopback, devtools.Endpoint{
-		Path:      devtools.BrowserPath(rand.Text()),
+		Path:      secretPath(),
 		Transient: true,
 		Version:   c.BrowserVersion,
 		Connect: func(ctx context.Context) (devtools.Conn, error) {

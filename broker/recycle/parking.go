@@ -35,6 +35,7 @@ func (t *Target) Park(withdraw Withdraw) {
 	origin, leave := t.origin, withdraw(t)
 	c.spare, t.blanking = t, true
 	c.enter(Parked)
+	s.limitParked(c)
 	s.config.Host.Start(func() {
 		err := t.withWiper(s.config.Conn.Context(), wipeTime, func(ctx context.Context, w wiper) error {
 			if err := w.silence(ctx); err != nil {
@@ -66,8 +67,29 @@ func (t *Target) finishParking(err error) {
 		c.use.spoiled = err
 		c.Discard()
 	default:
-		c.dropSpare()
-		t.plain = false
-		t.close()
+		c.closeSpare()
 	}
+}
+
+// maxParked bounds the renderers that are kept for a lease which closes its pages, and never its contexts.
+const maxParked = 4
+
+func (s *Shelf) limitParked(latest *Context) {
+	s.parked = append(slices.DeleteFunc(s.parked, func(c *Context) bool { return c.state != Parked || c == latest }), latest)
+	count := 0
+	for _, c := range slices.Backward(s.parked) {
+		if c.use.Lease != latest.use.Lease {
+			continue
+		}
+		if count++; count > maxParked && !c.spare.blanking {
+			c.closeSpare()
+		}
+	}
+}
+
+func (c *Context) closeSpare() {
+	page := c.spare
+	c.dropSpare()
+	page.plain = false
+	page.close()
 }

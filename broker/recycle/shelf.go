@@ -53,8 +53,9 @@ type Shelf struct {
 	pristine atomic.Pointer[pristine] // once a new page has been seen
 	forReuse atomic.Int32             // how many wait for a lease with their key
 
-	kept        []*Kept // oldest first
-	keepsFrames bool    // so no page of the browser can be wiped
+	kept        []*Kept    // oldest first
+	parked      []*Context // oldest first, with some that no longer are
+	keepsFrames bool       // so no page of the browser can be wiped
 }
 
 // NewShelf also sets the connection up to translate ids.

@@ -14,7 +14,12 @@ type autoAttach struct {
 	filter  cdp.Filter
 	wait    bool
 	targets map[string]*autoSession
+	// Chrome tells of a new target in the order in which auto-attach and discovery were turned on. Ferrum counts on that.
+	first       bool
+	unannounced map[*target]struct{}
 }
+
+func (a *autoAttach) wants(t *target) bool { return t.topLevel() && a.filter.Allows(t.Type) }
 
 // autoSession is a session that a client gets unasked.
 type autoSession struct {
@@ -54,7 +59,7 @@ func setAutoAttach(c *Command) error {
 
 func (s *session) startAutoAttach(wanted cdp.Filter, wait bool) {
 	if s.auto == nil {
-		s.auto = &autoAttach{targets: map[string]*autoSession{}}
+		s.auto = &autoAttach{targets: map[string]*autoSession{}, unannounced: map[*target]struct{}{}}
 		s.scope.clients.attachers[s] = struct{}{}
 	}
 	s.auto.filter = wanted
@@ -82,6 +87,9 @@ func (s *session) stopAutoAttach(detach bool) {
 			s.connection.sessions[child.id].leave(nil)
 		}
 	}
+	for t := range s.auto.unannounced {
+		s.announceLate(t)
+	}
 	s.setWaiting(false)
 	s.auto = nil
 	delete(s.scope.clients.attachers, s)
@@ -89,7 +97,7 @@ func (s *session) stopAutoAttach(detach bool) {
 
 func (s *session) autoAttachTo(t *target, isNew bool) {
 	auto := s.auto
-	if !t.topLevel() || !auto.filter.Allows(t.Type) || auto.targets[t.ID] != nil || s.scope.ending != nil {
+	if !auto.wants(t) || auto.targets[t.ID] != nil || s.scope.ending != nil {
 		return
 	}
 	child := &autoSession{}
@@ -105,6 +113,7 @@ func (s *session) autoAttachTo(t *target, isNew bool) {
 	t.attach(s.id, func(sessionID string) {
 		if sessionID == "" {
 			auto.drop(t.ID)
+			s.announceLate(t)
 		}
 	})
 }

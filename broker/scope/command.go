@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/wire/caveat"
 )
 
 // Rule checks or changes a command on its way to the browser. An error is the client's reply; an *envelope.Error
@@ -245,7 +245,7 @@ func (c *Command) fail(err error) {
 	if !errors.As(err, &fault) {
 		fault = refusal("%v", err)
 		if warn := c.scope.options.Warn; warn != nil && c.Context().Err() == nil && !errors.Is(err, errSessionGone) {
-			warn(fmt.Sprintf("refused %.100s: %v", c.Method, err))
+			warn(caveat.Refusal(c.Method, err))
 		}
 	}
 	c.scope.browser.config.Metrics.RefusedCommands.Inc()

@@ -23,7 +23,10 @@ func wrapInfo(info json.RawMessage) json.RawMessage {
 
 func (s *Scope) publish(t *target, method string, params json.RawMessage) {
 	for d := range s.clients.discoverers {
-		if d.discover.Allows(t.Type) {
+		if method == "Target.targetInfoChanged" && d.auto.holdsBack(t) {
+			continue
+		}
+		if d.announceLate(t); d.discover.Allows(t.Type) {
 			d.emit(method, params)
 		}
 	}
@@ -32,7 +35,31 @@ func (s *Scope) publish(t *target, method string, params json.RawMessage) {
 func (s *Scope) announce(t *target) {
 	if len(s.clients.discoverers) > 0 {
 		t.published = t.asSeen(t.raw)
-		s.publish(t, "Target.targetCreated", wrapInfo(t.published))
+	}
+	for d := range s.clients.discoverers {
+		if d.auto != nil && d.auto.first && d.auto.wants(t) {
+			d.auto.unannounced[t] = struct{}{}
+		} else if d.discover.Allows(t.Type) {
+			d.emit("Target.targetCreated", wrapInfo(t.published))
+		}
+	}
+}
+
+func (a *autoAttach) holdsBack(t *target) (held bool) {
+	if a != nil {
+		_, held = a.unannounced[t]
+	}
+	return held
+}
+
+// announceLate tells of a target that has been held back until the session was attached to it.
+func (s *session) announceLate(t *target) {
+	if !s.auto.holdsBack(t) {
+		return
+	}
+	delete(s.auto.unannounced, t)
+	if s.discover.Allows(t.Type) {
+		s.emit("Target.targetCreated", wrapInfo(t.published))
 	}
 }
 
@@ -59,13 +86,16 @@ func setDiscoverTargets(c *Command) error {
 			c.session.discover = nil
 			return c.answer(nil)
 		}
+		if c.session.auto != nil && known == nil {
+			c.session.auto.first = true
+		}
 		s.clients.discoverers[c.session], c.session.discover = struct{}{}, wanted
 		if wanted.Allows("browser") && !known.Allows("browser") {
 			c.session.emit("Target.targetCreated", wrapInfo(c.session.connection.browserInfo))
 		}
 		for _, t := range s.ownTargets() {
 			t.published = t.asSeen(t.raw)
-			if wanted.Allows(t.Type) && !known.Allows(t.Type) {
+			if wanted.Allows(t.Type) && !known.Allows(t.Type) && !c.session.auto.holdsBack(t) {
 				c.session.emit("Target.targetCreated", wrapInfo(t.published))
 			}
 		}

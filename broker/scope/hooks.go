@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ type Hooks struct {
 	Serve map[string]Rule
 	// Events, by method, may read or change the parameters of what a client is about to hear. They run like a cdp.Handler.
 	Events map[string]EventHook
+	// LocalError gives a text about a request's failure the error that a local browser would have had. It must not block.
+	LocalError func(text, url string) string
 	// OpenFiles is called before a client opens a file: URL. Without it those are refused.
 	OpenFiles func(ctx context.Context) error
 	// Downloads takes charge of downloads. Without it they are denied.
@@ -80,6 +83,17 @@ func (s *Scope) Use(hooks Hooks) {
 	if hooks.Downloads != nil {
 		s.downloads.Store = hooks.Downloads
 	}
+	if hooks.LocalError != nil {
+		s.localError.Store(&hooks.LocalError)
+	}
+}
+
+// LocalError applies that hook, for features that hear the browser on sessions of their own. It needs no lock.
+func (s *Scope) LocalError(text, url string) string {
+	if hook := s.localError.Load(); hook != nil && strings.Contains(text, "net::ERR_") {
+		return (*hook)(text, url)
+	}
+	return text
 }
 
 func (s *Scope) hasCloseHooks() bool {

@@ -11,6 +11,8 @@ const (
 	idleDescriptors    = 192 // with two warm contexts
 	contextDescriptors = 7
 	pageDescriptors    = 5 // also of a frame or a worker that has a process to itself
+	// The headless shell takes one for a context, and the broker two.
+	shellContextDescriptors = 4
 )
 
 // LeasesFor is how many leases of ordinary size fit the half of a browser's descriptors that no one lease can take.
@@ -45,9 +47,13 @@ func (b *Browser) checkDescriptors(d demand) error {
 	}
 	// Even the lowest limit serves one page.
 	available := max(limit-idleDescriptors, 4*(contextDescriptors+pageDescriptors))
-	more := d.pages*pageDescriptors + d.contexts*contextDescriptors
-	own := more + d.ownContexts*contextDescriptors
-	all := more + len(b.contexts)*contextDescriptors
+	each := contextDescriptors
+	if b.shelf.Recycles() {
+		each = shellContextDescriptors
+	}
+	more := d.pages*pageDescriptors + d.contexts*each
+	own := more + d.ownContexts*each
+	all := more + len(b.contexts)*each
 	for _, t := range b.targets {
 		if !t.takesDescriptors() {
 			continue

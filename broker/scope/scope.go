@@ -31,13 +31,14 @@ type Options struct {
 
 // Scope is the browser as one lease sees it.
 type Scope struct {
-	browser *Browser
-	options Options
-	hooks   []Hooks         // fixed once the lease is granted
-	ctx     context.Context // cancelled by End
-	cancel  context.CancelCauseFunc
-	final   sync.Once
-	retired sync.Once
+	browser    *Browser
+	options    Options
+	hooks      []Hooks // fixed once the lease is granted
+	localError atomic.Pointer[func(text, url string) string]
+	ctx        context.Context // cancelled by End
+	cancel     context.CancelCauseFunc
+	final      sync.Once
+	retired    sync.Once
 
 	// The browser's lock guards these, where they do not say otherwise.
 	ending         *lease.End

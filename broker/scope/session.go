@@ -95,6 +95,7 @@ func (s *session) childAttached(m envelope.Message) {
 		return
 	}
 	s.emit(m.Method, m.Params)
+	s.announceLate(child.target)
 }
 
 // childTarget returns a target that one of the lease's sessions was attached to, unless it is foreign. What Chrome

@@ -34,6 +34,9 @@ type Watch struct {
 	interceptions interceptions
 }
 
+// Scope is the lease that is watched.
+func (w *Watch) Scope() *Scope { return w.scope }
+
 // OnEvent adds a handler for the session's events. Call it from a watcher or a handler.
 func (w *Watch) OnEvent(handler cdp.Handler) { w.handlers = append(w.handlers, handler) }
 

@@ -63,8 +63,8 @@ func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 }
 
 func (c *browserConfig) addLimitFlags(flags *pflag.FlagSet) {
-	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "32", 1), "max-contexts", "how many contexts a lease may have, with its default one")
-	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "200", 1), "max-pages", "how many pages a lease may have, with popups")
+	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "4096", 1), "max-contexts", "how many contexts a lease may have, with its default one")
+	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "1000", 1), "max-pages", "how many pages a lease may have, with popups")
 	flags.Var(intAtLeast(&c.pixels, "256000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
 	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease when one of its pages takes more (0: no limit)")
 	flags.Var(byteSize(&c.backlog, "128MiB"), "max-backlog", "how much may wait for a lease's clients to read it")

@@ -122,6 +122,9 @@ func jobRows(t *table, found *v1.GetJobResponse, tests []*v1.Test) {
 	t.row("Labels:", otherLabels(job.GetLabels()))
 	t.row("Waited:", waited)
 	t.row("Ran:", ran)
+	for _, text := range job.GetCaveats() {
+		t.row("Caveat:", text)
+	}
 	t.row("Web page:", found.GetWebUrl())
 	if len(tests) == 0 {
 		return

@@ -40,6 +40,9 @@ stdout is the command's alone. Without a broker or without room, the exit code i
 	leaser := a.newLeaser(cmd)
 	evidence, flags := newRunEvidence(cmd, leaser), addJobFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.strict && flags.fallback {
+			return errors.New("--strict fails what --fallback local would run: choose one")
+		}
 		r := &runner{app: a, leaser: leaser, evidence: evidence, flags: flags}
 		defer r.watchers.Wait() // after withBroker has ended every lease
 		return a.withBroker(func(broker *client.Client) error { return r.run(cmd.Context(), broker, args) })
@@ -54,12 +57,13 @@ type runner struct {
 	evidence *runEvidence
 	flags    *jobFlags
 
-	job             *client.Job
-	reporter        atomic.Pointer[playwright.Reporter]
-	held            heldLeases
-	asked, recorded atomic.Bool
-	wanted          atomic.Int32 // leases that are held or waited for
-	watchers        sync.WaitGroup
+	job                     *client.Job
+	reporter                atomic.Pointer[playwright.Reporter]
+	held                    heldLeases
+	caveats                 caveats
+	asked, leased, recorded atomic.Bool
+	wanted                  atomic.Int32 // leases that are held or waited for
+	watchers                sync.WaitGroup
 }
 
 func (r *runner) run(ctx context.Context, broker *client.Client, command []string) error {
@@ -94,6 +98,9 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 			"or by connecting to $%s", command[0], urlVariable)
 	}
 	stopFollowing()
+	if started {
+		code = r.judge(code)
+	}
 	job, err := r.job.Finish(ctx, int(code)) // while its URLs serve, so that a client that outlived the command is told of the release
 	finishDraft(ctx, code)
 	if err != nil {
@@ -136,11 +143,20 @@ func (r *runner) acquire(ctx context.Context, options client.LeaseOptions) (*cli
 			r.leaser.sayOnce(fmt.Sprintf("the command wants more browsers at once than its --slots %d: raise that, or run fewer workers", r.flags.slots))
 		}
 	}
+	warn := options.OnWarning
+	options.OnWarning = func(text string) {
+		r.caveats.sift(text)
+		warn(text)
+	}
 	r.wanted.Add(1)
 	lease, err := r.job.Acquire(ctx, options)
 	if err != nil {
 		r.wanted.Add(-1)
 		return nil, err
+	}
+	r.leased.Store(true)
+	for _, notice := range lease.Grant().GetNotices() {
+		r.caveats.sift(notice)
 	}
 	forget := r.held.add(lease.ID())
 	r.watchers.Go(func() {

@@ -18,10 +18,11 @@ import (
 // unavailable is EX_UNAVAILABLE of sysexits.h. It tells CI that no test has run.
 const unavailable exitCode = 69
 
-// jobFlags say when the command of `run` starts.
+// jobFlags say when the command of `run` starts, and when it has failed.
 type jobFlags struct {
 	slots    int
 	fallback bool
+	strict   bool
 }
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
@@ -43,6 +44,8 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 			}
 			return nil
 		})
+	cmd.Flags().BoolVar(&f.strict, "strict", false,
+		"fail if the command took no lease or used this machine's browser, or if a flag was left out or a command refused")
 	_ = cmd.RegisterFlagCompletionFunc("fallback", cobra.FixedCompletions([]string{"local", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }

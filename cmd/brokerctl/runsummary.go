@@ -24,6 +24,7 @@ type summary struct {
 	headline string
 	findings []finding
 	more     int
+	caveats  []string
 	url      string
 }
 
@@ -56,7 +57,9 @@ func (r *runner) conclude(ctx context.Context, broker *client.Client, job *v1.Jo
 
 	s := summarize(job, tests.GetTests(), kept, r.evidence.fetch(ctx, broker, kept))
 	s.url = r.job.URL()
-	if job.GetExitCode() == 0 && testCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0 {
+	s.caveats = r.caveats.all()
+	uneventful := job.GetExitCode() == 0 && testCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0
+	if uneventful && len(s.caveats) == 0 {
 		return
 	}
 	for _, line := range s.lines() {
@@ -115,6 +118,9 @@ func (s summary) lines() []string {
 	if s.more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", s.more))
 	}
+	for _, text := range s.caveats {
+		lines = append(lines, "  caveat: "+text)
+	}
 	if s.url != "" {
 		lines = append(lines, "see "+s.url)
 	}
@@ -141,6 +147,9 @@ func (s summary) appendTo(path string) error {
 	}
 	if s.more > 0 {
 		fmt.Fprintf(&text, "- and %d more\n", s.more)
+	}
+	for _, caveat := range s.caveats {
+		fmt.Fprintf(&text, "- caveat: %s\n", inMarkdown(caveat))
 	}
 	if link, err := url.Parse(s.url); err == nil && s.url != "" {
 		link.RawQuery = "" // a summary is published, and a broker's key is secret

@@ -36,6 +36,7 @@ func (r *runner) startStandIns(broker *client.Client, command []string) (standIn
 			return versionOf(ctx, broker, kind, r.leaser.request.Options.Browser)
 		},
 		Notice: r.leaser.sayOnce,
+		Missed: r.caveats.add,
 		Acquire: func(ctx context.Context, launch standin.Launch) (*client.Lease, error) {
 			options := r.leaser.leaseOptions()
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone

@@ -74,7 +74,7 @@ exec %s "$@"
 func TestFlagsThatMightReachTheHostAreLeftOutWithANotice(t *testing.T) {
 	t.Parallel()
 	b := h.StartBroker(t, "--warm-contexts", "0")
-	flags := []string{"--proxy-auto-detect", "--password-store=gnome-libsecret", "--reduce-security-for-testing"}
+	flags := []string{"--proxy-auto-detect", "--password-store=gnome-libsecret", "--next-year-for-testing"}
 	hold := b.Lease(t, &pb.LeaseOptions{LaunchFlags: append(flags, "--no-proxy-server", "--disable-web-security")})
 	notices := strings.Join(hold.Grant().GetNotices(), "\n")
 	h.Equal(t, "the browsers that have the launch's other flag", b.Descendants().With("--disable-web-security") > 0, true)

@@ -1,5 +1,6 @@
 // Package tunnel is the worker's end of a lease's Tunnel stream. It makes the connections that the lease's pages ask
-// for: to loopback, to the hosts that the worker exposed or has in its hosts file, and to proxies that its own clients named. It makes no other.
+// for: to loopback, to its own addresses, to the hosts that the worker exposed or has in its hosts file, and to proxies that its own
+// clients named. It makes no other.
 package tunnel
 
 import (
@@ -99,8 +100,15 @@ func (w *Worker) advise(ctx context.Context, target hostpattern.Target) {
 	}
 }
 
-// HostsFile returns the names in this machine's, sorted. Of a long one that blocks sites, it takes the first.
-func HostsFile() (names []string) {
+// OwnHosts returns this machine's addresses and the names in its hosts file, sorted. Of a long file that blocks sites, it
+// takes the first.
+func OwnHosts() (names []string) {
+	addresses, _ := net.InterfaceAddrs() // a sandbox may hide them
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			names = append(names, prefix.Addr().String())
+		}
+	}
 	path := "/etc/hosts"
 	if runtime.GOOS == "windows" {
 		path = os.Getenv("SystemRoot") + `\System32\drivers\etc\hosts`

@@ -7,13 +7,14 @@
 package browserbrokerv1
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -175,7 +176,9 @@ type Job struct {
 	// The replica that has its slots, in a fleet.
 	Replica string `protobuf:"bytes,13,opt,name=replica,proto3" json:"replica,omitempty"`
 	// Its tests so far.
-	Tests         *TestCounts `protobuf:"bytes,14,opt,name=tests,proto3" json:"tests,omitempty"`
+	Tests *TestCounts `protobuf:"bytes,14,opt,name=tests,proto3" json:"tests,omitempty"`
+	// How it differed from a run on local browsers, or missed the broker: at most 20.
+	Caveats       []string `protobuf:"bytes,15,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +311,13 @@ func (x *Job) GetTests() *TestCounts {
 	return nil
 }
 
+func (x *Job) GetCaveats() []string {
+	if x != nil {
+		return x.Caveats
+	}
+	return nil
+}
+
 // A job's tests, by Test.outcome.
 type TestCounts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -392,6 +402,7 @@ type HoldJobRequest struct {
 	//	*HoldJobRequest_Start
 	//	*HoldJobRequest_Attempt
 	//	*HoldJobRequest_ExitCode
+	//	*HoldJobRequest_Caveat
 	Message       isHoldJobRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -461,6 +472,15 @@ func (x *HoldJobRequest) GetExitCode() int32 {
 	return 0
 }
 
+func (x *HoldJobRequest) GetCaveat() string {
+	if x != nil {
+		if x, ok := x.Message.(*HoldJobRequest_Caveat); ok {
+			return x.Caveat
+		}
+	}
+	return ""
+}
+
 type isHoldJobRequest_Message interface {
 	isHoldJobRequest_Message()
 }
@@ -480,11 +500,18 @@ type HoldJobRequest_ExitCode struct {
 	ExitCode int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof"`
 }
 
+type HoldJobRequest_Caveat struct {
+	// Adds to Job.caveats.
+	Caveat string `protobuf:"bytes,4,opt,name=caveat,proto3,oneof"`
+}
+
 func (*HoldJobRequest_Start) isHoldJobRequest_Message() {}
 
 func (*HoldJobRequest_Attempt) isHoldJobRequest_Message() {}
 
 func (*HoldJobRequest_ExitCode) isHoldJobRequest_Message() {}
+
+func (*HoldJobRequest_Caveat) isHoldJobRequest_Message() {}
 
 // Asks for a job, or takes one up after a cut.
 type StartJob struct {
@@ -1275,7 +1302,7 @@ var File_browserbroker_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\n" +
-	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a$browserbroker/v1/admin_service.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x04\n" +
+	"\"browserbroker/v1/job_service.proto\x12\x10browserbroker.v1\x1a$browserbroker/v1/admin_service.proto\x1a\x1bbrowserbroker/v1/test.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8d\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x129\n" +
@@ -1293,7 +1320,8 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\amessage\x18\v \x01(\tR\amessage\x12%\n" +
 	"\x0equeue_position\x18\f \x01(\x05R\rqueuePosition\x12\x18\n" +
 	"\areplica\x18\r \x01(\tR\areplica\x122\n" +
-	"\x05tests\x18\x0e \x01(\v2\x1c.browserbroker.v1.TestCountsR\x05tests\x1a9\n" +
+	"\x05tests\x18\x0e \x01(\v2\x1c.browserbroker.v1.TestCountsR\x05tests\x12\x18\n" +
+	"\acaveats\x18\x0f \x03(\tR\acaveats\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
@@ -1304,11 +1332,12 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\x06passed\x18\x01 \x01(\x05R\x06passed\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x05R\x06failed\x12\x14\n" +
 	"\x05flaky\x18\x03 \x01(\x05R\x05flaky\x12\x18\n" +
-	"\askipped\x18\x04 \x01(\x05R\askipped\"\xa9\x01\n" +
+	"\askipped\x18\x04 \x01(\x05R\askipped\"\xc3\x01\n" +
 	"\x0eHoldJobRequest\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.browserbroker.v1.StartJobH\x00R\x05start\x129\n" +
 	"\aattempt\x18\x02 \x01(\v2\x1d.browserbroker.v1.TestAttemptH\x00R\aattempt\x12\x1d\n" +
-	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCodeB\t\n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x12\x18\n" +
+	"\x06caveat\x18\x04 \x01(\tH\x00R\x06caveatB\t\n" +
 	"\amessage\"\x8a\x02\n" +
 	"\bStartJob\x12\x1d\n" +
 	"\n" +
@@ -1487,6 +1516,7 @@ func file_browserbroker_v1_job_service_proto_init() {
 		(*HoldJobRequest_Start)(nil),
 		(*HoldJobRequest_Attempt)(nil),
 		(*HoldJobRequest_ExitCode)(nil),
+		(*HoldJobRequest_Caveat)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

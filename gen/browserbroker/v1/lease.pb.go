@@ -7,13 +7,14 @@
 package browserbrokerv1
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -922,8 +923,8 @@ type TunnelOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// More hosts that only the worker can reach, such as "db", "*.internal" or "api:8080".
 	Expose []string `protobuf:"bytes,1,rep,name=expose,proto3" json:"expose,omitempty"`
-	// The names in the worker's hosts file, at most 4096. They are exposed where the browser's traffic goes through the broker.
-	// Lists leave them out.
+	// The worker's own addresses and the names in its hosts file, at most 4096. They are exposed where the browser's traffic goes
+	// through the broker. Lists leave them out.
 	Hosts         []string `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -12,6 +12,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/internal/sys/localzone"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
+	"github.com/browserbroker/browserbroker/internal/wire/caveat"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -37,12 +38,12 @@ func (f *feature) climb(request *pool.Request) (launch launchflags.Launch, notic
 		return launch, nil, err
 	}
 	if policy.Unconfined && len(launch.Unknown) > 0 {
-		notices = append(notices, "only a confined browser that the broker launches takes flags that it does not know, so these do not apply: "+
-			strings.Join(launch.Unknown, " "))
+		notices = append(notices, caveat.LeftOut("only a confined browser that the broker launches takes flags that it does not know, so these",
+			strings.Join(launch.Unknown, " ")))
 	}
 	if len(launch.LeftOut) > 0 {
-		notices = append(notices, fmt.Sprintf("these flags do not apply, since they might reach the broker's host: %s. Do without them%s",
-			strings.Join(launch.LeftOut, " "), launchflags.OrAllow(launch.LeftOut)))
+		notices = append(notices, caveat.LeftOut("these flags might reach the broker's host, so they",
+			strings.Join(launch.LeftOut, " ")+". Do without them"+launchflags.OrAllow(launch.LeftOut)))
 	}
 	if !request.CanLaunch {
 		return launch, append(notices, f.notLaunched(options, launch)...), nil
@@ -88,11 +89,11 @@ func checkOwn(request *pool.Request, policy launchflags.Policy, launch launchfla
 // notLaunched says which flags have no effect on a browser that is there already, if pages could tell.
 func (f *feature) notLaunched(options *lease.Options, launch launchflags.Launch) (notices []string) {
 	if special := slices.DeleteFunc(slices.Clone(launch.Special), func(flag string) bool { return flag == launchflags.IgnoreCertificates }); len(special) > 0 {
-		notices = append(notices, "the broker launches no browser for this lease, so these flags do not apply: "+strings.Join(special, " "))
+		notices = append(notices, caveat.LeftOut("the broker launches no browser for this lease, so these flags", strings.Join(special, " ")))
 	}
 	if len(launch.Browser) > 0 && (f.Launcher == nil || options.Borrow) {
-		notices = append(notices, "the broker did not launch this browser, so your client's default launch flags do not apply: "+
-			"scrollbars, hover and the timers of background pages may differ from a local run")
+		notices = append(notices, caveat.LeftOut("the broker did not launch this browser, so your client's default launch flags",
+			"scrollbars, hover and the timers of background pages may differ from a local run"))
 	}
 	return notices
 }

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/wire/caveat"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -95,6 +96,9 @@ func (h *hold) answer(request *pb.HoldJobRequest, tests *tally) error {
 			h.job.Message = "tests are missing: the broker's disk is full, or their reports take more than 32 MiB"
 			tests.add(message.Attempt) // so that it still counts
 		}
+		return nil
+	case *pb.HoldJobRequest_Caveat:
+		h.job.Caveats = caveat.Add(h.job.GetCaveats(), message.Caveat)
 		return nil
 	case *pb.HoldJobRequest_ExitCode:
 		h.finish(message.ExitCode, tests)

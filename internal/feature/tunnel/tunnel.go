@@ -137,9 +137,10 @@ func (h *Hub) join(_ context.Context, l *pool.Lease) error {
 		}
 		g.outcomes.warnBy(l.Warn)
 		l.Scope.Use(scope.Hooks{
-			Observe:  map[string]scope.Rule{"Page.navigate": g.outcomes.explainNavigation},
-			Events:   g.outcomes.events(),
-			Disposed: func() { h.dismiss(l.ID) },
+			Observe:    map[string]scope.Rule{"Page.navigate": g.outcomes.explainNavigation},
+			Events:     g.outcomes.events(),
+			LocalError: func(text, url string) string { return g.outcomes.localError(text, url, false) },
+			Disposed:   func() { h.dismiss(l.ID) },
 		})
 	case len(l.Options.Expose) > 0:
 		return cannotExpose(obstacle)

@@ -239,7 +239,7 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	if event.Canceled && (h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0") {
 		return // Chrome says so of a fetch with nothing to read
 	}
-	h.Error = cmp.Or(event.ErrorText, event.BlockedReason)
+	h.Error = cmp.Or(from.localError(event.ErrorText, h.URL), event.BlockedReason)
 	if h.Error == "" {
 		h.Response.Transferred = int64(event.EncodedDataLength)
 		n.fetchBody(from, c, h)

@@ -70,6 +70,8 @@ type source struct {
 	heard  int   // console messages; owned by the inbox
 }
 
+func (s *source) localError(text, url string) string { return s.watch.Scope().LocalError(text, url) }
+
 // Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
 func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, error) {
 	r := &Recorder{
@@ -174,6 +176,9 @@ const releaseEvery = 200
 func (r *Recorder) log(from *source, at time.Time, method string, params json.RawMessage) {
 	if line, ok := readLine(method, params); ok {
 		line.Time, line.Page = at, from.origin
+		if method == "Log.entryAdded" {
+			line.Text = from.localError(line.Text, line.Source)
+		}
 		r.console.add(line, len(line.Text)+len(line.Source))
 	}
 	from.heard++

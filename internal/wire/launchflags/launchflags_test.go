@@ -29,6 +29,20 @@ func TestRecordedDefaultSetsAreAllowed(t *testing.T) {
 	}
 }
 
+// Some of these weaken their browser, or change what pages see.
+func TestOtherToolsLaunchWithoutANotice(t *testing.T) {
+	recorded, err := os.ReadFile("testdata/other-tools.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(recorded)) {
+		tool, flags, _ := strings.Cut(line, ": ")
+		if launch, err := classify(t, nil, strings.Fields(flags)...); err != nil || len(launch.Unknown)+len(launch.LeftOut) > 0 {
+			t.Errorf("%s: the table lacks %q, and %q are left out: %v", tool, launch.Unknown, launch.LeftOut, err)
+		}
+	}
+}
+
 func TestFlagsThatMeanTheSameShareABrowser(t *testing.T) {
 	want := []string{"--disable-features=HttpsUpgrades", "--disable-features=PaintHolding", "--hide-scrollbars"}
 	for _, flags := range [][]string{
@@ -106,7 +120,7 @@ func TestEachFlagTakesItsRung(t *testing.T) {
 		leftOut: {
 			"--next-year=/etc/passwd", "--next-year=../a", "--next-year=a.txt", "--next-year=$(id)", "--disable-next-sandbox",
 			"--auth-server-allowlist=a", "--enable-features=A:path//etc", "--Renderer-Cmd-Prefix=id", "--remote-debugging-socket-name=a",
-			"--proxy-auto-detect", "--password-store=gnome-libsecret", "--kiosk-printing", "--reduce-security-for-testing",
+			"--proxy-auto-detect", "--password-store=gnome-libsecret", "--kiosk-printing", "--next-year-for-testing",
 			"--auto-select-next-capture-source", "--enable-features=WebRtcPipeWireCamera", "--enable-system-keyring", "--use-next-proxy",
 		},
 	} {

@@ -74,7 +74,7 @@ var table = index(
 		"IsolateOrigins", "SitePerProcess", "SharedArrayBuffer", "OverlayScrollbar", "FluentScrollbar", "FluentOverlayScrollbar",
 		"WebContentsForceDark", "SameSiteByDefaultCookies", "CookiesWithoutSameSiteMustBeSecure", "TrackingProtection3pcd",
 		"BlockInsecurePrivateNetworkRequests", "PrivateNetworkAccessSendPreflights", "PrivateNetworkAccessRespectPreflightResults",
-		"LocalNetworkAccessChecks", "WebRtcHideLocalIpsWithMdns", "UserAgentClientHint", "PreloadMediaEngagementData",
+		"LocalNetworkAccessChecks", "LocalNetworkAccessChecksWebRTC", "WebRtcHideLocalIpsWithMdns", "UserAgentClientHint", "PreloadMediaEngagementData",
 		"MediaEngagementBypassAutoplayPolicies", "LazyImageLoading", "InsecureDownloadWarnings", "WebOTP", "FedCm",
 	),
 
@@ -140,7 +140,7 @@ var table = index(
 		"--enable-logging", "--disable-logging", "--log-level", "--v", "--silent",
 		"--do-not-de-elevate", "--edge-skip-compat-layer-relaunch", "--optimization-guide-performance-class",
 		"--disable-features=AutoDeElevate,CalculateNativeWinOcclusion,DestroyProfileOnBrowserClose",
-		"--disable-features=TcpPortRandomizationWin",
+		"--disable-features=MacAppCodeSignClone,TcpPortRandomizationWin",
 		"--enable-features=NetworkService,NetworkServiceInProcess,NetworkServiceInProcess2",
 	),
 	// Harmless: every lease is like this anyway.
@@ -165,7 +165,8 @@ var table = index(
 		"--disable-background-networking", "--disable-breakpad", "--disable-client-side-phishing-detection",
 		"--disable-component-update", "--disable-crash-reporter", "--disable-domain-reliability",
 		"--disable-edgeupdater", "--disable-stack-profiler", "--disable-sync", "--disable-updater-scheduler",
-		"--metrics-recording-only", "--no-pings", "--safebrowsing-disable-auto-update",
+		"--metrics-recording-only", "--no-pings", "--no-crash-upload", "--safebrowsing-disable-download-protection",
+		"--safebrowsing-disable-auto-update",
 		"--force-fieldtrials=*BackgroundTracing/default/",
 		"--disable-features=AutofillServerCommunication,CertificateTransparencyComponentUpdater",
 		"--disable-features=NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch",
@@ -175,7 +176,10 @@ var table = index(
 	// Harmless: Chrome does not know them, or no longer does.
 	class(harmless,
 		"--ignore-ssl-errors", "--ignore-certificate-errors-spki-list=", "--enable-blink-features=IdleDetection",
-		"--disable-features=BlinkGenPropertyTrees,VizDisplayCompositor",
+		"--disable-features=BlinkGenPropertyTrees,InterestFeedContentSuggestion,VizDisplayCompositor",
+		"--reduce-security-for-testing", "--enable-fixed-layout", "--disable-prompt-on-repos", "--disable-renderer-throttling",
+		"--disable-restore-session-state", "--disable-new-profile-management", "--disable-new-avatar-menu", "--disable-web-resources",
+		"--disable-backgrounding-occluded-window",
 	),
 
 	// The stand-in executable deals with these on the worker. Not even the operator can let them reach a browser.

@@ -92,6 +92,14 @@ func (a arguments) leaseFlags(dir string) (flags []string) {
 	return flags
 }
 
+// choosesProxy reports whether Chrome would go by its flags, and not by its environment.
+func (a arguments) choosesProxy() bool {
+	return slices.ContainsFunc(a.flags, func(flag string) bool {
+		name, _ := launchflags.Split(flag)
+		return slices.Contains([]string{"--proxy-server", "--no-proxy-server", "--proxy-pac-url", "--proxy-auto-detect"}, name)
+	})
+}
+
 // kind is the browser that a client means by launching the stand-in of that name.
 func (a arguments) kind(name string) string {
 	switch {

@@ -139,6 +139,9 @@ func (b *browser) plan() (launch Launch, err error) {
 		Flags: b.args.leaseFlags(b.request.Dir), Dir: b.request.Dir, TimeZone: b.request.TimeZone,
 		Language: b.request.Language, Kind: b.args.kind(b.request.Name),
 	}
+	if !b.Borrow && !b.args.choosesProxy() {
+		launch.Flags = append(launch.Flags, b.request.Proxy...)
+	}
 	if err := checkPort(b.args.port); err != nil || b.args.dataDir == "" {
 		return launch, err
 	}
@@ -178,7 +181,9 @@ func (b *browser) runLocally(kind string, why error) error {
 		return fmt.Errorf("a launch needs a browser on this machine, which has none (`npx playwright install chromium` gets one): %w", why)
 	}
 	path := own[builds.Choose(own, kind, "")].Path
-	b.Notice(fmt.Sprintf("a launch runs on this machine's %s, and not on the broker: %v", path, why))
+	notice := fmt.Sprintf("a launch runs on this machine's %s, and not on the broker: %v", path, why)
+	b.Notice(notice)
+	b.Missed(notice)
 	b.order(order{Become: path})
 	return nil
 }

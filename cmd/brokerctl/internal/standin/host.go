@@ -8,6 +8,8 @@ package standin
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -35,6 +37,8 @@ type Config struct {
 	Attended bool
 	// Notice is told what the user should know, apart from the errors of Acquire and the ends of leases.
 	Notice func(text string)
+	// Missed is also told of each launch that runs on this machine's own browser.
+	Missed func(text string)
 }
 
 // Launch is what a lease needs to know of the stand-in that asks for it.
@@ -87,6 +91,9 @@ func Start(config Config) (*Host, error) {
 		return nil, fmt.Errorf("making Playwright's folder of browsers: %w", err)
 	}
 	h.variables = append(h.variables, h.playwright.variables()...)
+	if err := h.writePreload(); err != nil {
+		return nil, err
+	}
 	if h.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
 		return nil, err
 	}
@@ -108,11 +115,18 @@ func (h *Host) writeExecutables(socket string) (chrome, shell string, err error)
 	for _, name := range []string{"CHROME_BIN", "CHROMIUM_BIN", "CHROME_PATH", "SE_CHROME_PATH"} {
 		h.variables = append(h.variables, name+"="+paths[chromeName])
 	}
-	script := filepath.Join(h.bin, "preload.cjs")
 	h.variables = append(h.variables, "SE_EDGE_PATH="+paths[edgeName], "PUPPETEER_EXECUTABLE_PATH="+paths[puppeteersName],
-		"PATH="+h.bin+string(filepath.ListSeparator)+os.Getenv("PATH"),
-		strings.TrimSpace(fmt.Sprintf(`NODE_OPTIONS=--require "%s" %s`, filepath.ToSlash(script), os.Getenv("NODE_OPTIONS"))))
-	return paths[chromeName], paths[shellName], os.WriteFile(script, preload, 0o600)
+		"PATH="+h.bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	return paths[chromeName], paths[shellName], nil
+}
+
+// writePreload tells the script the variables so far, and adds the one that loads it.
+func (h *Host) writePreload() error {
+	script := filepath.Join(h.bin, "preload.cjs")
+	option := fmt.Sprintf(`--require="%s"`, filepath.ToSlash(script))
+	settings, err := json.Marshal(map[string]any{"option": option, "variables": h.variables})
+	h.variables = append(h.variables, strings.TrimSpace("NODE_OPTIONS="+option+" "+os.Getenv("NODE_OPTIONS")))
+	return errors.Join(err, os.WriteFile(script, preload, 0o600), os.WriteFile(filepath.Join(h.bin, "preload.json"), settings, 0o600))
 }
 
 // Variables are for the command's environment, as NAME=value.

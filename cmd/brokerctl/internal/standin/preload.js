@@ -40,4 +40,41 @@ function redirect(holder, names) {
 redirect(fs, ['access', 'accessSync', 'existsSync', 'stat', 'statSync']);
 redirect(fs.promises, ['access', 'stat']);
 redirect(childProcess, ['spawn', 'spawnSync', 'execFile', 'execFileSync']);
+
+/** @type {{option: string, variables: string[]}} */
+const { option, variables } = JSON.parse(fs.readFileSync(join(__dirname, 'preload.json'), 'utf8'));
+
+/**
+ * Next.js passes NODE_OPTIONS on, and joins several values of --require into one path. In first place and with "=", this one is
+ * only dropped.
+ * @param {string} options
+ * @returns {string} options that load this script
+ */
+function withPreload(options = '') {
+  return `${option} ${options.replace(option, '').trim()}`.trim();
+}
+process.env.NODE_OPTIONS = withPreload(process.env.NODE_OPTIONS);
+
+/**
+ * A child that is given our PATH and little else would look for this machine's own browsers.
+ * @param {any} argument of a function that starts a child
+ * @returns {unknown} its options with the variables that they lack, and anything else as it is
+ */
+function withVariables(argument) {
+  const env = argument?.env;
+  if (!env || env === process.env || !String(env.PATH ?? env.Path).includes(__dirname)) return argument;
+  const own = variables.filter(pair => !pair.startsWith('PATH=')).map(pair => pair.split(/=(.*)/s, 2));
+  return { ...argument, env: Object.assign(Object.create(env), Object.fromEntries(own.filter(([name]) => !(name in env))), {
+    NODE_OPTIONS: withPreload(env.NODE_OPTIONS),
+  }) };
+}
+
+for (const name of ['spawn', 'spawnSync', 'fork', 'exec', 'execSync', 'execFile', 'execFileSync']) {
+  const holder = /** @type {any} */ (childProcess);
+  holder[name] = new Proxy(holder[name], { apply: (original, self, args) => Reflect.apply(original, self, args.map(withVariables)) });
+}
+
+// The reporter for Playwright Test names a script for its workers.
+const { BROKERCTL_WORKER_SCRIPT: forWorkers } = process.env;
+if (forWorkers && process.send && /playwright/.test(process.argv[1] ?? '')) require(forWorkers);
 require('node:module').syncBuiltinESMExports();

@@ -7,10 +7,12 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
 	"github.com/browserbroker/browserbroker/internal/sys/localzone"
+	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 )
 
 // request is all that a stand-in sends, after its pipes. When it closes its side, the launch is over.
@@ -18,7 +20,8 @@ type request struct {
 	Name                    string // the stand-in's
 	Args                    []string
 	Dir, TimeZone, Language string
-	Debugging               bool // a person steps through the client
+	Proxy                   []string // the flags that its environment stands for
+	Debugging               bool     // a person steps through the client
 }
 
 // order is something for a stand-in to print. The last one has it exit, or become a browser.
@@ -59,7 +62,11 @@ func play(socket, name string, args []string) (code int, err error) {
 	}
 	dir, _ := os.Getwd() // without one, only relative paths fail
 	debugging := !slices.Contains([]string{"", "0", "false"}, os.Getenv("PWDEBUG"))
-	if err := gob.NewEncoder(conn).Encode(request{name, args, dir, localzone.Name(), localzone.Language(), debugging}); err != nil {
+	var proxy []string
+	if runtime.GOOS == "linux" { // elsewhere Chrome asks the system
+		proxy = proxyrules.ImpliedFlags(os.Getenv)
+	}
+	if err := gob.NewEncoder(conn).Encode(request{name, args, dir, localzone.Name(), localzone.Language(), proxy, debugging}); err != nil {
 		return 0, errHostGone
 	}
 	go releaseOnSignal(conn)

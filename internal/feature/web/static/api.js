@@ -26,7 +26,7 @@
  * @typedef {{id: string, leaseId: string, jobId: string, tenant: string, labels: Labels, startTime: string, endTime: string, end?: End,
  *   exitCode?: number, attempt?: Attempt, pageError: string, pageUrl: string, files: EvidenceFile[], notes: string[]}} Evidence
  * @typedef {{id: string, tenant: string, labels: Labels, command: string, state: string, slots: number, createTime: string,
- *   startTime?: string, endTime?: string, exitCode?: number, message: string, queuePosition: number,
+ *   startTime?: string, endTime?: string, exitCode?: number, message: string, caveats: string[], queuePosition: number,
  *   tests?: {passed: number, failed: number, flaky: number, skipped: number}}} Job
  * @typedef {{testId: string, title: string, number: number, outcome: string, startTime?: string, endTime?: string, error: string,
  *   pageError: string, evidenceId: string}} Attempt

@@ -115,7 +115,7 @@ export function jobView(id, signal) {
     body.hidden = !job;
     refill(marks, ...job ? [jobState(job), ...testCounts(job)] : []);
     if (!job) return;
-    refill(cause, job.message && el('p', 'alert bad sentence', job.message));
+    refill(cause, job.message && el('p', 'alert bad sentence', job.message), ...job.caveats.map(text => el('p', 'alert sentence', text)));
     refill(details, ...facts([
       ['Command', job.command && el('code', {}, job.command)], ...identity(job).filter(([fact]) => fact !== 'Job'),
       ['Asked', new Date(job.createTime).toLocaleString()], ['Slots', `${job.slots}`], ['Waited', waited(job)], ['Ran', ran(job)],

@@ -16,9 +16,9 @@ function append(text) {
 module.exports = class {
   constructor() {
     append('');
-    // The workers are forked later, and so load it first.
-    const preload = `--require "${join(__dirname, 'worker.js').replaceAll('\\', '/')}"`;
-    if (!process.env.NODE_OPTIONS?.includes(preload)) process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} ${preload}`;
+    // The workers are forked later, and the stand-in's preload loads this in them. A project may have dropped that from NODE_OPTIONS.
+    process.env.BROKERCTL_WORKER_SCRIPT = join(__dirname, 'worker.js');
+    require(join(__dirname, '../../bin/preload.cjs'));
   }
 
   printsToStdio() {

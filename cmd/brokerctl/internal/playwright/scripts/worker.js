@@ -104,16 +104,14 @@ function observe(holder, name, after) {
   });
 }
 
-if (process.send && /playwright/.test(process.argv[1] ?? '')) {
-  observe(process, 'send', (_, [message]) => hear(message?.method === '__dispatch__' ? message.params : {}));
-  observe(childProcess, 'spawn', (child, [, args]) => {
-    if (Array.isArray(args) && args.includes('--remote-debugging-pipe') && child.stdio?.[3]) addBrowser(child.stdio[3], text => `${text}\0`);
-  });
-  subscribe('http.client.request.start', message => {
-    const { request } = /** @type {{request: import('node:http').ClientRequest}} */ (message);
-    const leased = request.path.startsWith('/devtools/') && process.env.BROKER_CDP_URL?.endsWith(request.path);
-    if (leased && String(request.getHeader('user-agent')).startsWith('Playwright/')) {
-      request.on('upgrade', (_, socket) => addBrowser(socket, webSocketFrame));
-    }
-  });
-}
+observe(process, 'send', (_, [message]) => hear(message?.method === '__dispatch__' ? message.params : {}));
+observe(childProcess, 'spawn', (child, [, args]) => {
+  if (Array.isArray(args) && args.includes('--remote-debugging-pipe') && child.stdio?.[3]) addBrowser(child.stdio[3], text => `${text}\0`);
+});
+subscribe('http.client.request.start', message => {
+  const { request } = /** @type {{request: import('node:http').ClientRequest}} */ (message);
+  const leased = request.path.startsWith('/devtools/') && process.env.BROKER_CDP_URL?.endsWith(request.path);
+  if (leased && String(request.getHeader('user-agent')).startsWith('Playwright/')) {
+    request.on('upgrade', (_, socket) => addBrowser(socket, webSocketFrame));
+  }
+});
