@@ -113,6 +113,35 @@ func (c *Context) TakeSpare() *Target {
 	return page
 }
 
+// maxSpares bounds the renderers that are kept for a lease which leaves contexts open without a page.
+const maxSpares = 8
+
+// limitSpares closes the oldest spare pages of the lease that has the context.
+func (s *Shelf) limitSpares(latest *Context) {
+	if latest.spare == nil {
+		return
+	}
+	s.withSpares = append(slices.DeleteFunc(s.withSpares, func(c *Context) bool {
+		return c == latest || c.spare == nil || c.state != InUse && c.state != Parked
+	}), latest)
+	count := 0
+	for _, c := range slices.Backward(s.withSpares) {
+		if c.use.Lease != latest.use.Lease {
+			continue
+		}
+		if count++; count > maxSpares && !c.spare.blanking {
+			c.closeSpare()
+		}
+	}
+}
+
+func (c *Context) closeSpare() {
+	page := c.spare
+	c.dropSpare()
+	page.plain = false
+	page.close()
+}
+
 func (c *Context) dropSpare() {
 	c.spare = nil
 	if c.state == Parked {

@@ -35,7 +35,7 @@ func (t *Target) Park(withdraw Withdraw) {
 	origin, leave := t.origin, withdraw(t)
 	c.spare, t.blanking = t, true
 	c.enter(Parked)
-	s.limitParked(c)
+	s.limitSpares(c)
 	s.config.Host.Start(func() {
 		err := t.withWiper(s.config.Conn.Context(), wipeTime, func(ctx context.Context, w wiper) error {
 			if err := w.silence(ctx); err != nil {
@@ -69,27 +69,4 @@ func (t *Target) finishParking(err error) {
 	default:
 		c.closeSpare()
 	}
-}
-
-// maxParked bounds the renderers that are kept for a lease which closes its pages, and never its contexts.
-const maxParked = 4
-
-func (s *Shelf) limitParked(latest *Context) {
-	s.parked = append(slices.DeleteFunc(s.parked, func(c *Context) bool { return c.state != Parked || c == latest }), latest)
-	count := 0
-	for _, c := range slices.Backward(s.parked) {
-		if c.use.Lease != latest.use.Lease {
-			continue
-		}
-		if count++; count > maxParked && !c.spare.blanking {
-			c.closeSpare()
-		}
-	}
-}
-
-func (c *Context) closeSpare() {
-	page := c.spare
-	c.dropSpare()
-	page.plain = false
-	page.close()
 }

@@ -38,7 +38,10 @@ type use struct {
 }
 
 // Begin follows a client's createBrowserContext. A context that has not begun is never recycled.
-func (c *Context) Begin(kind Kind) { c.use = use{Kind: kind, number: c.use.number + 1} }
+func (c *Context) Begin(kind Kind) {
+	c.use = use{Kind: kind, number: c.use.number + 1}
+	c.shelf.limitSpares(c)
+}
 
 // Connection is that of the context's Kind, or nil.
 func (c *Context) Connection() any { return c.use.Connection }

@@ -54,7 +54,7 @@ type Shelf struct {
 	forReuse atomic.Int32             // how many wait for a lease with their key
 
 	kept        []*Kept    // oldest first
-	parked      []*Context // oldest first, with some that no longer are
+	withSpares  []*Context // of leases, oldest first, with some that have none any more
 	keepsFrames bool       // so no page of the browser can be wiped
 }
 

@@ -107,7 +107,7 @@ func TestTheCanaryFindsWhatAWipeLeaves(t *testing.T) {
 	}
 	// This is what a build would do that took "*" for an origin like any other.
 	got := left(clearing("https://other.invalid", "all"))
-	for _, kind := range strings.Fields("buckets caches cookies files indexedDB localStorage serviceWorkers sessionStorage") {
+	for kind := range strings.FieldsSeq("buckets caches cookies files indexedDB localStorage serviceWorkers sessionStorage") {
 		if !strings.Contains(got, kind+", "+kind+" of a frame") {
 			t.Errorf("without a wipe, %s is missing from: %s", kind, got)
 		}

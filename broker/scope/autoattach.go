@@ -147,5 +147,25 @@ func resume(c *Command) error {
 			auto.ready()
 		}
 	}
-	return nil
+	return c.locked(func() error {
+		if !c.session.isSecondOnWorker() {
+			return nil
+		}
+		defer c.session.leave(nil) // which lets the worker's script load too
+		return c.answer(nil)
+	})
+}
+
+// isSecondOnWorker tells a page's session on a new service worker, if its client also has a browser-level one. Such clients
+// resume it and leave. Upstream it is the older one, so the worker would start before it has read what the other has set up.
+func (s *session) isSecondOnWorker() bool {
+	if s.target == nil || s.target.Type != "service_worker" || s.parent == nil || s.parent.target == nil {
+		return false
+	}
+	for attacher := range s.scope.clients.attachers {
+		if own := attacher.auto.targets[s.target.ID]; attacher.connection == s.connection && own != nil && own.ready != nil {
+			return s.unused.Load()
+		}
+	}
+	return false
 }

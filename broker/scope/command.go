@@ -130,6 +130,9 @@ func (c *Command) viaBrowser() {
 
 func (c *Command) run() {
 	c.policy, _ = policyFor(c.Method)
+	if c.Method != resumeMethod {
+		c.session.unused.Store(false)
+	}
 	rules, err := c.scope.rulesFor(c)
 	if t := c.session.target; err == nil && t != nil && t.life.PendingBounds() != nil && c.maySeeSize() {
 		err = t.life.PlaceWindow(c.Context())

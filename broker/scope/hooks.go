@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
@@ -24,6 +25,8 @@ type Hooks struct {
 	Events map[string]EventHook
 	// LocalError gives a text about a request's failure the error that a local browser would have had. It must not block.
 	LocalError func(text, url string) string
+	// OwnInput is told of a key or mouse event that a feature sends to a page, which no rule sees. done follows the reply.
+	OwnInput func(ctx context.Context, pageID string, params *envelope.Object) (done func())
 	// OpenFiles is called before a client opens a file: URL. Without it those are refused.
 	OpenFiles func(ctx context.Context) error
 	// Downloads takes charge of downloads. Without it they are denied.
@@ -94,6 +97,16 @@ func (s *Scope) LocalError(text, url string) string {
 		return (*hook)(text, url)
 	}
 	return text
+}
+
+// Input sends a key or mouse event on a look at a page.
+func (l *Look) Input(ctx context.Context, method string, params cdp.Params) error {
+	for _, h := range l.scope.hooks {
+		if h.OwnInput != nil {
+			defer h.OwnInput(ctx, l.key.pageID, envelope.ParseObject(envelope.Marshal(params)))()
+		}
+	}
+	return l.Call(ctx, method, params, nil)
 }
 
 func (s *Scope) hasCloseHooks() bool {

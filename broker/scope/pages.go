@@ -119,26 +119,31 @@ func (c *Command) created(reply envelope.Message, borrowed bool, url string) {
 		page.outlivesContext = true
 		c.session.whenDetached(func() { s.browser.closePage(id) })
 	}
-	whenSettled([]*target{t, page}, func() {
-		if w := page.watch; url != "" && w != nil {
-			w.replaceBlank(url)
-		}
+	answer := func() {
 		if page.recorded == nil {
 			c.replied(reply)
 			return
 		}
 		s.spawn(func() { c.replyOnceRecorded(id, page.recorded, reply) })
+	}
+	whenSettled([]*target{t, page}, func() {
+		if w := page.watch; url != "" && w != nil {
+			w.replaceBlank(url, answer) // or the client could find the blank page loaded
+		} else {
+			answer()
+		}
 	})
 }
 
 // replaceBlank loads a new page's URL and leaves no blank entry in its history. getIsolateId is a round trip
 // to the renderer: full Chrome loses one whose blank document is overtaken by a navigation.
-func (w *Watch) replaceBlank(url string) {
+func (w *Watch) replaceBlank(url string, begun func()) {
 	w.Post("Runtime.getIsolateId", nil, func(envelope.Message) {
 		w.Post("Page.navigate", cdp.Params{"url": url}, func(envelope.Message) {
 			// The reply can come before the document takes over, and until then Chrome keeps the history.
 			w.Post("Runtime.getIsolateId", nil, func(envelope.Message) { w.Post("Page.resetNavigationHistory", nil, nil) })
 		})
+		begun()
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/ownership"
@@ -23,6 +24,7 @@ type session struct {
 
 	// Guarded by browser.mu.
 	gone         bool
+	unused       atomic.Bool  // its target waited for it, and it has had no command but a resume
 	discover     cdp.Filter   // nil while discovery is off
 	auto         *autoAttach  // nil while browser-level auto-attach is off
 	origin       *autoSession // if that made this session
@@ -67,6 +69,7 @@ func (s *session) event(m envelope.Message) {
 func (s *session) childAttached(m envelope.Message) {
 	b, attached := s.scope.browser, envelope.Read[attachment](m.Params)
 	child := &session{id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s}
+	child.unused.Store(attached.Waiting)
 	if envelope.Read[ownership.Info](attached.Info).Type != "browser" {
 		child.target = s.scope.childTarget(s.target, attached)
 		if child.target == nil {

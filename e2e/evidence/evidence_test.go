@@ -36,6 +36,7 @@ func TestOnOneBroker(t *testing.T) {
 			"DeadWorker": testDeadWorker, "Modes": testModes, "Socket": testSocket, "EveryTarget": testEveryTarget,
 			"Dialogs": testDialogs, "HungPage": testHungPage, "Reuse": testReuse, "Run": testRun, "Replay": testReplay,
 			"Video": testVideo, "Refusals": testRefusals, "Inspect": testInspect, "Request": testRequest,
+			"LocalErrors": testLocalErrors,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -298,3 +298,13 @@ func testRefusals(t *testing.T, w *world) {
 	unknown := w.Request(t, &pb.Acquire{Options: &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: 9}}})
 	h.Refused(t, "a mode of a later API", unknown.Err(), "evidence mode 9")
 }
+
+func testLocalErrors(t *testing.T, w *world) {
+	hold := w.Lease(t, always())
+	hold.Connect().Open(newSite(t, nil).URL + "/red").Eval(fmt.Sprintf("fetch('http://%s/').catch(() => 0)", h.Loopback(h.FreePort(t))))
+	kept := w.release(t, hold)
+	for _, name := range []string{"console.log", "network.har"} {
+		h.Contains(t, name, kept.text(name), "ERR_CONNECTION_REFUSED")
+		h.Omits(t, name, kept.text(name), "SOCKS")
+	}
+}

@@ -32,7 +32,7 @@ func openView(t *testing.T, b *h.Broker, hold *h.Hold) *view {
 	v := &view{t: t, url: b.URL("/ui/api/leases/" + hold.ID() + "/view")}
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, v.url, nil)
 	h.Check(t, err)
-	stream, err := http.DefaultClient.Do(request) //nolint:bodyclose // the clean-up does
+	stream, err := http.DefaultClient.Do(request)
 	h.Check(t, err)
 	t.Cleanup(func() { _ = stream.Body.Close() })
 	v.lines = json.NewDecoder(stream.Body)

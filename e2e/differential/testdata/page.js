@@ -13,6 +13,14 @@ const write = (name, content) => {
 const allowFiles = use => Object.assign(use, { flags: ['--allow-file-access-from-files'] });
 
 const files = {
+  async 'one file, chosen twice and then changed'(page) {
+    await page.setContent('<input type=file onchange="window.changes = (window.changes ?? 0) + 1">');
+    for (const text of ['same', 'same', 'other']) {
+      if (text === 'other' || !await page.evaluate('window.changes')) write('twice.txt', text);
+      await page.setInputFiles('input', `${disk}/twice.txt`);
+    }
+    return page.evaluate('changes');
+  },
   async 'scripts, styles, images and frames'(page) {
     write('a b/é.js', 'document.title = "ran"');
     write('a b/s.css', 'body { color: red }');
@@ -116,6 +124,60 @@ const clipboard = {
     await press(page, '#c', 'a', 'c');
     await press(page, '#d', 'v');
     return page.evaluate('[d.innerText, !!d.querySelector("b")]');
+  },
+  async 'blocks keep their structure'(page) {
+    const pasted = [];
+    for (const html of ['<ul><li>a<li>b</ul>', '<ol><li>a</ol>', '<h2>a</h2>', '<table><tr><td>a<td>b</table>', '<p>a<p><a href=/x>b</a>']) {
+      await editor(page);
+      await page.evaluate(`c.innerHTML = '${html}'`);
+      await press(page, '#c', 'a', 'c');
+      await press(page, '#d', 'v');
+      pasted.push(await page.$$eval('#d *', all => all.map(element => element.tagName).join()));
+    }
+    return pasted;
+  },
+  async 'lines are one edit'(page) {
+    await editor(page);
+    await page.fill('#b', ' a  <b>&\n\nc\n');
+    await page.evaluate('heard.length = 0');
+    await press(page, '#b', 'a', 'x', 'v');
+    await press(page, '#a', 'a', 'v');
+    await press(page, '#d', 'v');
+    return page.evaluate('[a.value, b.value, d.children.length, heard]');
+  },
+  async 'a middle click pastes the selection'(page) {
+    await editor(page);
+    await press(page, '#a', 'a');
+    await page.click('#b', { button: 'middle' });
+    return page.evaluate('[b.value, heard]');
+  },
+  async 'a page that listens first and lets nobody else'(page) {
+    await editor(page);
+    await page.evaluate(() => ['copy', 'paste'].forEach(type => addEventListener(type, event => {
+      event.stopImmediatePropagation();
+      window.heard.push([type, event.clipboardData.getData('text/plain')]);
+    }, true)));
+    await press(page, '#a', 'a', 'c');
+    await page.press('#b', 'Shift+Insert');
+    return page.evaluate('[b.value, heard]');
+  },
+  async 'execCommand in a frame of another site'(page) {
+    await editor(page);
+    await page.evaluate(url => new Promise(onload => document.body.append(Object.assign(document.createElement('iframe'), { src: url, onload }))), other);
+    const frame = page.frames()[1];
+    await frame.setContent('<input id=a value=framed><input id=b>');
+    const copied = await frame.evaluate('a.select(), document.execCommand("copy")');
+    await press(page, '#b', 'v');
+    await press(frame, '#b', 'v');
+    return [copied, await page.inputValue('#b'), await frame.inputValue('#b')];
+  },
+  async 'a page has only its own listeners'(page) {
+    await editor(page);
+    const session = await page.context().newCDPSession(page);
+    await press(page, '#a', 'a', 'c', 'v');
+    const { result } = await session.send('Runtime.evaluate', { expression: 'window' });
+    const { listeners } = await session.send('DOMDebugger.getEventListeners', { objectId: result.objectId });
+    return listeners.map(listener => listener.type).sort();
   },
   async 'from one context and origin to another'(page) {
     await editor(page);

@@ -75,7 +75,7 @@ async function localhost(browser) {
   const [other] = browser.contexts()[0].pages();
   for (const [what, url] of Object.entries({
     'refused': 'http://localhost:3999/', 'refused after a redirect': 'http://localhost:3000/away',
-    'unknown name': 'http://nowhere.test/', 'not exposed': 'http://10.7.0.1:3000/',
+    'unknown name': 'http://nowhere.test/', 'not exposed': 'http://10.7.0.2:3000/', 'its own address': 'http://10.7.0.1:3000/',
     'in the hosts file': 'http://listed.test:3000/',
   })) report[what] = await fail(other, url);
 }

@@ -7,8 +7,8 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"encoding/json"
 	"fmt"
+	"sync"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/pool"
@@ -22,7 +22,7 @@ var script string
 // maxContent bounds what passes from one page to the lease's others, as JSON.
 const maxContent = 32 << 20
 
-// channel names the binding, and the event by which a document's script hears of a change.
+// channel names the binding.
 var channel = "_" + rand.Text()
 
 // Feature leaves alone an attached browser, whose own clipboard is not empty, and a lease that has a browser to itself.
@@ -34,28 +34,36 @@ func join(ctx context.Context, l *pool.Lease) error {
 	if !l.Browser.Launched() || l.Options.Exclusive {
 		return nil
 	}
-	c := &clipboard{warn: l.Warn, scripts: map[*scope.Watch]*string{}}
-	c.set("{}")
+	c := &clipboard{warn: l.Warn, content: "{}", scripts: map[*scope.Watch]*string{}, underWay: map[string][]input{}}
+	before := func(command *scope.Command) error {
+		command.OnDone(c.expect(command.Context(), command.TargetID, command.Params))
+		return nil
+	}
+	l.Scope.Use(scope.Hooks{
+		Observe:  map[string]scope.Rule{"Input.dispatchKeyEvent": before, "Input.dispatchMouseEvent": before, "Input.emulateTouchFromMouseEvent": before},
+		OwnInput: c.expect,
+	})
 	return l.Scope.Watch(ctx, c.watch)
 }
 
-// clipboard is used only by handlers.
 type clipboard struct {
-	warn    func(string)
-	source  json.RawMessage          // the parameters that install the script, with the content
-	scripts map[*scope.Watch]*string // the id of each one's, once that is known
-}
+	warn func(string)
 
-func (c *clipboard) set(content string) {
-	source := fmt.Sprintf("(() => {%s\nkeepClipboard(%q, %s)})()", script, channel, envelope.Marshal(content))
-	c.source = envelope.Marshal(cdp.Params{"source": source, "runImmediately": true})
+	mu       sync.Mutex
+	content  string                   // as JSON
+	scripts  map[*scope.Watch]*string // the id of each one's, once that is known
+	underWay map[string][]input       // by page
 }
 
 func (c *clipboard) watch(w *scope.Watch) {
 	if !w.Target.IsPage() && w.Target.Type != "iframe" {
 		return
 	}
-	w.OnEnd(func() { delete(c.scripts, w) })
+	w.OnEnd(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.scripts, w)
+	})
 	bind := func() { w.Post("Runtime.addBinding", cdp.Params{"name": channel}, nil) }
 	w.OnEvent(func(m envelope.Message) {
 		switch m.Method {
@@ -69,7 +77,9 @@ func (c *clipboard) watch(w *scope.Watch) {
 	})
 	w.EnablePage()
 	bind()
-	c.install(w)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.install(w, func() {})
 }
 
 func (c *clipboard) write(content string) {
@@ -77,20 +87,35 @@ func (c *clipboard) write(content string) {
 		c.warn(fmt.Sprintf("a page copied more than %d MiB, which stays in that page: take a lease with --exclusive", maxContent>>20))
 		return
 	}
-	c.set(content)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.content = content
 	for w := range c.scripts {
-		c.install(w)
+		c.install(w, func() {})
 	}
 }
 
-// install replaces the script, which at once tells the documents that are there.
-func (c *clipboard) install(w *scope.Watch) {
+// install replaces the script, which at once tells the documents that are there. It needs mu.
+func (c *clipboard) install(w *scope.Watch, done func()) {
+	var expected input
+	if inputs := c.underWay[pageOf(w)]; len(inputs) > 0 {
+		expected = inputs[0]
+	}
+	source := fmt.Sprintf("(() => {%s\nkeepClipboard(%q, %s, %q)})()", script, channel, envelope.Marshal(c.content), expected)
 	old, id := c.scripts[w], new(string)
 	c.scripts[w] = id
-	w.Post("Page.addScriptToEvaluateOnNewDocument", c.source, func(reply envelope.Message) {
+	w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": source, "runImmediately": true}, func(reply envelope.Message) {
 		*id = envelope.ParseObject(reply.Result).String("identifier")
 		if old != nil {
 			w.Post("Page.removeScriptToEvaluateOnNewDocument", cdp.Params{"identifier": *old}, nil)
 		}
+		done()
 	})
+}
+
+func pageOf(w *scope.Watch) string {
+	for w.Parent != nil {
+		w = w.Parent
+	}
+	return w.Target.ID
 }

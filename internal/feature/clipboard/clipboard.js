@@ -1,19 +1,39 @@
 /* exported keepClipboard */
 
 /**
- * Gives a document the lease's clipboard, or the news of that if it has it.
+ * Gives a document the lease's clipboard, or the news of that if it has it. Since clients count a page's listeners, it
+ * listens only while an input or a call that may use the clipboard is under way.
  * @param {string} channel the name of the broker's binding
  * @param {string} json the content by type: text as it is, and an image in base64
+ * @param {'' | 'keys' | 'middle'} input what is under way
  */
-function keepClipboard(channel, json) {
+function keepClipboard(channel, json, input) {
   const scope = /** @type {Record<string, any>} */ (globalThis);
-  const news = { json, send: scope[channel], unsent: false };
+  const news = { json, input, send: scope[channel], unsent: false };
   if (news.send) delete scope[channel];
-  if (!performance.dispatchEvent(new CustomEvent(channel, { detail: news, cancelable: true }))) return;
-  performance.addEventListener(channel, event => {
-    const { json, send = news.send } = /** @type {CustomEvent} */ (event).detail;
-    Object.assign(news, { json, send });
-    event.preventDefault();
+
+  /**
+   * @param {object} holder
+   * @param {string} name of a method or a getter
+   * @param {(original: () => any, self: any, args: any[]) => unknown} run
+   * @returns {() => void} what undoes it
+   */
+  function wrap(holder, name, run) {
+    const before = Object.getOwnPropertyDescriptor(holder, name) ?? {};
+    const part = before.get ? 'get' : 'value';
+    const wrapper = new Proxy(before[part], { apply: (original, self, args) => run(() => Reflect.apply(original, self, args), self, args) });
+    Reflect.defineProperty(holder, name, { [part]: wrapper });
+    return () => void Reflect.defineProperty(holder, name, before);
+  }
+
+  // A later run of this script finds the first by a method that no page has a use for.
+  const carrier = 'queryCommandIndeterm';
+  if (Reflect.apply(Document.prototype[carrier], document, [channel, news])) return;
+  wrap(Document.prototype, carrier, (original, _, [name, latest]) => {
+    if (name !== channel) return original();
+    Object.assign(news, { json: latest.json, send: latest.send ?? news.send });
+    expect(latest.input);
+    return true;
   });
 
   // A new document gets the binding a moment after its start.
@@ -48,9 +68,7 @@ function keepClipboard(channel, json) {
     const api = scope.Clipboard.prototype;
     const { readText, writeText } = api;
     /** @type {(name: string, run: (self: unknown, argument: any) => Promise<unknown>) => void} */
-    const replace = (name, run) => {
-      api[name] = new Proxy(api[name], { apply: (_, self, [argument]) => run(self, argument) });
-    };
+    const replace = (name, run) => wrap(api, name, (_, self, [argument]) => run(self, argument));
     // The browser's own calls, with nothing in them, decide about permission and focus.
     replace('writeText', (self, text) => writeText.call(self, '').then(() => write({ 'text/plain': `${text}` })));
     replace('readText', self => readText.call(self).then(() => new Map(read()).get('text/plain') ?? ''));
@@ -71,110 +89,177 @@ function keepClipboard(channel, json) {
     });
   }
 
+  /** @type {WeakMap<Event, {data: DataTransfer, last: () => void}>} */
+  const adopted = new WeakMap();
+
   /**
-   * Calls finish after the page's own listeners, where the browser would act.
+   * Gives an event the lease's content, and acts after the page's own listeners, where the browser would.
    * @param {Event} event
-   * @param {() => void} finish
    */
-  function afterListeners(event, finish) {
+  function adopt(event) {
+    if (adopted.has(event) || !event.isTrusted || !(event instanceof ClipboardEvent) || !event.eventPhase) return adopted.get(event);
+    const path = event.composedPath();
+    const data = new DataTransfer();
+    const finish = (event.type === 'paste' ? beginPaste : beginCopy)(event, /** @type {HTMLElement} */ (path[0]), data);
     const listening = new AbortController();
     const last = () => {
-      if (!listening.signal.aborted) finish();
+      if (listening.signal.aborted) return;
       listening.abort();
+      finish();
     };
-    for (const node of event.composedPath()) {
+    for (const node of path) {
       for (const capture of [true, false]) {
         node.addEventListener(event.type, () => (event.cancelBubble || (node === window && !capture)) && last(), { capture, signal: listening.signal });
       }
     }
-    const stop = event.stopImmediatePropagation;
-    shadow(event, 'stopImmediatePropagation', () => {
-      stop.call(event);
-      queueMicrotask(last);
-    });
-    setTimeout(last);
+    shadow(event, 'clipboardData', data);
+    adopted.set(event, { data, last });
+    return adopted.get(event);
   }
 
-  /** @type {string | undefined} the inputType of the edit that is under way */
+  /** @type {{inputType: string, data: string | null} | undefined} the edit that is under way */
   let editing;
   const { execCommand } = Document.prototype;
-  /** @type {(target: EventTarget, inputType: string, command: string, data?: string, dataTransfer?: DataTransfer) => void} */
-  const edit = (target, inputType, command, data, dataTransfer) => {
-    const field = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;
-    if (field ? target.readOnly || target.disabled : !(/** @type {HTMLElement} */ (target).isContentEditable)) return;
+  /** @param {unknown} node */
+  const isField = node => node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement;
+  /** @type {(target: HTMLElement, inputType: string, act: () => void, text?: string, dataTransfer?: DataTransfer) => void} */
+  const edit = (target, inputType, act, text, dataTransfer) => {
+    const field = isField(target);
+    if (field ? target.readOnly || target.disabled : !target.isContentEditable) return;
     const selection = getSelection();
     const targetRanges = !field && selection?.rangeCount ? [new StaticRange(selection.getRangeAt(0))] : [];
+    const data = field && text || null;
     const details = field ? { data } : { dataTransfer, targetRanges };
     if (!target.dispatchEvent(new InputEvent('beforeinput', { inputType, bubbles: true, cancelable: true, composed: true, ...details }))) return;
-    editing = inputType;
-    execCommand.call(document, command, false, data);
-    editing = undefined;
+    editing = { inputType, data };
+    try {
+      act();
+    } finally {
+      editing = undefined;
+    }
   };
 
-  /** @param {EventTarget} target @returns {Record<string, string>} */
+  /** @param {EventTarget | null} target @returns {Record<string, string>} */
   function selected(target) {
     const selection = getSelection();
     const text = selection?.toString() ?? '';
-    if (target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement) return text ? { 'text/plain': text } : {};
+    if (isField(target)) return text && target.type !== 'password' ? { 'text/plain': text } : {};
     if (!selection || selection.isCollapsed) return {};
     const range = selection.getRangeAt(0);
     const box = document.implementation.createHTMLDocument().body;
     box.append(range.cloneContents());
-    // The formatting around a selection goes with it.
+    // The formatting around a selection goes with it, and so does a block that gives it its structure.
     for (let around = /** @type {Node | null} */ (range.commonAncestorContainer); around; around = around.parentNode) {
-      if (!/^(A|B|I|U|S|EM|STRONG|CODE|SPAN|SUB|SUP|#text)$/.test(around.nodeName)) break;
-      if (around instanceof Element) {
-        const copy = /** @type {Element} */ (around.cloneNode());
-        copy.append(...box.childNodes);
-        box.append(copy);
-      }
+      if (!(around instanceof Element)) continue;
+      const name = around.localName;
+      const goesOn = /^(a|b|i|u|s|em|strong|code|span|sub|sup|tr|tbody|thead|tfoot)$/.test(name) || name === 'li' && around.textContent === `${range}`;
+      if (!goesOn && !/^(ul|ol|table|pre|h[1-5])$/.test(name)) break;
+      const copy = /** @type {Element} */ (around.cloneNode());
+      copy.removeAttribute('contenteditable');
+      copy.append(...box.childNodes);
+      box.append(copy);
+      if (!goesOn) break;
     }
     return { 'text/plain': text, 'text/html': box.innerHTML };
   }
 
-  /** @param {ClipboardEvent} event */
-  function onCopy(event) {
-    const [target] = event.composedPath();
-    const data = new DataTransfer();
-    shadow(event, 'clipboardData', data);
-    afterListeners(event, () => {
-      const content = event.defaultPrevented ? Object.fromEntries(data.types.map(type => [type, data.getData(type)])) : selected(target);
-      if (Object.keys(content).length) write(content);
-      if (event.defaultPrevented) return;
-      event.preventDefault();
-      if (event.type === 'cut' && Object.keys(content).length) edit(target, 'deleteByCut', 'delete');
-    });
+  /** @typedef {(event: ClipboardEvent, target: HTMLElement, data: DataTransfer) => () => void} Begin returns the default action */
+
+  /** @type {Begin} */
+  const beginCopy = (event, target, data) => () => {
+    const content = event.defaultPrevented ? Object.fromEntries(data.types.map(type => [type, data.getData(type)])) : selected(target);
+    if (Object.keys(content).length) write(content);
+    if (event.defaultPrevented) return;
+    event.preventDefault();
+    if (event.type === 'cut' && Object.keys(content).length) edit(target, 'deleteByCut', () => execCommand.call(document, 'delete'));
+  };
+
+  /**
+   * insertText would make an edit of each line.
+   * @param {HTMLElement} target
+   * @param {string} text
+   */
+  function insertLines(target, text) {
+    const lines = text.replace(/[&<]/g, char => `&#${char.charCodeAt(0)};`).split(/\r?\n/);
+    const plain = isField(target) || /^pre/.test(getComputedStyle(target).whiteSpace);
+    const asItIs = lines.join('\n').replace(/\n$/, '\n\n'); // since the last is dropped
+    const html = plain ? `<span style="white-space: pre">${asItIs}</span>` : lines.map(line => `<div>${line || '<br>'}</div>`).join('');
+    try {
+      if (lines.length > 1) return execCommand.call(document, 'insertHTML', false, html);
+    } catch {
+      // The page demands Trusted Types.
+    }
+    return execCommand.call(document, 'insertText', false, text);
   }
 
-  /** @param {ClipboardEvent} event */
-  function onPaste(event) {
-    const [target] = event.composedPath();
-    const data = new DataTransfer();
-    for (const [type, value] of read()) {
+  /** @type {Record<string, string>} what a middle click pastes: the selection that the document last had before one */
+  let primary = {};
+
+  /** @type {Begin} */
+  const beginPaste = (event, target, data) => {
+    const content = new Map(news.input === 'middle' ? Object.entries(primary) : read());
+    for (const [type, value] of content) {
       if (isImage(type)) data.items.add(new File([bytes(type, value)], 'image.png', { type }));
       else data.setData(type, value);
     }
-    shadow(event, 'clipboardData', data);
-    afterListeners(event, () => {
+    return () => {
       if (event.defaultPrevented) return;
       event.preventDefault();
-      const content = new Map(read());
       const image = content.has('image/png') ? `<img src="data:image/png;base64,${content.get('image/png')}">` : undefined;
-      const rich = /** @type {HTMLElement} */ (target).isContentEditable && !(target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement);
-      const html = rich && !/** @type {Element} */ (target).closest('[contenteditable=plaintext-only]') && (content.get('text/html') ?? image);
-      const text = content.get('text/plain');
-      if (html) edit(target, 'insertFromPaste', 'insertHTML', html, data);
-      else if (text) edit(target, 'insertFromPaste', 'insertText', target instanceof HTMLInputElement ? text.replace(/[\r\n]+$/, '').replace(/\r?\n/g, ' ') : text, data);
-    });
+      const html = !isField(target) && !target.closest('[contenteditable=plaintext-only]') && (content.get('text/html') ?? image);
+      const text = content.get('text/plain') ?? '';
+      const inserted = target instanceof HTMLInputElement ? text.replace(/[\r\n]+$/, '').replace(/\r?\n/g, ' ') : text;
+      const act = () => html ? execCommand.call(document, 'insertHTML', false, html) : insertLines(target, inserted);
+      if (html || text) edit(target, 'insertFromPaste', act, text, data);
+    };
+  };
+
+  /** @returns {() => void} what stops it */
+  function listen() {
+    const listening = new AbortController();
+    for (const type of ['copy', 'cut', 'paste']) {
+      addEventListener(type, event => {
+        const last = adopt(event)?.last;
+        if (event.cancelBubble) last?.();
+      }, { capture: true, signal: listening.signal });
+    }
+    const undo = [
+      () => listening.abort(),
+      // The page's own listeners on the window may come first.
+      wrap(ClipboardEvent.prototype, 'clipboardData', (original, event) => adopt(event)?.data ?? original()),
+      wrap(Event.prototype, 'stopImmediatePropagation', (original, event) => {
+        const last = adopt(event)?.last;
+        if (last) Promise.resolve().then(last);
+        return original();
+      }),
+      ...(/** @type {const} */ (['inputType', 'data'])).map(name => wrap(InputEvent.prototype, name, (original, event) => {
+        if (!editing || !event.isTrusted) return original();
+        shadow(event, name, editing[name]);
+        return editing[name];
+      })),
+    ];
+    return () => undo.forEach(step => step());
   }
 
-  /** @param {Event} event */
-  function hear(event) {
-    if (!event.isTrusted) return;
-    if (event.type === 'input') return editing && shadow(event, 'inputType', editing);
-    (event.type === 'paste' ? onPaste : onCopy)(/** @type {ClipboardEvent} */ (event));
+  /** @type {(() => void) | undefined} */
+  let stop;
+  /** @param {typeof input} latest */
+  function expect(latest) {
+    stop?.();
+    stop = latest ? listen() : undefined;
+    news.input = latest;
+    const selection = latest === 'middle' ? selected(document.activeElement) : {};
+    if (Object.keys(selection).length) primary = selection;
   }
-  const listen = () => ['copy', 'cut', 'paste', 'input'].forEach(type => addEventListener(type, hear, true));
-  listen();
-  new MutationObserver(listen).observe(document, { childList: true }); // document.open() drops all listeners
+  expect(input);
+
+  wrap(Document.prototype, 'execCommand', (original, _, [command]) => {
+    if (!/^(copy|cut|paste)/i.test(command)) return original();
+    const done = listen();
+    try {
+      return original();
+    } finally {
+      done();
+    }
+  });
 }

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -48,7 +49,7 @@ func (u *uploads) fetchAll(ctx context.Context, contextID string, paths []string
 		if up != nil && err != nil {
 			up.discard()
 		} else if up != nil {
-			u.staging.remember(in, up.staged, paths[i])
+			staged[i] = up.settle(paths[i])
 		}
 	}
 	return staged, err
@@ -76,6 +77,24 @@ func (u *uploads) fetch(ctx context.Context, task *pb.FileTask, asked string, up
 	})
 }
 
+// settle puts a file in the place of its last copy, since Chrome tells by the path whether a choice has changed.
+func (up *upload) settle(asked string) (staged string) {
+	s, in := up.staging, up.area
+	s.mu.Lock()
+	last := in.latest[asked]
+	delete(in.latest, asked)
+	s.mu.Unlock()
+	if last != nil && os.Rename(up.staged, last.staged) == nil { // a folder keeps a place of its own
+		s.delete(up.dir)
+		last.release()
+		up.dir, up.staged = last.dir, last.staged
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in.uploads[up.staged], in.latest[asked] = asked, up
+	return up.staged
+}
+
 func (up *upload) discard() {
 	up.staging.delete(up.dir)
 	up.release()
@@ -88,12 +107,6 @@ func missingName(asked string) string {
 		return "missing"
 	}
 	return name
-}
-
-func (s *staging) remember(in *area, staged, asked string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	in.uploads[staged] = asked
 }
 
 // origin returns the worker's path for a staged upload, or for something inside one.

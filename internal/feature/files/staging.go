@@ -36,7 +36,8 @@ type area struct {
 	path    string
 	used    int64
 	removed bool
-	uploads map[string]string // the worker's path for each staged one
+	uploads map[string]string  // the worker's path for each staged one
+	latest  map[string]*upload // by the worker's path
 }
 
 var errRemoved = errors.New("its context has been closed")
@@ -49,7 +50,7 @@ func (s *staging) area(contextID string) *area {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.areas[contextID] == nil {
-		s.areas[contextID] = &area{path: s.newPathLocked(s.path), uploads: map[string]string{}}
+		s.areas[contextID] = &area{path: s.newPathLocked(s.path), uploads: map[string]string{}, latest: map[string]*upload{}}
 	}
 	return s.areas[contextID]
 }

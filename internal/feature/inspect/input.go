@@ -116,7 +116,7 @@ func (v *Viewer) Send(ctx context.Context, inputs []Input) error {
 			wanted = l.offerPaste(ctx, look.Session, in.Text)
 		}
 		if wanted {
-			_ = look.Call(ctx, method, params, nil) // waiting keeps text in order with keys; the input may close its page
+			_ = look.Input(ctx, method, params) // waiting keeps text in order with keys; the input may close its page
 		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return refuse.NoPage.Errorf("the page does not take input: a script or a dialog holds it")

@@ -16,7 +16,10 @@ import (
 )
 
 // An attached browser has one page, in its default context.
-const OwnersContext, OwnersPage = "C0000000000000000000000000000000", "B0000000000000000000000000000000"
+const (
+	OwnersContext = "C0000000000000000000000000000000"
+	OwnersPage    = "B0000000000000000000000000000000"
+)
 
 // Faults are the chances, from 0 to 1, for each command that makes, removes or runs something.
 type Faults struct {

@@ -75,3 +75,26 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkersVariablesMeanWhatTheyDoToChrome(t *testing.T) {
+	for _, c := range []struct {
+		variables     map[string]string
+		request, want string
+	}{
+		{map[string]string{"no_proxy": "a"}, "http://b", ""},
+		{map[string]string{"HTTP_PROXY": "http://ann:p@ss@p:1/"}, "http://b", "http p:1"},
+		{map[string]string{"http_proxy": "p:1"}, "https://b", ""},
+		{map[string]string{"http_proxy": "p:1"}, "http://localhost", ""},
+		{map[string]string{"http_proxy": "p:1", "all_proxy": "socks5://q"}, "http://b", "socks5 q:1080"},
+		{map[string]string{"http_proxy": "no proxy at all"}, "http://b", ""},
+		{map[string]string{"https_proxy": "p:1", "no_proxy": "x, shop.test"}, "https://my.shop.test", ""},
+		{map[string]string{"https_proxy": "p:1", "no_proxy": "10.0.0.0/8,.shop.test"}, "https://10.1.1.1", ""},
+		{map[string]string{"https_proxy": "p:1", "no_proxy": "10.0.0.0/8,.shop.test"}, "https://shop.test", "http p:1"},
+		{map[string]string{"https_proxy": "p:1", "no_proxy": "*"}, "https://b", ""},
+	} {
+		rules, err := FromFlags(ImpliedFlags(func(name string) string { return c.variables[name] }))
+		if got := choice(t, rules, c.request); err != nil || got != c.want {
+			t.Errorf("with %v, %s goes by %q, want %q: %v", c.variables, c.request, got, c.want, err)
+		}
+	}
+}
