@@ -104,7 +104,7 @@ func testCuts(t *testing.T, w *world) {
 	_, err := uploaded()
 	h.Check(t, err)
 	h.Equal(t, "the upload after a cut", page.Eval("describe(many.files)"), want)
-	h.Equal(t, "the staged files", len(w.staged()), 2)
+	h.Equal(t, "the staged files", len(w.staged()), 1) // the second copy has replaced the first
 
 	page.Call("Page.enable", nil)
 	var guid string

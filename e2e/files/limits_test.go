@@ -34,7 +34,7 @@ func TestLimits(t *testing.T) {
 	}
 
 	other := w.open(t, client)
-	other.upload("many", fits, fits)
+	other.upload("many", fits, write(t, dir, "second", noise[:1<<20]))
 	h.Refused(t, "an upload past the lease's limit", page.uploadErr("many", fits), "--max-staged-size")
 	h.Equal(t, "a download past it", page.download(`location = "/noise?size=1048576"`), "canceled")
 	holder.AwaitStderr("was cancelled.*--max-staged-size")

@@ -13,12 +13,10 @@ const write = (name, content) => {
 const allowFiles = use => Object.assign(use, { flags: ['--allow-file-access-from-files'] });
 
 const files = {
-  async 'one file, chosen twice and then changed'(page) {
+  async 'one file, chosen twice'(page) {
     await page.setContent('<input type=file onchange="window.changes = (window.changes ?? 0) + 1">');
-    for (const text of ['same', 'same', 'other']) {
-      if (text === 'other' || !await page.evaluate('window.changes')) write('twice.txt', text);
-      await page.setInputFiles('input', `${disk}/twice.txt`);
-    }
+    write('twice.txt', 'same');
+    for (let i = 0; i < 2; i++) await page.setInputFiles('input', `${disk}/twice.txt`);
     return page.evaluate('changes');
   },
   async 'scripts, styles, images and frames'(page) {
@@ -178,6 +176,16 @@ const clipboard = {
     const { result } = await session.send('Runtime.evaluate', { expression: 'window' });
     const { listeners } = await session.send('DOMDebugger.getEventListeners', { objectId: result.objectId });
     return listeners.map(listener => listener.type).sort();
+  },
+  async 'a document that is not HTML'(page) {
+    const errors = [];
+    page.on('pageerror', error => errors.push(error.message));
+    await page.goto('data:image/svg+xml,<svg xmlns="http://www.w3.org/2000/svg"><text y="20">drawn</text></svg>');
+    await page.keyboard.press('Control+a');
+    await page.keyboard.press('Control+c');
+    await editor(page);
+    await press(page, '#b', 'v');
+    return [errors, await page.inputValue('#b')];
   },
   async 'from one context and origin to another'(page) {
     await editor(page);

@@ -26,8 +26,8 @@ function keepClipboard(channel, json, input) {
     return () => void Reflect.defineProperty(holder, name, before);
   }
 
-  // A later run of this script finds the first by a method that no page has a use for.
-  const carrier = 'queryCommandIndeterm';
+  // A later run of this script finds the first by a method that does nothing.
+  const carrier = 'releaseEvents';
   if (Reflect.apply(Document.prototype[carrier], document, [channel, news])) return;
   wrap(Document.prototype, carrier, (original, _, [name, latest]) => {
     if (name !== channel) return original();

@@ -77,14 +77,14 @@ func (u *uploads) fetch(ctx context.Context, task *pb.FileTask, asked string, up
 	})
 }
 
-// settle puts a file in the place of its last copy, since Chrome tells by the path whether a choice has changed.
+// settle puts an unchanged file in the place of its last copy, since Chrome tells by the path whether a choice has changed.
 func (up *upload) settle(asked string) (staged string) {
 	s, in := up.staging, up.area
 	s.mu.Lock()
 	last := in.latest[asked]
 	delete(in.latest, asked)
 	s.mu.Unlock()
-	if last != nil && os.Rename(up.staged, last.staged) == nil { // a folder keeps a place of its own
+	if last != nil && looksSame(up.staged, last.staged) && os.Rename(up.staged, last.staged) == nil {
 		s.delete(up.dir)
 		last.release()
 		up.dir, up.staged = last.dir, last.staged
@@ -93,6 +93,12 @@ func (up *upload) settle(asked string) (staged string) {
 	defer s.mu.Unlock()
 	in.uploads[up.staged], in.latest[asked] = asked, up
 	return up.staged
+}
+
+func looksSame(file, other string) bool {
+	a, errA := os.Lstat(file)
+	b, errB := os.Lstat(other)
+	return errA == nil && errB == nil && a.Mode().IsRegular() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 func (up *upload) discard() {
