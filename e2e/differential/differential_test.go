@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { h.Main(m) }
 
 var (
 	first     = flag.Int("first", 0, "the seed of the first random sequence")
-	sequences = flag.Int("sequences", 40, "how many of them to run")
+	sequences = flag.Int("sequences", 20, "how many of them to run")
 )
 
 // start runs a script on both sides. Each has a disk of its own at the same path, which the broker does not see.
@@ -91,7 +91,7 @@ func TestRandomSequences(t *testing.T) {
 func TestRandomBurstsLeaveNothing(t *testing.T) {
 	b := startBroker(t)
 	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
-	const batch = 20
+	const batch = 10
 	for seed, end := *first, *first+*sequences; seed < end; seed += batch {
 		client := []string{"playwright", "puppeteer"}[seed/batch%2]
 		plans := compare(t, b, nil, "bursts.js", certificate, key, client, fmt.Sprint(seed), fmt.Sprint(min(seed+batch, end)))

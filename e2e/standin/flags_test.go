@@ -93,7 +93,7 @@ func TestFlagsOnAnAttachedBrowser(t *testing.T) {
 	b := h.AttachedShell.Prepare(t).Start(t, h.BrokerOptions{Flags: []string{"--allow-browser-flag=--js-flags", "--allow-borrow"}})
 	site := h.NewSite(t, nil).URL
 	p := runNode(t, b, "puppeteer.js", site)
-	h.Equal(t, "notices for two launches", strings.Count(p.Stderr(), "default launch flags do not apply"), 1)
+	h.Equal(t, "notices for two launches", strings.Count(p.Stderr(), "brokerctl: the broker did not launch this browser"), 1)
 	h.Refused(t, "a flag that needs a browser", b.Request(t, &pb.Acquire{Options: withFlags("--disable-web-security")}).Err(), "only attaches")
 
 	_, c := startHost(t, b, "--borrow").connect(t, "--window-size=640,480", "--hide-scrollbars")

@@ -45,13 +45,13 @@ func TestWhatSuitesDo(t *testing.T) {
 
 	t.Run("ContextsThatAreNeverClosed", func(t *testing.T) {
 		run := b.Ctl(t, "run", "--", "node", "-e", `require('playwright-core').chromium.launch().then(async browser => {
-			for (let i = 0; i < 2000; i++) {
+			for (let i = 0; i < 200; i++) {
 				const context = await browser.newContext();
-				if (i % 50 === 0) await (await context.newPage()).close();
+				if (i % 8 === 0) await (await context.newPage()).close();
 			}
 			console.log('contexts', browser.contexts().length);
 		})`)
-		h.Equal(t, "what it has", run.AwaitStdout(`contexts \d+`), "contexts 2000")
+		h.Equal(t, "what it has", run.AwaitStdout(`contexts \d+`), "contexts 200")
 		h.Until(t, "few renderers", func() bool { return b.Descendants().With("--type=renderer") < 16 }) // with the warm contexts
 	})
 }

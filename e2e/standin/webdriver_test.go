@@ -3,6 +3,7 @@ package standin_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -22,7 +23,7 @@ type webDriver struct {
 }
 
 func startWebDriver(t *testing.T, b *h.Broker, bidi bool) *webDriver {
-	c := run(t, b, "sh", "-c", `echo "$CHROME_BIN"; exec chromedriver --port=0`)
+	c := run(t, b, "sh", "-c", `echo "$CHROME_BIN"; exec chromedriver --port=`+fmt.Sprint(h.FreePort(t)))
 	c.Env = append(c.Env, "TMPDIR="+h.TempDir(t))
 	driver := c.Start(t)
 	port := strings.TrimSuffix(strings.Fields(driver.AwaitStdout(`successfully on port \d+\b\.`))[3], ".")

@@ -26,7 +26,11 @@ func TestGuards(t *testing.T) {
 			h.Contains(t, name+": "+host, load(page, "http://"+host+":"+guarded+"/"), "BLOCKED", "link-local")
 		}
 		for _, host := range []string{"127.0.0.1", "x.localhost", "home.test", hostIP, "[::ffff:127.0.0.1]"} {
-			h.Contains(t, name+": "+host, load(page, "http://"+host+":"+own+"/metrics"), "BLOCKED", "own ports")
+			want := []string{"BLOCKED", "own ports"}
+			if host == hostIP && name == "tunnel" { // it is the worker's address too, and the broker does not listen on it
+				want = []string{"ERR_CONNECTION_REFUSED"}
+			}
+			h.Contains(t, name+": "+host, load(page, "http://"+host+":"+own+"/metrics"), want...)
 		}
 		via := func(proxy, bypass string) h.Page {
 			made := client.Call("Target.createBrowserContext", h.P{"proxyServer": proxy, "proxyBypassList": bypass})
