@@ -106,7 +106,7 @@ func (c *Context) AwaitSpare(ctx context.Context) {
 // TakeSpare returns the spare page, or nil. The caller shows it to a client, or closes it.
 func (c *Context) TakeSpare() *Target {
 	page := c.spare
-	if page == nil || page.blanking {
+	if page == nil || page.blanking || c.IsShelved() { // a createTarget may race with the closing of its context
 		return nil
 	}
 	c.dropSpare()
