@@ -214,3 +214,19 @@ func BenchmarkObserve(b *testing.B) {
 		agent.Observe(command)
 	}
 }
+
+func TestAnExtensionIsReadThroughItsLinks(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.MkdirAll(dir+"/shared/lib", 0o755))
+	check(t, os.Mkdir(dir+"/extension", 0o755))
+	check(t, os.WriteFile(dir+"/shared/lib/a.js", []byte("script"), 0o644))
+	for name, target := range map[string]string{"b.js": "../shared/lib/a.js", "lib": "../shared/lib", "loop": ".", "lost": "missing"} {
+		check(t, os.Symlink(target, dir+"/extension/"+name))
+	}
+	b := start(t, dir)
+	b.client("Extensions.loadUnpacked", params{"path": dir + "/extension"})
+	const want = "[folder][folder/b.js]script[folder/lib][folder/lib/a.js]script"
+	if got, err := b.read(dir + "/extension"); got != want || err != nil {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+}
