@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/browserbroker/browserbroker/client/internal/files"
 	"github.com/browserbroker/browserbroker/client/internal/tunnel"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/fileagent"
 )
 
 // Companion is a feature that works on the worker's side for as long as a lease lives. One value may serve many
@@ -40,14 +40,25 @@ func (c filesCompanion) Ask(options *v1.LeaseOptions) {
 
 // Start listens even where the grant has no files, to hear why a download was cancelled.
 func (c filesCompanion) Start(_ context.Context, lease *Lease) (Attendant, error) {
-	return files.Start(files.Config{
+	return fileagent.Start(fileagent.Config{
 		Dir: c.dir, DownloadFolder: c.downloadFolder, Warn: lease.warn, FileRoots: c.roots,
 		Profile: lease.profile, LaunchFlags: lease.asked.GetLaunchFlags(),
-		Keep: func(ctx context.Context, serve files.StreamFunc) error { return lease.KeepStream(ctx, serve) },
-		Carry: func(ctx context.Context, serve func(files.Stream) error) {
+		Keep: lease.keepFiles,
+		Carry: func(ctx context.Context, serve func(fileagent.Stream) error) {
 			carry(ctx, lease, v1.LinkKind_LINK_KIND_FILES, serve)
 		},
 	}), nil
+}
+
+func (l *Lease) keepFiles(ctx context.Context, serve func(fileagent.Stream) error) error {
+	return l.KeepStream(ctx, func(ctx context.Context, service v1.LeaseServiceClient, key *v1.LeaseKey) error {
+		stream, err := service.Files(ctx)
+		if err != nil {
+			return err
+		}
+		_ = stream.Send(&v1.FilesRequest{Message: &v1.FilesRequest_Lease{Lease: key}}) // Recv gets the cause
+		return serve(stream)
+	})
 }
 
 // tunnelCompanion gives one lease this machine's localhost.

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"net"
 
 	"google.golang.org/grpc"
 
@@ -42,10 +43,15 @@ func (c *connection) Send(ctx context.Context, command []byte) error {
 		c.Answer(devtools.OversizedReply(command))
 		return nil
 	}
-	for _, attendant := range c.lease.attendants {
+	c.lease.Observe(command)
+	return typedEnd(c.Conn.Send(ctx, command))
+}
+
+// Observe shows the lease's companions a CDP command. Call it for one that a driver is about to send in the client's name.
+func (l *Lease) Observe(command []byte) {
+	for _, attendant := range l.attendants {
 		attendant.Observe(command)
 	}
-	return typedEnd(c.Conn.Send(ctx, command))
 }
 
 func (c *connection) Recv(ctx context.Context) ([]byte, error) {
@@ -70,3 +76,22 @@ func openDevtools(ctx context.Context, service v1.LeaseServiceClient, open *v1.D
 		return &v1.DevtoolsRequest{Message: &v1.DevtoolsRequest_Frame{Frame: frame}}
 	}), nil
 }
+
+// DialDriver opens an HTTP/1.1 connection to the lease's driver. A network cut shorter than the TTL only delays it.
+func (l *Lease) DialDriver() (*DriverConn, error) {
+	c := l.newResumable(link.Window, openLink(v1.LinkKind_LINK_KIND_DRIVER))
+	if err := l.spawn(func() { _ = c.keep() }); err != nil { // reading gets keep's error
+		return nil, err
+	}
+	chunks := link.Carry[v1.DriverChunk, v1.DriverChunk](context.Background(), c.Conn)
+	return &DriverConn{Conn: link.Bytes(chunks, nil, func() { _ = c.Close() }), chunks: chunks}, nil
+}
+
+// DriverConn is a connection to a driver.
+type DriverConn struct {
+	net.Conn
+	chunks link.Chunks
+}
+
+// Mark sends the mark of a test, which takes effect before what is written next.
+func (c *DriverConn) Mark(mark []byte) error { return c.chunks.Send(&v1.DriverChunk{Mark: mark}) }

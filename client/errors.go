@@ -74,6 +74,18 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Reason }
 
+// Is also matches the broker's own name for the reason.
+func (e *Error) Is(target error) bool { return target == refuse.Cause(e.Reason) } //nolint:errorlint // errors.Is unwraps
+
+// As does likewise.
+func (e *Error) As(target any) bool {
+	cause, wanted := target.(*refuse.Cause)
+	if wanted {
+		*cause = refuse.Cause(e.Reason)
+	}
+	return wanted
+}
+
 func endError(end *v1.LeaseEnd) *Error {
 	err := ended(Reason(strings.TrimPrefix(end.GetReason().String(), "END_REASON_")), end.GetMessage())
 	if warning := end.GetWarning(); warning != "" {

@@ -24,6 +24,8 @@ type JobOptions struct {
 	MaxWait time.Duration
 	// OnQueued is told each new place in the queue; 1 is next. It must not block.
 	OnQueued func(position int)
+	// OnWaiting is told with it why the job waits, and its address on the web page. It must not block.
+	OnWaiting func(reason, url string)
 	// OnWarning is told that the broker is away or draining. Nil writes to stderr.
 	OnWarning func(text string)
 }
@@ -83,6 +85,9 @@ func (j *Job) ID() string { return j.state().GetJob().GetId() }
 
 // URL is the job's address on the web page. It is secret if it has the key of a broker without tokens.
 func (j *Job) URL() string { return j.state().GetWebUrl() }
+
+// Drivers names those that the broker has.
+func (j *Job) Drivers() []string { return j.state().GetDrivers() }
 
 // Acquire is Client.Acquire for a lease of the job's.
 func (j *Job) Acquire(ctx context.Context, options LeaseOptions) (*Lease, error) {

@@ -209,6 +209,9 @@ func (h *jobHolder) hear(s *jobStream, response *v1.HoldJobResponse) {
 		h.position = position
 		h.options.OnQueued(int(position))
 	}
+	if job := response.GetJob(); job.GetQueuePosition() > 0 && job.GetMessage() != "" && h.options.OnWaiting != nil {
+		h.options.OnWaiting(job.GetMessage(), response.GetWebUrl())
+	}
 	if response.GetJob().GetState() == v1.JobState_JOB_STATE_RUNNING {
 		s.running = true
 		if !wait.IsOver(j.started) {

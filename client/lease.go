@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/browserbroker/browserbroker/client/internal/files"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/wire/fileagent"
 )
 
 // farewell bounds the wait for the broker where the caller gave no deadline. The TTL ends the lease anyway.
@@ -23,7 +23,7 @@ const folderTime = 10 * time.Minute
 
 // Lease is a claim on a private part of a browser. It is renewed and resumed until it is released or ends.
 type Lease struct {
-	profile *files.Profile // nil without a ProfileFolder
+	profile *fileagent.Profile // nil without a ProfileFolder
 	client  *Client
 	service v1.LeaseServiceClient
 	channel channel

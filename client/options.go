@@ -11,11 +11,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/browserbroker/browserbroker/client/internal/files"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/localzone"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/fileagent"
 )
 
 // LeaseOptions says what lease to acquire. The zero value takes the broker's defaults.
@@ -91,6 +91,9 @@ type LeaseOptions struct {
 	// OnLink is told why the link to the broker broke, and nil when the lease has been resumed. It must not block.
 	OnLink func(cause error)
 
+	// Driver has a driver on the broker's host serve the lease. DialDriver connects to it.
+	Driver *v1.DriverOptions
+
 	// Companions run beside the lease.
 	Companions []Companion
 
@@ -140,6 +143,7 @@ func (o LeaseOptions) message() *v1.LeaseOptions {
 		SaveProfile:           o.SaveProfile,
 		ProfileDraft:          o.ProfileDraft,
 		Reuse:                 o.Reuse,
+		Driver:                o.Driver,
 		JobId:                 o.job.GetId(),
 		JobReplica:            o.job.GetReplica(),
 		Evidence: &v1.EvidenceOptions{
@@ -169,7 +173,7 @@ func waitLeft(maxWait time.Duration, began time.Time) *durationpb.Duration {
 }
 
 // openProfileFolder also makes its path absolute. Without one it returns nil.
-func (o *LeaseOptions) openProfileFolder(ctx context.Context) (*files.Profile, error) {
+func (o *LeaseOptions) openProfileFolder(ctx context.Context) (*fileagent.Profile, error) {
 	if o.ProfileFolder == "" {
 		return nil, nil
 	}
@@ -177,7 +181,7 @@ func (o *LeaseOptions) openProfileFolder(ctx context.Context) (*files.Profile, e
 		o.ProfileFolder = filepath.Join(o.Dir, o.ProfileFolder)
 	}
 	o.ProfileFolder = confine.Resolve(o.ProfileFolder)
-	profile, err := files.OpenProfile(ctx, o.ProfileFolder, o.warn)
+	profile, err := fileagent.OpenProfile(ctx, o.ProfileFolder, o.warn)
 	if err != nil {
 		return nil, &Error{ErrInvalid, fmt.Sprintf("cannot use the profile folder %s: %v", o.ProfileFolder, err)}
 	}

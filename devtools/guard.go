@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path"
 	"strings"
 )
 
@@ -25,13 +26,17 @@ func (g Guard) Before(next http.Handler) http.Handler {
 			http.Error(w, fmt.Sprintf("the Host %q is refused: use an IP address or localhost", r.Host), http.StatusForbidden)
 		case origin != "" && !sameOrigin(origin, r.Host) && !sameOrigin(origin, g.Public):
 			http.Error(w, fmt.Sprintf("the Origin %q is refused: web pages may not use this port", origin), http.StatusForbidden)
-		case r.Header.Get("X-Playwright-Browser") != "" && strings.HasPrefix(r.UserAgent(), "Playwright/"):
-			http.Error(w, "this is a Browser Broker, which speaks CDP and not Playwright's own protocol: use chromium.connectOverCDP() "+
-				"in place of connect(), or launch() under `brokerctl run`", http.StatusBadRequest)
+		case isPlaywrights(r) && path.Base(r.URL.Path) != "playwright":
+			http.Error(w, "this address of a Browser Broker is for chromium.connectOverCDP(): give connect() the path "+
+				"/playwright, or BROKER_PLAYWRIGHT_URL under `brokerctl run`", http.StatusBadRequest)
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func isPlaywrights(r *http.Request) bool {
+	return r.Header.Get("X-Playwright-Browser") != "" && strings.HasPrefix(r.UserAgent(), "Playwright/")
 }
 
 func (g Guard) knownHost(host string) bool {

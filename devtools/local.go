@@ -34,9 +34,14 @@ func Listen(address string, endpoint Endpoint) (*Server, error) {
 
 // Serve is Listen on a listener of the caller's, which Close closes.
 func Serve(listener net.Listener, endpoint Endpoint) *Server {
+	return ServeHandler(listener, endpoint.Path, endpoint)
+}
+
+// ServeHandler is Serve for a handler that has a browser's WebSocket at path.
+func ServeHandler(listener net.Listener, path string, handler http.Handler) *Server {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s := &Server{
-		url:    (&url.URL{Scheme: "ws", Host: listener.Addr().String(), Path: endpoint.Path}).String(),
+		url:    (&url.URL{Scheme: "ws", Host: listener.Addr().String(), Path: path}).String(),
 		cancel: cancel,
 		served: make(chan struct{}),
 	}
@@ -45,7 +50,7 @@ func Serve(listener net.Listener, endpoint Endpoint) *Server {
 			s.requests.RLock()
 			defer s.requests.RUnlock()
 			if ctx.Err() == nil {
-				endpoint.ServeHTTP(w, r)
+				handler.ServeHTTP(w, r)
 			}
 		})),
 		BaseContext:       func(net.Listener) context.Context { return ctx },

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 )
 
 // Confinement says how launched browsers are kept from the broker's disk.
@@ -46,7 +47,7 @@ func newConfiner(path string, options LaunchOptions) *confiner {
 	if wanted.ReadAll {
 		policy.Read, c.note = []string{"/"}, "it may read the whole disk (--allow-file-urls)"
 	} else {
-		policy.Private = append(slices.Clone(wanted.Private), shortTempDir())
+		policy.Private = append(slices.Clone(wanted.Private), scratch.ShortParent())
 	}
 	c.policy, c.settled = &policy, false
 	return c

@@ -177,7 +177,7 @@ func (l *Launcher) start(b *launched, policy *confine.Policy) (err error) {
 	if err != nil {
 		return err
 	}
-	temp, err := b.makeFolder(shortTempDir())
+	temp, err := b.makeFolder(scratch.ShortParent())
 	if err != nil {
 		return err
 	}
@@ -230,15 +230,6 @@ func (l *Launcher) commandLine(profile string) []string {
 		base = slices.DeleteFunc(slices.Clone(base), func(flag string) bool { return flag == "--disable-extensions" })
 	}
 	return mergeFlags(slices.Concat(base, flags, l.extraFlags, l.spec.Last, []string{"--user-data-dir=" + profile}))
-}
-
-// shortTempDir leaves room for the Unix socket that Chrome binds up to 80 bytes further down. Chrome aborts if the
-// path is over 104 bytes.
-func shortTempDir() string {
-	if dir := os.TempDir(); len(dir) <= 24 {
-		return dir
-	}
-	return "/tmp"
 }
 
 // explain says why a browser did not start.

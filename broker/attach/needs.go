@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,7 +30,7 @@ var (
 func needs(executable string, flags []string, m machine) confine.Policy {
 	graphics, _ := filepath.Glob("/dev/nvidia*")
 	policy := confine.Policy{
-		Read:    slices.Concat(systemPaths, usersPaths(m), fontFolders(), []string{executable}),
+		Read:    slices.Concat(systemPaths, usersPaths(m), confine.FontFolders(), []string{executable}),
 		Write:   slices.Concat(devicePaths, graphics),
 		Sockets: []string{"/run/nvidia-persistenced"},
 	}
@@ -40,7 +39,7 @@ func needs(executable string, flags []string, m machine) confine.Policy {
 			policy.Write = append(policy.Write, logFile(match[1]))
 		}
 	} else {
-		policy.Read = append(policy.Read, foldersOf(m, executable)...)
+		policy.Read = append(policy.Read, confine.FoldersOf(executable)...)
 	}
 	named := namedBy(flags)
 	policy.Read, policy.Write = append(policy.Read, named.Read...), append(policy.Write, named.Write...)
@@ -82,34 +81,13 @@ func usersPaths(m machine) []string {
 	return absolute(paths)
 }
 
-// fontFolders asks fontconfig, whose settings may name any folder.
-func fontFolders() []string {
-	listed, _ := exec.Command("fc-list", "--format", "%{file}\n").Output() // without it there are the usual places
-	return foldersOf(thisMachine(), absolute(strings.Split(string(listed), "\n"))...)
-}
-
-// foldersOf returns the folders of files, or the files themselves where a folder has much else.
-func foldersOf(m machine, files ...string) (paths []string) {
-	shared := []string{"/", confine.Resolve(m.inHome("")), confine.Resolve(os.TempDir()), "/tmp", "/var/tmp"}
-	for _, file := range files {
-		file = confine.Resolve(file)
-		if dir := filepath.Dir(file); slices.Contains(shared, dir) {
-			paths = append(paths, file)
-		} else {
-			paths = append(paths, dir)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 // codeFolders are those from which a running browser has its programs and libraries.
 func codeFolders(group int, executable string) []string {
 	files := []string{executable}
 	for _, process := range new(hostinfo.Census).Of(group)[group] {
 		files = append(files, process.Code()...)
 	}
-	return foldersOf(thisMachine(), files...)
+	return confine.FoldersOf(files...)
 }
 
 // redirection finds the files to which a wrapper script writes.

@@ -45,7 +45,28 @@ type Options struct {
 	Reuse                 string
 	Evidence              EvidenceOptions
 	JobID                 string
+	Driver                *DriverOptions
 }
+
+// DriverOptions ask for a lease that a driver serves. The API's DriverOptions documents each field.
+type DriverOptions struct {
+	Protocol      DriverProtocol
+	Browsers      []DriverBrowser
+	ClientVersion string
+	Watched       bool
+}
+
+// DriverProtocol has the numbers of the API's.
+type DriverProtocol int32
+
+// The protocols.
+const (
+	WebDriver DriverProtocol = iota + 1
+	Playwright
+)
+
+// DriverBrowser is a browser that a driver's client asks for.
+type DriverBrowser struct{ Name, Version, Platform string }
 
 // ContextOptions are defaults for a lease's pages. A zero field leaves the browser's own.
 type ContextOptions struct {
@@ -70,6 +91,7 @@ type Capabilities struct {
 	FileURLs    bool
 	SharedTabs  bool
 	PageTracing bool
+	CDP         bool
 }
 
 // Placement is where a lease lives, and what it can do there.

@@ -159,7 +159,7 @@ func (m *member) connect() (*Browser, error) {
 func (m *member) capabilities() lease.Capabilities {
 	p := m.pool
 	return lease.Capabilities{
-		Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
+		CDP: true, Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
 		Clipboard: p.SharedClipboard || m.launched, FileURLs: p.AllowFileURLs,
 	}
 }

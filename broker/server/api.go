@@ -33,6 +33,31 @@ func (s *Server) Leases() *sessions.Manager { return s.leases }
 // Replica is this broker's name in its fleet, if it has one.
 func (s *Server) Replica() string { return s.router.replica() }
 
+// Drivers names those that this replica has.
+func (s *Server) Drivers() []string {
+	if s.drivers == nil {
+		return nil
+	}
+	return s.drivers.Installed()
+}
+
+// SocketBase is the ws:// or wss:// URL of the HTTP port, by the way that r came.
+func (s *Server) SocketBase(r *http.Request) *url.URL { return s.urls.socketBase(r) }
+
+// AcquireFor waits for a lease that lasts until the handler ends it. It returns nil and no error if another replica has
+// granted the lease and answered the request. body is the request's, which has been read.
+func (s *Server) AcquireFor(
+	w http.ResponseWriter, r *http.Request, body []byte, request sessions.Request,
+) (*sessions.Lease, error) {
+	request.Pinned = true
+	passed := &requestOffer{router: s.router, request: r, body: body}
+	grant, err := s.router.acquire(r.Context(), request, "", passed.offer)
+	if err == nil && grant.Elsewhere {
+		passed.relay(w)
+	}
+	return grant.Lease, err
+}
+
 // Stopping is closed when a handler that would go on for long must return.
 func (s *Server) Stopping() <-chan struct{} { return s.life.Done() }
 

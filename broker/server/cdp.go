@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/internal/sys/websocket"
@@ -49,22 +50,24 @@ func (s *Server) serveOwnLease(w http.ResponseWriter, r *http.Request) {
 		endpoint.ServeHTTP(w, r)
 		return
 	}
-	request.Pinned = true
-	passed := &socketOffer{router: s.router, request: r}
-	switch grant, err := s.router.acquire(r.Context(), request, "", passed.offer); {
-	case err != nil:
+	l, err := s.AcquireFor(w, r, nil, request)
+	if err != nil {
 		RefuseHTTP(w, err)
-	case grant.Elsewhere:
-		passed.relay(w)
-	default:
-		l := grant.Lease
-		endpoint.Goodbye = l.Release
-		serveSocket(w, r, l, endpoint)
-		if request.Options.SaveProfile || request.Options.Evidence.Mode != "" {
-			l.Drop() // unless it has said goodbye, the worker may have been killed in the middle of a login or a test
-		} else {
-			l.Release()
-		}
+	}
+	if l == nil {
+		return
+	}
+	endpoint.Goodbye = l.Release
+	serveSocket(w, r, l, endpoint)
+	endWithSocket(l, request.Options)
+}
+
+// endWithSocket ends a lease whose only socket has gone, unless its client has said goodbye already.
+func endWithSocket(l *sessions.Lease, options lease.Options) {
+	if options.SaveProfile || options.Evidence.Mode != "" {
+		l.Drop() // the worker may have been killed in the middle of a login or a test
+	} else {
+		l.Release()
 	}
 }
 

@@ -20,6 +20,14 @@ type Companion[Request, Response any] interface {
 	Serve(leaseID string, stream link.Messages[Request, Response]) error
 }
 
+// Drivers serve the leases whose clients do not speak CDP.
+type Drivers interface {
+	Companion[pb.DriverChunk, pb.DriverChunk]
+	// Installed is quick, where Status may run each of them.
+	Installed() []string
+	Status() []*pb.Driver
+}
+
 func (s leaseService) Tunnel(stream pb.LeaseService_TunnelServer) error {
 	return serveCompanion(s.Server, s.tunnel, stream)
 }
@@ -65,6 +73,8 @@ func (s leaseService) Link(stream pb.LeaseService_LinkServer) error {
 			return carry(l, s.tunnel), nil
 		case pb.LinkKind_LINK_KIND_FILES:
 			return carry(l, s.files), nil
+		case pb.LinkKind_LINK_KIND_DRIVER:
+			return carry(l, s.drivers), nil
 		}
 		return nil, refuse.Invalid.Errorf("this broker cannot carry %s on Link", open.GetKind())
 	})

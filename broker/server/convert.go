@@ -71,7 +71,7 @@ func versionToProto(v devtools.Version) *pb.BrowserVersion {
 func capabilitiesToProto(c lease.Capabilities) *pb.Capabilities {
 	return &pb.Capabilities{
 		Contexts: c.Contexts, Borrow: c.Borrow, Exclusive: c.Exclusive, Tunnel: c.Tunnel, Files: c.Files,
-		Clipboard: c.Clipboard, FileUrls: c.FileURLs, SharedTabs: c.SharedTabs, PageTracing: c.PageTracing,
+		Clipboard: c.Clipboard, FileUrls: c.FileURLs, SharedTabs: c.SharedTabs, PageTracing: c.PageTracing, Cdp: c.CDP,
 	}
 }
 

@@ -1,19 +1,20 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/fleet"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+	"github.com/browserbroker/browserbroker/internal/wire/webdriver"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -140,40 +141,51 @@ func (e *elsewhere) ask(member fleet.Member, wait time.Duration) error {
 	return peerError(member, e.offer(ctx, member, wait))
 }
 
-// socketOffer takes a WebSocket's request for a lease to other replicas.
-type socketOffer struct {
+// requestOffer takes an HTTP request for a lease to other replicas.
+type requestOffer struct {
 	router  *router
 	request *http.Request
+	body    []byte
 
-	// Set when a replica has accepted the WebSocket.
+	// Set when a replica has granted the lease.
 	member   fleet.Member
 	response *http.Response
 }
 
-func (o *socketOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) error {
+func (o *requestOffer) offer(ctx context.Context, member fleet.Member, wait time.Duration) error {
 	defer o.router.relays.begin(rules[o.request.Pattern])() // a waiting handshake cannot resume either
 	request := o.request.Clone(ctx)
-	request.Header.Set("Connection", "Upgrade")
+	request.Body, request.ContentLength, request.TransferEncoding = http.NoBody, int64(len(o.body)), nil
+	if len(o.body) > 0 {
+		request.Body = io.NopCloser(bytes.NewReader(o.body))
+	} else {
+		request.Header.Set("Connection", "Upgrade")
+	}
 	request.Header.Set(hopHeader, "1")
 	request.Header.Set(waitHeader, wait.String())
 	response, err := member.RoundTrip(request)
 	if err != nil {
 		return err
 	}
-	if response.StatusCode == http.StatusSwitchingProtocols {
-		o.member, o.response = member, response
-		return nil
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body) // while ctx lasts
+		if err != nil {
+			return err
+		}
+		if cause := response.Header.Get(refuse.Header); cause != "" {
+			return refuse.Cause(cause).Errorf("%s", webdriver.RefusalText(body, cause))
+		}
+		response.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
-	cause, text, _ := strings.Cut(strings.TrimSpace(string(body)), ": ")
-	return refuse.Cause(cause).Errorf("%s", text)
+	o.member, o.response = member, response
+	return nil
 }
 
 // relay joins the client to the replica that has accepted.
-func (o *socketOffer) relay(w http.ResponseWriter) {
+func (o *requestOffer) relay(w http.ResponseWriter) {
 	defer o.response.Body.Close()
 	o.router.relayHTTP(w, o.request, o.member, o)
 }
 
-func (o *socketOffer) RoundTrip(*http.Request) (*http.Response, error) { return o.response, nil }
+func (o *requestOffer) RoundTrip(*http.Request) (*http.Response, error) { return o.response, nil }

@@ -61,5 +61,6 @@ func RefuseHTTP(w http.ResponseWriter, err error) {
 	if errors.Is(err, refuse.Unauthenticated) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	w.Header().Set(refuse.Header, string(refuse.CauseOf(err)))
 	http.Error(w, httpError{err}.Error(), httpError{err}.HTTPStatus())
 }

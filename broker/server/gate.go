@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -42,6 +43,8 @@ func newVisit(header func(name string) string) visit {
 	v := visit{forwarded: header(hopHeader) != "", authority: header(authorityHeader)}
 	if scheme, token, _ := strings.Cut(header("authorization"), " "); strings.EqualFold(scheme, "bearer") {
 		v.token = strings.TrimSpace(token)
+	} else {
+		_, v.token, _ = (&http.Request{Header: http.Header{"Authorization": {header("authorization")}}}).BasicAuth()
 	}
 	if wait, err := time.ParseDuration(header(waitHeader)); err == nil {
 		v.maxWait = &wait
@@ -100,7 +103,7 @@ func (g *gate) identify(name string, v visit) (nobody auth.Pass, err error) {
 		return auth.Pass{Caller: auth.Sole}, g.checkOwnUser(v)
 	case v.token == "":
 		return nobody, refuse.Unauthenticated.Errorf("this broker needs a token: set BROKER_TOKEN, " +
-			"send \"Authorization: Bearer TOKEN\", or add ?token=TOKEN to a URL")
+			"send \"Authorization: Bearer TOKEN\", or put it in a URL, as its password or as ?token=TOKEN")
 	}
 	pass, known := g.tokens.Check(v.token)
 	if !known {

@@ -56,7 +56,7 @@ func (h hold) resume(key *pb.LeaseKey) error {
 }
 
 func (h hold) acquire(first *pb.HoldRequest, acquire *pb.Acquire) error {
-	request := requestFromProto(acquire)
+	request := RequestFromProto(acquire)
 	grant, err := h.Await(h.stream.Context(), Waiting[pb.HoldRequest, pb.HoldResponse]{
 		Request: request, First: first, JobReplica: acquire.GetOptions().GetJobReplica(),
 		Withdrawal: &pb.HoldRequest{Message: &pb.HoldRequest_Release{Release: &pb.Release{}}},

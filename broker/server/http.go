@@ -58,7 +58,7 @@ func (s *Server) newHTTP(routes map[string]http.HandlerFunc) *http.Server {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Referrer-Policy", "no-referrer") // URLs hold tokens and secrets
 			if err := s.admitRequest(w, r, serve); err != nil {
-				RefuseHTTP(w, err)
+				rules[pattern].refuse(w, err)
 			}
 		})
 	}
@@ -104,7 +104,7 @@ func (s *Server) admitRequest(w http.ResponseWriter, r *http.Request, serve http
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if err := s.readiness(); err != nil {
+	if err := s.Readiness(); err != nil {
 		RefuseHTTP(w, err)
 		return
 	}
@@ -121,5 +121,5 @@ func (s *Server) serveIndex(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, _ = fmt.Fprintf(w, "Browser Broker\n\nGive a CDP client %s for a lease of its own.\n"+
-		"This port also has /healthz, /readyz and /metrics.\n", s.urls.socketBase(r).JoinPath(cdpPath))
+		"This port also has /wd/hub for Selenium, /playwright for connect(), /healthz, /readyz and /metrics.\n", s.urls.socketBase(r).JoinPath(cdpPath))
 }

@@ -14,20 +14,30 @@ import (
 )
 
 func requestFromQuery(query string) (sessions.Request, error) {
-	// A user agent has semicolons, which browsers and Node leave as they are and Go refuses.
-	values, err := url.ParseQuery(strings.ReplaceAll(query, ";", "%3B"))
+	values, err := QueryValues(query)
 	if err != nil {
-		return sessions.Request{}, refuse.Invalid.Errorf("bad query string: %v", err)
+		return sessions.Request{}, err
 	}
-	values.Del(tokenKey)
 	acquire, err := optiontext.Query(values)
 	if err != nil {
 		return sessions.Request{}, refuse.Invalid.Errorf("%v", err)
 	}
-	return requestFromProto(acquire), nil
+	return RequestFromProto(acquire), nil
 }
 
-func requestFromProto(acquire *pb.Acquire) sessions.Request {
+// QueryValues reads a URL's query, and leaves out the token.
+func QueryValues(query string) (url.Values, error) {
+	// A user agent has semicolons, which browsers and Node leave as they are and Go refuses.
+	values, err := url.ParseQuery(strings.ReplaceAll(query, ";", "%3B"))
+	if err != nil {
+		return nil, refuse.Invalid.Errorf("bad query string: %v", err)
+	}
+	values.Del(tokenKey)
+	return values, nil
+}
+
+// RequestFromProto converts a request for a lease.
+func RequestFromProto(acquire *pb.Acquire) sessions.Request {
 	request := sessions.Request{RequestID: acquire.GetRequestId(), Options: optionsFromProto(acquire.GetOptions())}
 	if wait := acquire.GetMaxWait(); wait != nil {
 		request.MaxWait = new(wait.AsDuration())
@@ -68,7 +78,23 @@ func optionsFromProto(o *pb.LeaseOptions) lease.Options {
 		Reuse:                 o.GetReuse(),
 		Evidence:              evidenceOptionsFromProto(o.GetEvidence()),
 		JobID:                 o.GetJobId(),
+		Driver:                driverFromProto(o.GetDriver()),
 	}
+}
+
+func driverFromProto(o *pb.DriverOptions) *lease.DriverOptions {
+	if o == nil {
+		return nil
+	}
+	out := &lease.DriverOptions{
+		Protocol: lease.DriverProtocol(o.GetProtocol()), ClientVersion: o.GetClientVersion(), Watched: o.GetWatched(),
+	}
+	for _, b := range o.GetBrowsers() {
+		out.Browsers = append(out.Browsers, lease.DriverBrowser{
+			Name: b.GetName(), Version: b.GetVersion(), Platform: b.GetPlatform(),
+		})
+	}
+	return out
 }
 
 // optionsToProto is for lists, so it has no launch flags.
@@ -84,6 +110,9 @@ func optionsToProto(o lease.Options) *pb.LeaseOptions {
 		if c.Viewport != (lease.Viewport{}) {
 			out.Context.Viewport = &pb.Viewport{Width: int32(c.Viewport.Width), Height: int32(c.Viewport.Height)}
 		}
+	}
+	if o.Driver != nil {
+		out.Driver = &pb.DriverOptions{Protocol: pb.DriverProtocol(o.Driver.Protocol)}
 	}
 	if o.Tunnel {
 		out.Tunnel = &pb.TunnelOptions{Expose: o.Expose}

@@ -92,6 +92,8 @@ func (s *router) relayHTTP(w http.ResponseWriter, r *http.Request, member fleet.
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { RefuseHTTP(w, peerError(member, err)) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			rules[r.Pattern].refuse(w, peerError(member, err))
+		},
 	}).ServeHTTP(w, r)
 }

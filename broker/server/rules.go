@@ -2,6 +2,7 @@ package server
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -10,6 +11,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/wire/webdriver"
 )
 
 // rules has every RPC and every pattern of the HTTP port. What has no line here is refused.
@@ -70,6 +72,21 @@ var rules = map[string]rule{
 	"/devtools/browser/{key}":  {who: anyone, lease: "key"},
 	"/devtools/browser/{key}/": {who: anyone, lease: "key"},
 
+	"GET /playwright":  {who: workers},
+	"GET /playwright/": {who: workers},
+
+	// Selenium Grid serves these with and without /wd/hub, so clients have either.
+	"GET /wd/hub/status":                {who: anyone, webDriver: true},
+	"GET /status":                       {who: anyone, webDriver: true},
+	"POST /wd/hub/session":              {who: workers, webDriver: true},
+	"POST /session":                     {who: workers, webDriver: true},
+	"/wd/hub/session/{id}":              {who: workers, webDriver: true, lease: "id"},
+	"/session/{id}":                     {who: workers, webDriver: true, lease: "id"},
+	"/wd/hub/session/{id}/{command...}": {who: workers, webDriver: true, lease: "id"},
+	"/session/{id}/{command...}":        {who: workers, webDriver: true, lease: "id"},
+	// Clients send no token to a session's WebSockets, so their URLs hold the lease's secret.
+	"GET /wd/socket/{key}/{protocol}": {who: anyone, lease: "key"},
+
 	"GET /ui/{file}":                    {who: anyone},
 	"GET /ui/api/status":                {who: operators},
 	"GET /ui/api/leases":                {who: operators},
@@ -100,6 +117,16 @@ type rule struct {
 	// resumes says that a client loses nothing if the stream is cut. A draining replica does not wait for such a
 	// stream that it only relays.
 	resumes bool
+	// webDriver says that its clients read a refusal only as a W3C error.
+	webDriver bool
+}
+
+func (r rule) refuse(w http.ResponseWriter, err error) {
+	if r.webDriver {
+		webdriver.Refuse(w, err)
+	} else {
+		RefuseHTTP(w, err)
+	}
 }
 
 // audience is a set of callers.

@@ -69,8 +69,9 @@ type Config struct {
 	PublicMetrics bool
 	Fleet         *fleet.Fleet // nil for a broker on its own
 
-	Tunnel Companion[pb.TunnelRequest, pb.TunnelResponse]
-	Files  Companion[pb.FilesRequest, pb.FilesResponse]
+	Tunnel  Companion[pb.TunnelRequest, pb.TunnelResponse]
+	Files   Companion[pb.FilesRequest, pb.FilesResponse]
+	Drivers Drivers // may be nil if no lease asks for one
 
 	// APIs are those of features.
 	APIs []func(*Server) API
@@ -92,6 +93,7 @@ type Server struct {
 	builds   []builds.Build
 	tunnel   Companion[pb.TunnelRequest, pb.TunnelResponse]
 	files    Companion[pb.FilesRequest, pb.FilesResponse]
+	drivers  Drivers
 	apis     []API
 	disks    map[string]string
 	folder   string // the data folder's id, in a fleet
@@ -124,7 +126,7 @@ func Start(c Config) *Server {
 		router:   &router{lifetime: running, fleet: c.Fleet, leases: c.Leases, metrics: c.Metrics, log: c.Log},
 
 		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
-		builds: c.Builds, health: health.NewServer(),
+		builds: c.Builds, drivers: c.Drivers, health: health.NewServer(),
 	}
 	if dataDir := c.Disks["data"]; c.Fleet != nil && dataDir != "" {
 		s.folder = folderID(dataDir)
@@ -171,8 +173,8 @@ func (s *Server) Stop(ctx context.Context) {
 	s.workers.Wait()
 }
 
-// readiness says why the broker takes no new leases, or is nil. A full broker is ready: it queues.
-func (s *Server) readiness() error {
+// Readiness says why the broker takes no new leases, or is nil. A full broker is ready: it queues.
+func (s *Server) Readiness() error {
 	switch {
 	case s.leases.Status().Draining:
 		return refuse.Draining.Errorf("the broker is stopping")
@@ -187,7 +189,7 @@ func (s *Server) readiness() error {
 func (s *Server) publishHealth() (changed <-chan struct{}) {
 	_, changed = s.browsers.Room()
 	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
-	if s.readiness() == nil {
+	if s.Readiness() == nil {
 		status = grpc_health_v1.HealthCheckResponse_SERVING
 	}
 	s.health.SetServingStatus("", status)

@@ -21,6 +21,9 @@ func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusReques
 		return peer.GetStatus(ctx, &pb.GetStatusRequest{})
 	})
 	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
+	if request.GetDrivers() && s.drivers != nil {
+		status.Drivers = s.drivers.Status()
+	}
 	if request.GetBuilds() {
 		for _, build := range s.builds {
 			status.Builds = append(status.Builds, &pb.Build{Name: build.Name, Shell: build.Shell, Version: build.Version()})
@@ -39,7 +42,7 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 	status := &pb.GetStatusResponse{
 		Version:   version.String(),
 		StartTime: timestamppb.New(s.started),
-		Ready:     s.readiness() == nil,
+		Ready:     s.Readiness() == nil,
 		Draining:  load.Draining,
 		MaxLeases: int32(load.MaxLeases),
 		Leases:    int32(load.Leases),
@@ -113,7 +116,7 @@ func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaReques
 	if addr, ok := s.urls.http.(*net.TCPAddr); ok && s.router.fleet != nil {
 		load := s.leases.Status()
 		room, _ := s.browsers.Room()
-		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.readiness() == nil
+		response.Id, response.HttpPort, response.Ready = string(s.router.fleet.ID()), int32(addr.Port), s.Readiness() == nil
 		response.DataFolderId = s.folder
 		response.Room = response.Ready && room && load.Leases+load.IdleSlots < load.MaxLeases
 	}

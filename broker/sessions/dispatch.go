@@ -155,7 +155,7 @@ func (m *Manager) grant(c *claim, l *Lease) {
 	waited := time.Since(c.arrived)
 	l.waited = waited
 	c.tenant.metrics.LeaseGranted(waited)
-	m.log.Info("lease granted", "lease", l.ID(), "tenant", l.spec.Tenant, "browser", l.placement.BrowserID,
+	m.log.Info("lease granted", "lease", l.ID(), "tenant", l.spec.Tenant, "browser", l.Placement().BrowserID,
 		"waited", waited.Round(time.Millisecond), "labels", l.spec.Options.Labels)
 
 	m.mu.Lock()

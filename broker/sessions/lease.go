@@ -25,7 +25,6 @@ type Lease struct {
 	created    time.Time
 	waited     time.Duration
 	scope      Scope
-	placement  lease.Placement
 
 	heard atomic.Int64 // the age of the lease when its worker was last heard from
 
@@ -61,7 +60,7 @@ func (l *Lease) open(ctx context.Context, plan Plan) error {
 	return contain.Run(func() (err error) {
 		l.scope, err = plan.Open(ctx, l.spec.ID, l.stop)
 		if l.scope != nil {
-			l.placement, l.created = l.scope.Placement(), time.Now()
+			l.created = time.Now()
 		}
 		return err
 	})
@@ -93,7 +92,7 @@ func (l *Lease) Secret() string { return l.secret }
 func (l *Lease) TTL() time.Duration { return l.spec.Options.TTL }
 
 // Placement says where the lease lives.
-func (l *Lease) Placement() lease.Placement { return l.placement }
+func (l *Lease) Placement() lease.Placement { return l.scope.Placement() }
 
 // Heard renews the lease.
 func (l *Lease) Heard() { l.heard.Store(int64(time.Since(l.created))) }
@@ -156,8 +155,10 @@ type Info struct {
 }
 
 func (l *Lease) info() Info {
+	placement := l.Placement()
 	info := Info{
-		Spec: l.spec, BrowserID: l.placement.BrowserID, Rung: l.placement.Rung, Created: l.listed, Usage: l.scope.Usage(), End: l.End(),
+		Spec: l.spec, BrowserID: placement.BrowserID, Rung: placement.Rung, Created: l.listed,
+		Usage: l.scope.Usage(), End: l.End(),
 	}
 	info.Waited, info.Spec.Options.LaunchFlags = l.waited, nil
 	if info.End == nil && !l.pinned {

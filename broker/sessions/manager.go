@@ -155,6 +155,19 @@ func (m *Manager) Owner(id string) (tenant string, known bool) {
 	return past.tenant, known
 }
 
+// Ended says how a tenant's lease has ended, if it is listed or was disposed of not long ago.
+func (m *Manager) Ended(tenant, id string) *lease.End {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.leases[id]; l != nil && l.spec.Tenant == tenant {
+		return l.End()
+	}
+	if past, known := m.ends.get(id); known && past.tenant == tenant {
+		return &past.end
+	}
+	return nil
+}
+
 func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
 // Revoke ends a lease. Revoking one that has already ended changes nothing.

@@ -19,6 +19,7 @@ type config struct {
 	fleet      fleetConfig
 	browsers   browserConfig
 	features   []wireFunc
+	drivers    driverConfig
 	leases     leaseConfig
 	stateDir   string
 	dataDir    string
@@ -35,6 +36,7 @@ func (c *config) flags() *pflag.FlagSet {
 	addGroup(flags, "Access", c.access.addFlags)
 	addGroup(flags, "Leases", c.leases.addFlags)
 	c.addFeatures(flags)
+	addGroup(flags, "Drivers", c.drivers.addFlags)
 	addGroup(flags, "Fleet", c.fleet.addFlags)
 	addGroup(flags, "Folders and the log", c.addFolderFlags)
 	addGroup(flags, "Folders and the log", c.log.addFlags)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+
 	"github.com/spf13/pflag"
 
 	"github.com/browserbroker/browserbroker/broker/server"
@@ -48,6 +50,8 @@ func (c *config) addFeatures(flags *pflag.FlagSet) {
 	add("Reuse", reuseFeature)
 	// These look at all that it has.
 	add("Evidence", evidenceFeature)
+	add("Evidence", jobsFeature)
+	c.features = append(c.features, wireInspecting, wireWebPage)
 }
 
 func emulationFeature(flags *pflag.FlagSet) wireFunc {
@@ -82,7 +86,7 @@ func filesFeature(flags *pflag.FlagSet) wireFunc {
 		if w.pool.AllowFileURLs {
 			w.use(files.HidePrivate(w.private))
 		}
-		w.server.Files = service
+		w.server.Files, w.files = service, service
 		w.onClose(service.Close)
 		return nil
 	}
@@ -147,23 +151,43 @@ func evidenceFeature(flags *pflag.FlagSet) wireFunc {
 	flags.Var(byteSize(&recording.Memory, "256MiB"), "max-evidence-memory", "how much the recordings of running leases may hold together")
 	flags.Var(byteSize(&recording.MaxBody, "2MiB"), "max-evidence-body", "the largest body of a request or response to keep")
 	flags.Var(byteSize(&recording.MaxVideo, "256MiB"), "max-video-size", "the size at which a lease's video stops")
-	var jobAge time.Duration
-	flags.Var(durationAtLeast(&jobAge, "720h", time.Minute), "max-job-age", "how long a job and its tests are listed")
 	flags.StringVar(&recording.FFmpeg, "ffmpeg-path", "ffmpeg", "the `executable` that encodes videos")
 	return func(w *wiring) error {
-		store := evidence.NewStore(filepath.Join(w.dataDir, "evidence"), retention)
-		history := jobs.NewStore(w.dataDir, jobAge, store, w.log)
-		recording.Store, recording.Dir, recording.Report, recording.Log = store, filepath.Join(w.dataDir, "recordings"), history.Report, w.log
-		recordings := evidence.New(recording)
-		recordings.Recover()
-		leases := inspect.New(recordings.Of)
-		w.use(recordings.Feature(), leases.Feature())
-		w.serve(store.API, history.API, leases.API, func(host *server.Server) server.API {
-			return web.API(host, leases, store.Service(host), history.Service(host), w.log)
-		})
-		w.onClose(wait.Background(store.Sweep, recordings.KeepRecovering, history.Keep))
-		w.onClose(w.server.Events.Subscribe(history.Count))
-		w.onClose(w.server.Events.Subscribe(leases.Hear))
+		w.stored = evidence.NewStore(filepath.Join(w.dataDir, "evidence"), retention)
+		recording.Store, recording.Dir, recording.Log = w.stored, filepath.Join(w.dataDir, "recordings"), w.log
+		recording.Report = func(tenant, jobID string, attempt *pb.TestAttempt) { w.history.Report(tenant, jobID, attempt) }
+		w.recordings = evidence.New(recording)
+		w.recordings.Recover()
+		w.use(w.recordings.Feature())
+		w.serve(w.stored.API)
+		w.onClose(wait.Background(w.stored.Sweep, w.recordings.KeepRecovering))
 		return nil
 	}
+}
+
+func jobsFeature(flags *pflag.FlagSet) wireFunc {
+	var maxAge time.Duration
+	flags.Var(durationAtLeast(&maxAge, "720h", time.Minute), "max-job-age", "how long a job and its tests are listed")
+	return func(w *wiring) error {
+		w.history = jobs.NewStore(w.dataDir, maxAge, w.stored, w.log)
+		w.serve(w.history.API)
+		w.onClose(wait.Background(w.history.Keep))
+		w.onClose(w.server.Events.Subscribe(w.history.Count))
+		return nil
+	}
+}
+
+func wireInspecting(w *wiring) error {
+	w.people = inspect.New(w.recordings.Of)
+	w.use(w.people.Feature())
+	w.serve(w.people.API)
+	w.onClose(w.server.Events.Subscribe(w.people.Hear))
+	return nil
+}
+
+func wireWebPage(w *wiring) error {
+	w.serve(func(host *server.Server) server.API {
+		return web.API(host, w.people, w.stored.Service(host), w.history.Service(host), w.log)
+	})
+	return nil
 }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/browserbroker/browserbroker/internal/standin"
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/jail"
 	"github.com/browserbroker/browserbroker/internal/sys/pid1"
 	"github.com/browserbroker/browserbroker/internal/sys/tuning"
 	"github.com/browserbroker/browserbroker/internal/sys/version"
@@ -15,6 +17,8 @@ import (
 
 func main() {
 	confine.Main()
+	jail.Main()
+	standin.Main()
 	err := pid1.Supervise()
 	if err == nil {
 		tuning.ForRelay()
@@ -51,7 +55,7 @@ SIGTERM or Ctrl-C lets running leases finish first. A second one stops at once.
 	command.Flags().SortFlags = false
 	command.Flags().AddFlagSet(settings)
 	command.SetUsageFunc(usage)
-	command.AddCommand(serviceCommand())
+	command.AddCommand(serviceCommand(), driversCommand())
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see broker --help)", err)
 	})

@@ -92,7 +92,7 @@ func run(c *config) error {
 		defer peers.Close()
 		w.server.Fleet, limits.IDPrefix = peers, string(peers.ID())
 	}
-	leases := sessions.New(limits, browsers, w.metrics, log)
+	leases := sessions.New(limits, c.drivers.wire(w, browsers), w.metrics, log)
 	defer access.follow(leases)()
 	w.server.Leases, w.server.Browsers = leases, browsers
 	api := server.Start(*w.server)

@@ -45,7 +45,7 @@ func wireTunnel(w *wiring, config tunnel.Config, flags []string) (err error) {
 	}
 	hub := tunnel.New(config)
 	w.use(hub.Feature())
-	w.server.Tunnel = hub
+	w.server.Tunnel, w.network = hub, hub
 	w.onClose(hub.Wait)
 	return nil
 }

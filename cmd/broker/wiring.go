@@ -8,6 +8,11 @@ import (
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
+	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/feature/files"
+	"github.com/browserbroker/browserbroker/internal/feature/inspect"
+	"github.com/browserbroker/browserbroker/internal/feature/jobs"
+	"github.com/browserbroker/browserbroker/internal/feature/tunnel"
 	"github.com/browserbroker/browserbroker/metrics"
 )
 
@@ -23,9 +28,15 @@ type wiring struct {
 	grpc       net.Addr
 	http       net.Addr
 
-	launcher *attach.Launcher // nil if the broker only attaches
-	pool     *pool.Config
-	server   *server.Config
+	launcher   *attach.Launcher // nil if the broker only attaches
+	network    *tunnel.Hub
+	files      *files.Service
+	stored     *evidence.Store
+	recordings *evidence.Recordings
+	history    *jobs.Store
+	people     *inspect.Leases
+	pool       *pool.Config
+	server     *server.Config
 
 	closers []func()
 }

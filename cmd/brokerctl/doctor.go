@@ -57,6 +57,7 @@ func (d *doctor) examine(ctx context.Context) error {
 		{"address", d.checkAddress},
 		{"health", d.checkHealth},
 		{"browsers", d.checkBrowsers},
+		{"drivers", d.checkDrivers},
 		{"disks", d.checkDisks},
 		{"lease", d.checkLease},
 		{"page", d.checkPage},
@@ -92,7 +93,7 @@ func (d *doctor) checkHealth(ctx context.Context) (finding string, err error) {
 	if _, err := d.broker.Ready(ctx); err != nil {
 		return "", err
 	}
-	if d.status, err = d.broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{}); err != nil {
+	if d.status, err = d.broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{Drivers: true}); err != nil {
 		return "", err
 	}
 	if d.status.GetDraining() {
@@ -138,6 +139,18 @@ func (d *doctor) printConfinement(browser *v1.Browser) {
 	if browser.GetLaunched() {
 		d.print(verdict, "confined", browserName(browser)+": "+confinement(browser))
 	}
+}
+
+// checkDrivers only warns, since all else works without them.
+func (d *doctor) checkDrivers(context.Context) (string, error) {
+	for _, driver := range d.status.GetDrivers() {
+		verdict := "ok"
+		if driver.GetProblem() != "" {
+			verdict = "warn"
+		}
+		d.print(verdict, "driver", driverState(driver))
+	}
+	return "", nil
 }
 
 // lowDisk is the room below which an ordinary download or video may not fit.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/standin"
+	"github.com/browserbroker/browserbroker/internal/standin"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
 	"github.com/browserbroker/browserbroker/internal/sys/tuning"
 	"github.com/browserbroker/browserbroker/internal/sys/version"

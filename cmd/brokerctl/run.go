@@ -5,17 +5,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
-	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/playwright"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/remote"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/runners"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
-
-const urlVariable = "BROKER_CDP_URL"
 
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -23,7 +23,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a command with leased browsers",
 		Long: `Run a command so that each Chrome that it launches is a lease. Playwright needs no change,
 and CHROME_BIN, CHROME_PATH, PUPPETEER_EXECUTABLE_PATH and PATH name a stand-in for Chrome.
-Each connection to the ws:// URL in ` + urlVariable + ` gets a lease too.
+Each session or connection at ` + cdpVariable + `, ` + webDriverVariable + ` or
+` + playwrightVariable + ` gets a lease too.
 
 The command starts once its --slots are set aside. Signals and the exit code are passed on, and
 stdout is the command's alone. Without a broker or without room, the exit code is 69.`,
@@ -58,11 +59,14 @@ type runner struct {
 	flags    *jobFlags
 
 	job                     *client.Job
-	reporter                atomic.Pointer[playwright.Reporter]
+	tests                   *runners.Feed
+	drivers                 *remote.Front
+	distance                distance
 	held                    heldLeases
 	caveats                 caveats
 	asked, leased, recorded atomic.Bool
 	wanted                  atomic.Int32 // leases that are held or waited for
+	standIns                standIns
 	watchers                sync.WaitGroup
 }
 
@@ -72,33 +76,23 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 		return r.withoutJob(err, command)
 	}
 	finishDraft := r.leaser.draftProfile()
-	server, err := broker.Listen(func(ctx context.Context) (*client.Lease, error) {
-		lease, err := r.acquire(ctx, r.leaser.leaseOptions())
-		if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
-			r.app.say("no lease: %v", err)
-		}
-		return lease, err
-	})
+	variables, stopServing, err := r.serve(ctx, broker, command)
+	defer stopServing()
 	if err != nil {
+		_, _ = r.job.Finish(ctx, 1) // or it would be listed as lost
 		return err
 	}
-	defer server.Close()
-	standIns, err := r.startStandIns(broker, command)
-	if err != nil {
-		return err
-	}
-	defer standIns.close()
 
-	variables := append(standIns.Variables(), urlVariable+"="+server.URL(), client.AddressVariable+"="+broker.Address())
-	variables = append(variables, r.held.open(standIns.dir.Path()))
-	variables, stopFollowing := r.followTests(standIns.dir.Path(), variables)
-	code, started := r.app.runChild(standIns.Resolve(command[0]), command[1:], variables)
-	if started && !r.asked.Load() && !standIns.Asked() {
+	stopFollowing := wait.Background(r.tests.Follow, func(ctx context.Context) { r.distance.measure(ctx, broker) })
+	results := runners.WatchJUnit(r.flags.junit)
+	code, started := r.app.runChild(r.standIns.Resolve(command[0]), command[1:], variables)
+	if started && !r.asked.Load() && !r.standIns.Asked() {
 		r.app.say("warning: %s never asked for a browser; it gets one by launching Chrome or $CHROME_BIN, "+
-			"or by connecting to $%s", command[0], urlVariable)
+			"or by connecting to $%s", command[0], cdpVariable)
 	}
 	stopFollowing()
 	if started {
+		results.Report(r.job.Report, r.leaser.sayOnce)
 		code = r.judge(code)
 	}
 	job, err := r.job.Finish(ctx, int(code)) // while its URLs serve, so that a client that outlived the command is told of the release
@@ -108,29 +102,46 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	} else {
 		r.conclude(ctx, broker, job)
 	}
+	if advice := r.distance.advice(); advice != "" && r.tests.SawPlaywright() {
+		r.app.say("%s", advice)
+	}
 	return code
 }
 
-// followTests reports those of Playwright Test, should the command run that. It adds to the command's variables.
-func (r *runner) followTests(dir string, variables []string) (_ []string, stop func()) {
-	if playwright.Displaces() {
-		r.app.say("warning: %s is set, so the job will not know Playwright's tests", playwright.Variable)
-		return variables, func() {}
+// serve starts all that the command can use, and returns the variables that lead there. Call stop after any result.
+func (r *runner) serve(ctx context.Context, broker *client.Client, command []string) (variables []string, stop func(), err error) {
+	r.drivers = &remote.Front{Acquire: r.acquireDriver, Warn: r.leaser.sayOnce}
+	if r.standIns, err = r.startStandIns(broker, command); err != nil {
+		return nil, func() {}, err
 	}
-	reporter, err := playwright.Install(dir)
+	dir := r.standIns.dir.Path()
+	if r.tests, err = runners.OpenFeed(dir, r.job.Report, r.leaser.sayOnce); err != nil {
+		return nil, r.standIns.close, err
+	}
+	r.drivers.Tests = r.tests
+	scripts, err := runners.Install(dir)
 	if err != nil {
-		r.app.say("warning: the job will not know Playwright's tests: %v", err)
-		return variables, func() {}
+		return nil, r.standIns.close, err
 	}
-	r.reporter.Store(reporter)
-	follow := func(ctx context.Context) { reporter.Follow(ctx, r.job.Report) }
-	return append(variables, playwright.Variable+"="+reporter.Path()), wait.Background(follow)
+	if runners.Displaces() {
+		r.app.say("warning: %s is set, so the job will not know Playwright's tests", runners.ReporterVariable)
+	}
+	urls, err := r.listen(ctx, broker)
+	if err != nil {
+		return nil, r.standIns.close, err
+	}
+	variables = slices.Concat(r.standIns.Variables(), urls.variables(), scripts,
+		[]string{client.AddressVariable + "=" + broker.Address(), r.held.open(dir), r.tests.Variable()})
+	return variables, func() {
+		r.standIns.close()
+		urls.Close()
+	}, nil
 }
 
 // acquire tells the user of a lease's end too, since few clients show why their connection ended.
 func (r *runner) acquire(ctx context.Context, options client.LeaseOptions) (*client.Lease, error) {
 	r.asked.Store(true)
-	if reporter := r.reporter.Load(); r.evidence.byDefault && reporter != nil && reporter.Loaded() {
+	if r.evidence.byDefault && r.tests.Used() {
 		options.Evidence = client.EvidenceOptions{Mode: client.EvidenceOnFailure, AwaitExitCode: true}
 	}
 	if options.Evidence.AwaitExitCode || r.leaser.request.Options.Evidence.AwaitExitCode {
@@ -147,6 +158,9 @@ func (r *runner) acquire(ctx context.Context, options client.LeaseOptions) (*cli
 	options.OnWarning = func(text string) {
 		r.caveats.sift(text)
 		warn(text)
+	}
+	if options.Driver == nil {
+		options.Companions = append(options.Companions, &r.distance)
 	}
 	r.wanted.Add(1)
 	lease, err := r.job.Acquire(ctx, options)

@@ -23,7 +23,7 @@ import (
 type runEvidence struct {
 	leaser *leaser
 	dir    string
-	// byDefault says that the user has left the mode open, so that Playwright Test's leases are recorded.
+	// byDefault says that the user has left the mode open, so that leases are recorded if the runner marks its tests.
 	byDefault bool
 }
 
@@ -33,7 +33,7 @@ func newRunEvidence(cmd *cobra.Command, l *leaser) *runEvidence {
 		"the `folder` into which to fetch the evidence that is kept; it implies --evidence on-failure")
 	_ = cmd.MarkFlagDirname("evidence-dir")
 	cmd.Flags().Lookup("evidence").Usage = "`when` to keep the pages' console, requests and last screenshots: off, on-failure or always " +
-		"(default: on-failure for Playwright Test, and otherwise off)"
+		"(default: on-failure for Playwright Test and pytest, and otherwise off)"
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return e.prepare(cmd.Flags().Changed("evidence")) }
 	return e
 }

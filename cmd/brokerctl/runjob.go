@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/cmd/brokerctl/internal/runners"
 )
 
 // unavailable is EX_UNAVAILABLE of sysexits.h. It tells CI that no test has run.
@@ -23,6 +24,8 @@ type jobFlags struct {
 	slots    int
 	fallback bool
 	strict   bool
+	connect  bool
+	junit    []string
 }
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
@@ -46,6 +49,13 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 		})
 	cmd.Flags().BoolVar(&f.strict, "strict", false,
 		"fail if the command took no lease or used this machine's browser, or if a flag was left out or a command refused")
+	cmd.Flags().BoolVar(&f.connect, "connect", false,
+		"send Playwright Test to Playwright's server on the broker, which is faster if that is far away")
+	cmd.Flags().Func("junit", "read the tests' results from the JUnit files that match this `pattern`; may be repeated",
+		func(pattern string) error {
+			f.junit = append(f.junit, pattern)
+			return runners.CheckPattern(pattern)
+		})
 	_ = cmd.RegisterFlagCompletionFunc("fallback", cobra.FixedCompletions([]string{"local", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }
@@ -59,6 +69,9 @@ func (r *runner) startJob(ctx context.Context, broker *client.Client, command []
 		Labels: r.leaser.request.Options.Labels, Command: commandName(command), Slots: r.flags.slots,
 		MaxWait: options.MaxWait, OnWarning: options.OnWarning,
 		OnQueued: func(position int) { r.app.say("waiting for %s: position %d in the queue", wanted, position) },
+		OnWaiting: func(reason, url string) {
+			r.leaser.sayOnce(strings.TrimSuffix("the job waits since "+reason+"; see "+url, "; see "))
+		},
 	})
 }
 

@@ -20,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := newCommand("status", "Show the broker's capacity, queue and browsers")
 	output := addOutputFlag(cmd)
 	cmd.RunE = a.within(callTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
-		status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{Builds: true})
+		status, err := broker.Admin().GetStatus(ctx, &v1.GetStatusRequest{Builds: true, Drivers: true})
 		if err != nil {
 			return err
 		}
@@ -54,6 +54,9 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	if len(status.GetBuilds()) > 0 {
 		t.row("Builds:", buildNames(status.GetBuilds()))
 	}
+	for _, driver := range status.GetDrivers() {
+		t.row("Driver:", driverState(driver))
+	}
 	replicaRows(t, status)
 	tenantRows(t, status.GetTenants())
 	for _, browser := range status.GetBrowsers() {
@@ -80,6 +83,17 @@ func buildNames(all []*v1.Build) string {
 		}
 	}
 	return strings.Join(names, ", ")
+}
+
+func driverState(driver *v1.Driver) string {
+	if driver.GetProblem() != "" {
+		return driver.GetName() + " cannot be used: " + driver.GetProblem()
+	}
+	state := driver.GetName() + " " + cmp.Or(driver.GetVersion(), "(no version is installed yet)")
+	if version := driver.GetBrowserVersion(); version != "" {
+		state += ", with its browser " + version
+	}
+	return state + "; confinement is " + driver.GetConfinement()
 }
 
 func replicaRows(t *table, status *v1.GetStatusResponse) {

@@ -95,7 +95,9 @@ func (EventKind) EnumDescriptor() ([]byte, []int) {
 type GetStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Also list the builds, each of which the broker runs once to learn its version.
-	Builds        bool `protobuf:"varint,1,opt,name=builds,proto3" json:"builds,omitempty"`
+	Builds bool `protobuf:"varint,1,opt,name=builds,proto3" json:"builds,omitempty"`
+	// Also describe the drivers, which may take a moment the first time.
+	Drivers       bool `protobuf:"varint,2,opt,name=drivers,proto3" json:"drivers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *GetStatusRequest) GetBuilds() bool {
 	return false
 }
 
+func (x *GetStatusRequest) GetDrivers() bool {
+	if x != nil {
+		return x.Drivers
+	}
+	return false
+}
+
 // The broker's status. In a fleet, the counts are sums over the replicas that answered.
 type GetStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -169,7 +178,9 @@ type GetStatusResponse struct {
 	// The browsers that the replica that was asked can launch, best first, if the request asks for them.
 	Builds []*Build `protobuf:"bytes,14,rep,name=builds,proto3" json:"builds,omitempty"`
 	// How much capacity is set aside for jobs, and not in use just now.
-	IdleSlots     int32 `protobuf:"varint,15,opt,name=idle_slots,json=idleSlots,proto3" json:"idle_slots,omitempty"`
+	IdleSlots int32 `protobuf:"varint,15,opt,name=idle_slots,json=idleSlots,proto3" json:"idle_slots,omitempty"`
+	// The drivers of the replica that was asked, if the request asks for them.
+	Drivers       []*Driver `protobuf:"bytes,16,rep,name=drivers,proto3" json:"drivers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +318,13 @@ func (x *GetStatusResponse) GetIdleSlots() int32 {
 		return x.IdleSlots
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetDrivers() []*Driver {
+	if x != nil {
+		return x.Drivers
+	}
+	return nil
 }
 
 // An installed browser.
@@ -1428,9 +1446,10 @@ var File_browserbroker_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"*\n" +
+	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1dbrowserbroker/v1/driver.proto\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"D\n" +
 	"\x10GetStatusRequest\x12\x16\n" +
-	"\x06builds\x18\x01 \x01(\bR\x06builds\"\xf3\x04\n" +
+	"\x06builds\x18\x01 \x01(\bR\x06builds\x12\x18\n" +
+	"\adrivers\x18\x02 \x01(\bR\adrivers\"\xa7\x05\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1450,7 +1469,8 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\aweb_url\x18\r \x01(\tR\x06webUrl\x12/\n" +
 	"\x06builds\x18\x0e \x03(\v2\x17.browserbroker.v1.BuildR\x06builds\x12\x1d\n" +
 	"\n" +
-	"idle_slots\x18\x0f \x01(\x05R\tidleSlots\"K\n" +
+	"idle_slots\x18\x0f \x01(\x05R\tidleSlots\x122\n" +
+	"\adrivers\x18\x10 \x03(\v2\x18.browserbroker.v1.DriverR\adrivers\"K\n" +
 	"\x05Build\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05shell\x18\x02 \x01(\bR\x05shell\x12\x18\n" +
@@ -1581,9 +1601,10 @@ var file_browserbroker_v1_admin_service_proto_goTypes = []any{
 	(*DrainResponse)(nil),         // 17: browserbroker.v1.DrainResponse
 	(*DrainProgress)(nil),         // 18: browserbroker.v1.DrainProgress
 	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*BrowserVersion)(nil),        // 20: browserbroker.v1.BrowserVersion
-	(*Capabilities)(nil),          // 21: browserbroker.v1.Capabilities
-	(*Lease)(nil),                 // 22: browserbroker.v1.Lease
+	(*Driver)(nil),                // 20: browserbroker.v1.Driver
+	(*BrowserVersion)(nil),        // 21: browserbroker.v1.BrowserVersion
+	(*Capabilities)(nil),          // 22: browserbroker.v1.Capabilities
+	(*Lease)(nil),                 // 23: browserbroker.v1.Lease
 }
 var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
 	19, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
@@ -1593,33 +1614,34 @@ var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
 	7,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
 	8,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
 	3,  // 6: browserbroker.v1.GetStatusResponse.builds:type_name -> browserbroker.v1.Build
-	19, // 7: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
-	18, // 8: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
-	5,  // 9: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
-	20, // 10: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
-	21, // 11: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
-	22, // 12: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
-	6,  // 13: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	0,  // 14: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
-	19, // 15: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
-	22, // 16: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
-	18, // 17: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
-	19, // 18: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 19: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
-	10, // 20: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
-	12, // 21: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
-	14, // 22: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
-	16, // 23: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
-	2,  // 24: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
-	11, // 25: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
-	13, // 26: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
-	15, // 27: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
-	17, // 28: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	20, // 7: browserbroker.v1.GetStatusResponse.drivers:type_name -> browserbroker.v1.Driver
+	19, // 8: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
+	18, // 9: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
+	5,  // 10: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
+	21, // 11: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
+	22, // 12: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
+	23, // 13: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
+	6,  // 14: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 15: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
+	19, // 16: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
+	23, // 17: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
+	18, // 18: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
+	19, // 19: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 20: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
+	10, // 21: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
+	12, // 22: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
+	14, // 23: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
+	16, // 24: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
+	2,  // 25: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
+	11, // 26: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
+	13, // 27: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
+	15, // 28: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
+	17, // 29: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
+	25, // [25:30] is the sub-list for method output_type
+	20, // [20:25] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_admin_service_proto_init() }
@@ -1627,6 +1649,7 @@ func file_browserbroker_v1_admin_service_proto_init() {
 	if File_browserbroker_v1_admin_service_proto != nil {
 		return
 	}
+	file_browserbroker_v1_driver_proto_init()
 	file_browserbroker_v1_lease_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -600,7 +600,9 @@ type HoldJobResponse struct {
 	// The job, each time that its state or its place in the queue changes. It has ended in the last message.
 	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// With job, its address on the web page. It is secret if it has the key of a broker without tokens.
-	WebUrl        string `protobuf:"bytes,2,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
+	WebUrl string `protobuf:"bytes,2,opt,name=web_url,json=webUrl,proto3" json:"web_url,omitempty"`
+	// With job, each Driver.name that is installed.
+	Drivers       []string `protobuf:"bytes,3,rep,name=drivers,proto3" json:"drivers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +649,13 @@ func (x *HoldJobResponse) GetWebUrl() string {
 		return x.WebUrl
 	}
 	return ""
+}
+
+func (x *HoldJobResponse) GetDrivers() []string {
+	if x != nil {
+		return x.Drivers
+	}
+	return nil
 }
 
 // Asks for a page of jobs.
@@ -1347,10 +1356,11 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\bmax_wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\amaxWait\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"m\n" +
 	"\x0fHoldJobResponse\x12'\n" +
 	"\x03job\x18\x01 \x01(\v2\x15.browserbroker.v1.JobR\x03job\x12\x17\n" +
-	"\aweb_url\x18\x02 \x01(\tR\x06webUrl\"\x97\x01\n" +
+	"\aweb_url\x18\x02 \x01(\tR\x06webUrl\x12\x18\n" +
+	"\adrivers\x18\x03 \x03(\tR\adrivers\"\x97\x01\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

@@ -512,7 +512,9 @@ type LeaseOptions struct {
 	// Job.id of the job that the lease is part of. It takes one of that job's slots if one is free.
 	JobId string `protobuf:"bytes,30,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	// Job.replica, so that a fleet finds those slots. Lists leave it out.
-	JobReplica    string `protobuf:"bytes,31,opt,name=job_replica,json=jobReplica,proto3" json:"job_replica,omitempty"`
+	JobReplica string `protobuf:"bytes,31,opt,name=job_replica,json=jobReplica,proto3" json:"job_replica,omitempty"`
+	// Set if a driver is to serve the lease. Its worker then opens connections of LINK_KIND_DRIVER.
+	Driver        *DriverOptions `protobuf:"bytes,32,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +715,13 @@ func (x *LeaseOptions) GetJobReplica() string {
 		return x.JobReplica
 	}
 	return ""
+}
+
+func (x *LeaseOptions) GetDriver() *DriverOptions {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
 }
 
 // What the broker records of a lease, and when it keeps that.
@@ -993,7 +1002,9 @@ type Capabilities struct {
 	// The owner can share tabs, for LeaseOptions.shared_tab.
 	SharedTabs bool `protobuf:"varint,8,opt,name=shared_tabs,json=sharedTabs,proto3" json:"shared_tabs,omitempty"`
 	// The Tracing domain works on a page without an exclusive lease, and records only that page's processes.
-	PageTracing   bool `protobuf:"varint,9,opt,name=page_tracing,json=pageTracing,proto3" json:"page_tracing,omitempty"`
+	PageTracing bool `protobuf:"varint,9,opt,name=page_tracing,json=pageTracing,proto3" json:"page_tracing,omitempty"`
+	// The browser speaks CDP. Without it there are no logs, videos, profiles or take-overs.
+	Cdp           bool `protobuf:"varint,10,opt,name=cdp,proto3" json:"cdp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1087,6 +1098,13 @@ func (x *Capabilities) GetSharedTabs() bool {
 func (x *Capabilities) GetPageTracing() bool {
 	if x != nil {
 		return x.PageTracing
+	}
+	return false
+}
+
+func (x *Capabilities) GetCdp() bool {
+	if x != nil {
+		return x.Cdp
 	}
 	return false
 }
@@ -1296,7 +1314,7 @@ var File_browserbroker_v1_lease_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\x04\n" +
+	"\x1cbrowserbroker/v1/lease.proto\x12\x10browserbroker.v1\x1a\x1dbrowserbroker/v1/driver.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\x04\n" +
 	"\x05Lease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.browserbroker.v1.LeaseStateR\x05state\x128\n" +
@@ -1321,7 +1339,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bask_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aaskTime\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x19\n" +
-	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\xde\a\n" +
+	"\btaken_by\x18\x04 \x01(\tR\atakenBy\"\x97\b\n" +
 	"\fLeaseOptions\x12B\n" +
 	"\x06labels\x18\x01 \x03(\v2*.browserbroker.v1.LeaseOptions.LabelsEntryR\x06labels\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12:\n" +
@@ -1349,7 +1367,8 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\bevidence\x18\x15 \x01(\v2!.browserbroker.v1.EvidenceOptionsR\bevidence\x12\x15\n" +
 	"\x06job_id\x18\x1e \x01(\tR\x05jobId\x12\x1f\n" +
 	"\vjob_replica\x18\x1f \x01(\tR\n" +
-	"jobReplica\x1a9\n" +
+	"jobReplica\x127\n" +
+	"\x06driver\x18  \x01(\v2\x1f.browserbroker.v1.DriverOptionsR\x06driver\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
@@ -1369,7 +1388,7 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\x06height\x18\x02 \x01(\x05R\x06height\"=\n" +
 	"\rTunnelOptions\x12\x16\n" +
 	"\x06expose\x18\x01 \x03(\tR\x06expose\x12\x14\n" +
-	"\x05hosts\x18\x02 \x03(\tR\x05hosts\"\x8d\x02\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\"\x9f\x02\n" +
 	"\fCapabilities\x12\x1a\n" +
 	"\bcontexts\x18\x01 \x01(\bR\bcontexts\x12\x16\n" +
 	"\x06borrow\x18\x02 \x01(\bR\x06borrow\x12\x1c\n" +
@@ -1380,7 +1399,9 @@ const file_browserbroker_v1_lease_proto_rawDesc = "" +
 	"\tfile_urls\x18\a \x01(\bR\bfileUrls\x12\x1f\n" +
 	"\vshared_tabs\x18\b \x01(\bR\n" +
 	"sharedTabs\x12!\n" +
-	"\fpage_tracing\x18\t \x01(\bR\vpageTracing\"\xaf\x01\n" +
+	"\fpage_tracing\x18\t \x01(\bR\vpageTracing\x12\x10\n" +
+	"\x03cdp\x18\n" +
+	" \x01(\bR\x03cdp\"\xaf\x01\n" +
 	"\x0eBrowserVersion\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12)\n" +
 	"\x10protocol_version\x18\x02 \x01(\tR\x0fprotocolVersion\x12\x1a\n" +
@@ -1451,6 +1472,7 @@ var file_browserbroker_v1_lease_proto_goTypes = []any{
 	nil,                           // 14: browserbroker.v1.LeaseOptions.LabelsEntry
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*DriverOptions)(nil),         // 17: browserbroker.v1.DriverOptions
 }
 var file_browserbroker_v1_lease_proto_depIdxs = []int32{
 	0,  // 0: browserbroker.v1.Lease.state:type_name -> browserbroker.v1.LeaseState
@@ -1466,14 +1488,15 @@ var file_browserbroker_v1_lease_proto_depIdxs = []int32{
 	7,  // 10: browserbroker.v1.LeaseOptions.context:type_name -> browserbroker.v1.ContextOptions
 	9,  // 11: browserbroker.v1.LeaseOptions.tunnel:type_name -> browserbroker.v1.TunnelOptions
 	6,  // 12: browserbroker.v1.LeaseOptions.evidence:type_name -> browserbroker.v1.EvidenceOptions
-	1,  // 13: browserbroker.v1.EvidenceOptions.mode:type_name -> browserbroker.v1.EvidenceMode
-	8,  // 14: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
-	2,  // 15: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	17, // 13: browserbroker.v1.LeaseOptions.driver:type_name -> browserbroker.v1.DriverOptions
+	1,  // 14: browserbroker.v1.EvidenceOptions.mode:type_name -> browserbroker.v1.EvidenceMode
+	8,  // 15: browserbroker.v1.ContextOptions.viewport:type_name -> browserbroker.v1.Viewport
+	2,  // 16: browserbroker.v1.LeaseEnd.reason:type_name -> browserbroker.v1.EndReason
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_lease_proto_init() }
@@ -1481,6 +1504,7 @@ func file_browserbroker_v1_lease_proto_init() {
 	if File_browserbroker_v1_lease_proto != nil {
 		return
 	}
+	file_browserbroker_v1_driver_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

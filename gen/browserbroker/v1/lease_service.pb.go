@@ -32,6 +32,8 @@ const (
 	LinkKind_LINK_KIND_TUNNEL LinkKind = 1
 	// FilesRequest and FilesResponse.
 	LinkKind_LINK_KIND_FILES LinkKind = 2
+	// DriverChunk, both ways.
+	LinkKind_LINK_KIND_DRIVER LinkKind = 3
 )
 
 // Enum value maps for LinkKind.
@@ -40,11 +42,13 @@ var (
 		0: "LINK_KIND_UNSPECIFIED",
 		1: "LINK_KIND_TUNNEL",
 		2: "LINK_KIND_FILES",
+		3: "LINK_KIND_DRIVER",
 	}
 	LinkKind_value = map[string]int32{
 		"LINK_KIND_UNSPECIFIED": 0,
 		"LINK_KIND_TUNNEL":      1,
 		"LINK_KIND_FILES":       2,
+		"LINK_KIND_DRIVER":      3,
 	}
 )
 
@@ -1233,11 +1237,12 @@ const file_browserbroker_v1_lease_service_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\v2\x1f.browserbroker.v1.ConnectionEndR\x03end\"b\n" +
 	"\rConnectionEnd\x127\n" +
 	"\tlease_end\x18\x01 \x01(\v2\x1a.browserbroker.v1.LeaseEndR\bleaseEnd\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*P\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*f\n" +
 	"\bLinkKind\x12\x19\n" +
 	"\x15LINK_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10LINK_KIND_TUNNEL\x10\x01\x12\x13\n" +
-	"\x0fLINK_KIND_FILES\x10\x022\x9a\x03\n" +
+	"\x0fLINK_KIND_FILES\x10\x02\x12\x14\n" +
+	"\x10LINK_KIND_DRIVER\x10\x032\x9a\x03\n" +
 	"\fLeaseService\x12I\n" +
 	"\x04Hold\x12\x1d.browserbroker.v1.HoldRequest\x1a\x1e.browserbroker.v1.HoldResponse(\x010\x01\x12U\n" +
 	"\bDevtools\x12!.browserbroker.v1.DevtoolsRequest\x1a\".browserbroker.v1.DevtoolsResponse(\x010\x01\x12O\n" +

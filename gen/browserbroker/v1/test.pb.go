@@ -187,7 +187,11 @@ type TestAttempt struct {
 	// The first error that its pages logged, or their first failed request, in one line. It needs evidence.
 	PageError string `protobuf:"bytes,9,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
 	// Evidence.id, if some is kept.
-	EvidenceId    string `protobuf:"bytes,10,opt,name=evidence_id,json=evidenceId,proto3" json:"evidence_id,omitempty"`
+	EvidenceId string `protobuf:"bytes,10,opt,name=evidence_id,json=evidenceId,proto3" json:"evidence_id,omitempty"`
+	// Where it failed, such as "tests/shop.spec.js:17", in up to 1024 bytes.
+	FailedLine string `protobuf:"bytes,11,opt,name=failed_line,json=failedLine,proto3" json:"failed_line,omitempty"`
+	// The runner's own outcome of the test after this attempt, if it tells one.
+	Verdict       TestOutcome `protobuf:"varint,12,opt,name=verdict,proto3,enum=browserbroker.v1.TestOutcome" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +296,20 @@ func (x *TestAttempt) GetEvidenceId() string {
 	return ""
 }
 
+func (x *TestAttempt) GetFailedLine() string {
+	if x != nil {
+		return x.FailedLine
+	}
+	return ""
+}
+
+func (x *TestAttempt) GetVerdict() TestOutcome {
+	if x != nil {
+		return x.Verdict
+	}
+	return TestOutcome_TEST_OUTCOME_UNSPECIFIED
+}
+
 var File_browserbroker_v1_test_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_test_proto_rawDesc = "" +
@@ -302,7 +320,7 @@ const file_browserbroker_v1_test_proto_rawDesc = "" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x12\n" +
 	"\x04file\x18\x03 \x01(\tR\x04file\x127\n" +
 	"\aoutcome\x18\x04 \x01(\x0e2\x1d.browserbroker.v1.TestOutcomeR\aoutcome\x129\n" +
-	"\battempts\x18\x05 \x03(\v2\x1d.browserbroker.v1.TestAttemptR\battempts\"\xe9\x02\n" +
+	"\battempts\x18\x05 \x03(\v2\x1d.browserbroker.v1.TestAttemptR\battempts\"\xc3\x03\n" +
 	"\vTestAttempt\x12\x17\n" +
 	"\atest_id\x18\x01 \x01(\tR\x06testId\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x12\n" +
@@ -317,7 +335,10 @@ const file_browserbroker_v1_test_proto_rawDesc = "" +
 	"page_error\x18\t \x01(\tR\tpageError\x12\x1f\n" +
 	"\vevidence_id\x18\n" +
 	" \x01(\tR\n" +
-	"evidenceId*\x8f\x01\n" +
+	"evidenceId\x12\x1f\n" +
+	"\vfailed_line\x18\v \x01(\tR\n" +
+	"failedLine\x127\n" +
+	"\averdict\x18\f \x01(\x0e2\x1d.browserbroker.v1.TestOutcomeR\averdict*\x8f\x01\n" +
 	"\vTestOutcome\x12\x1c\n" +
 	"\x18TEST_OUTCOME_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13TEST_OUTCOME_PASSED\x10\x01\x12\x17\n" +
@@ -351,11 +372,12 @@ var file_browserbroker_v1_test_proto_depIdxs = []int32{
 	0, // 2: browserbroker.v1.TestAttempt.outcome:type_name -> browserbroker.v1.TestOutcome
 	3, // 3: browserbroker.v1.TestAttempt.start_time:type_name -> google.protobuf.Timestamp
 	3, // 4: browserbroker.v1.TestAttempt.end_time:type_name -> google.protobuf.Timestamp
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	0, // 5: browserbroker.v1.TestAttempt.verdict:type_name -> browserbroker.v1.TestOutcome
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_test_proto_init() }

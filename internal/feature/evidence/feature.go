@@ -17,6 +17,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/scope"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
+	"github.com/browserbroker/browserbroker/internal/wire/marks"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -74,11 +75,11 @@ func (r *Recordings) check(request *pool.Request) error {
 }
 
 func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
-	marks := &marks{report: func(*pb.TestAttempt) {}}
+	listener := &markListener{report: func(*pb.TestAttempt) {}}
 	if job := l.Options.JobID; job != "" {
-		marks.report = func(attempt *pb.TestAttempt) { r.config.Report(l.Tenant, job, attempt) }
+		listener.report = func(attempt *pb.TestAttempt) { r.config.Report(l.Tenant, job, attempt) }
 	}
-	l.Scope.Use(scope.Hooks{Observe: map[string]scope.Rule{markMethod: marks.hear}})
+	l.Scope.Use(scope.Hooks{Observe: map[string]scope.Rule{marks.Method: listener.hear}})
 	wanted := l.Options.Evidence
 	if wanted.Mode == "" {
 		return nil
@@ -89,7 +90,7 @@ func (r *Recordings) join(ctx context.Context, l *pool.Lease) error {
 	}
 	recorder, err := activity.Record(ctx, l.Scope, options)
 	rec := startRecording(r.config, l, recorder)
-	marks.recording = rec
+	listener.recording = rec
 	r.byID.Store(l.ID, recorder)
 	l.Scope.Use(scope.Hooks{
 		BeforeClose: func(ctx context.Context, closing scope.Closing) error {

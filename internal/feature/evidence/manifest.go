@@ -49,6 +49,13 @@ type Manifest struct {
 	saved time.Time // only in a list
 }
 
+func newManifest(spec lease.Spec, browser string) Manifest {
+	return Manifest{
+		ID: spec.ID, LeaseID: spec.ID, JobID: spec.Options.JobID, Tenant: spec.Tenant, Labels: spec.Options.Labels,
+		Browser: browser, Options: spec.Options.Evidence, Started: time.Now(),
+	}
+}
+
 // Capture says what a picture or a video shows, and from when.
 type Capture struct {
 	File string    `json:"file"`

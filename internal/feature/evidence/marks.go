@@ -14,34 +14,14 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
+	"github.com/browserbroker/browserbroker/internal/wire/marks"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
-
-// A mark travels among the client's other commands, so that its place between them is exact. It is a parameter that
-// Chrome ignores, on a command that does nothing, so a suite that marks its tests also runs without a broker.
-const markMethod, markParameter = "Browser.getVersion", "brokerTest"
 
 const (
 	maxNameBytes  = 1024
 	maxErrorBytes = 4096
 )
-
-// mark is what a client says of a test. docs/jobs.md describes it.
-type mark struct {
-	ID, Title, File, Outcome, Error string
-	Attempt                         int32
-	// Reported says that the runner sends the attempt on its job's stream, so the mark is only for the evidence and the error.
-	Reported bool
-}
-
-// The words for a test that has not ended. One that is passing has nothing left to do but close its pages.
-const running, passing = "running", "passing"
-
-var outcomes = map[string]pb.TestOutcome{
-	"passed": pb.TestOutcome_TEST_OUTCOME_PASSED, "failed": pb.TestOutcome_TEST_OUTCOME_FAILED,
-	"skipped": pb.TestOutcome_TEST_OUTCOME_SKIPPED,
-	running:   pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED, passing: pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED,
-}
 
 // Failed is also true of what never ended.
 func Failed(outcome pb.TestOutcome) bool {
@@ -69,26 +49,26 @@ func clipError(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "")
 }
 
-// marks hears those of one lease's clients.
-type marks struct {
+// markListener hears the marks of one lease's clients.
+type markListener struct {
 	report    func(*pb.TestAttempt)
 	recording *recording // nil without evidence
 	inTurn    sync.Mutex // since a lease may have several connections
 }
 
 // hear holds back the client's later commands, which belong to the next test.
-func (m *marks) hear(c *scope.Command) error {
-	if !c.Params.Has(markParameter) {
+func (m *markListener) hear(c *scope.Command) error {
+	if !c.Params.Has(marks.Parameter) {
 		return nil
 	}
-	said, attempt, err := readMark(c.Params.Raw(markParameter))
+	said, attempt, err := readMark(c.Params.Raw(marks.Parameter))
 	if err != nil {
-		return envelope.Errorf(envelope.CodeInvalidParams, "%s: %v", markParameter, err)
+		return envelope.Errorf(envelope.CodeInvalidParams, "%s: %v", marks.Parameter, err)
 	}
 	m.inTurn.Lock()
 	defer m.inTurn.Unlock()
-	if said.Outcome == running || said.Outcome == passing {
-		m.recording.beginTest(attempt, said.Outcome == passing)
+	if !said.Ended() {
+		m.recording.beginTest(attempt, said.Outcome == marks.Passing)
 		return nil
 	}
 	attempt.EndTime = timestamppb.Now()
@@ -104,13 +84,13 @@ func (m *marks) hear(c *scope.Command) error {
 	return nil
 }
 
-func readMark(text []byte) (said mark, attempt *pb.TestAttempt, err error) {
+func readMark(text []byte) (said marks.Mark, attempt *pb.TestAttempt, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&said); err != nil {
 		return said, nil, refuse.Invalid.Errorf("want an object with title and outcome, and perhaps file, error, id and attempt: %v", err)
 	}
-	outcome, known := outcomes[said.Outcome]
+	outcome, known := marks.Outcomes[said.Outcome]
 	if !known {
 		return said, nil, refuse.Invalid.Errorf("the outcome %.40q is none of passed, failed, skipped, running and passing", said.Outcome)
 	}

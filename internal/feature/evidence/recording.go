@@ -44,10 +44,7 @@ type recording struct {
 func startRecording(config Config, l *pool.Lease, recorder *activity.Recorder) *recording {
 	r := &recording{
 		config: config, scope: l.Scope, warn: l.Warn, recorder: recorder, folder: &runningFolder{parent: config.Dir, name: l.ID},
-		manifest: Manifest{
-			ID: l.ID, LeaseID: l.ID, JobID: l.Options.JobID, Tenant: l.Tenant, Labels: l.Options.Labels,
-			Browser: l.Placement.Version.Product, Options: l.Options.Evidence, Started: time.Now(),
-		},
+		manifest: newManifest(l.Spec, l.Placement.Version.Product),
 	}
 	recorder.Note("granted", l.ID)
 	tasks := []func(context.Context){r.keepCheckpoints}
@@ -71,8 +68,11 @@ func (r *recording) film(ctx context.Context) {
 // wanted reports whether the evidence may still be kept.
 func (r *recording) wanted() bool {
 	end, ended := r.scope.Ending()
-	options := r.manifest.Options
-	return !ended || end.Reason != lease.Released || options.Mode == lease.Always || options.AwaitExitCode
+	return !ended || mayBeKept(r.manifest.Options, end.Reason == lease.Released)
+}
+
+func mayBeKept(options lease.EvidenceOptions, cleanEnd bool) bool {
+	return !cleanEnd || options.Mode == lease.Always || options.AwaitExitCode
 }
 
 func (r *recording) beforeClose(ctx context.Context, closing scope.Closing) {

@@ -123,8 +123,9 @@ func (s *Service) workerOf(spec lease.Spec) *worker {
 	return w.(*worker)
 }
 
+// dismiss leaves a driver's worker, since another browser may be tried for its lease.
 func (s *Service) dismiss(leaseID string) {
-	if w, had := s.workers.LoadAndDelete(leaseID); had {
+	if w, had := s.workers.Load(leaseID); had && !w.(*worker).driven && s.workers.CompareAndDelete(leaseID, w) {
 		w.(*worker).dismiss()
 	}
 }
@@ -141,9 +142,25 @@ type filesStream = link.Messages[pb.FilesRequest, pb.FilesResponse]
 
 // Serve serves one Files stream, whose first message has been checked.
 func (s *Service) Serve(leaseID string, stream filesStream) error {
+	return s.serve(leaseID, stream, false)
+}
+
+// ForDriver prepares for a lease whose files are on its driver's disk. It returns the way to serve that disk's streams.
+func (s *Service) ForDriver(spec lease.Spec) (serve func(filesStream) error, dismiss func()) {
+	w := newWorker(spec.Options.TTL)
+	w.forWorker, w.driven = spec.Options.Files, true
+	s.workers.Store(spec.ID, w)
+	serve = func(stream filesStream) error { return s.serve(spec.ID, stream, true) }
+	return serve, func() {
+		s.workers.Delete(spec.ID)
+		w.dismiss()
+	}
+}
+
+func (s *Service) serve(leaseID string, stream filesStream, ofDriver bool) error {
 	w, ok := s.workers.Load(leaseID)
 	if !ok {
 		return refuse.Invalid.Errorf("the lease was not acquired with options.files, or has ended")
 	}
-	return w.(*worker).serve(stream)
+	return w.(*worker).serve(stream, ofDriver)
 }

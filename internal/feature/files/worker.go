@@ -26,6 +26,9 @@ type worker struct {
 	patience  time.Duration // for a task's stream
 	slots     chan struct{}
 	dismissed chan struct{}
+	// forWorker says that a lease with a driver has a worker too. Its file: URLs are the worker's, and all else the driver's.
+	forWorker bool
+	driven    bool
 
 	mu      sync.Mutex
 	tasks   []*task // unfinished, by rising id
@@ -121,27 +124,27 @@ func (w *worker) remove(t *task) {
 	close(t.over)
 }
 
-func (w *worker) serve(stream filesStream) error {
+func (w *worker) serve(stream filesStream, ofDriver bool) error {
 	request, err := stream.Recv()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	switch purpose := request.GetMessage().(type) {
 	case *pb.FilesRequest_Listen:
-		return w.announce(stream)
+		return w.announce(stream, ofDriver)
 	case *pb.FilesRequest_TaskId:
 		return w.carry(purpose.TaskId, stream)
 	}
 	return refuse.Invalid.Errorf("the second message on Files must be listen or task_id")
 }
 
-func (w *worker) announce(stream filesStream) error {
+func (w *worker) announce(stream filesStream, ofDriver bool) error {
 	for told := uint64(0); ; {
 		w.mu.Lock()
 		tasks, changed := slices.Clone(w.tasks), w.changed.Next()
 		w.mu.Unlock()
 		for _, t := range tasks {
-			if t.GetId() <= told {
+			if t.GetId() <= told || w.forWorker && ofDriver == (t.GetFileUrl() != "") {
 				continue
 			}
 			if err := stream.Send(&pb.FilesResponse{Message: &pb.FilesResponse_Task{Task: t.FileTask}}); err != nil {

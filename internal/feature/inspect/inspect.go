@@ -25,7 +25,7 @@ const answerTime = 3 * time.Second
 type Leases struct {
 	ended      endedLeases
 	recorderOf func(id string) *activity.Recorder
-	byID       sync.Map // of *Lease
+	byID       sync.Map // of *Lease or *Stills
 }
 
 // New takes the way to a lease's recorder, which is nil for a lease without one.

@@ -55,6 +55,8 @@ func (s Service) Running(id string) (*Lease, error) {
 		return l, nil
 	} else if end := listed.End(); end != nil {
 		return nil, *end
+	} else if listed.Placement().BrowserID == "" {
+		return nil, refuse.NoPage.Errorf("the lease's browser speaks no CDP, or its driver has not launched it yet")
 	}
 	return nil, sessions.ErrNoLease
 }
@@ -64,7 +66,7 @@ func (s Service) InspectLease(ctx context.Context, request *pb.InspectLeaseReque
 	if limit := request.GetLimit(); limit < 0 || limit > maxLatest {
 		return nil, refuse.Invalid.Errorf("the limit %d is not from 1 to %d", limit, maxLatest)
 	}
-	l, err := s.Running(request.GetId())
+	l, err := s.Visible(request.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func shown(text string) string {
 
 // TakeScreenshot implements the RPC.
 func (s Service) TakeScreenshot(request *pb.TakeScreenshotRequest, stream pb.InspectService_TakeScreenshotServer) error {
-	l, err := s.Running(request.GetId())
+	l, err := s.Visible(request.GetId())
 	if err != nil {
 		return err
 	}

@@ -148,5 +148,7 @@ func (h *hold) save() {
 }
 
 func (h *hold) send() error {
-	return h.stream.Send(&pb.HoldJobResponse{Job: proto.CloneOf(h.job), WebUrl: h.urlOf(h.stream.Context(), h.job)})
+	return h.stream.Send(&pb.HoldJobResponse{
+		Job: proto.CloneOf(h.job), WebUrl: h.urlOf(h.stream.Context(), h.job), Drivers: h.host.Drivers(),
+	})
 }

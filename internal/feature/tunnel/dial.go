@@ -78,6 +78,11 @@ func (d dialer) viaAny(ctx context.Context, proxies []proxyrules.Proxy, target h
 // toClientsProxy dials from the worker, where the client would expect it. A worker that has not seen the proxy named,
 // because the client connects by the grant's URL, leaves it to the broker.
 func (d dialer) toClientsProxy(ctx context.Context, address hostpattern.Target) (hop, error) {
+	if d.guest.driversProxy != nil && address.IsLoopback() {
+		if conn, err := d.guest.driversProxy(address.Port); err == nil {
+			return hop{Conn: conn, clients: true}, nil
+		}
+	}
 	if d.guest.tunnel {
 		if next, err := d.fromWorker(ctx, address); !errors.Is(err, socketmux.ErrNotExposed) {
 			next.clients = true
@@ -97,7 +102,7 @@ func (d dialer) toOperatorsProxy(ctx context.Context, address hostpattern.Target
 
 // direct is the way without a proxy of the client's: to the worker, or out from the broker's host.
 func (d dialer) direct(ctx context.Context, scheme string, target hostpattern.Target) (hop, error) {
-	mapped, ok := d.guest.mapping.Apply(target)
+	mapped, ok := d.guest.mapping().Apply(target)
 	if !ok {
 		return hop{}, socketmux.ErrUnknownHost
 	}

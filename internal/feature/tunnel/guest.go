@@ -22,15 +22,16 @@ import (
 
 // guest is a lease, as its routes know it.
 type guest struct {
-	ctx            context.Context // ends with the lease
-	id             string
-	tunnel         bool
-	exposed        hostpattern.List
-	hosts          map[string]bool // of the worker's hosts file
-	mapping        hostpattern.Mapping
-	anyCertificate bool // will do for an https:// proxy
-	outcomes       outcomes
-	sockets        atomic.Int64
+	ctx          context.Context // ends with the lease
+	id           string
+	tunnel       bool
+	exposed      hostpattern.List
+	hosts        map[string]bool // of the worker's hosts file
+	launch       atomic.Pointer[launch]
+	driversProxy func(port uint16) (socketmux.Conn, error) // nil without a driver that runs proxies
+	driven       bool
+	outcomes     outcomes
+	sockets      atomic.Int64
 
 	mu       sync.Mutex
 	stream   *socketmux.Mux
@@ -44,13 +45,24 @@ func newGuest(ctx context.Context, spec lease.Spec) (*guest, error) {
 	for _, name := range options.Hosts {
 		hosts[name] = true
 	}
-	return &guest{
-		hosts: hosts,
-		ctx:   ctx, id: spec.ID, tunnel: options.Tunnel, exposed: exposed, reopened: make(chan struct{}),
-		mapping:        hostpattern.MappingIn(options.LaunchFlags),
-		anyCertificate: slices.Contains(options.LaunchFlags, "--ignore-certificate-errors"),
-	}, err
+	g := &guest{
+		ctx: ctx, id: spec.ID, tunnel: options.Tunnel, exposed: exposed, hosts: hosts, reopened: make(chan struct{}),
+	}
+	g.readFlags(options.LaunchFlags)
+	return g, err
 }
+
+// launch is what a lease's launch flags say about the network.
+type launch struct {
+	mapping        hostpattern.Mapping
+	anyCertificate bool // will do for an https:// proxy
+}
+
+func (g *guest) readFlags(flags []string) {
+	g.launch.Store(&launch{hostpattern.MappingIn(flags), slices.Contains(flags, "--ignore-certificate-errors")})
+}
+
+func (g *guest) mapping() hostpattern.Mapping { return g.launch.Load().mapping }
 
 // errReplaced reads as a cut. The stream that took over may be an older one that was slow to arrive.
 var errReplaced = status.Error(codes.Unavailable, "another Tunnel stream has taken this one's place")

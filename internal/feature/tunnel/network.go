@@ -42,6 +42,7 @@ type network struct {
 	hub      *Hub
 	ctx      context.Context // ends with the browser
 	launched bool
+	private  bool // only the browser can reach its listeners
 	entrance entrance
 	browser  caller
 	wayOut   *proxyrules.Rules // the operator's or the owner's
@@ -58,7 +59,7 @@ func (h *Hub) launchedNetwork(ctx context.Context, onlyPort uint16) *network {
 // Route implements scope.Network.
 func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, error) {
 	g := n.hub.guest(leaseID)
-	if !n.launched && (g == nil || !g.tunnel && g.mapping.Empty()) {
+	if !n.launched && (g == nil || !g.tunnel && g.mapping().Empty()) {
 		return nil, nil // the owner's settings stay
 	}
 	clients, err := proxyrules.Parse(params.String("proxyServer"), params.String("proxyBypassList"))
@@ -73,7 +74,7 @@ func (n *network) Route(leaseID string, params *envelope.Object) (scope.Route, e
 		return nil, err
 	}
 	params.Set("proxyServer", r.proxyRules())
-	if n.launched || n.wayOut != nil || clients != nil || len(g.exposed) > 0 || !g.mapping.Empty() {
+	if n.launched || n.wayOut != nil || clients != nil || len(g.exposed) > 0 || !g.mapping().Empty() {
 		params.Set("proxyBypassList", bypassNothing)
 	} else {
 		params.Set("proxyBypassList", bypassAllButLocal)

@@ -78,6 +78,10 @@ func (p *ports) release(listener *net.TCPListener) {
 	p.resting[port] = time.Now().Add(rest)
 	p.mu.Unlock()
 	_ = listener.Close()
+	p.unclaim(port)
+}
+
+func (p *ports) unclaim(port uint16) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open[port]--

@@ -38,7 +38,7 @@ type route struct {
 
 	mu                sync.Mutex
 	leaseID           string
-	requests, sockets tenure // of that lease's connections by each listener
+	requests, sockets generation // of that lease's connections by each listener
 	complained        bool
 	refused           int // while it had no lease
 }
@@ -47,15 +47,23 @@ type route struct {
 // of their own. It turns the last one away, and Chrome goes on to the other.
 const socketsPerProxy = 128
 
-func (n *network) startRoute(leaseID string, clients *proxyrules.Rules) (r *route, err error) {
-	r = &route{network: n, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
+func (n *network) newRoute(leaseID string, clients *proxyrules.Rules) *route {
+	r := &route{network: n, protocol: proxyrules.SOCKS5, clients: clients, leaseID: leaseID}
 	r.ctx, r.cancel = context.WithCancel(n.ctx)
-	r.requests, r.sockets = r.newTenure(), r.newTenure()
+	r.requests, r.sockets = r.newGeneration(), r.newGeneration()
+	if clients.NeedHTTP() || n.wayOut.NeedHTTP() {
+		r.protocol = proxyrules.HTTP
+	}
+	return r
+}
+
+func (n *network) startRoute(leaseID string, clients *proxyrules.Rules) (r *route, err error) {
+	r = n.newRoute(leaseID, clients)
 	var listening context.Context
 	listening, r.closeListener = context.WithCancel(r.ctx)
 	listeners := []**net.TCPListener{&r.listener, &r.forSockets}
-	if clients.NeedHTTP() || n.wayOut.NeedHTTP() {
-		r.protocol, listeners = proxyrules.HTTP, listeners[:1]
+	if r.protocol == proxyrules.HTTP {
+		listeners = listeners[:1]
 	}
 	for _, listener := range listeners {
 		if *listener, err = n.hub.ports.listen(n.entrance); err != nil {
@@ -86,13 +94,13 @@ func (r *route) ports() []uint16 {
 	return []uint16{portOf(r.listener), portOf(r.forSockets)}
 }
 
-// tenure is the life of some connections.
-type tenure struct {
+// generation is the connections that end together.
+type generation struct {
 	ctx context.Context
 	end context.CancelFunc
 }
 
-func (r *route) newTenure() (t tenure) {
+func (r *route) newGeneration() (t generation) {
 	t.ctx, t.end = context.WithCancel(r.ctx)
 	return t
 }
@@ -115,7 +123,7 @@ func (r *route) pass(leaseID string, socketGrace time.Duration) {
 	defer r.mu.Unlock()
 	r.requests.end()
 	time.AfterFunc(socketGrace, r.sockets.end)
-	r.leaseID, r.requests, r.sockets = leaseID, r.newTenure(), r.newTenure()
+	r.leaseID, r.requests, r.sockets = leaseID, r.newGeneration(), r.newGeneration()
 }
 
 // Close implements scope.Route. Chrome closes a context's connections itself, after their last bytes.
@@ -167,10 +175,7 @@ func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
 	if g == nil {
 		return
 	}
-	if from, open := callerOf(conn); !open {
-		return
-	} else if from != r.browser {
-		r.complain("refused a stranger at a context's proxy", "lease", g.id, "from", from, "browser", r.browser)
+	if !r.private && !r.isBrowser(conn, g) {
 		return
 	}
 	all, own := r.hub.sockets.Add(1), g.sockets.Add(1)
@@ -188,6 +193,14 @@ func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
 	} else {
 		serveSOCKS(ctx, conn, dialer{r, g})
 	}
+}
+
+func (r *route) isBrowser(conn *net.TCPConn, g *guest) bool {
+	from, open := callerOf(conn)
+	if open && from != r.browser {
+		r.complain("refused a stranger at a context's proxy", "lease", g.id, "from", from, "browser", r.browser)
+	}
+	return open && from == r.browser
 }
 
 // complain logs once for each route.

@@ -13,7 +13,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/socketmux"
 )
 
-// The part of RFC 1928 that Chrome uses. It sends every host as a name, and treats all failures alike.
+// The part of RFC 1928 that Chrome and Firefox use. They send every host as a name.
 const (
 	socksVersion = 5
 	socksNoAuth  = 0
@@ -21,6 +21,7 @@ const (
 	socksIPv4    = 1
 	socksName    = 3
 	socksOK      = 0
+	socksNoHost  = 4
 	socksRefused = 5
 )
 
@@ -33,7 +34,11 @@ func serveSOCKS(ctx context.Context, browser *net.TCPConn, d dialer) {
 	}
 	next, err := d.open(ctx, "", target)
 	if err != nil {
-		answerSOCKS(browser, socksRefused)
+		code := byte(socksRefused)
+		if socketmux.FailureOf(err) == socketmux.ErrUnknownHost {
+			code = socksNoHost
+		}
+		answerSOCKS(browser, code)
 		return
 	}
 	answerSOCKS(browser, socksOK)

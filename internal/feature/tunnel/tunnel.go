@@ -171,9 +171,10 @@ func (h *Hub) furnish(home *pool.Home) error {
 	return nil
 }
 
-// admit returns the lease's guest, which a Home has before its browser.
+// admit returns the lease's guest, which a Home or a driver has before its browser.
 func (h *Hub) admit(ctx context.Context, spec lease.Spec) (*guest, error) {
 	if g := h.guest(spec.ID); g != nil {
+		g.readFlags(spec.Options.LaunchFlags) // a driver's are known only now
 		return g, nil
 	}
 	g, err := newGuest(ctx, spec)
@@ -188,7 +189,9 @@ func (h *Hub) admit(ctx context.Context, spec lease.Spec) (*guest, error) {
 func (h *Hub) dismiss(leaseID string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.guests, leaseID)
+	if g := h.guests[leaseID]; g != nil && !g.driven { // another browser may be tried for a driver's lease
+		delete(h.guests, leaseID)
+	}
 }
 
 func (h *Hub) guest(leaseID string) *guest {

@@ -31,7 +31,7 @@ func (d dialer) greet(ctx context.Context, conn socketmux.Conn, proxy proxyrules
 	var err error
 	switch proxy.Protocol {
 	case proxyrules.HTTPS:
-		secure := tls.Client(conn, &tls.Config{ServerName: proxy.Address.Host, InsecureSkipVerify: d.guest.anyCertificate})
+		secure := tls.Client(conn, &tls.Config{ServerName: proxy.Address.Host, InsecureSkipVerify: d.guest.launch.Load().anyCertificate})
 		ready, kind, err = secure, errProxyDown, secure.HandshakeContext(ctx)
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			kind = errProxyCertificate

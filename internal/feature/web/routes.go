@@ -121,7 +121,7 @@ func readJSON(r *http.Request, into any) error {
 }
 
 func (s *page) thumbnail(r *http.Request) (any, error) {
-	l, err := s.leases.Running(r.PathValue("id"))
+	l, err := s.leases.Visible(r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"time"
@@ -15,11 +16,7 @@ const viewPatience = 30 * time.Second
 
 // serveView streams lines of JSON, which unlike a WebSocket can carry the token in a header.
 func (s *page) serveView(w http.ResponseWriter, r *http.Request) error {
-	l, err := s.leases.Running(r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	viewer, err := l.View(auth.From(r.Context()).Name, r.URL.Query().Get("viewer"))
+	follow, err := s.viewOf(r)
 	if err != nil {
 		return err
 	}
@@ -27,7 +24,7 @@ func (s *page) serveView(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("X-Accel-Buffering", "no") // for nginx in front
 	control := http.NewResponseController(w)
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }() // the connection may serve another request
-	viewer.Follow(r.Context(), func(news inspect.News) error {
+	follow(r.Context(), func(news inspect.News) error {
 		_ = control.SetWriteDeadline(time.Now().Add(viewPatience))
 		if err := json.NewEncoder(w).Encode(news); err != nil {
 			return err
@@ -35,6 +32,18 @@ func (s *page) serveView(w http.ResponseWriter, r *http.Request) error {
 		return control.Flush()
 	})
 	return nil
+}
+
+func (s *page) viewOf(r *http.Request) (follow func(context.Context, func(inspect.News) error), err error) {
+	visible, err := s.leases.Visible(r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	if stills, ok := visible.(*inspect.Stills); ok {
+		return stills.Follow, nil
+	}
+	viewer, err := visible.(*inspect.Lease).View(auth.From(r.Context()).Name, r.URL.Query().Get("viewer"))
+	return viewer.Follow, err
 }
 
 func (s *page) commandView(r *http.Request) (any, error) {

@@ -23,6 +23,8 @@ type Policy struct {
 	Sockets []string
 	// Ports, unless there are none, are the only ones to which it may open TCP connections, at any address.
 	Ports []uint16
+	// NoLinks keeps it from making symbolic links, which another process might follow.
+	NoLinks bool
 }
 
 // Guard is one thing that the kernel can keep a command from.

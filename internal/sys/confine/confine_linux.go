@@ -30,6 +30,14 @@ func Guards() []Guard {
 }
 
 func (p Policy) exec(command []string) error {
+	if err := p.Restrict(); err != nil {
+		return err
+	}
+	return syscall.Exec(command[0], command, os.Environ())
+}
+
+// Restrict confines this process for good. Only the calling goroutine may then start programs.
+func (p Policy) Restrict() error {
 	version, err := llsyscall.LandlockGetABIVersion()
 	if err != nil {
 		return err
@@ -38,7 +46,7 @@ func (p Policy) exec(command []string) error {
 	read, write := p.Allowed()
 	for i, path := range append(read, write...) {
 		if info, err := os.Stat(path); err == nil {
-			rules = append(rules, rule(path, info.IsDir(), i >= len(read), version).IgnoreIfMissing())
+			rules = append(rules, p.rule(path, info.IsDir(), i >= len(read), version).IgnoreIfMissing())
 		}
 	}
 	// The control of devices is left out, since graphics drivers need them.
@@ -58,10 +66,7 @@ func (p Policy) exec(command []string) error {
 		return err
 	}
 	runtime.LockOSThread() // capabilities are a thread's
-	if err := dropCapabilities(); err != nil {
-		return err
-	}
-	return syscall.Exec(command[0], command, os.Environ())
+	return dropCapabilities()
 }
 
 // dropCapabilities gives up those with which root would read past Landlock, as in another process's memory. With
@@ -82,7 +87,7 @@ func dropCapabilities() error {
 	return unix.Capset(&header, &sets[0])
 }
 
-func rule(path string, isDir, writable bool, version int) landlock.FSRule {
+func (p Policy) rule(path string, isDir, writable bool, version int) landlock.FSRule {
 	switch {
 	case !isDir && !writable:
 		return landlock.ROFiles(path)
@@ -90,6 +95,11 @@ func rule(path string, isDir, writable bool, version int) landlock.FSRule {
 		return landlock.RWFiles(path)
 	case !writable:
 		return landlock.RODirs(path)
+	case p.NoLinks && version >= 2:
+		rights := landlock.V3.HandledAccessFS &^ (llsyscall.AccessFSMakeSym | llsyscall.AccessFSMakeChar | llsyscall.AccessFSMakeBlock)
+		return landlock.PathAccess(rights, path)
+	case p.NoLinks:
+		return landlock.PathAccess(landlock.V1.HandledAccessFS&^llsyscall.AccessFSMakeSym, path)
 	case version < 2: // it cannot allow moves between folders, and the library would then confine nothing
 		return landlock.RWDirs(path)
 	}

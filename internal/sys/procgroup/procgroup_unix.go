@@ -3,6 +3,7 @@
 package procgroup
 
 import (
+	"cmp"
 	"os/exec"
 	"strconv"
 	"sync"
@@ -24,7 +25,8 @@ var shareDescriptorLimit = sync.OnceFunc(func() {
 
 func startLeader(cmd *exec.Cmd) error {
 	shareDescriptorLimit()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setpgid = true
 	return cmd.Start()
 }
 

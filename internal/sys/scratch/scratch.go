@@ -60,6 +60,15 @@ func open(parent string) (*Dir, error) {
 	}
 }
 
+// ShortParent is a temporary folder that leaves room for a Unix socket up to 80 bytes further down. Chrome binds one, and
+// aborts if its path is over 104 bytes.
+func ShortParent() string {
+	if dir := os.TempDir(); len(dir) <= 24 {
+		return dir
+	}
+	return "/tmp"
+}
+
 // Contains reports whether a path is in any process's temporary folder.
 func Contains(path string) bool { return strings.Contains(filepath.ToSlash(path), "/"+prefix) }
 

@@ -57,7 +57,7 @@ func brandOf(path string) string {
 	return Chrome
 }
 
-var versionNumber = regexp.MustCompile(`\d+(\.\d+){2,3}`)
+var versionNumber = regexp.MustCompile(`\d+(\.\d+){1,3}`)
 
 func askVersion(path string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)

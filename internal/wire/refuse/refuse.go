@@ -40,6 +40,9 @@ const (
 	Internal           Cause = "INTERNAL"
 )
 
+// Header has the cause in a refusal on the HTTP port.
+const Header = "Browserbroker-Refusal"
+
 // Status is how a cause is reported.
 type Status struct {
 	GRPC    codes.Code
