@@ -7,7 +7,7 @@ protoc-gen-go := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 # Programs that the tests run. scripts/system-packages.txt says which package has each.
-TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver ffmpeg xdotool nginx certutil fc-list
+TEST_PROGRAMS := cc chromium chromium-headless-shell xvfb ip unshare chromedriver firefox curl ffmpeg xdotool nginx certutil fc-list
 DEPLOY_PROGRAMS := cc chromium-headless-shell ip unshare bubblewrap prometheus systemd curl shasum
 
 # Tests that `make test` leaves out, and the linters do not.
@@ -24,13 +24,13 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 
 TOOLS := $(CURDIR)/.tools
-export PATH := $(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+export PATH := $(TOOLS)/drivers/bin:$(TOOLS)/lint/bin:$(TOOLS)/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 # Its cache holds paths, so results from another checkout would escape the exclusions.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 PYTHON_BIN := $(TOOLS)/python/bin
 
 .PHONY: build test test-deploy test-chromedp test-tools test-differential soak soak-browsers soak-simulated bench bench-files bench-distance bench-neighbour demo lint lint-go lint-proto lint-js lint-python generate check-generated \
-	breaking dist cross clean node-packages python golangci-lint $(GO_TOOLS)
+	breaking dist cross clean node-packages python geckodriver golangci-lint $(GO_TOOLS)
 
 build:
 	go build -o bin/ ./cmd/broker ./cmd/brokerctl
@@ -40,7 +40,7 @@ go build -race -o '$(TOOLS)/race/' ./cmd/broker ./cmd/brokerctl
 E2E_BIN_DIR='$(TOOLS)/race' go test -race -count=1 -timeout 15m $(TESTFLAGS)
 endef
 
-test: node-packages python
+test: node-packages python geckodriver
 	@scripts/system-packages.sh $(TEST_PROGRAMS)
 	$(race-test) $(PACKAGES)
 
@@ -71,8 +71,8 @@ soak: soak-browsers soak-simulated
 soak-simulated:
 	GOGC=400 go test -count=1 -timeout 60m -run Simulation ./broker/scope -leases 1000000
 
-soak-browsers: build node-packages
-	@scripts/system-packages.sh any-browser
+soak-browsers: build node-packages geckodriver
+	@scripts/system-packages.sh chromium chromium-headless-shell chromedriver firefox
 	E2E_BIN_DIR='$(CURDIR)/bin' go test -tags soak -count=1 -timeout 60m -v ./e2e/soak
 
 bench: build node-packages
@@ -149,6 +149,10 @@ node-packages:
 
 python:
 	@scripts/python-env.sh '$(TOOLS)/python'
+
+# Debian does not package it.
+geckodriver:
+	@command -v geckodriver >/dev/null || scripts/conda-tools.sh '$(TOOLS)/drivers' scripts/driver-tools.txt
 
 # conda-forge has it ready, and building it takes two minutes.
 golangci-lint:

@@ -137,6 +137,11 @@ func (j *Job) AddCaveat(text string) {
 	j.post(&v1.HoldJobRequest{Message: &v1.HoldJobRequest_Caveat{Caveat: text}})
 }
 
+// SetShard sets the label "shard", such as "2/4". It does not wait.
+func (j *Job) SetShard(shard string) {
+	j.post(&v1.HoldJobRequest{Message: &v1.HoldJobRequest_Shard{Shard: shard}})
+}
+
 func (j *Job) post(request *v1.HoldJobRequest) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 const tenantLabel = "tenant"
 
 type tenantVectors struct {
+	idleSlots               *prometheus.GaugeVec
 	quota, queued, leases   *prometheus.GaugeVec
 	granted, refused, ended *prometheus.CounterVec
 	wait, held              *prometheus.HistogramVec
@@ -26,16 +27,18 @@ func newTenantVectors(f factory) tenantVectors {
 		queued: f.gauges("queued_workers", "Workers that wait for a lease.", tenantLabel),
 		leases: f.auto.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "leases", Help: "Leases that hold capacity."},
 			[]string{tenantLabel, "state"}),
-		granted: f.counters("leases_granted_total", "Leases granted.", tenantLabel),
-		refused: byReason("acquires_refused_total", "Requests for a lease that got none."),
-		ended:   byReason("leases_ended_total", "Leases ended."),
-		wait:    f.seconds("lease_wait_seconds", "Time from a request to its grant.", tenantLabel),
-		held:    f.seconds("lease_duration_seconds", "Time from a lease's grant to its end.", tenantLabel),
+		idleSlots: f.gauges("idle_slots", "Slots that are set aside for jobs, and that no lease uses.", tenantLabel),
+		granted:   f.counters("leases_granted_total", "Leases granted.", tenantLabel),
+		refused:   byReason("acquires_refused_total", "Requests for a lease that got none."),
+		ended:     byReason("leases_ended_total", "Leases ended."),
+		wait:      f.seconds("lease_wait_seconds", "Time from a request to its grant.", tenantLabel),
+		held:      f.seconds("lease_duration_seconds", "Time from a lease's grant to its end.", tenantLabel),
 	}
 }
 
 // Tenant records one tenant's leases.
 type Tenant struct {
+	idleSlots                              prometheus.Gauge
 	quota, queued, opening, active, ending prometheus.Gauge
 	granted                                prometheus.Counter
 	refused, ended                         *prometheus.CounterVec
@@ -49,7 +52,7 @@ func (m *Metrics) Tenant(name string) *Tenant {
 		quota: v.quota.With(labels), queued: v.queued.With(labels), opening: v.leases.WithLabelValues(name, "opening"),
 		active: v.leases.WithLabelValues(name, "active"), ending: v.leases.WithLabelValues(name, "ending"),
 		granted: v.granted.With(labels), refused: v.refused.MustCurryWith(labels), ended: v.ended.MustCurryWith(labels),
-		wait: v.wait.With(labels), held: v.held.With(labels),
+		idleSlots: v.idleSlots.With(labels), wait: v.wait.With(labels), held: v.held.With(labels),
 	}
 	for cause, status := range refuse.Statuses {
 		if status.Acquire {
@@ -63,7 +66,7 @@ func (m *Metrics) Tenant(name string) *Tenant {
 }
 
 // Load counts a tenant's leases by state, and its waiting workers.
-type Load struct{ Quota, Opening, Active, Ending, Queued int }
+type Load struct{ Quota, Opening, Active, Ending, Queued, IdleSlots int }
 
 // SetLoad records what the tenant has now.
 func (t *Tenant) SetLoad(load Load) {
@@ -71,6 +74,7 @@ func (t *Tenant) SetLoad(load Load) {
 	t.opening.Set(float64(load.Opening))
 	t.active.Set(float64(load.Active))
 	t.ending.Set(float64(load.Ending))
+	t.idleSlots.Set(float64(load.IdleSlots))
 	t.queued.Set(float64(load.Queued))
 }
 

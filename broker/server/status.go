@@ -65,6 +65,13 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 		described.Replica = s.router.replica()
 		status.Browsers = append(status.Browsers, described)
 	}
+	for _, holder := range s.leases.SlotHolders() {
+		if caller.Sees(holder.Tenant) {
+			status.SlotHolders = append(status.SlotHolders, &pb.SlotHolder{
+				JobId: holder.JobID, Name: holder.Name, Tenant: holder.Tenant, Slots: int32(holder.Slots), Idle: int32(holder.Idle),
+			})
+		}
+	}
 	if s.gate.tokens == nil {
 		return status
 	}
@@ -94,6 +101,7 @@ func addStatus(sum, other *pb.GetStatusResponse) {
 	sum.IdleSlots += other.GetIdleSlots()
 	sum.Queued += other.GetQueued()
 	sum.Replicas = append(sum.Replicas, other.GetReplicas()...)
+	sum.SlotHolders = append(sum.SlotHolders, other.GetSlotHolders()...)
 	sum.Browsers = append(sum.Browsers, other.GetBrowsers()...)
 	for _, t := range other.GetTenants() {
 		i, found := slices.BinarySearchFunc(sum.Tenants, t, func(a, b *pb.Tenant) int { return cmp.Compare(a.GetName(), b.GetName()) })

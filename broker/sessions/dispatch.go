@@ -51,7 +51,7 @@ func (m *Manager) admit(roomChanged <-chan struct{}) {
 		if c.wanted > 0 {
 			m.takeTurn(c)
 			m.forget(c)
-			c.slots = m.setAside(c.tenant, c.job(), c.wanted)
+			c.slots = m.setAside(c.tenant, c.spec.Options, c.wanted)
 			close(c.settled)
 			continue
 		}

@@ -1,8 +1,12 @@
 package sessions
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -11,6 +15,7 @@ type Slots struct {
 	manager *Manager
 	tenant  *tenant
 	job     string
+	name    string // for people
 	count   int
 	since   time.Time
 	active  time.Time // when a lease of the job last began or ended; guarded by the Manager's mu
@@ -43,6 +48,7 @@ func (m *Manager) changeJob(t *tenant, id string, change func(*jobLoad)) {
 	}
 	t.idleSlots += load.idle() - before
 	m.idleSlots += load.idle() - before
+	t.publish()
 	t.jobs[id] = load
 	if load == (jobLoad{}) {
 		delete(t.jobs, id)
@@ -54,20 +60,20 @@ func (m *Manager) countLease(t *tenant, job string, by int) {
 }
 
 // setAside replaces any slots that the job has.
-func (m *Manager) setAside(t *tenant, job string, count int) *Slots {
-	slots := &Slots{manager: m, tenant: t, job: job, count: count, since: time.Now()}
-	m.changeJob(t, job, func(load *jobLoad) { load.slots = slots })
+func (m *Manager) setAside(t *tenant, job lease.Options, count int) *Slots {
+	slots := &Slots{manager: m, tenant: t, job: job.JobID, name: cmp.Or(job.Labels["job"], job.Labels["worker"]), count: count, since: time.Now()}
+	m.changeJob(t, job.JobID, func(load *jobLoad) { load.slots = slots })
 	return slots
 }
 
 // Restore gives a job that is already running its slots again, ahead of the queue. If they have been given away, it gets
 // the next that are free. Its tenant's quota still holds, or jobs that had left could come back and set aside everything.
-func (m *Manager) Restore(tenant, job string, count int) *Slots {
+func (m *Manager) Restore(tenant string, job lease.Options, count int) *Slots {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.nudge()
 	t := m.tenant(tenant)
-	own := t.jobs[job].leases + t.jobs[job].idle()
+	own := t.jobs[job.JobID].leases + t.jobs[job.JobID].idle()
 	return m.setAside(t, job, max(0, min(count, t.room()+own)))
 }
 
@@ -85,6 +91,37 @@ func (s *Slots) release() {
 		}
 	})
 	s.manager.nudge()
+}
+
+// SlotHolder is a job that has slots.
+type SlotHolder struct {
+	Tenant, JobID, Name string
+	Slots, Idle         int
+}
+
+// SlotHolders lists them, those with the most idle slots first.
+func (m *Manager) SlotHolders() (all []SlotHolder) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tenants {
+		for id, load := range t.jobs {
+			if load.slots != nil {
+				all = append(all, SlotHolder{t.name, id, load.slots.name, load.slots.count, load.idle()})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b SlotHolder) int { return cmp.Or(b.Idle-a.Idle, cmp.Compare(a.JobID, b.JobID)) })
+	return all
+}
+
+// Obstacle says why a request waits, if it does so here.
+func (m *Manager) Obstacle(tenant, requestID string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c := m.requests[requestKey{tenant, requestID}]; c != nil && !wait.IsOver(c.settled) {
+		return m.obstacle(c)
+	}
+	return ""
 }
 
 // checkSlots refuses more than could ever be free.

@@ -161,8 +161,8 @@ func TestSlotsCountTowardsAQuota(t *testing.T) {
 		second.started()
 		small.started()
 		before := f.Status().IdleSlots
-		f.Restore("web", "first", 2)
-		f.Restore("web", "second", 2)
+		f.Restore("web", lease.Options{JobID: "first"}, 2)
+		f.Restore("web", lease.Options{JobID: "second"}, 2)
 		if after := f.Status().IdleSlots; after != before {
 			t.Errorf("jobs that came back took the idle slots from %d to %d", before, after)
 		}
@@ -172,7 +172,7 @@ func TestSlotsCountTowardsAQuota(t *testing.T) {
 func TestARestoredJobGetsTheNextFreeCapacity(t *testing.T) {
 	run(t, 1, func(_ *testing.T, f *fixture) {
 		held, earlier := f.hold(), f.leaseOf("", "").stillWaits()
-		replaced, slots := f.Restore("", "back", 1), f.Restore("", "back", 1)
+		replaced, slots := f.Restore("", lease.Options{JobID: "back"}, 1), f.Restore("", lease.Options{JobID: "back"}, 1)
 		replaced.Release()
 		own := f.leaseOf("", "back").stillWaits()
 		held.Release()

@@ -45,7 +45,7 @@ func (t *tenant) awaitsSlots() bool {
 }
 
 func (t *tenant) publish() {
-	t.metrics.SetLoad(metrics.Load{Quota: t.Quota, Opening: t.opening, Active: t.active, Ending: t.ending, Queued: len(t.line)})
+	t.metrics.SetLoad(metrics.Load{Quota: t.Quota, Opening: t.opening, Active: t.active, Ending: t.ending, Queued: len(t.line), IdleSlots: t.idleSlots})
 }
 
 // tenant never forgets one. Names come from the operator's file, not from callers.

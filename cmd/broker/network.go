@@ -17,8 +17,9 @@ import (
 )
 
 type networkConfig struct {
-	grpc, http address
-	advertise  *url.URL
+	grpc, http    address
+	advertise     *url.URL
+	advertiseGRPC string
 }
 
 func (c *networkConfig) addFlags(flags *pflag.FlagSet) {
@@ -28,6 +29,8 @@ func (c *networkConfig) addFlags(flags *pflag.FlagSet) {
 		"where to serve CDP, health and metrics: HOST:PORT, or unix:///path")
 	flags.Var(checkedValue(&c.advertise, "url", "", parseAdvertiseURL), "advertise-url",
 		"how workers reach the HTTP port, if not at --http-listen, such as https://browsers.example.com")
+	flags.StringVar(&c.advertiseGRPC, "advertise-addr", "",
+		"the `address` by which runners reach gRPC, if not at the port of --listen on the web page's host")
 }
 
 // listen binds both listeners, or neither.

@@ -14,6 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
+	"github.com/browserbroker/browserbroker/internal/feature/install"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/version"
 	"github.com/browserbroker/browserbroker/metrics"
@@ -67,6 +68,7 @@ func run(c *config) error {
 	if err != nil {
 		return err
 	}
+	w.serve(install.Config{Address: c.network.advertiseGRPC, Listener: w.grpc}.API)
 	for _, wire := range c.features {
 		if err := wire(w); err != nil {
 			return err

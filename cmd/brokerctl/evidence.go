@@ -13,6 +13,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
 func (a *app) evidenceCommand() *cobra.Command {
@@ -45,7 +46,7 @@ func (a *app) evidenceListCommand() *cobra.Command {
 
 func outcome(e *v1.Evidence) string {
 	if e.GetEnd() == nil {
-		return testOutcome(e.GetAttempt().GetOutcome())
+		return words.Outcome(e.GetAttempt().GetOutcome())
 	}
 	if e.GetEnd().GetReason() == v1.EndReason_END_REASON_UNSPECIFIED {
 		return "unreadable"

@@ -14,6 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
 func (a *app) jobsCommand() *cobra.Command {
@@ -21,8 +22,8 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd.Example = "  brokerctl jobs failed acme/shop"
 	output := addOutputFlag(cmd)
 	limit := cmd.Flags().UintP("limit", "n", 50, "how many to list; 0 lists all")
-	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, words []string) error {
-		list, err := listJobs(ctx, broker, strings.Join(words, " "), int(*limit))
+	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, query []string) error {
+		list, err := listJobs(ctx, broker, strings.Join(query, " "), int(*limit))
 		if err != nil {
 			return err
 		}
@@ -31,11 +32,12 @@ func (a *app) jobsCommand() *cobra.Command {
 			a.say("there are older jobs: raise --limit, or search")
 		}
 		return output.print(a.stdout, list, func(t *table) {
-			t.row("ID", "TENANT", "STATE", "CREATED", "WAITED", "RAN", "SLOTS", "TESTS", "JOB", "REPOSITORY", "COMMAND")
-			for _, job := range list.GetJobs() {
+			t.row("ID", "TENANT", "STATE", "CREATED", "WAITED", "RAN", "SLOTS", "TESTS", "JOB", "SHARD", "REPOSITORY", "BRANCH", "COMMAND")
+			for _, job := range byRun(list.GetJobs()) {
+				labels := job.GetLabels()
 				waited, ran := jobTimes(job)
 				t.row(job.GetId(), job.GetTenant(), jobState(job), job.GetCreateTime().AsTime().Local().Format(time.DateTime), waited, ran,
-					job.GetSlots(), testCounts(job.GetTests()), job.GetLabels()["job"], job.GetLabels()["repository"], job.GetCommand())
+					job.GetSlots(), words.TestCounts(job.GetTests()), labels["job"], labels["shard"], labels["repository"], labels["branch"], job.GetCommand())
 			}
 		})
 	})
@@ -61,11 +63,28 @@ func listJobs(ctx context.Context, broker *client.Client, query string, limit in
 }
 
 func jobState(job *v1.Job) string {
-	state := strings.ReplaceAll(enumWord(job.GetState(), "JOB_STATE_"), "_", " ")
 	if number := cmp.Or(job.GetQueuePosition(), job.GetExitCode()); number != 0 {
-		return fmt.Sprintf("%s (%d)", state, number)
+		return fmt.Sprintf("%s (%d)", words.JobState(job), number)
 	}
-	return state
+	return words.JobState(job)
+}
+
+// byRun moves the jobs of one CI run up to the newest of them, in the order of their shards.
+func byRun(jobs []*v1.Job) []*v1.Job {
+	runOf := func(job *v1.Job) string {
+		if run := job.GetLabels()["run"]; run != "" {
+			return job.GetTenant() + " " + job.GetLabels()["repository"] + " " + run
+		}
+		return job.GetId()
+	}
+	first := map[string]int{}
+	for i, job := range slices.Backward(jobs) {
+		first[runOf(job)] = i
+	}
+	return slices.SortedStableFunc(slices.Values(jobs), func(a, b *v1.Job) int {
+		x, y := a.GetLabels()["shard"], b.GetLabels()["shard"]
+		return cmp.Or(first[runOf(a)]-first[runOf(b)], len(x)-len(y), cmp.Compare(x, y))
+	})
 }
 
 func jobTimes(job *v1.Job) (waited, ran string) {
@@ -75,18 +94,6 @@ func jobTimes(job *v1.Job) (waited, ran string) {
 		ran = seconds(end.AsTime().Sub(job.GetStartTime().AsTime())).String()
 	}
 	return waited, ran
-}
-
-// testCounts is empty for a job that has told of no tests.
-func testCounts(counts *v1.TestCounts) string {
-	var parts []string
-	words := []string{"failed", "flaky", "passed", "skipped"}
-	for i, count := range []int32{counts.GetFailed(), counts.GetFlaky(), counts.GetPassed(), counts.GetSkipped()} {
-		if count > 0 {
-			parts = append(parts, fmt.Sprint(count, " ", words[i]))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 func (a *app) jobCommand() *cobra.Command {
@@ -132,28 +139,10 @@ func jobRows(t *table, found *v1.GetJobResponse, tests []*v1.Test) {
 	t.row()
 	t.row("OUTCOME", "ATTEMPTS", "TEST", "EVIDENCE", "CAUSE")
 	for _, test := range tests {
-		attempt := lastFailure(test)
+		attempt := words.Telling(test)
 		cause, _, _ := strings.Cut(cmp.Or(attempt.GetPageError(), attempt.GetError()), "\n")
-		t.row(testOutcome(test.GetOutcome()), len(test.GetAttempts()), testName(test.GetTitle(), test.GetFile()), attempt.GetEvidenceId(), cause)
+		t.row(words.Outcome(test.GetOutcome()), len(test.GetAttempts()), testName(test.GetTitle(), test.GetFile()), attempt.GetEvidenceId(), cause)
 	}
-}
-
-// lastFailure is the attempt to look at: the last that did not pass, or else the last.
-func lastFailure(test *v1.Test) (found *v1.TestAttempt) {
-	for _, attempt := range slices.Backward(test.GetAttempts()) {
-		if outcome := attempt.GetOutcome(); outcome != v1.TestOutcome_TEST_OUTCOME_PASSED && outcome != v1.TestOutcome_TEST_OUTCOME_SKIPPED {
-			return attempt
-		}
-		found = cmp.Or(found, attempt)
-	}
-	return found
-}
-
-func testOutcome(outcome v1.TestOutcome) string {
-	if outcome == v1.TestOutcome_TEST_OUTCOME_UNSPECIFIED {
-		return "unfinished"
-	}
-	return enumWord(outcome, "TEST_OUTCOME_")
 }
 
 func testName(title, file string) string {

@@ -79,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		"the broker's `address`, [grpcs://]HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
 	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
 		a.eventsCommand(), a.drainCommand(), a.tokenCommand(), a.profileCommand(), a.doctorCommand(), a.versionCommand())
-	root.AddCommand(a.jobsCommand(), a.jobCommand(), a.usageCommand())
+	root.AddCommand(a.jobsCommand(), a.jobCommand(), a.testsCommand(), a.usageCommand())
 	root.AddCommand(a.evidenceCommand(), a.inspectCommand(), a.screenshotCommand(), a.requestCommand(), a.handoffCommand())
 	return root
 }

@@ -115,7 +115,7 @@ func (r *runner) serve(ctx context.Context, broker *client.Client, command []str
 		return nil, func() {}, err
 	}
 	dir := r.standIns.dir.Path()
-	if r.tests, err = runners.OpenFeed(dir, r.job.Report, r.leaser.sayOnce); err != nil {
+	if r.tests, err = runners.OpenFeed(dir, r.job, r.leaser.sayOnce); err != nil {
 		return nil, r.standIns.close, err
 	}
 	r.drivers.Tests = r.tests

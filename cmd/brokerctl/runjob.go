@@ -66,7 +66,7 @@ func (r *runner) startJob(ctx context.Context, broker *client.Client, command []
 		wanted = fmt.Sprint(r.flags.slots, " browsers")
 	}
 	return broker.StartJob(ctx, client.JobOptions{
-		Labels: r.leaser.request.Options.Labels, Command: commandName(command), Slots: r.flags.slots,
+		Labels: jobLabels(ctx, r.leaser.request.Options.Labels), Command: commandName(command), Slots: r.flags.slots,
 		MaxWait: options.MaxWait, OnWarning: options.OnWarning,
 		OnQueued: func(position int) { r.app.say("waiting for %s: position %d in the queue", wanted, position) },
 		OnWaiting: func(reason, url string) {

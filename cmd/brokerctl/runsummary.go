@@ -14,6 +14,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
 // maxFindings is how many tests and contexts a summary names.
@@ -58,7 +59,7 @@ func (r *runner) conclude(ctx context.Context, broker *client.Client, job *v1.Jo
 	s := summarize(job, tests.GetTests(), kept, r.evidence.fetch(ctx, broker, kept))
 	s.url = r.job.URL()
 	s.caveats = r.caveats.all()
-	uneventful := job.GetExitCode() == 0 && testCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0
+	uneventful := job.GetExitCode() == 0 && words.TestCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0
 	if uneventful && len(s.caveats) == 0 {
 		return
 	}
@@ -77,7 +78,7 @@ func summarize(job *v1.Job, tests []*v1.Test, kept []*v1.Evidence, folders map[s
 	} else if job.GetTests().GetFailed() > 0 {
 		s.headline = "the job ended with exit code 0"
 	}
-	if counts := testCounts(job.GetTests()); counts != "" {
+	if counts := words.TestCounts(job.GetTests()); counts != "" {
 		s.headline += ": " + counts
 	}
 	add := func(name, runnerError, pageError, evidenceID string) {
@@ -92,8 +93,12 @@ func summarize(job *v1.Job, tests []*v1.Test, kept []*v1.Evidence, folders map[s
 		s.findings = append(s.findings, finding{name, slices.DeleteFunc(details, func(text string) bool { return text == "" })})
 	}
 	for _, test := range tests {
-		attempt := lastFailure(test)
-		add(testOutcome(test.GetOutcome())+": "+testName(test.GetTitle(), test.GetFile()), attempt.GetError(), attempt.GetPageError(), attempt.GetEvidenceId())
+		attempt := words.Telling(test)
+		add(words.Outcome(test.GetOutcome())+": "+testName(test.GetTitle(), test.GetFile()), attempt.GetError(), attempt.GetPageError(), attempt.GetEvidenceId())
+		if line := attempt.GetFailedLine(); line != "" {
+			last := &s.findings[len(s.findings)-1]
+			last.details = slices.Insert(last.details, min(1, len(last.details)), "at "+line)
+		}
 	}
 	for _, withErrors := range []bool{true, false} {
 		for _, piece := range kept {

@@ -37,6 +37,12 @@ func statusRows(t *table, address string, status *v1.GetStatusResponse) {
 	if idle := status.GetIdleSlots(); idle > 0 {
 		t.row("Set aside:", fmt.Sprint(idle, " more, for running jobs"))
 	}
+	for _, holder := range status.GetSlotHolders() {
+		if holder.GetIdle() > 0 {
+			t.row("Held by:", fmt.Sprintf("the job %s (%s), which uses %d of its %d slots",
+				holder.GetJobId(), holder.GetName(), holder.GetSlots()-holder.GetIdle(), holder.GetSlots()))
+		}
+	}
 	t.row("Queued:", status.GetQueued())
 	if link := status.GetWebUrl(); link != "" {
 		t.row("Web page:", link)

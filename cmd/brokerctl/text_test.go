@@ -40,7 +40,7 @@ func TestAJobShowsNoSecretsOfItsCommand(t *testing.T) {
 
 func TestARepositoryHasNoLogin(t *testing.T) {
 	for _, system := range ciSystems {
-		t.Setenv(system.job, "")
+		t.Setenv(system.name, "")
 	}
 	t.Setenv("JOB_NAME", "e2e")
 	t.Setenv("BUILD_NUMBER", "7")

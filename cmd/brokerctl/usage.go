@@ -8,6 +8,8 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,23 +21,22 @@ import (
 )
 
 // usageGroups are the values of --by, in the order of the API's UsageGroup.
-var usageGroups = []string{"tenant", "repository", "job"}
+var usageGroups = []string{"tenant", "repository", "job", "day"}
 
 func (a *app) usageCommand() *cobra.Command {
 	cmd := newCommand("usage", "Sum lease time, CPU time, queue wait and failures")
 	cmd.Example = "  brokerctl usage --by repository --since 2027-01-01 --until 2027-02-01 -o csv"
 	output := addOutputFlag(cmd, "csv")
 	request := &v1.GetUsageRequest{StartTime: timestamppb.New(time.Now().AddDate(0, 0, -30))}
-	cmd.Flags().Func("by", "`what` to sum by: tenant (the default), repository or job", func(word string) error {
+	cmd.Flags().Func("by", "`what` to sum by: tenant (the default), repository, job or day", func(word string) error {
 		request.Group = v1.UsageGroup(slices.Index(usageGroups, word))
 		if request.GetGroup() < 0 {
-			return errors.New("want tenant, repository or job")
+			return errors.New("want tenant, repository, job or day")
 		}
 		return nil
 	})
 	_ = cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(usageGroups, cobra.ShellCompDirectiveNoFileComp))
-	cmd.Flags().Func("since", "from `when`: a date in UTC, an RFC 3339 time, or a duration before now (default: 30 days ago)", moment(&request.StartTime))
-	cmd.Flags().Func("until", "until before `when` (default: now)", moment(&request.EndTime))
+	addSpanFlags(cmd, &request.StartTime, &request.EndTime)
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
 		all := &v1.GetUsageResponse{}
 		for more := true; more; more = request.GetPageToken() != "" {
@@ -60,8 +61,17 @@ func (a *app) usageCommand() *cobra.Command {
 	return cmd
 }
 
+func addSpanFlags(cmd *cobra.Command, start, end **timestamppb.Timestamp) {
+	cmd.Flags().Func("since", "from `when`: a date in UTC, an RFC 3339 time, or a duration before now (default 30d)", moment(start))
+	cmd.Flags().Func("until", "until before `when` (default: now)", moment(end))
+}
+
 func moment(into **timestamppb.Timestamp) func(string) error {
 	return func(text string) error {
+		if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+			*into = timestamppb.New(time.Now().AddDate(0, 0, -int(days)))
+			return nil
+		}
 		if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
 			*into = timestamppb.New(time.Now().Add(-ago))
 			return nil
@@ -72,7 +82,7 @@ func moment(into **timestamppb.Timestamp) func(string) error {
 				return nil
 			}
 		}
-		return errors.New("want a date such as 2027-01-31, a time such as 2027-01-31T08:00:00Z, or a duration such as 24h")
+		return errors.New("want a date such as 2027-01-31, a time such as 2027-01-31T08:00:00Z, or a duration such as 24h or 30d")
 	}
 }
 
@@ -83,13 +93,16 @@ func (t tenths) String() string { return fmt.Sprintf("%.1f", float64(t)) }
 
 // usageRows starts with the headings.
 func usageRows(group v1.UsageGroup, sums []*v1.Usage) [][]any {
-	names := []int{1, 2, 4}[group]
-	rows := [][]any{append([]any{"TENANT", "REPOSITORY", "JOB", "JOB_ID"}[:names],
-		"JOBS", "FAILED_JOBS", "FAILED_TESTS", "LEASES", "FAILED_LEASES", "LEASE_SECONDS", "CPU_SECONDS", "WAIT_SECONDS")}
+	names := func(tenant, repository, job, jobID, day string) []any {
+		return [][]any{{tenant}, {tenant, repository}, {tenant, repository, job, jobID}, {tenant, day}}[group]
+	}
+	rows := [][]any{append(names("TENANT", "REPOSITORY", "JOB", "JOB_ID", "DAY"),
+		"JOBS", "FAILED_JOBS", "FAILED_TESTS", "LEASES", "FAILED_LEASES",
+		"LEASE_SECONDS", "CPU_SECONDS", "WAIT_SECONDS", "SLOT_SECONDS")}
 	for _, u := range sums {
-		rows = append(rows, append([]any{u.GetTenant(), u.GetRepository(), u.GetJob(), u.GetJobId()}[:names],
+		rows = append(rows, append(names(u.GetTenant(), u.GetRepository(), u.GetJob(), u.GetJobId(), u.GetDay()),
 			u.GetJobs(), u.GetFailedJobs(), u.GetFailedTests(), u.GetLeases(), u.GetFailedLeases(),
-			tenths(u.GetLeaseSeconds()), tenths(u.GetCpuSeconds()), tenths(u.GetWaitSeconds())))
+			tenths(u.GetLeaseSeconds()), tenths(u.GetCpuSeconds()), tenths(u.GetWaitSeconds()), tenths(u.GetSlotSeconds())))
 	}
 	return rows
 }

@@ -7,18 +7,12 @@ inputs:
     description: What to run, as a Bash script like that of a `run` step. Pass untrusted values to it in `env`.
     required: true
   addr:
-    description: HOST:PORT of the broker.
+    description: The URL of the broker's web page, such as https://browsers.example.com.
     required: true
   token:
     description: A token with the role `worker`.
   ca:
     description: The PEM certificate of a private authority that signed the broker's.
-  brokerctl-url:
-    description: Where you keep the runner's .tar.gz archive of `make dist`.
-    required: true
-  brokerctl-sha256:
-    description: Its checksum, from SHA256SUMS.
-    required: true
   options:
     description: Options of `brokerctl run`, one on each line, such as --slots=2.
   working-directory:
@@ -35,17 +29,22 @@ runs:
       name: Get brokerctl
       shell: bash
       env:
-        URL: ${{ inputs.brokerctl-url }}
-        SHA256: ${{ inputs.brokerctl-sha256 }}
+        URL: ${{ inputs.addr }}
+        CA: ${{ inputs.ca }}
       run: |
         dir=$(mktemp -d "$RUNNER_TEMP/brokerctl.XXXXXX")
-        curl --fail --silent --show-error --location --globoff --output "$dir/archive.tar.gz" --url "${URL:?the input brokerctl-url is empty}"
-        found=$(shasum -a 256 <"$dir/archive.tar.gz")
-        if [ "${found%% *}" != "$SHA256" ]; then
-          echo "The archive's checksum is ${found%% *}, which is not the input brokerctl-sha256." >&2
-          exit 1
+        if [ -n "$CA" ]; then
+          export BROKER_CA_FILE=$dir/ca.crt
+          printf '%s\n' "$CA" >"$BROKER_CA_FILE"
         fi
-        tar -xzf "$dir/archive.tar.gz" -C "$dir" --strip-components 1
+        case $URL in
+          http://* | https://*) ;;
+          *) echo "The input addr must be the URL of the broker's web page." >&2 && exit 2 ;;
+        esac
+        get() { curl -fsS --globoff ${BROKER_CA_FILE:+--cacert "$BROKER_CA_FILE"} --url "${URL%/}/$1" -o "$dir/$2"; }
+        # 69 is what brokerctl exits with when there is no broker.
+        { get install install.sh && get install/address address; } || exit 69
+        sh "$dir/install.sh" "$dir"
         echo "$dir" >>"$GITHUB_PATH"
         echo "dir=$dir" >>"$GITHUB_OUTPUT"
 
@@ -53,18 +52,15 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        BROKER_ADDR: ${{ inputs.addr }}
         BROKER_TOKEN: ${{ inputs.token }}
-        BROKERCTL_CA: ${{ inputs.ca }}
         BROKERCTL_COMMAND: ${{ inputs.command }}
         BROKERCTL_OPTIONS: ${{ inputs.options }}
         BROKERCTL_DIR: ${{ steps.get.outputs.dir }}
       run: |
-        : "${BROKER_ADDR:?the input addr is empty}" "${BROKERCTL_COMMAND:?the input command is empty}"
-        if [ -n "$BROKERCTL_CA" ]; then
-          export BROKER_CA_FILE=$BROKERCTL_DIR/ca.crt
-          printf '%s\n' "$BROKERCTL_CA" >"$BROKER_CA_FILE"
-        fi
+        : "${BROKERCTL_COMMAND:?the input command is empty}"
+        BROKER_ADDR=$(cat "$BROKERCTL_DIR/address")
+        export BROKER_ADDR
+        if [ -e "$BROKERCTL_DIR/ca.crt" ]; then export BROKER_CA_FILE=$BROKERCTL_DIR/ca.crt; fi
         options=("--evidence-dir=$BROKERCTL_DIR/evidence")
         while read -r option; do
           case $option in

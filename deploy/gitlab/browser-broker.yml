@@ -3,27 +3,26 @@
 # Keep that command in the script. GitLab would expand a variable that holds it before any shell could quote its words.
 # A job with a before_script of its own must begin that with `- !reference [.browser-broker, before_script]`.
 #
-# The job's image needs curl, sha256sum and tar. Set these CI/CD variables for the project or its group:
-#   BROKER_ADDR        HOST:PORT of the broker
+# The job's image needs curl and sha256sum. Set these CI/CD variables for the project or its group:
+#   BROKER_ADDR        the URL of the broker's web page, such as https://browsers.example.com
 #   BROKER_TOKEN       a token with the role `worker`; mask it
 #   BROKER_CA_FILE     the PEM certificate of a private authority that signed the broker's, as a variable of the type File
-#   BROKERCTL_URL      where you keep the runner's .tar.gz archive of `make dist`
-#   BROKERCTL_SHA256   its checksum, from SHA256SUMS
 .browser-broker:
   variables:
     # Runners before 19.1 would otherwise report every exit code as 1.
     FF_USE_NEW_BASH_EVAL_STRATEGY: 'true'
   before_script:
     - |
-      : "${BROKER_ADDR:?}" "${BROKERCTL_URL:?}" "${BROKERCTL_SHA256:?}"
+      case ${BROKER_ADDR:-} in
+        http://* | https://*) ;;
+        *) echo "BROKER_ADDR must be the URL of the broker's web page." >&2 && exit 2 ;;
+      esac
       tools=$(mktemp -d)
-      curl --fail --silent --show-error --location --globoff --output "$tools/archive.tar.gz" --url "$BROKERCTL_URL"
-      found=$(sha256sum <"$tools/archive.tar.gz")
-      if [ "${found%% *}" != "$BROKERCTL_SHA256" ]; then
-        echo "The archive's checksum is ${found%% *}, which is not BROKERCTL_SHA256." >&2
-        exit 1
-      fi
-      tar -xzf "$tools/archive.tar.gz" -C "$tools" --strip-components 1
+      get() { curl -fsS --globoff ${BROKER_CA_FILE:+--cacert "$BROKER_CA_FILE"} --url "${BROKER_ADDR%/}/$1" -o "$tools/$2"; }
+      { get install install.sh && get install/address address; } || exit 69
+      sh "$tools/install.sh" "$tools"
+      BROKER_ADDR=$(cat "$tools/address")
+      export BROKER_ADDR
       export PATH="$tools:$PATH"
   artifacts:
     when: always # a flaky test leaves evidence too

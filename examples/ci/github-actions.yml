@@ -1,10 +1,8 @@
 # Runs a project's Playwright tests on a shared broker, so that the job installs no browser.
 # Copy it to .github/workflows/, copy deploy/github-action to .github/actions/browser-broker, and set these in the
 # repository's or the organisation's settings:
-#   variable BROKER_ADDR       HOST:PORT of the broker, which the runner must be able to reach
+#   variable BROKER_ADDR       the URL of the broker's web page, which the runner must be able to reach
 #   variable BROKER_CA         for a private authority only: its PEM certificate
-#   variable BROKERCTL_URL     where you keep the linux_amd64 archive of `make dist`
-#   variable BROKERCTL_SHA256  its checksum, from SHA256SUMS
 #   secret   BROKER_TOKEN      a token with the role `worker`
 name: Browser tests
 
@@ -44,5 +42,3 @@ jobs:
           addr: ${{ vars.BROKER_ADDR }}
           token: ${{ secrets.BROKER_TOKEN }}
           ca: ${{ vars.BROKER_CA }}
-          brokerctl-url: ${{ vars.BROKERCTL_URL }}
-          brokerctl-sha256: ${{ vars.BROKERCTL_SHA256 }}

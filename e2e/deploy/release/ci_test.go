@@ -17,7 +17,7 @@ import (
 )
 
 // ciJob is what a project tells the Action or the template.
-type ciJob struct{ command, options, addr, token, caFile, url, checksum string }
+type ciJob struct{ command, options, addr, token, caFile string }
 
 // ciSystem plays a runner in a project's folder. It returns the script's process, and what would be uploaded.
 type ciSystem func(t *testing.T, project string, job ciJob) (last *h.Process, uploaded string)
@@ -46,7 +46,7 @@ func runAction(t *testing.T, project string, job ciJob) (last *h.Process, upload
 	}
 	values := map[string]string{
 		"inputs.command": job.command, "inputs.options": job.options, "inputs.addr": job.addr, "inputs.token": job.token,
-		"inputs.ca": contents(job.caFile), "inputs.brokerctl-url": job.url, "inputs.brokerctl-sha256": job.checksum,
+		"inputs.ca": contents(job.caFile),
 	}
 	expand := func(text string) string {
 		return regexp.MustCompile(`\$\{\{ .*? }}`).ReplaceAllStringFunc(text, func(name string) string { return values[strings.Trim(name, "${ }")] })
@@ -94,13 +94,12 @@ func runTemplate(t *testing.T, project string, job ciJob) (last *h.Process, uplo
 	last = h.Command{Path: "sh", Args: append([]string{"-ec", script, "sh"}, options...), Dir: project, Env: []string{
 		"TMPDIR=" + h.TempDir(t), "COMMAND=" + job.command,
 		"BROKER_ADDR=" + job.addr, "BROKER_TOKEN=" + job.token, "BROKER_CA_FILE=" + job.caFile,
-		"BROKERCTL_URL=" + job.url, "BROKERCTL_SHA256=" + job.checksum,
 	}}.Start(t)
 	return last, filepath.Join(project, template.Artifacts.Paths[0])
 }
 
 // testCI runs a job that fails through the Action and through the template, on a broker with a private authority.
-func testCI(t *testing.T, url, checksum string) {
+func testCI(t *testing.T) {
 	run(t, h.TempDir(t), `git init --quiet; mkdir -p .github/workflows .github/actions
 		cp "$ROOT/examples/ci/github-actions.yml" .github/workflows/
 		cp -R "$ROOT/deploy/github-action" .github/actions/browser-broker
@@ -114,13 +113,13 @@ func testCI(t *testing.T, url, checksum string) {
 	job := ciJob{
 		command: "node " + h.Path(t, "examples/puppeteer/title.js") + " '" + h.NewSite(t, nil).URL + "'\nexit 7",
 		options: "--label=note=" + label + "\n\n--viewport=800x600\n",
-		token:   tokens.Add(t, "web"), caFile: secrets + "/tls.crt", url: url, checksum: checksum,
+		token:   tokens.Add(t, "web"), caFile: secrets + "/tls.crt",
 	}
 	broker := h.BrokerOptions{Flags: []string{
 		"--tokens-file", string(tokens), "--tls-cert", secrets + "/tls.crt", "--tls-key", secrets + "/tls.key",
 	}}.Spawn(t)
 	broker.AwaitStderr("msg=listening")
-	job.addr = "grpcs://" + broker.Addr
+	job.addr = "https://" + broker.HTTPAddr
 
 	for name, system := range map[string]ciSystem{"GitHub": runAction, "GitLab": runTemplate} {
 		t.Run(name, func(t *testing.T) {
@@ -132,9 +131,9 @@ func testCI(t *testing.T, url, checksum string) {
 			h.Equal(t, "a label was run", slices.Contains(h.Entries(project), project+"/pwned"), false)
 
 			for complaint, change := range map[string]func(*ciJob){
-				"checksum":    func(j *ciJob) { j.checksum = strings.Repeat("0", 64) },
-				"one option":  func(j *ciJob) { j.options = "touch\npwned" },
-				"certificate": func(j *ciJob) { j.caFile, j.options = "", "--max-wait=1s" },
+				"must be the URL": func(j *ciJob) { j.addr = broker.Addr },
+				"one option":      func(j *ciJob) { j.options = "touch\npwned" },
+				"certificate":     func(j *ciJob) { j.caFile, j.options = "", "--max-wait=1s" },
 			} {
 				if complaint == "one option" && name == "GitLab" {
 					continue // its options are words of the job's own script

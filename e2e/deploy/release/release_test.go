@@ -3,14 +3,11 @@
 package release
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strings"
 	"testing"
 
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
@@ -52,7 +49,7 @@ func mainJob(t *testing.T, programs string) {
 func TestArchive(t *testing.T) {
 	dist, name := h.TempDir(t), "browserbroker_1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH
 	run(t, h.Path(t), "make dist VERSION=v1.2.3 PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH+" DIST="+dist)
-	checksum, _, _ := strings.Cut(run(t, dist, "sha256sum --check --quiet SHA256SUMS; cat SHA256SUMS"), " ")
+	run(t, dist, "sha256sum --check --quiet SHA256SUMS")
 	unpacked := filepath.Join(h.TempDir(t), name)
 	run(t, filepath.Dir(unpacked), "tar -xzf "+filepath.Join(dist, name+".tar.gz"))
 
@@ -68,10 +65,8 @@ func TestArchive(t *testing.T) {
 			systemd-analyze verify --recursive-errors=no ./browser-broker.service`), "")
 	})
 	t.Run("CI", func(t *testing.T) {
-		server := httptest.NewServer(http.FileServer(http.Dir(dist)))
-		defer server.Close()
 		t.Setenv("E2E_BIN_DIR", unpacked)
-		testCI(t, server.URL+"/"+name+".tar.gz", checksum)
+		testCI(t)
 	})
 }
 

@@ -180,7 +180,9 @@ type GetStatusResponse struct {
 	// How much capacity is set aside for jobs, and not in use just now.
 	IdleSlots int32 `protobuf:"varint,15,opt,name=idle_slots,json=idleSlots,proto3" json:"idle_slots,omitempty"`
 	// The drivers of the replica that was asked, if the request asks for them.
-	Drivers       []*Driver `protobuf:"bytes,16,rep,name=drivers,proto3" json:"drivers,omitempty"`
+	Drivers []*Driver `protobuf:"bytes,16,rep,name=drivers,proto3" json:"drivers,omitempty"`
+	// The jobs that have slots, of the tenants that the caller may see.
+	SlotHolders   []*SlotHolder `protobuf:"bytes,17,rep,name=slot_holders,json=slotHolders,proto3" json:"slot_holders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +329,95 @@ func (x *GetStatusResponse) GetDrivers() []*Driver {
 	return nil
 }
 
+func (x *GetStatusResponse) GetSlotHolders() []*SlotHolder {
+	if x != nil {
+		return x.SlotHolders
+	}
+	return nil
+}
+
+// A job that has slots set aside.
+type SlotHolder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Job.id.
+	JobId string `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// Its label "job", or else "worker".
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Whose it is.
+	Tenant string `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// How many it has.
+	Slots int32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
+	// How many of them no lease uses just now.
+	Idle          int32 `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SlotHolder) Reset() {
+	*x = SlotHolder{}
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SlotHolder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SlotHolder) ProtoMessage() {}
+
+func (x *SlotHolder) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SlotHolder.ProtoReflect.Descriptor instead.
+func (*SlotHolder) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SlotHolder) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *SlotHolder) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SlotHolder) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *SlotHolder) GetSlots() int32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+func (x *SlotHolder) GetIdle() int32 {
+	if x != nil {
+		return x.Idle
+	}
+	return 0
+}
+
 // An installed browser.
 type Build struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +433,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +445,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[2]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +458,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Build) GetName() string {
@@ -418,7 +509,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +521,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[3]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +534,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Replica) GetName() string {
@@ -524,7 +615,7 @@ type Disk struct {
 
 func (x *Disk) Reset() {
 	*x = Disk{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +627,7 @@ func (x *Disk) String() string {
 func (*Disk) ProtoMessage() {}
 
 func (x *Disk) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[4]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +640,7 @@ func (x *Disk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Disk.ProtoReflect.Descriptor instead.
 func (*Disk) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Disk) GetFolder() string {
@@ -588,7 +679,7 @@ type MissingReplica struct {
 
 func (x *MissingReplica) Reset() {
 	*x = MissingReplica{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +691,7 @@ func (x *MissingReplica) String() string {
 func (*MissingReplica) ProtoMessage() {}
 
 func (x *MissingReplica) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[5]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +704,7 @@ func (x *MissingReplica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingReplica.ProtoReflect.Descriptor instead.
 func (*MissingReplica) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MissingReplica) GetName() string {
@@ -654,7 +745,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +757,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[6]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +770,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tenant) GetName() string {
@@ -727,7 +818,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +830,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[7]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +843,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Caller) GetTenant() string {
@@ -819,7 +910,7 @@ type Browser struct {
 
 func (x *Browser) Reset() {
 	*x = Browser{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +922,7 @@ func (x *Browser) String() string {
 func (*Browser) ProtoMessage() {}
 
 func (x *Browser) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[8]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +935,7 @@ func (x *Browser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Browser.ProtoReflect.Descriptor instead.
 func (*Browser) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Browser) GetId() string {
@@ -951,7 +1042,7 @@ type ListLeasesRequest struct {
 
 func (x *ListLeasesRequest) Reset() {
 	*x = ListLeasesRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1054,7 @@ func (x *ListLeasesRequest) String() string {
 func (*ListLeasesRequest) ProtoMessage() {}
 
 func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[9]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1067,7 @@ func (x *ListLeasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesRequest.ProtoReflect.Descriptor instead.
 func (*ListLeasesRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListLeasesRequest) GetPageSize() int32 {
@@ -1008,7 +1099,7 @@ type ListLeasesResponse struct {
 
 func (x *ListLeasesResponse) Reset() {
 	*x = ListLeasesResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1111,7 @@ func (x *ListLeasesResponse) String() string {
 func (*ListLeasesResponse) ProtoMessage() {}
 
 func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[10]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1124,7 @@ func (x *ListLeasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLeasesResponse.ProtoReflect.Descriptor instead.
 func (*ListLeasesResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListLeasesResponse) GetLeases() []*Lease {
@@ -1070,7 +1161,7 @@ type RevokeLeaseRequest struct {
 
 func (x *RevokeLeaseRequest) Reset() {
 	*x = RevokeLeaseRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1173,7 @@ func (x *RevokeLeaseRequest) String() string {
 func (*RevokeLeaseRequest) ProtoMessage() {}
 
 func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1186,7 @@ func (x *RevokeLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RevokeLeaseRequest) GetId() string {
@@ -1121,7 +1212,7 @@ type RevokeLeaseResponse struct {
 
 func (x *RevokeLeaseResponse) Reset() {
 	*x = RevokeLeaseResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1224,7 @@ func (x *RevokeLeaseResponse) String() string {
 func (*RevokeLeaseResponse) ProtoMessage() {}
 
 func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1237,7 @@ func (x *RevokeLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 // Asks for the events of every lease that the caller may see.
@@ -1158,7 +1249,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1261,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1274,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 // One event.
@@ -1205,7 +1296,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1308,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[14]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1321,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchEventsResponse) GetKind() EventKind {
@@ -1279,7 +1370,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1382,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[15]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1395,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DrainRequest) GetReplica() string {
@@ -1329,7 +1420,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1432,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[16]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1445,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DrainResponse) GetReplica() string {
@@ -1393,7 +1484,7 @@ type DrainProgress struct {
 
 func (x *DrainProgress) Reset() {
 	*x = DrainProgress{}
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1496,7 @@ func (x *DrainProgress) String() string {
 func (*DrainProgress) ProtoMessage() {}
 
 func (x *DrainProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[17]
+	mi := &file_browserbroker_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1509,7 @@ func (x *DrainProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainProgress.ProtoReflect.Descriptor instead.
 func (*DrainProgress) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_browserbroker_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DrainProgress) GetLeases() int32 {
@@ -1449,7 +1540,7 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"$browserbroker/v1/admin_service.proto\x12\x10browserbroker.v1\x1a\x1dbrowserbroker/v1/driver.proto\x1a\x1cbrowserbroker/v1/lease.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"D\n" +
 	"\x10GetStatusRequest\x12\x16\n" +
 	"\x06builds\x18\x01 \x01(\bR\x06builds\x12\x18\n" +
-	"\adrivers\x18\x02 \x01(\bR\adrivers\"\xa7\x05\n" +
+	"\adrivers\x18\x02 \x01(\bR\adrivers\"\xe8\x05\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1470,7 +1561,15 @@ const file_browserbroker_v1_admin_service_proto_rawDesc = "" +
 	"\x06builds\x18\x0e \x03(\v2\x17.browserbroker.v1.BuildR\x06builds\x12\x1d\n" +
 	"\n" +
 	"idle_slots\x18\x0f \x01(\x05R\tidleSlots\x122\n" +
-	"\adrivers\x18\x10 \x03(\v2\x18.browserbroker.v1.DriverR\adrivers\"K\n" +
+	"\adrivers\x18\x10 \x03(\v2\x18.browserbroker.v1.DriverR\adrivers\x12?\n" +
+	"\fslot_holders\x18\x11 \x03(\v2\x1c.browserbroker.v1.SlotHolderR\vslotHolders\"y\n" +
+	"\n" +
+	"SlotHolder\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\x12\x14\n" +
+	"\x05slots\x18\x04 \x01(\x05R\x05slots\x12\x12\n" +
+	"\x04idle\x18\x05 \x01(\x05R\x04idle\"K\n" +
 	"\x05Build\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05shell\x18\x02 \x01(\bR\x05shell\x12\x18\n" +
@@ -1579,69 +1678,71 @@ func file_browserbroker_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_browserbroker_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_browserbroker_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_browserbroker_v1_admin_service_proto_goTypes = []any{
 	(EventKind)(0),                // 0: browserbroker.v1.EventKind
 	(*GetStatusRequest)(nil),      // 1: browserbroker.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),     // 2: browserbroker.v1.GetStatusResponse
-	(*Build)(nil),                 // 3: browserbroker.v1.Build
-	(*Replica)(nil),               // 4: browserbroker.v1.Replica
-	(*Disk)(nil),                  // 5: browserbroker.v1.Disk
-	(*MissingReplica)(nil),        // 6: browserbroker.v1.MissingReplica
-	(*Tenant)(nil),                // 7: browserbroker.v1.Tenant
-	(*Caller)(nil),                // 8: browserbroker.v1.Caller
-	(*Browser)(nil),               // 9: browserbroker.v1.Browser
-	(*ListLeasesRequest)(nil),     // 10: browserbroker.v1.ListLeasesRequest
-	(*ListLeasesResponse)(nil),    // 11: browserbroker.v1.ListLeasesResponse
-	(*RevokeLeaseRequest)(nil),    // 12: browserbroker.v1.RevokeLeaseRequest
-	(*RevokeLeaseResponse)(nil),   // 13: browserbroker.v1.RevokeLeaseResponse
-	(*WatchEventsRequest)(nil),    // 14: browserbroker.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),   // 15: browserbroker.v1.WatchEventsResponse
-	(*DrainRequest)(nil),          // 16: browserbroker.v1.DrainRequest
-	(*DrainResponse)(nil),         // 17: browserbroker.v1.DrainResponse
-	(*DrainProgress)(nil),         // 18: browserbroker.v1.DrainProgress
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*Driver)(nil),                // 20: browserbroker.v1.Driver
-	(*BrowserVersion)(nil),        // 21: browserbroker.v1.BrowserVersion
-	(*Capabilities)(nil),          // 22: browserbroker.v1.Capabilities
-	(*Lease)(nil),                 // 23: browserbroker.v1.Lease
+	(*SlotHolder)(nil),            // 3: browserbroker.v1.SlotHolder
+	(*Build)(nil),                 // 4: browserbroker.v1.Build
+	(*Replica)(nil),               // 5: browserbroker.v1.Replica
+	(*Disk)(nil),                  // 6: browserbroker.v1.Disk
+	(*MissingReplica)(nil),        // 7: browserbroker.v1.MissingReplica
+	(*Tenant)(nil),                // 8: browserbroker.v1.Tenant
+	(*Caller)(nil),                // 9: browserbroker.v1.Caller
+	(*Browser)(nil),               // 10: browserbroker.v1.Browser
+	(*ListLeasesRequest)(nil),     // 11: browserbroker.v1.ListLeasesRequest
+	(*ListLeasesResponse)(nil),    // 12: browserbroker.v1.ListLeasesResponse
+	(*RevokeLeaseRequest)(nil),    // 13: browserbroker.v1.RevokeLeaseRequest
+	(*RevokeLeaseResponse)(nil),   // 14: browserbroker.v1.RevokeLeaseResponse
+	(*WatchEventsRequest)(nil),    // 15: browserbroker.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),   // 16: browserbroker.v1.WatchEventsResponse
+	(*DrainRequest)(nil),          // 17: browserbroker.v1.DrainRequest
+	(*DrainResponse)(nil),         // 18: browserbroker.v1.DrainResponse
+	(*DrainProgress)(nil),         // 19: browserbroker.v1.DrainProgress
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Driver)(nil),                // 21: browserbroker.v1.Driver
+	(*BrowserVersion)(nil),        // 22: browserbroker.v1.BrowserVersion
+	(*Capabilities)(nil),          // 23: browserbroker.v1.Capabilities
+	(*Lease)(nil),                 // 24: browserbroker.v1.Lease
 }
 var file_browserbroker_v1_admin_service_proto_depIdxs = []int32{
-	19, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
-	4,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
-	6,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	7,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
-	8,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
-	3,  // 6: browserbroker.v1.GetStatusResponse.builds:type_name -> browserbroker.v1.Build
-	20, // 7: browserbroker.v1.GetStatusResponse.drivers:type_name -> browserbroker.v1.Driver
-	19, // 8: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
-	18, // 9: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
-	5,  // 10: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
-	21, // 11: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
-	22, // 12: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
-	23, // 13: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
-	6,  // 14: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	0,  // 15: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
-	19, // 16: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
-	23, // 17: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
-	18, // 18: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
-	19, // 19: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 20: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
-	10, // 21: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
-	12, // 22: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
-	14, // 23: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
-	16, // 24: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
-	2,  // 25: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
-	11, // 26: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
-	13, // 27: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
-	15, // 28: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
-	17, // 29: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
-	25, // [25:30] is the sub-list for method output_type
-	20, // [20:25] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	20, // 0: browserbroker.v1.GetStatusResponse.start_time:type_name -> google.protobuf.Timestamp
+	10, // 1: browserbroker.v1.GetStatusResponse.browsers:type_name -> browserbroker.v1.Browser
+	5,  // 2: browserbroker.v1.GetStatusResponse.replicas:type_name -> browserbroker.v1.Replica
+	7,  // 3: browserbroker.v1.GetStatusResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	8,  // 4: browserbroker.v1.GetStatusResponse.tenants:type_name -> browserbroker.v1.Tenant
+	9,  // 5: browserbroker.v1.GetStatusResponse.caller:type_name -> browserbroker.v1.Caller
+	4,  // 6: browserbroker.v1.GetStatusResponse.builds:type_name -> browserbroker.v1.Build
+	21, // 7: browserbroker.v1.GetStatusResponse.drivers:type_name -> browserbroker.v1.Driver
+	3,  // 8: browserbroker.v1.GetStatusResponse.slot_holders:type_name -> browserbroker.v1.SlotHolder
+	20, // 9: browserbroker.v1.Replica.start_time:type_name -> google.protobuf.Timestamp
+	19, // 10: browserbroker.v1.Replica.drain:type_name -> browserbroker.v1.DrainProgress
+	6,  // 11: browserbroker.v1.Replica.disks:type_name -> browserbroker.v1.Disk
+	22, // 12: browserbroker.v1.Browser.version:type_name -> browserbroker.v1.BrowserVersion
+	23, // 13: browserbroker.v1.Browser.capabilities:type_name -> browserbroker.v1.Capabilities
+	24, // 14: browserbroker.v1.ListLeasesResponse.leases:type_name -> browserbroker.v1.Lease
+	7,  // 15: browserbroker.v1.ListLeasesResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	0,  // 16: browserbroker.v1.WatchEventsResponse.kind:type_name -> browserbroker.v1.EventKind
+	20, // 17: browserbroker.v1.WatchEventsResponse.time:type_name -> google.protobuf.Timestamp
+	24, // 18: browserbroker.v1.WatchEventsResponse.lease:type_name -> browserbroker.v1.Lease
+	19, // 19: browserbroker.v1.DrainResponse.progress:type_name -> browserbroker.v1.DrainProgress
+	20, // 20: browserbroker.v1.DrainProgress.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 21: browserbroker.v1.AdminService.GetStatus:input_type -> browserbroker.v1.GetStatusRequest
+	11, // 22: browserbroker.v1.AdminService.ListLeases:input_type -> browserbroker.v1.ListLeasesRequest
+	13, // 23: browserbroker.v1.AdminService.RevokeLease:input_type -> browserbroker.v1.RevokeLeaseRequest
+	15, // 24: browserbroker.v1.AdminService.WatchEvents:input_type -> browserbroker.v1.WatchEventsRequest
+	17, // 25: browserbroker.v1.AdminService.Drain:input_type -> browserbroker.v1.DrainRequest
+	2,  // 26: browserbroker.v1.AdminService.GetStatus:output_type -> browserbroker.v1.GetStatusResponse
+	12, // 27: browserbroker.v1.AdminService.ListLeases:output_type -> browserbroker.v1.ListLeasesResponse
+	14, // 28: browserbroker.v1.AdminService.RevokeLease:output_type -> browserbroker.v1.RevokeLeaseResponse
+	16, // 29: browserbroker.v1.AdminService.WatchEvents:output_type -> browserbroker.v1.WatchEventsResponse
+	18, // 30: browserbroker.v1.AdminService.Drain:output_type -> browserbroker.v1.DrainResponse
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_admin_service_proto_init() }
@@ -1657,7 +1758,7 @@ func file_browserbroker_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_admin_service_proto_rawDesc), len(file_browserbroker_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

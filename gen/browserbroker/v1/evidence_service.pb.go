@@ -49,7 +49,7 @@ type Evidence struct {
 	JobId string `protobuf:"bytes,11,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	// The attempt that it is of, if any.
 	Attempt *TestAttempt `protobuf:"bytes,12,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// The first error that its pages logged, or their first failed request, in one line.
+	// The error or failed request of its pages that most likely explains a failure, in one line.
 	PageError string `protobuf:"bytes,13,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
 	// The last address of its last page.
 	PageUrl string `protobuf:"bytes,14,opt,name=page_url,json=pageUrl,proto3" json:"page_url,omitempty"`
@@ -267,7 +267,7 @@ type ListEvidenceRequest struct {
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only what this job has left.
 	JobId string `protobuf:"bytes,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	// Words that must all be in its id, tenant, labels, test, page_url or the reason of its end, in any case.
+	// Words that must all be in its id, tenant, labels, job, test, outcome, page_url or page_error, in any case.
 	Query         string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -874,7 +874,9 @@ type EndedLease struct {
 	// How it ended.
 	End *LeaseEnd `protobuf:"bytes,7,opt,name=end,proto3" json:"end,omitempty"`
 	// Whether it asked for evidence.
-	Recorded      bool `protobuf:"varint,8,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	Recorded bool `protobuf:"varint,8,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	// The replica that had it, in a fleet.
+	Replica       string `protobuf:"bytes,20,opt,name=replica,proto3" json:"replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -965,6 +967,13 @@ func (x *EndedLease) GetRecorded() bool {
 	return false
 }
 
+func (x *EndedLease) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
 var File_browserbroker_v1_inspect_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_inspect_service_proto_rawDesc = "" +
@@ -1021,7 +1030,7 @@ const file_browserbroker_v1_inspect_service_proto_rawDesc = "" +
 	"\x16ListEndedLeasesRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"O\n" +
 	"\x17ListEndedLeasesResponse\x124\n" +
-	"\x06leases\x18\x01 \x03(\v2\x1c.browserbroker.v1.EndedLeaseR\x06leases\"\x8c\x03\n" +
+	"\x06leases\x18\x01 \x03(\v2\x1c.browserbroker.v1.EndedLeaseR\x06leases\"\xa6\x03\n" +
 	"\n" +
 	"EndedLease\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
@@ -1033,7 +1042,8 @@ const file_browserbroker_v1_inspect_service_proto_rawDesc = "" +
 	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12,\n" +
 	"\x03end\x18\a \x01(\v2\x1a.browserbroker.v1.LeaseEndR\x03end\x12\x1a\n" +
-	"\brecorded\x18\b \x01(\bR\brecorded\x1a9\n" +
+	"\brecorded\x18\b \x01(\bR\brecorded\x12\x18\n" +
+	"\areplica\x18\x14 \x01(\tR\areplica\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xf8\x03\n" +

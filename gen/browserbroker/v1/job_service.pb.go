@@ -102,6 +102,8 @@ const (
 	UsageGroup_USAGE_GROUP_REPOSITORY UsageGroup = 1
 	// Each job. Leases without one are summed by their labels.
 	UsageGroup_USAGE_GROUP_JOB UsageGroup = 2
+	// Each day of a tenant, in UTC.
+	UsageGroup_USAGE_GROUP_DAY UsageGroup = 3
 )
 
 // Enum value maps for UsageGroup.
@@ -110,11 +112,13 @@ var (
 		0: "USAGE_GROUP_UNSPECIFIED",
 		1: "USAGE_GROUP_REPOSITORY",
 		2: "USAGE_GROUP_JOB",
+		3: "USAGE_GROUP_DAY",
 	}
 	UsageGroup_value = map[string]int32{
 		"USAGE_GROUP_UNSPECIFIED": 0,
 		"USAGE_GROUP_REPOSITORY":  1,
 		"USAGE_GROUP_JOB":         2,
+		"USAGE_GROUP_DAY":         3,
 	}
 )
 
@@ -152,7 +156,8 @@ type Job struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Whose it is.
 	Tenant string `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
-	// Free text for people, such as "job", "worker", "repository" and "workflow".
+	// Free text for people, such as "job", "worker", "repository", "workflow", "branch", "commit" and "shard". The jobs
+	// of one CI run have the same "run", and its address in "run-url".
 	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The first words of its command.
 	Command string `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
@@ -168,7 +173,7 @@ type Job struct {
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// That of its command, once that has exited.
 	ExitCode *int32 `protobuf:"varint,10,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// Why it did not start or was lost, or what its tests lack.
+	// Why it waits, did not start or was lost, or what its tests lack.
 	Message string `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
 	// Its place in JOB_STATE_QUEUED; 1 is next.
 	QueuePosition int32 `protobuf:"varint,12,opt,name=queue_position,json=queuePosition,proto3" json:"queue_position,omitempty"`
@@ -320,11 +325,11 @@ func (x *Job) GetCaveats() []string {
 // A job's tests, by Test.outcome.
 type TestCounts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At the first attempt.
+	// With no attempt that failed.
 	Passed int32 `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
-	// At the last attempt, with those that never ended.
+	// With no attempt that passed, and those that never ended.
 	Failed int32 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
-	// Passed after a failure.
+	// With attempts of both kinds.
 	Flaky int32 `protobuf:"varint,3,opt,name=flaky,proto3" json:"flaky,omitempty"`
 	// Left out.
 	Skipped       int32 `protobuf:"varint,4,opt,name=skipped,proto3" json:"skipped,omitempty"`
@@ -402,6 +407,7 @@ type HoldJobRequest struct {
 	//	*HoldJobRequest_Attempt
 	//	*HoldJobRequest_ExitCode
 	//	*HoldJobRequest_Caveat
+	//	*HoldJobRequest_Shard
 	Message       isHoldJobRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -480,6 +486,15 @@ func (x *HoldJobRequest) GetCaveat() string {
 	return ""
 }
 
+func (x *HoldJobRequest) GetShard() string {
+	if x != nil {
+		if x, ok := x.Message.(*HoldJobRequest_Shard); ok {
+			return x.Shard
+		}
+	}
+	return ""
+}
+
 type isHoldJobRequest_Message interface {
 	isHoldJobRequest_Message()
 }
@@ -504,6 +519,11 @@ type HoldJobRequest_Caveat struct {
 	Caveat string `protobuf:"bytes,4,opt,name=caveat,proto3,oneof"`
 }
 
+type HoldJobRequest_Shard struct {
+	// Sets the label "shard", such as "2/4", which a runner knows only once it has started.
+	Shard string `protobuf:"bytes,5,opt,name=shard,proto3,oneof"`
+}
+
 func (*HoldJobRequest_Start) isHoldJobRequest_Message() {}
 
 func (*HoldJobRequest_Attempt) isHoldJobRequest_Message() {}
@@ -511,6 +531,8 @@ func (*HoldJobRequest_Attempt) isHoldJobRequest_Message() {}
 func (*HoldJobRequest_ExitCode) isHoldJobRequest_Message() {}
 
 func (*HoldJobRequest_Caveat) isHoldJobRequest_Message() {}
+
+func (*HoldJobRequest_Shard) isHoldJobRequest_Message() {}
 
 // Asks for a job, or takes one up after a cut.
 type StartJob struct {
@@ -665,7 +687,7 @@ type ListJobsRequest struct {
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// next_page_token of the page before.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Words that must all be in a job's id, tenant, labels, command or state, in any case.
+	// Words that must all be in a job's id, tenant, labels, command, state or counts of tests, in any case.
 	Query string `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`
 	// Only jobs in these states. Empty means all.
 	States        []JobState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=browserbroker.v1.JobState" json:"states,omitempty"`
@@ -905,7 +927,7 @@ type ListTestsRequest struct {
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// next_page_token of the page before.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Words that must all be in a test's title or file, in any case.
+	// Words that must all be in a test's title, file, outcome or errors, in any case.
 	Query         string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1024,6 +1046,516 @@ func (x *ListTestsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Asks for a page of tests, across jobs.
+type ListTestHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most this many; 0 means 100, and 500 is the most.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// next_page_token of the page before.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Words that must all be in a test's title, file, repository or last outcome, in any case.
+	Query string `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`
+	// Only jobs with this label "repository". Empty takes all.
+	Repository string `protobuf:"bytes,4,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Only jobs that were asked for from then on. Unset takes all that are kept.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// And before then. Unset means now.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Only tests with a flaky run, ranked by flaky_runs / (runs + 2). Otherwise those that failed most come first.
+	Flaky         bool `protobuf:"varint,7,opt,name=flaky,proto3" json:"flaky,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTestHistoryRequest) Reset() {
+	*x = ListTestHistoryRequest{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestHistoryRequest) ProtoMessage() {}
+
+func (x *ListTestHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestHistoryRequest.ProtoReflect.Descriptor instead.
+func (*ListTestHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListTestHistoryRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTestHistoryRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListTestHistoryRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListTestHistoryRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *ListTestHistoryRequest) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *ListTestHistoryRequest) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *ListTestHistoryRequest) GetFlaky() bool {
+	if x != nil {
+		return x.Flaky
+	}
+	return false
+}
+
+// A page of tests, across jobs.
+type ListTestHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tests.
+	Tests []*TestHistory `protobuf:"bytes,1,rep,name=tests,proto3" json:"tests,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The replicas with data folders of their own whose jobs the sums lack.
+	MissingReplicas []*MissingReplica `protobuf:"bytes,3,rep,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ListTestHistoryResponse) Reset() {
+	*x = ListTestHistoryResponse{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestHistoryResponse) ProtoMessage() {}
+
+func (x *ListTestHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestHistoryResponse.ProtoReflect.Descriptor instead.
+func (*ListTestHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListTestHistoryResponse) GetTests() []*TestHistory {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
+}
+
+func (x *ListTestHistoryResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListTestHistoryResponse) GetMissingReplicas() []*MissingReplica {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return nil
+}
+
+// How a test has done. Its first four fields tell it from any other, in every job.
+type TestHistory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whose it is.
+	Tenant string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The label "repository" of its jobs.
+	Repository string `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Test.file, without the line.
+	File string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	// Test.title.
+	Title string `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
+	// How often it has run. Its attempts in a job are one run, and being skipped is none.
+	Runs int32 `protobuf:"varint,5,opt,name=runs,proto3" json:"runs,omitempty"`
+	// How many of the runs failed or never ended.
+	Failures int32 `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
+	// How many of them were flaky.
+	FlakyRuns int32 `protobuf:"varint,7,opt,name=flaky_runs,json=flakyRuns,proto3" json:"flaky_runs,omitempty"`
+	// How long a run's last attempt took on average.
+	MeanSeconds float64 `protobuf:"fixed64,8,opt,name=mean_seconds,json=meanSeconds,proto3" json:"mean_seconds,omitempty"`
+	// When its last job was asked for.
+	LastTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
+	// How it did there.
+	LastOutcome   TestOutcome `protobuf:"varint,10,opt,name=last_outcome,json=lastOutcome,proto3,enum=browserbroker.v1.TestOutcome" json:"last_outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestHistory) Reset() {
+	*x = TestHistory{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestHistory) ProtoMessage() {}
+
+func (x *TestHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestHistory.ProtoReflect.Descriptor instead.
+func (*TestHistory) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *TestHistory) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *TestHistory) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *TestHistory) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *TestHistory) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *TestHistory) GetRuns() int32 {
+	if x != nil {
+		return x.Runs
+	}
+	return 0
+}
+
+func (x *TestHistory) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *TestHistory) GetFlakyRuns() int32 {
+	if x != nil {
+		return x.FlakyRuns
+	}
+	return 0
+}
+
+func (x *TestHistory) GetMeanSeconds() float64 {
+	if x != nil {
+		return x.MeanSeconds
+	}
+	return 0
+}
+
+func (x *TestHistory) GetLastTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastTime
+	}
+	return nil
+}
+
+func (x *TestHistory) GetLastOutcome() TestOutcome {
+	if x != nil {
+		return x.LastOutcome
+	}
+	return TestOutcome_TEST_OUTCOME_UNSPECIFIED
+}
+
+// Asks for a page of one test's runs.
+type ListTestRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The test, by its tenant, repository, file and title.
+	Test *TestHistory `protobuf:"bytes,1,opt,name=test,proto3" json:"test,omitempty"`
+	// At most this many; 0 means 50, and 100 is the most.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTestRunsRequest) Reset() {
+	*x = ListTestRunsRequest{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestRunsRequest) ProtoMessage() {}
+
+func (x *ListTestRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestRunsRequest.ProtoReflect.Descriptor instead.
+func (*ListTestRunsRequest) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListTestRunsRequest) GetTest() *TestHistory {
+	if x != nil {
+		return x.Test
+	}
+	return nil
+}
+
+func (x *ListTestRunsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTestRunsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of runs.
+type ListTestRunsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runs.
+	Runs []*TestRun `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTestRunsResponse) Reset() {
+	*x = ListTestRunsResponse{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTestRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTestRunsResponse) ProtoMessage() {}
+
+func (x *ListTestRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTestRunsResponse.ProtoReflect.Descriptor instead.
+func (*ListTestRunsResponse) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListTestRunsResponse) GetRuns() []*TestRun {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *ListTestRunsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// How a test did in one job. If the job has run it several times, this is the worst.
+type TestRun struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job.
+	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Test.id there.
+	TestId string `protobuf:"bytes,2,opt,name=test_id,json=testId,proto3" json:"test_id,omitempty"`
+	// Test.outcome there.
+	Outcome TestOutcome `protobuf:"varint,3,opt,name=outcome,proto3,enum=browserbroker.v1.TestOutcome" json:"outcome,omitempty"`
+	// How long its last attempt took.
+	Seconds float64 `protobuf:"fixed64,4,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// The first line of its last error.
+	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// TestAttempt.page_error of that attempt.
+	PageError string `protobuf:"bytes,6,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
+	// TestAttempt.evidence_id of that attempt. The evidence may have expired.
+	EvidenceId    string `protobuf:"bytes,7,opt,name=evidence_id,json=evidenceId,proto3" json:"evidence_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestRun) Reset() {
+	*x = TestRun{}
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestRun) ProtoMessage() {}
+
+func (x *TestRun) ProtoReflect() protoreflect.Message {
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestRun.ProtoReflect.Descriptor instead.
+func (*TestRun) Descriptor() ([]byte, []int) {
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TestRun) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *TestRun) GetTestId() string {
+	if x != nil {
+		return x.TestId
+	}
+	return ""
+}
+
+func (x *TestRun) GetOutcome() TestOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return TestOutcome_TEST_OUTCOME_UNSPECIFIED
+}
+
+func (x *TestRun) GetSeconds() float64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *TestRun) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *TestRun) GetPageError() string {
+	if x != nil {
+		return x.PageError
+	}
+	return ""
+}
+
+func (x *TestRun) GetEvidenceId() string {
+	if x != nil {
+		return x.EvidenceId
+	}
+	return ""
+}
+
 // Asks for sums.
 type GetUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1041,7 +1573,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1585,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[11]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1598,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{11}
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetUsageRequest) GetGroup() UsageGroup {
@@ -1112,7 +1644,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1656,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[12]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1669,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{12}
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetUsageResponse) GetUsage() []*Usage {
@@ -1187,14 +1719,18 @@ type Usage struct {
 	// Their Lease.cpu_time.
 	CpuSeconds float64 `protobuf:"fixed64,11,opt,name=cpu_seconds,json=cpuSeconds,proto3" json:"cpu_seconds,omitempty"`
 	// For how long jobs and leases waited in the queue.
-	WaitSeconds   float64 `protobuf:"fixed64,12,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	WaitSeconds float64 `protobuf:"fixed64,12,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	// The slots that were set aside for jobs, times how long, whether leases used them or not.
+	SlotSeconds float64 `protobuf:"fixed64,13,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
+	// Such as "2027-01-31", in USAGE_GROUP_DAY.
+	Day           string `protobuf:"bytes,14,opt,name=day,proto3" json:"day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1742,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_browserbroker_v1_job_service_proto_msgTypes[13]
+	mi := &file_browserbroker_v1_job_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1755,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{13}
+	return file_browserbroker_v1_job_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Usage) GetTenant() string {
@@ -1306,6 +1842,20 @@ func (x *Usage) GetWaitSeconds() float64 {
 	return 0
 }
 
+func (x *Usage) GetSlotSeconds() float64 {
+	if x != nil {
+		return x.SlotSeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetDay() string {
+	if x != nil {
+		return x.Day
+	}
+	return ""
+}
+
 var File_browserbroker_v1_job_service_proto protoreflect.FileDescriptor
 
 const file_browserbroker_v1_job_service_proto_rawDesc = "" +
@@ -1340,12 +1890,13 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\x06passed\x18\x01 \x01(\x05R\x06passed\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x05R\x06failed\x12\x14\n" +
 	"\x05flaky\x18\x03 \x01(\x05R\x05flaky\x12\x18\n" +
-	"\askipped\x18\x04 \x01(\x05R\askipped\"\xc3\x01\n" +
+	"\askipped\x18\x04 \x01(\x05R\askipped\"\xdb\x01\n" +
 	"\x0eHoldJobRequest\x122\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.browserbroker.v1.StartJobH\x00R\x05start\x129\n" +
 	"\aattempt\x18\x02 \x01(\v2\x1d.browserbroker.v1.TestAttemptH\x00R\aattempt\x12\x1d\n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x12\x18\n" +
-	"\x06caveat\x18\x04 \x01(\tH\x00R\x06caveatB\t\n" +
+	"\x06caveat\x18\x04 \x01(\tH\x00R\x06caveat\x12\x16\n" +
+	"\x05shard\x18\x05 \x01(\tH\x00R\x05shardB\t\n" +
 	"\amessage\"\x8a\x02\n" +
 	"\bStartJob\x12\x1d\n" +
 	"\n" +
@@ -1384,7 +1935,56 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\x05query\x18\x04 \x01(\tR\x05query\"i\n" +
 	"\x11ListTestsResponse\x12,\n" +
 	"\x05tests\x18\x01 \x03(\v2\x16.browserbroker.v1.TestR\x05tests\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd6\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x92\x02\n" +
+	"\x16ListTestHistoryRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05query\x18\x03 \x01(\tR\x05query\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x04 \x01(\tR\n" +
+	"repository\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
+	"\x05flaky\x18\a \x01(\bR\x05flaky\"\xc3\x01\n" +
+	"\x17ListTestHistoryResponse\x123\n" +
+	"\x05tests\x18\x01 \x03(\v2\x1d.browserbroker.v1.TestHistoryR\x05tests\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"\xdc\x02\n" +
+	"\vTestHistory\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x02 \x01(\tR\n" +
+	"repository\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\x12\x14\n" +
+	"\x05title\x18\x04 \x01(\tR\x05title\x12\x12\n" +
+	"\x04runs\x18\x05 \x01(\x05R\x04runs\x12\x1a\n" +
+	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12\x1d\n" +
+	"\n" +
+	"flaky_runs\x18\a \x01(\x05R\tflakyRuns\x12!\n" +
+	"\fmean_seconds\x18\b \x01(\x01R\vmeanSeconds\x127\n" +
+	"\tlast_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12@\n" +
+	"\flast_outcome\x18\n" +
+	" \x01(\x0e2\x1d.browserbroker.v1.TestOutcomeR\vlastOutcome\"\x84\x01\n" +
+	"\x13ListTestRunsRequest\x121\n" +
+	"\x04test\x18\x01 \x01(\v2\x1d.browserbroker.v1.TestHistoryR\x04test\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"m\n" +
+	"\x14ListTestRunsResponse\x12-\n" +
+	"\x04runs\x18\x01 \x03(\v2\x19.browserbroker.v1.TestRunR\x04runs\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xf4\x01\n" +
+	"\aTestRun\x12'\n" +
+	"\x03job\x18\x01 \x01(\v2\x15.browserbroker.v1.JobR\x03job\x12\x17\n" +
+	"\atest_id\x18\x02 \x01(\tR\x06testId\x127\n" +
+	"\aoutcome\x18\x03 \x01(\x0e2\x1d.browserbroker.v1.TestOutcomeR\aoutcome\x12\x18\n" +
+	"\aseconds\x18\x04 \x01(\x01R\aseconds\x12\x14\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1d\n" +
+	"\n" +
+	"page_error\x18\x06 \x01(\tR\tpageError\x12\x1f\n" +
+	"\vevidence_id\x18\a \x01(\tR\n" +
+	"evidenceId\"\xd6\x01\n" +
 	"\x0fGetUsageRequest\x122\n" +
 	"\x05group\x18\x01 \x01(\x0e2\x1c.browserbroker.v1.UsageGroupR\x05group\x129\n" +
 	"\n" +
@@ -1395,7 +1995,7 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\x10GetUsageResponse\x12-\n" +
 	"\x05usage\x18\x01 \x03(\v2\x17.browserbroker.v1.UsageR\x05usage\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12K\n" +
-	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"\xe6\x02\n" +
+	"\x10missing_replicas\x18\x03 \x03(\v2 .browserbroker.v1.MissingReplicaR\x0fmissingReplicas\"\x9b\x03\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x1e\n" +
 	"\n" +
@@ -1413,7 +2013,9 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	" \x01(\x01R\fleaseSeconds\x12\x1f\n" +
 	"\vcpu_seconds\x18\v \x01(\x01R\n" +
 	"cpuSeconds\x12!\n" +
-	"\fwait_seconds\x18\f \x01(\x01R\vwaitSeconds*\xad\x01\n" +
+	"\fwait_seconds\x18\f \x01(\x01R\vwaitSeconds\x12!\n" +
+	"\fslot_seconds\x18\r \x01(\x01R\vslotSeconds\x12\x10\n" +
+	"\x03day\x18\x0e \x01(\tR\x03day*\xad\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n" +
@@ -1421,18 +2023,21 @@ const file_browserbroker_v1_job_service_proto_rawDesc = "" +
 	"\x10JOB_STATE_PASSED\x10\x03\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x04\x12\x19\n" +
 	"\x15JOB_STATE_NOT_STARTED\x10\x05\x12\x12\n" +
-	"\x0eJOB_STATE_LOST\x10\x06*Z\n" +
+	"\x0eJOB_STATE_LOST\x10\x06*o\n" +
 	"\n" +
 	"UsageGroup\x12\x1b\n" +
 	"\x17USAGE_GROUP_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16USAGE_GROUP_REPOSITORY\x10\x01\x12\x13\n" +
-	"\x0fUSAGE_GROUP_JOB\x10\x022\xa9\x03\n" +
+	"\x0fUSAGE_GROUP_JOB\x10\x02\x12\x13\n" +
+	"\x0fUSAGE_GROUP_DAY\x10\x032\xf0\x04\n" +
 	"\n" +
 	"JobService\x12R\n" +
 	"\aHoldJob\x12 .browserbroker.v1.HoldJobRequest\x1a!.browserbroker.v1.HoldJobResponse(\x010\x01\x12Q\n" +
 	"\bListJobs\x12!.browserbroker.v1.ListJobsRequest\x1a\".browserbroker.v1.ListJobsResponse\x12K\n" +
 	"\x06GetJob\x12\x1f.browserbroker.v1.GetJobRequest\x1a .browserbroker.v1.GetJobResponse\x12T\n" +
-	"\tListTests\x12\".browserbroker.v1.ListTestsRequest\x1a#.browserbroker.v1.ListTestsResponse\x12Q\n" +
+	"\tListTests\x12\".browserbroker.v1.ListTestsRequest\x1a#.browserbroker.v1.ListTestsResponse\x12f\n" +
+	"\x0fListTestHistory\x12(.browserbroker.v1.ListTestHistoryRequest\x1a).browserbroker.v1.ListTestHistoryResponse\x12]\n" +
+	"\fListTestRuns\x12%.browserbroker.v1.ListTestRunsRequest\x1a&.browserbroker.v1.ListTestRunsResponse\x12Q\n" +
 	"\bGetUsage\x12!.browserbroker.v1.GetUsageRequest\x1a\".browserbroker.v1.GetUsageResponseBMZKgithub.com/browserbroker/browserbroker/gen/browserbroker/v1;browserbrokerv1b\x06proto3"
 
 var (
@@ -1448,69 +2053,90 @@ func file_browserbroker_v1_job_service_proto_rawDescGZIP() []byte {
 }
 
 var file_browserbroker_v1_job_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_browserbroker_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_browserbroker_v1_job_service_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_browserbroker_v1_job_service_proto_goTypes = []any{
-	(JobState)(0),                 // 0: browserbroker.v1.JobState
-	(UsageGroup)(0),               // 1: browserbroker.v1.UsageGroup
-	(*Job)(nil),                   // 2: browserbroker.v1.Job
-	(*TestCounts)(nil),            // 3: browserbroker.v1.TestCounts
-	(*HoldJobRequest)(nil),        // 4: browserbroker.v1.HoldJobRequest
-	(*StartJob)(nil),              // 5: browserbroker.v1.StartJob
-	(*HoldJobResponse)(nil),       // 6: browserbroker.v1.HoldJobResponse
-	(*ListJobsRequest)(nil),       // 7: browserbroker.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 8: browserbroker.v1.ListJobsResponse
-	(*GetJobRequest)(nil),         // 9: browserbroker.v1.GetJobRequest
-	(*GetJobResponse)(nil),        // 10: browserbroker.v1.GetJobResponse
-	(*ListTestsRequest)(nil),      // 11: browserbroker.v1.ListTestsRequest
-	(*ListTestsResponse)(nil),     // 12: browserbroker.v1.ListTestsResponse
-	(*GetUsageRequest)(nil),       // 13: browserbroker.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),      // 14: browserbroker.v1.GetUsageResponse
-	(*Usage)(nil),                 // 15: browserbroker.v1.Usage
-	nil,                           // 16: browserbroker.v1.Job.LabelsEntry
-	nil,                           // 17: browserbroker.v1.StartJob.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*TestAttempt)(nil),           // 19: browserbroker.v1.TestAttempt
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*MissingReplica)(nil),        // 21: browserbroker.v1.MissingReplica
-	(*Test)(nil),                  // 22: browserbroker.v1.Test
+	(JobState)(0),                   // 0: browserbroker.v1.JobState
+	(UsageGroup)(0),                 // 1: browserbroker.v1.UsageGroup
+	(*Job)(nil),                     // 2: browserbroker.v1.Job
+	(*TestCounts)(nil),              // 3: browserbroker.v1.TestCounts
+	(*HoldJobRequest)(nil),          // 4: browserbroker.v1.HoldJobRequest
+	(*StartJob)(nil),                // 5: browserbroker.v1.StartJob
+	(*HoldJobResponse)(nil),         // 6: browserbroker.v1.HoldJobResponse
+	(*ListJobsRequest)(nil),         // 7: browserbroker.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),        // 8: browserbroker.v1.ListJobsResponse
+	(*GetJobRequest)(nil),           // 9: browserbroker.v1.GetJobRequest
+	(*GetJobResponse)(nil),          // 10: browserbroker.v1.GetJobResponse
+	(*ListTestsRequest)(nil),        // 11: browserbroker.v1.ListTestsRequest
+	(*ListTestsResponse)(nil),       // 12: browserbroker.v1.ListTestsResponse
+	(*ListTestHistoryRequest)(nil),  // 13: browserbroker.v1.ListTestHistoryRequest
+	(*ListTestHistoryResponse)(nil), // 14: browserbroker.v1.ListTestHistoryResponse
+	(*TestHistory)(nil),             // 15: browserbroker.v1.TestHistory
+	(*ListTestRunsRequest)(nil),     // 16: browserbroker.v1.ListTestRunsRequest
+	(*ListTestRunsResponse)(nil),    // 17: browserbroker.v1.ListTestRunsResponse
+	(*TestRun)(nil),                 // 18: browserbroker.v1.TestRun
+	(*GetUsageRequest)(nil),         // 19: browserbroker.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),        // 20: browserbroker.v1.GetUsageResponse
+	(*Usage)(nil),                   // 21: browserbroker.v1.Usage
+	nil,                             // 22: browserbroker.v1.Job.LabelsEntry
+	nil,                             // 23: browserbroker.v1.StartJob.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*TestAttempt)(nil),             // 25: browserbroker.v1.TestAttempt
+	(*durationpb.Duration)(nil),     // 26: google.protobuf.Duration
+	(*MissingReplica)(nil),          // 27: browserbroker.v1.MissingReplica
+	(*Test)(nil),                    // 28: browserbroker.v1.Test
+	(TestOutcome)(0),                // 29: browserbroker.v1.TestOutcome
 }
 var file_browserbroker_v1_job_service_proto_depIdxs = []int32{
-	16, // 0: browserbroker.v1.Job.labels:type_name -> browserbroker.v1.Job.LabelsEntry
+	22, // 0: browserbroker.v1.Job.labels:type_name -> browserbroker.v1.Job.LabelsEntry
 	0,  // 1: browserbroker.v1.Job.state:type_name -> browserbroker.v1.JobState
-	18, // 2: browserbroker.v1.Job.create_time:type_name -> google.protobuf.Timestamp
-	18, // 3: browserbroker.v1.Job.start_time:type_name -> google.protobuf.Timestamp
-	18, // 4: browserbroker.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	24, // 2: browserbroker.v1.Job.create_time:type_name -> google.protobuf.Timestamp
+	24, // 3: browserbroker.v1.Job.start_time:type_name -> google.protobuf.Timestamp
+	24, // 4: browserbroker.v1.Job.end_time:type_name -> google.protobuf.Timestamp
 	3,  // 5: browserbroker.v1.Job.tests:type_name -> browserbroker.v1.TestCounts
 	5,  // 6: browserbroker.v1.HoldJobRequest.start:type_name -> browserbroker.v1.StartJob
-	19, // 7: browserbroker.v1.HoldJobRequest.attempt:type_name -> browserbroker.v1.TestAttempt
-	17, // 8: browserbroker.v1.StartJob.labels:type_name -> browserbroker.v1.StartJob.LabelsEntry
-	20, // 9: browserbroker.v1.StartJob.max_wait:type_name -> google.protobuf.Duration
+	25, // 7: browserbroker.v1.HoldJobRequest.attempt:type_name -> browserbroker.v1.TestAttempt
+	23, // 8: browserbroker.v1.StartJob.labels:type_name -> browserbroker.v1.StartJob.LabelsEntry
+	26, // 9: browserbroker.v1.StartJob.max_wait:type_name -> google.protobuf.Duration
 	2,  // 10: browserbroker.v1.HoldJobResponse.job:type_name -> browserbroker.v1.Job
 	0,  // 11: browserbroker.v1.ListJobsRequest.states:type_name -> browserbroker.v1.JobState
 	2,  // 12: browserbroker.v1.ListJobsResponse.jobs:type_name -> browserbroker.v1.Job
-	21, // 13: browserbroker.v1.ListJobsResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	27, // 13: browserbroker.v1.ListJobsResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
 	2,  // 14: browserbroker.v1.GetJobResponse.job:type_name -> browserbroker.v1.Job
-	22, // 15: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
-	1,  // 16: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
-	18, // 17: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
-	18, // 18: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
-	15, // 19: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
-	21, // 20: browserbroker.v1.GetUsageResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
-	4,  // 21: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
-	7,  // 22: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
-	9,  // 23: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
-	11, // 24: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
-	13, // 25: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
-	6,  // 26: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
-	8,  // 27: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
-	10, // 28: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
-	12, // 29: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
-	14, // 30: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	28, // 15: browserbroker.v1.ListTestsResponse.tests:type_name -> browserbroker.v1.Test
+	24, // 16: browserbroker.v1.ListTestHistoryRequest.start_time:type_name -> google.protobuf.Timestamp
+	24, // 17: browserbroker.v1.ListTestHistoryRequest.end_time:type_name -> google.protobuf.Timestamp
+	15, // 18: browserbroker.v1.ListTestHistoryResponse.tests:type_name -> browserbroker.v1.TestHistory
+	27, // 19: browserbroker.v1.ListTestHistoryResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	24, // 20: browserbroker.v1.TestHistory.last_time:type_name -> google.protobuf.Timestamp
+	29, // 21: browserbroker.v1.TestHistory.last_outcome:type_name -> browserbroker.v1.TestOutcome
+	15, // 22: browserbroker.v1.ListTestRunsRequest.test:type_name -> browserbroker.v1.TestHistory
+	18, // 23: browserbroker.v1.ListTestRunsResponse.runs:type_name -> browserbroker.v1.TestRun
+	2,  // 24: browserbroker.v1.TestRun.job:type_name -> browserbroker.v1.Job
+	29, // 25: browserbroker.v1.TestRun.outcome:type_name -> browserbroker.v1.TestOutcome
+	1,  // 26: browserbroker.v1.GetUsageRequest.group:type_name -> browserbroker.v1.UsageGroup
+	24, // 27: browserbroker.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
+	24, // 28: browserbroker.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
+	21, // 29: browserbroker.v1.GetUsageResponse.usage:type_name -> browserbroker.v1.Usage
+	27, // 30: browserbroker.v1.GetUsageResponse.missing_replicas:type_name -> browserbroker.v1.MissingReplica
+	4,  // 31: browserbroker.v1.JobService.HoldJob:input_type -> browserbroker.v1.HoldJobRequest
+	7,  // 32: browserbroker.v1.JobService.ListJobs:input_type -> browserbroker.v1.ListJobsRequest
+	9,  // 33: browserbroker.v1.JobService.GetJob:input_type -> browserbroker.v1.GetJobRequest
+	11, // 34: browserbroker.v1.JobService.ListTests:input_type -> browserbroker.v1.ListTestsRequest
+	13, // 35: browserbroker.v1.JobService.ListTestHistory:input_type -> browserbroker.v1.ListTestHistoryRequest
+	16, // 36: browserbroker.v1.JobService.ListTestRuns:input_type -> browserbroker.v1.ListTestRunsRequest
+	19, // 37: browserbroker.v1.JobService.GetUsage:input_type -> browserbroker.v1.GetUsageRequest
+	6,  // 38: browserbroker.v1.JobService.HoldJob:output_type -> browserbroker.v1.HoldJobResponse
+	8,  // 39: browserbroker.v1.JobService.ListJobs:output_type -> browserbroker.v1.ListJobsResponse
+	10, // 40: browserbroker.v1.JobService.GetJob:output_type -> browserbroker.v1.GetJobResponse
+	12, // 41: browserbroker.v1.JobService.ListTests:output_type -> browserbroker.v1.ListTestsResponse
+	14, // 42: browserbroker.v1.JobService.ListTestHistory:output_type -> browserbroker.v1.ListTestHistoryResponse
+	17, // 43: browserbroker.v1.JobService.ListTestRuns:output_type -> browserbroker.v1.ListTestRunsResponse
+	20, // 44: browserbroker.v1.JobService.GetUsage:output_type -> browserbroker.v1.GetUsageResponse
+	38, // [38:45] is the sub-list for method output_type
+	31, // [31:38] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_browserbroker_v1_job_service_proto_init() }
@@ -1526,6 +2152,7 @@ func file_browserbroker_v1_job_service_proto_init() {
 		(*HoldJobRequest_Attempt)(nil),
 		(*HoldJobRequest_ExitCode)(nil),
 		(*HoldJobRequest_Caveat)(nil),
+		(*HoldJobRequest_Shard)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1533,7 +2160,7 @@ func file_browserbroker_v1_job_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_browserbroker_v1_job_service_proto_rawDesc), len(file_browserbroker_v1_job_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

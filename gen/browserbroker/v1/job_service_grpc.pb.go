@@ -19,11 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	JobService_HoldJob_FullMethodName   = "/browserbroker.v1.JobService/HoldJob"
-	JobService_ListJobs_FullMethodName  = "/browserbroker.v1.JobService/ListJobs"
-	JobService_GetJob_FullMethodName    = "/browserbroker.v1.JobService/GetJob"
-	JobService_ListTests_FullMethodName = "/browserbroker.v1.JobService/ListTests"
-	JobService_GetUsage_FullMethodName  = "/browserbroker.v1.JobService/GetUsage"
+	JobService_HoldJob_FullMethodName         = "/browserbroker.v1.JobService/HoldJob"
+	JobService_ListJobs_FullMethodName        = "/browserbroker.v1.JobService/ListJobs"
+	JobService_GetJob_FullMethodName          = "/browserbroker.v1.JobService/GetJob"
+	JobService_ListTests_FullMethodName       = "/browserbroker.v1.JobService/ListTests"
+	JobService_ListTestHistory_FullMethodName = "/browserbroker.v1.JobService/ListTestHistory"
+	JobService_ListTestRuns_FullMethodName    = "/browserbroker.v1.JobService/ListTestRuns"
+	JobService_GetUsage_FullMethodName        = "/browserbroker.v1.JobService/GetUsage"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -41,6 +43,10 @@ type JobServiceClient interface {
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
 	// Lists a job's tests so far: the failed, those that never ended, the flaky, the passed, and then the skipped.
 	ListTests(ctx context.Context, in *ListTestsRequest, opts ...grpc.CallOption) (*ListTestsResponse, error)
+	// Sums how each test has done in the jobs that have ended.
+	ListTestHistory(ctx context.Context, in *ListTestHistoryRequest, opts ...grpc.CallOption) (*ListTestHistoryResponse, error)
+	// Lists how one test has done in each of those jobs, newest first.
+	ListTestRuns(ctx context.Context, in *ListTestRunsRequest, opts ...grpc.CallOption) (*ListTestRunsResponse, error)
 	// Sums what leases and jobs have used. A lease counts when it ends.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*GetUsageResponse, error)
 }
@@ -96,6 +102,26 @@ func (c *jobServiceClient) ListTests(ctx context.Context, in *ListTestsRequest, 
 	return out, nil
 }
 
+func (c *jobServiceClient) ListTestHistory(ctx context.Context, in *ListTestHistoryRequest, opts ...grpc.CallOption) (*ListTestHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTestHistoryResponse)
+	err := c.cc.Invoke(ctx, JobService_ListTestHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) ListTestRuns(ctx context.Context, in *ListTestRunsRequest, opts ...grpc.CallOption) (*ListTestRunsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTestRunsResponse)
+	err := c.cc.Invoke(ctx, JobService_ListTestRuns_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *jobServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*GetUsageResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetUsageResponse)
@@ -121,6 +147,10 @@ type JobServiceServer interface {
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
 	// Lists a job's tests so far: the failed, those that never ended, the flaky, the passed, and then the skipped.
 	ListTests(context.Context, *ListTestsRequest) (*ListTestsResponse, error)
+	// Sums how each test has done in the jobs that have ended.
+	ListTestHistory(context.Context, *ListTestHistoryRequest) (*ListTestHistoryResponse, error)
+	// Lists how one test has done in each of those jobs, newest first.
+	ListTestRuns(context.Context, *ListTestRunsRequest) (*ListTestRunsResponse, error)
 	// Sums what leases and jobs have used. A lease counts when it ends.
 	GetUsage(context.Context, *GetUsageRequest) (*GetUsageResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
@@ -144,6 +174,12 @@ func (UnimplementedJobServiceServer) GetJob(context.Context, *GetJobRequest) (*G
 }
 func (UnimplementedJobServiceServer) ListTests(context.Context, *ListTestsRequest) (*ListTestsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTests not implemented")
+}
+func (UnimplementedJobServiceServer) ListTestHistory(context.Context, *ListTestHistoryRequest) (*ListTestHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTestHistory not implemented")
+}
+func (UnimplementedJobServiceServer) ListTestRuns(context.Context, *ListTestRunsRequest) (*ListTestRunsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTestRuns not implemented")
 }
 func (UnimplementedJobServiceServer) GetUsage(context.Context, *GetUsageRequest) (*GetUsageResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
@@ -230,6 +266,42 @@ func _JobService_ListTests_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_ListTestHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTestHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ListTestHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ListTestHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ListTestHistory(ctx, req.(*ListTestHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_ListTestRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTestRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).ListTestRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_ListTestRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).ListTestRuns(ctx, req.(*ListTestRunsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _JobService_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetUsageRequest)
 	if err := dec(in); err != nil {
@@ -266,6 +338,14 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTests",
 			Handler:    _JobService_ListTests_Handler,
+		},
+		{
+			MethodName: "ListTestHistory",
+			Handler:    _JobService_ListTestHistory_Handler,
+		},
+		{
+			MethodName: "ListTestRuns",
+			Handler:    _JobService_ListTestRuns_Handler,
 		},
 		{
 			MethodName: "GetUsage",

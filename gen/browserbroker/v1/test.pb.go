@@ -26,15 +26,15 @@ const (
 type TestOutcome int32
 
 const (
-	// It never said: its lease ended first.
+	// It has not ended, or was interrupted.
 	TestOutcome_TEST_OUTCOME_UNSPECIFIED TestOutcome = 0
 	// As expected.
 	TestOutcome_TEST_OUTCOME_PASSED TestOutcome = 1
 	// Otherwise, which includes a timeout.
 	TestOutcome_TEST_OUTCOME_FAILED TestOutcome = 2
-	// It was left out, or interrupted.
+	// It was left out.
 	TestOutcome_TEST_OUTCOME_SKIPPED TestOutcome = 3
-	// It passed after an attempt that failed.
+	// One attempt passed, and another failed.
 	TestOutcome_TEST_OUTCOME_FLAKY TestOutcome = 4
 )
 
@@ -92,7 +92,7 @@ type Test struct {
 	Title string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
 	// Where it is written, such as "tests/shop.spec.js:12".
 	File string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
-	// That of its last attempt, or TEST_OUTCOME_FLAKY.
+	// The runner's own verdict. Without one, it is TEST_OUTCOME_FLAKY if attempts have both passed and failed.
 	Outcome TestOutcome `protobuf:"varint,4,opt,name=outcome,proto3,enum=browserbroker.v1.TestOutcome" json:"outcome,omitempty"`
 	// Oldest first.
 	Attempts      []*TestAttempt `protobuf:"bytes,5,rep,name=attempts,proto3" json:"attempts,omitempty"`
@@ -180,11 +180,11 @@ type TestAttempt struct {
 	Outcome TestOutcome `protobuf:"varint,5,opt,name=outcome,proto3,enum=browserbroker.v1.TestOutcome" json:"outcome,omitempty"`
 	// When it began.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	// When it ended.
+	// When it ended. A report without this and without an outcome says that the attempt has begun.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
-	// Why the runner failed it, in up to 4096 bytes. It may have several lines.
+	// Why the runner failed or skipped it, in up to 4096 bytes. It may have several lines.
 	Error string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
-	// The first error that its pages logged, or their first failed request, in one line. It needs evidence.
+	// The error or failed request of its pages that most likely explains a failure, in one line. It needs evidence.
 	PageError string `protobuf:"bytes,9,opt,name=page_error,json=pageError,proto3" json:"page_error,omitempty"`
 	// Evidence.id, if some is kept.
 	EvidenceId string `protobuf:"bytes,10,opt,name=evidence_id,json=evidenceId,proto3" json:"evidence_id,omitempty"`

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"math"
 	"path/filepath"
 	"time"
@@ -32,33 +33,45 @@ func (s *Store) Finish(sees Sees, id string, exitCode int32) (*Manifest, error) 
 	case m.ExitCode != nil:
 		return &m, nil
 	}
-	if kept, err := s.Settle(&m, exitCode, false); !kept {
+	if kept, err := s.Settle(&m, JobEnd{ExitCode: exitCode}, nil); !kept {
 		return nil, err
 	}
 	return &m, nil
 }
 
+// JobEnd is how the job ended that a lease was part of.
+type JobEnd struct {
+	ExitCode int32
+	// TestsFailed says that a failure is explained by tests, which have evidence of their own.
+	TestsFailed bool
+}
+
 // Settle drops evidence that its job's end leaves no cause to keep, and otherwise stores the manifest with the exit code.
-// testsFailed says that the job's failure is explained by tests, which have evidence of their own.
-func (s *Store) Settle(m *Manifest, exitCode int32, testsFailed bool) (kept bool, err error) {
+// attempt, which may be nil, is what the job knows of the attempt that the evidence is of.
+func (s *Store) Settle(m *Manifest, end JobEnd, attempt *pb.TestAttempt) (kept bool, err error) {
+	if attempt != nil {
+		m.Attempt.Number, m.Attempt.Outcome = attempt.GetNumber(), attempt.GetOutcome()
+		m.Attempt.Error = cmp.Or(m.Attempt.GetError(), attempt.GetError())
+	}
 	dir := filepath.Join(s.dir, m.Tenant, m.ID)
-	if m.Options.Mode == lease.OnFailure && !m.showsFailure(exitCode, testsFailed) {
+	if m.Options.Mode == lease.OnFailure && !m.showsFailure(end) {
 		return false, remove(dir)
 	}
-	m.ExitCode = &exitCode
+	m.ExitCode = &end.ExitCode
 	if err := privatefile.Write(filepath.Join(dir, manifestName), m.encode()); err != nil {
 		m.note("the exit code could not be stored") // the evidence is still worth having
 	}
+	s.forgetAbout(m.Tenant, dir)
 	m.Files = filesIn(dir)
 	return true, nil
 }
 
-func (m *Manifest) showsFailure(exitCode int32, testsFailed bool) bool {
+func (m *Manifest) showsFailure(end JobEnd) bool {
 	switch {
 	case m.Reason != "" && m.Reason != lease.Released:
 		return true
 	case m.Attempt != nil:
 		return Failed(m.Attempt.GetOutcome())
 	}
-	return exitCode != 0 && (!testsFailed || m.PageError != "")
+	return end.ExitCode != 0 && (!end.TestsFailed || m.PageError != "")
 }

@@ -10,10 +10,11 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/server"
+	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
 const (
@@ -35,16 +36,41 @@ type stored struct {
 	size  int64
 	saved time.Time
 	order string // sorts by age
-	about func() about
+	read  atomic.Pointer[about]
 }
 
 // about is what a Filter looks at. It is read once, and only if one asks.
 type about struct{ jobID, text string }
 
+func (e *stored) about() about {
+	known := e.read.Load()
+	if known == nil {
+		known = new(readAbout(e.dir))
+		e.read.Store(known)
+	}
+	return *known
+}
+
+// forgetAbout follows a change of a manifest.
+func (s *Store) forgetAbout(tenant, dir string) {
+	for _, e := range s.indexOf(tenant).entries {
+		if e.dir == dir {
+			e.read.Store(nil)
+		}
+	}
+}
+
 func readAbout(dir string) about {
 	m, _ := read(dir) // what cannot be read is found by its id
 	attempt := m.Attempt.get()
 	texts := append(server.LabelTexts(m.Labels), m.ID, m.Tenant, m.JobID, attempt.GetTitle(), attempt.GetFile(), m.PageURL, string(m.Reason))
+	if attempt != nil {
+		texts = append(texts, words.Outcome(attempt.GetOutcome()))
+	}
+	if m.ExitCode != nil && *m.ExitCode != 0 {
+		texts = append(texts, fmt.Sprint("exit code ", *m.ExitCode))
+	}
+	texts = append(texts, m.PageError, strings.ReplaceAll(string(m.Reason), "_", " "))
 	return about{m.JobID, strings.Join(texts, "\n")}
 }
 
@@ -100,7 +126,6 @@ func (s *Store) scan(tenant string) (all []*stored) {
 		case plainName.MatchString(name):
 			all = append(all, &stored{
 				dir: dir, size: totalSize(filesIn(dir)), saved: info.ModTime(), order: orderOf(info.ModTime(), name),
-				about: sync.OnceValue(func() about { return readAbout(dir) }),
 			})
 		case strings.HasPrefix(name, stagingPrefix) && time.Since(info.ModTime()) > abandonedAfter:
 			_ = os.RemoveAll(dir)

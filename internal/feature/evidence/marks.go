@@ -33,12 +33,14 @@ func CheckAttempt(a *pb.TestAttempt) error {
 	switch {
 	case a.GetTitle() == "":
 		return refuse.Invalid.Errorf("a test needs a title")
-	case max(len(a.GetTestId()), len(a.GetTitle()), len(a.GetFile())) > maxNameBytes:
+	case max(len(a.GetTestId()), len(a.GetTitle()), len(a.GetFile()), len(a.GetFailedLine())) > maxNameBytes:
 		return refuse.Invalid.Errorf("a test's id, title and file may have %d bytes each", maxNameBytes)
 	case a.GetNumber() < 0:
 		return refuse.Invalid.Errorf("the attempt %d is negative", a.GetNumber())
 	case a.GetOutcome() < 0 || a.GetOutcome() > pb.TestOutcome_TEST_OUTCOME_SKIPPED:
 		return refuse.Invalid.Errorf("an attempt cannot have the outcome %s", a.GetOutcome())
+	case pb.TestOutcome_name[int32(a.GetVerdict())] == "":
+		return refuse.Invalid.Errorf("a test cannot have the verdict %s", a.GetVerdict())
 	}
 	a.TestId = cmp.Or(a.GetTestId(), a.GetFile()+" "+a.GetTitle())
 	a.Error, a.PageError, a.EvidenceId = clipError(activity.MaskText(a.GetError())), "", ""
@@ -76,10 +78,12 @@ func (m *markListener) hear(c *scope.Command) error {
 	if !said.Reported {
 		m.report(attempt)
 	} else if attempt.GetError() != "" {
-		// Each of a worker's leases hears it, and later lines may quote what was typed in another.
-		brief := proto.CloneOf(attempt)
-		brief.Error, _, _ = strings.Cut(attempt.GetError(), "\n")
-		m.report(brief)
+		told := proto.CloneOf(attempt)
+		told.StartTime = nil                   // the runner's own times count
+		if !said.Alone || m.recording == nil { // later lines may quote what was typed where this lease has not seen it
+			told.Error, _, _ = strings.Cut(attempt.GetError(), "\n")
+		}
+		m.report(told)
 	}
 	return nil
 }

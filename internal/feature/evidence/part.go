@@ -80,7 +80,7 @@ func ErrorsFirst(a, b string) int { return cmp.Compare(min(len(b), 1), min(len(a
 func (p *part) of(context int) *part {
 	one := *p
 	one.Notes, one.log = slices.Clone(p.Notes), p.log.Of(context)
-	one.Started, one.PageError = one.firstTime(nil), one.log.FirstFailure()
+	one.Started, one.PageError = one.firstTime(nil), one.log.LikelyCause()
 	one.pictures = slices.DeleteFunc(slices.Clone(p.pictures), func(p picture) bool { return !p.page.In(context) })
 	one.videos = slices.DeleteFunc(slices.Clone(p.videos), func(v *video) bool { return v.context != context })
 	return &one
@@ -89,7 +89,7 @@ func (p *part) of(context int) *part {
 // write writes all but the videos and the manifest, which it completes.
 func (p *part) write(dir string) error {
 	p.noteLosses()
-	p.PageError = p.log.FirstFailure()
+	p.PageError = p.log.LikelyCause()
 	for _, page := range p.log.Pages {
 		if !activity.Blank(page.URL) {
 			p.PageURL = fmt.Sprintf("%.300s", page.URL)

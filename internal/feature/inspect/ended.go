@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -70,6 +72,10 @@ func (e *endedLeases) find(caller auth.Caller, id string) (found []*pb.EndedLeas
 // ListEndedLeases implements the RPC. GetStatus tells of replicas that do not answer.
 func (s Service) ListEndedLeases(ctx context.Context, request *pb.ListEndedLeasesRequest) (*pb.ListEndedLeasesResponse, error) {
 	leases := s.all.ended.find(auth.From(ctx), request.GetId())
+	for i, l := range leases {
+		leases[i] = proto.CloneOf(l)
+		leases[i].Replica = s.host.Replica()
+	}
 	others, _ := server.AskPeers(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListEndedLeasesResponse, error) {
 		return pb.NewInspectServiceClient(peer).ListEndedLeases(ctx, request)
 	})

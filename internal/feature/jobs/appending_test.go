@@ -34,7 +34,7 @@ func TestAReportThatHangsHoldsUpNoOtherJob(t *testing.T) {
 
 	tests := s.newTally(other)
 	tests.update()
-	if passed := tests.counts().GetPassed(); passed != 200 {
+	if passed := tests.counts(true).GetPassed(); passed != 200 {
 		t.Errorf("%d of 200 reports that came at once were kept", passed)
 	}
 	reader, err := os.OpenFile(pipe, os.O_RDWR, 0)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -48,6 +49,7 @@ type hold struct {
 
 	job     *pb.Job
 	written time.Time
+	counted time.Time // until when its slots are in the usage
 	warned  bool
 }
 
@@ -95,7 +97,7 @@ func (s service) HoldJob(stream pb.JobService_HoldJobServer) error {
 	// Before an earlier stream lets go of the slots, so that nobody else gets them in between.
 	var slots *sessions.Slots
 	if known, _ := s.store.read(tenant, id); known.GetStartTime() != nil {
-		slots = s.host.Leases().Restore(tenant, id, int(known.GetSlots()))
+		slots = s.host.Leases().Restore(tenant, lease.Options{JobID: id, Labels: known.GetLabels()}, int(known.GetSlots()))
 		defer slots.Release()
 	}
 	leave := h.takeOver(s.store.folder(tenant, id))

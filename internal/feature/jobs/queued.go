@@ -26,7 +26,7 @@ func (h *hold) await(ctx context.Context, first *pb.HoldJobRequest) (sessions.Gr
 		Request: request, First: first, Answer: h.answerQueued,
 		Queued: func(position int) error {
 			h.job.State, h.job.QueuePosition = pb.JobState_JOB_STATE_QUEUED, int32(position)
-			h.job.EndTime, h.job.Message = nil, ""
+			h.job.EndTime, h.job.Message = nil, h.host.Leases().Obstacle(h.job.GetTenant(), request.RequestID)
 			h.saveQueued()
 			return h.send()
 		},

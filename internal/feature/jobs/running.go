@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -24,6 +26,8 @@ func (h *hold) run() error {
 	h.written = time.Time{} // the record is this stream's, whoever has written it meanwhile
 	h.save()
 	tests := h.store.newTally(job)
+	h.counted = time.Now()
+	defer h.countSlots()
 	err := h.send()
 	if err == nil {
 		err = h.listen(tests)
@@ -35,12 +39,17 @@ func (h *hold) run() error {
 	if h.awaitComeback() {
 		return err
 	}
-	tests.update()
-	tests.link(h.store.evidence.OfJob(job))
-	job.Tests = tests.counts()
 	giveUp(job, heard, "its worker went away without an exit code")
+	job.Tests = h.store.finalTally(job).counts(true)
 	h.save()
 	return err
+}
+
+// countSlots adds the time since it was last called.
+func (h *hold) countSlots() {
+	now := time.Now()
+	h.store.usage.add(h.job, amounts{SlotSeconds: float64(h.job.GetSlots()) * now.Sub(h.counted).Seconds()})
+	h.counted = now
 }
 
 // awaitComeback reports whether the job is no longer this stream's to end.
@@ -69,9 +78,12 @@ func (h *hold) listen(tests *tally) error {
 		case <-counting.C:
 			tests.update()
 			before := h.job.GetTests()
-			h.job.Tests = tests.counts()
+			h.job.Tests = tests.counts(false)
 			if !proto.Equal(before, h.job.GetTests()) || time.Since(h.written) >= refreshInterval {
 				h.save()
+			}
+			if time.Since(h.counted) >= refreshInterval {
+				h.countSlots()
 			}
 		case err := <-h.Broken:
 			return err
@@ -93,12 +105,17 @@ func (h *hold) answer(request *pb.HoldJobRequest, tests *tally) error {
 		if err := evidence.CheckAttempt(message.Attempt); err != nil {
 			h.job.Message = "a test is missing: " + err.Error()
 		} else if h.store.addAttempt(h.job.GetTenant(), h.job.GetId(), message.Attempt) != nil {
-			h.job.Message = "tests are missing: the broker's disk is full, or their reports take more than 32 MiB"
+			h.job.Message = "tests are missing: the broker's disk is full, or their reports take more than 1 GiB"
 			tests.add(message.Attempt) // so that it still counts
 		}
 		return nil
 	case *pb.HoldJobRequest_Caveat:
 		h.job.Caveats = caveat.Add(h.job.GetCaveats(), message.Caveat)
+		return nil
+	case *pb.HoldJobRequest_Shard:
+		h.job.Labels = maps.Collect(maps.All(h.job.GetLabels()))
+		h.job.Labels["shard"] = fmt.Sprintf("%.40s", message.Shard)
+		h.save()
 		return nil
 	case *pb.HoldJobRequest_ExitCode:
 		h.finish(message.ExitCode, tests)
@@ -112,11 +129,13 @@ func (h *hold) finish(exitCode int32, tests *tally) {
 	job.State, job.ExitCode, job.EndTime = pb.JobState_JOB_STATE_PASSED, &exitCode, timestamppb.Now()
 	tests.update()
 	h.store.settleEvidence(job, tests)
-	job.Tests = tests.counts()
+	job.Tests = tests.counts(true)
+	h.countSlots()
 	used := amounts{FailedTests: job.GetTests().GetFailed()}
 	if exitCode != 0 {
 		job.State, used.FailedJobs = pb.JobState_JOB_STATE_FAILED, 1
 	}
 	h.store.usage.add(job, used)
 	h.save()
+	h.store.writeDigest(job, tests)
 }

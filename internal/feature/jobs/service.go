@@ -3,19 +3,21 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
 const (
@@ -81,11 +83,12 @@ func (s service) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb
 		page, err := pb.NewJobServiceClient(peer).ListJobs(ctx, request)
 		return server.Page[*pb.Job]{Items: page.GetJobs(), More: page.GetNextPageToken() != ""}, err
 	})
-	page := server.MergePages(append(others, server.Page[*pb.Job]{Items: found}), size,
-		func(a, b *pb.Job) int { return cursorOf(b).Compare(cursorOf(a)) })
+	page := server.MergePages(append(others, server.Page[*pb.Job]{Items: found}), size, newestFirst)
 	next := page.NextToken(func(job *pb.Job) string { return server.PageToken(cursorOf(job)) })
 	return &pb.ListJobsResponse{Jobs: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }
+
+func newestFirst(a, b *pb.Job) int { return cursorOf(b).Compare(cursorOf(a)) }
 
 func cursorOf(job *pb.Job) sessions.Cursor {
 	return sessions.Cursor{Created: job.GetCreateTime().AsTime(), ID: job.GetId()}
@@ -95,8 +98,22 @@ func matches(query server.Query, job *pb.Job) bool {
 	if len(query) == 0 {
 		return true
 	}
-	state := strings.TrimPrefix(job.GetState().String(), "JOB_STATE_")
-	return query.Matches(append(server.LabelTexts(job.GetLabels()), job.GetId(), job.GetTenant(), job.GetCommand(), state)...)
+	texts := append(server.LabelTexts(job.GetLabels()), job.GetId(), job.GetTenant(), job.GetCommand(), job.GetMessage())
+	if code := job.GetExitCode(); code != 0 {
+		texts = append(texts, fmt.Sprint("exit code ", code))
+	}
+	return query.Matches(append(texts, words.JobState(job), words.TestCounts(job.GetTests()))...)
+}
+
+func matchesTest(query server.Query, test *pb.Test) bool {
+	if len(query) == 0 {
+		return true
+	}
+	texts := []string{test.GetTitle(), test.GetFile(), words.Outcome(test.GetOutcome())}
+	for _, attempt := range test.GetAttempts() {
+		texts = append(texts, attempt.GetError(), attempt.GetPageError())
+	}
+	return query.Matches(texts...)
 }
 
 func (s service) GetJob(ctx context.Context, request *pb.GetJobRequest) (*pb.GetJobResponse, error) {
@@ -117,22 +134,30 @@ func (s service) ListTests(ctx context.Context, request *pb.ListTestsRequest) (*
 				return pb.NewJobServiceClient(peer).ListTests(ctx, request)
 			})
 	}
-	tests := slices.DeleteFunc(s.store.tests(job), func(t *pb.Test) bool { return !query.Matches(t.GetTitle(), t.GetFile()) })
+	tests := slices.DeleteFunc(s.store.tests(job), func(t *pb.Test) bool { return !matchesTest(query, t) })
 	page, next, err := pageAt(tests, request.GetPageToken(), size)
 	return &pb.ListTestsResponse{Tests: page, NextPageToken: next}, err
 }
 
+func spanOf(start, end *timestamppb.Timestamp) (from, to time.Time, err error) {
+	from, to = start.AsTime(), time.Now().Add(day) // another replica's clock may be ahead
+	if end != nil {
+		to = end.AsTime()
+	}
+	if to.Before(from) {
+		err = refuse.Invalid.Errorf("the span ends at %s, before it starts", to.Format(time.RFC3339))
+	}
+	return from, to, err
+}
+
 func (s service) GetUsage(ctx context.Context, request *pb.GetUsageRequest) (*pb.GetUsageResponse, error) {
 	s.store.usage.write()
-	from, to := request.GetStartTime().AsTime(), time.Now().Add(day) // another replica's clock may be ahead
-	if request.GetEndTime() != nil {
-		to = request.GetEndTime().AsTime()
+	from, to, err := spanOf(request.GetStartTime(), request.GetEndTime())
+	if err != nil {
+		return nil, err
 	}
 	if pb.UsageGroup_name[int32(request.GetGroup())] == "" {
 		return nil, refuse.Invalid.Errorf("this broker does not know the group %d", request.GetGroup())
-	}
-	if to.Before(from) {
-		return nil, refuse.Invalid.Errorf("the span ends at %s, before it starts", to.Format(time.RFC3339))
 	}
 	sums, err := s.store.usage.sum(auth.From(ctx).Sees, request.GetGroup(), from, to)
 	if err != nil {

@@ -48,6 +48,8 @@ type Store struct {
 
 	holds sync.Map // the *hold of each job whose stream is here, by folder
 
+	history history
+
 	listing sync.Mutex
 	settled map[string]map[string]*pb.Job // the jobs that will not change, by tenant and id
 }
@@ -180,6 +182,7 @@ func (s *Store) Keep(ctx context.Context) {
 	for {
 		for _, tenant := range namesIn(s.dir) {
 			s.prune(tenant)
+			s.pastOf(ctx, tenant) // so that nobody waits for it, and while old jobs still have their evidence
 		}
 		s.usage.prune()
 		if !wait.For(ctx, min(sweepInterval, s.maxAge)) {

@@ -3,10 +3,12 @@ package jobs
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -18,8 +20,9 @@ import (
 
 const (
 	// Each broker that hears of a job's attempts appends them to a file of its own.
-	attemptsPrefix   = "attempts-"
-	maxAttemptsBytes = 32 << 20
+	attemptsPrefix = "attempts-"
+	// Past the first size, an attempt is stored with only the start of its errors.
+	wholeAttemptsBytes, maxAttemptsBytes = 32 << 20, 1 << 30
 	// maxAttempts is how many of one test's are listed, so that any test fits a page.
 	maxAttempts = 100
 )
@@ -32,11 +35,24 @@ func (s *Store) Report(tenant, jobID string, attempt *pb.TestAttempt) {
 }
 
 func (s *Store) addAttempt(tenant, jobID string, attempt *pb.TestAttempt) error {
-	line, err := protojson.Marshal(attempt)
-	if err != nil {
+	store := func(limit int64) error {
+		line, err := protojson.Marshal(attempt)
+		if err != nil {
+			return err
+		}
+		return linefile.Append(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), limit)
+	}
+	if err := store(wholeAttemptsBytes); !errors.Is(err, linefile.ErrFull) {
 		return err
 	}
-	return linefile.Append(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), maxAttemptsBytes)
+	attempt = proto.CloneOf(attempt)
+	attempt.Error = briefly(attempt.GetError())
+	return store(maxAttemptsBytes)
+}
+
+func briefly(text string) string {
+	first, _, _ := strings.Cut(text, "\n")
+	return fmt.Sprintf("%.200s", first)
 }
 
 // tally puts a job's tests together from their attempts.
@@ -64,11 +80,13 @@ func (t *tally) update() {
 			}
 		})
 	}
-	slices.SortStableFunc(news, func(a, b *pb.TestAttempt) int { return a.GetEndTime().AsTime().Compare(b.GetEndTime().AsTime()) })
+	slices.SortStableFunc(news, func(a, b *pb.TestAttempt) int { return toldAt(a).Compare(toldAt(b)) })
 	for _, attempt := range news {
 		t.add(attempt)
 	}
 }
+
+func toldAt(a *pb.TestAttempt) time.Time { return cmp.Or(a.GetEndTime(), a.GetStartTime()).AsTime() }
 
 // add takes an attempt once. One is reported again after a cut, and a failed one both by its runner and by its lease.
 func (t *tally) add(attempt *pb.TestAttempt) {
@@ -84,52 +102,97 @@ func (t *tally) add(attempt *pb.TestAttempt) {
 		return cmp.Compare(a.GetNumber(), b.GetNumber())
 	})
 	if known {
-		first := test.GetAttempts()[at]
-		first.Error, first.StartTime = cmp.Or(first.GetError(), attempt.GetError()), cmp.Or(first.GetStartTime(), attempt.GetStartTime())
-		return
+		merge(test.GetAttempts()[at], attempt)
+	} else {
+		attempts := slices.Insert(test.GetAttempts(), at, attempt)
+		test.Attempts = attempts[max(0, len(attempts)-maxAttempts):]
 	}
-	attempts := slices.Insert(test.GetAttempts(), at, attempt)
-	test.Attempts, test.Outcome = attempts[max(0, len(attempts)-maxAttempts):], attempts[len(attempts)-1].GetOutcome()
-	failed := func(a *pb.TestAttempt) bool { return evidence.Failed(a.GetOutcome()) }
-	if test.GetOutcome() == pb.TestOutcome_TEST_OUTCOME_PASSED && slices.ContainsFunc(attempts, failed) {
-		test.Outcome = pb.TestOutcome_TEST_OUTCOME_FLAKY
+	test.Outcome = outcomeOf(test.GetAttempts())
+}
+
+func isUnderWay(attempt *pb.TestAttempt) bool {
+	return attempt.GetEndTime() == nil && attempt.GetOutcome() == pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED
+}
+
+// merge adds another report of the same attempt.
+func merge(known, other *pb.TestAttempt) {
+	// The runner's report has its own clock at both ends, and the last word.
+	if isUnderWay(known) || other.GetVerdict() != 0 || known.GetStartTime() == nil && !isUnderWay(other) {
+		known.Outcome, known.EndTime = other.GetOutcome(), other.GetEndTime()
+		known.StartTime = cmp.Or(other.GetStartTime(), known.GetStartTime())
 	}
+	known.Verdict = cmp.Or(other.GetVerdict(), known.GetVerdict())
+	mergeCause(known, other)
+}
+
+func mergeCause(known, other *pb.TestAttempt) {
+	if known.GetEvidenceId() == "" || known.GetPageError() == "" && other.GetPageError() != "" {
+		known.EvidenceId, known.PageError = other.GetEvidenceId(), other.GetPageError()
+	}
+	// An error from the evidence says more, since its lease has masked it in full.
+	if known.GetError() == "" || other.GetEvidenceId() != "" && other.GetError() != "" {
+		known.Error = other.GetError()
+	}
+	known.FailedLine = cmp.Or(known.GetFailedLine(), other.GetFailedLine())
+}
+
+// outcomeOf follows Playwright Test, where the runner gives no verdict.
+func outcomeOf(attempts []*pb.TestAttempt) pb.TestOutcome {
+	const passed, failed = pb.TestOutcome_TEST_OUTCOME_PASSED, pb.TestOutcome_TEST_OUTCOME_FAILED
+	const unended = pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED
+	has := func(outcome pb.TestOutcome) bool {
+		return slices.ContainsFunc(attempts, func(a *pb.TestAttempt) bool { return a.GetOutcome() == outcome })
+	}
+	last := attempts[len(attempts)-1]
+	switch {
+	case last.GetVerdict() != 0:
+		return last.GetVerdict()
+	case has(passed) && (has(failed) || has(unended) && last.GetOutcome() == passed):
+		return pb.TestOutcome_TEST_OUTCOME_FLAKY
+	case has(failed):
+		return failed
+	case has(passed) && last.GetOutcome() != unended:
+		return passed
+	}
+	return last.GetOutcome()
 }
 
 // attemptOf finds the attempt that evidence is of, and adds one that nobody has reported, as when the runner was killed.
-// It gives the evidence that attempt's number.
 func (t *tally) attemptOf(m *evidence.Manifest) *pb.TestAttempt {
 	for _, attempt := range t.byID[m.Attempt.GetTestId()].GetAttempts() {
 		sameMark := m.Attempt.GetEndTime() != nil && proto.Equal(attempt.GetEndTime(), m.Attempt.GetEndTime())
 		if sameMark || attempt.GetNumber() == m.Attempt.GetNumber() {
-			m.Attempt.Number = attempt.GetNumber()
 			return attempt
 		}
 	}
 	attempt := proto.CloneOf(m.Attempt.TestAttempt)
 	t.add(attempt)
-	m.Attempt.Number = attempt.GetNumber()
 	return attempt
 }
 
-// link has attempts name their evidence. An error from there says more, since its lease has masked it in full.
-func (t *tally) link(kept []*evidence.Manifest) {
+// link has attempts name their evidence, and returns those that did not before.
+func (t *tally) link(kept []*evidence.Manifest) (changed []*pb.TestAttempt) {
 	for _, m := range kept {
 		if m.Attempt == nil {
 			continue
 		}
 		attempt := t.attemptOf(m)
-		if attempt.GetEvidenceId() == "" || attempt.GetPageError() == "" && m.PageError != "" {
-			attempt.EvidenceId, attempt.PageError = m.ID, m.PageError
+		before := attempt.GetEvidenceId()
+		mergeCause(attempt, &pb.TestAttempt{EvidenceId: m.ID, PageError: m.PageError, Error: m.Attempt.GetError()})
+		if before != attempt.GetEvidenceId() {
+			changed = append(changed, attempt)
 		}
-		attempt.Error = cmp.Or(m.Attempt.GetError(), attempt.GetError())
 	}
+	return changed
 }
 
-func (t *tally) counts() *pb.TestCounts {
+// counts takes a test that is under way for one that never ended, once its job has.
+func (t *tally) counts(jobEnded bool) *pb.TestCounts {
 	by := map[pb.TestOutcome]int32{}
 	for _, test := range t.tests {
-		by[test.GetOutcome()]++
+		if attempts := test.GetAttempts(); jobEnded || len(attempts) > 1 || !isUnderWay(attempts[0]) {
+			by[test.GetOutcome()]++
+		}
 	}
 	return &pb.TestCounts{
 		Passed: by[pb.TestOutcome_TEST_OUTCOME_PASSED], Flaky: by[pb.TestOutcome_TEST_OUTCOME_FLAKY],
@@ -143,29 +206,51 @@ var worstFirst = []pb.TestOutcome{
 	pb.TestOutcome_TEST_OUTCOME_PASSED, pb.TestOutcome_TEST_OUTCOME_SKIPPED,
 }
 
-// tests lists a job's, the worst first and otherwise in the order in which they first ended.
+func compareOutcomes(a, b pb.TestOutcome) int {
+	return slices.Index(worstFirst, a) - slices.Index(worstFirst, b)
+}
+
+// tests lists a job's, the worst first and otherwise in the order in which they were first told of.
 func (s *Store) tests(job *pb.Job) []*pb.Test {
 	t := s.newTally(job)
 	t.update()
 	t.link(s.evidence.OfJob(job))
-	slices.SortStableFunc(t.tests, func(a, b *pb.Test) int {
-		return slices.Index(worstFirst, a.GetOutcome()) - slices.Index(worstFirst, b.GetOutcome())
-	})
+	slices.SortStableFunc(t.tests, func(a, b *pb.Test) int { return compareOutcomes(a.GetOutcome(), b.GetOutcome()) })
 	return t.tests
+}
+
+// finalTally is for a job that has ended. It stores the causes that only the evidence has, which expires long before the job.
+func (s *Store) finalTally(job *pb.Job) *tally {
+	t := s.newTally(job)
+	t.update()
+	s.keepCauses(job, t, s.evidence.OfJob(job))
+	return t
+}
+
+func (s *Store) keepCauses(job *pb.Job, t *tally, kept []*evidence.Manifest) {
+	for _, attempt := range t.link(kept) {
+		s.Report(job.GetTenant(), job.GetId(), attempt)
+	}
 }
 
 // settleEvidence drops what has passed, and tells the rest how its attempt and its job have ended.
 func (s *Store) settleEvidence(job *pb.Job, t *tally) {
-	kept := s.evidence.OfJob(job)
-	t.link(kept)
-	testsFailed := t.counts().GetFailed() > 0
-	for _, m := range kept {
+	all := s.evidence.OfJob(job)
+	attempts := map[*evidence.Manifest]*pb.TestAttempt{}
+	for _, m := range all {
 		if m.Attempt != nil {
-			attempt := t.attemptOf(m)
-			m.Attempt.Outcome, m.Attempt.Error = attempt.GetOutcome(), attempt.GetError()
-		}
-		if _, err := s.evidence.Settle(m, job.GetExitCode(), testsFailed); err != nil {
-			s.log.Warn("evidence that is not needed was not removed", "evidence", m.ID, "error", err)
+			attempts[m] = t.attemptOf(m)
 		}
 	}
+	ending := evidence.JobEnd{ExitCode: job.GetExitCode(), TestsFailed: t.counts(true).GetFailed() > 0}
+	var kept []*evidence.Manifest
+	for _, m := range all {
+		isKept, err := s.evidence.Settle(m, ending, attempts[m])
+		if err != nil {
+			s.log.Warn("evidence that is not needed was not removed", "evidence", m.ID, "error", err)
+		} else if isKept {
+			kept = append(kept, m)
+		}
+	}
+	s.keepCauses(job, t, kept)
 }

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -36,10 +35,12 @@ type account struct {
 	Repository string `json:"repository,omitempty"`
 	Job        string `json:"job,omitempty"`
 	JobID      string `json:"jobId,omitempty"`
+	Day        string `json:"-"`
 }
 
 func (a account) compare(b account) int {
-	return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.Job, b.Job), cmp.Compare(a.JobID, b.JobID))
+	return slices.Compare(
+		[]string{a.Tenant, a.Day, a.Repository, a.Job, a.JobID}, []string{b.Tenant, b.Day, b.Repository, b.Job, b.JobID})
 }
 
 // amounts are those of the API's Usage.
@@ -52,12 +53,14 @@ type amounts struct {
 	LeaseSeconds float64 `json:"leaseSeconds,omitempty"`
 	CPUSeconds   float64 `json:"cpuSeconds,omitempty"`
 	WaitSeconds  float64 `json:"waitSeconds,omitempty"`
+	SlotSeconds  float64 `json:"slotSeconds,omitempty"`
 }
 
 func (a amounts) plus(b amounts) amounts {
 	return amounts{
 		a.Jobs + b.Jobs, a.FailedJobs + b.FailedJobs, a.FailedTests + b.FailedTests, a.Leases + b.Leases, a.FailedLeases + b.FailedLeases,
 		a.LeaseSeconds + b.LeaseSeconds, a.CPUSeconds + b.CPUSeconds, a.WaitSeconds + b.WaitSeconds,
+		a.SlotSeconds + b.SlotSeconds,
 	}
 }
 
@@ -99,7 +102,7 @@ func (s *Store) Count(event sessions.Event) {
 
 // add does not block.
 func (u *usage) add(owner *pb.Job, used amounts) {
-	key := account{owner.GetTenant(), owner.GetLabels()["repository"], owner.GetLabels()["job"], owner.GetId()}
+	key := account{owner.GetTenant(), owner.GetLabels()["repository"], owner.GetLabels()["job"], owner.GetId(), ""}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.pending == nil {
@@ -174,8 +177,11 @@ func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time)
 			if group != pb.UsageGroup_USAGE_GROUP_JOB {
 				e.Job, e.JobID = "", ""
 			}
-			if group == pb.UsageGroup_USAGE_GROUP_UNSPECIFIED {
+			if group == pb.UsageGroup_USAGE_GROUP_UNSPECIFIED || group == pb.UsageGroup_USAGE_GROUP_DAY {
 				e.Repository = ""
+			}
+			if group == pb.UsageGroup_USAGE_GROUP_DAY {
+				e.Day = e.Time.UTC().Format(time.DateOnly)
 			}
 			sums[e.account] = sums[e.account].plus(e.amounts)
 		})
@@ -188,10 +194,10 @@ type totals map[account]amounts
 
 func (sums totals) addRows(rows []*pb.Usage) {
 	for _, r := range rows {
-		key := account{r.GetTenant(), r.GetRepository(), r.GetJob(), r.GetJobId()}
+		key := account{r.GetTenant(), r.GetRepository(), r.GetJob(), r.GetJobId(), r.GetDay()}
 		sums[key] = sums[key].plus(amounts{
 			r.GetJobs(), r.GetFailedJobs(), r.GetFailedTests(), r.GetLeases(), r.GetFailedLeases(),
-			r.GetLeaseSeconds(), r.GetCpuSeconds(), r.GetWaitSeconds(),
+			r.GetLeaseSeconds(), r.GetCpuSeconds(), r.GetWaitSeconds(), r.GetSlotSeconds(),
 		})
 	}
 }
@@ -200,9 +206,9 @@ func (sums totals) rows() (rows []*pb.Usage) {
 	for _, key := range slices.SortedFunc(maps.Keys(sums), account.compare) {
 		a := sums[key]
 		rows = append(rows, &pb.Usage{
-			Tenant: key.Tenant, Repository: key.Repository, Job: key.Job, JobId: key.JobID,
+			Tenant: key.Tenant, Repository: key.Repository, Job: key.Job, JobId: key.JobID, Day: key.Day,
 			Jobs: a.Jobs, FailedJobs: a.FailedJobs, FailedTests: a.FailedTests, Leases: a.Leases, FailedLeases: a.FailedLeases,
-			LeaseSeconds: a.LeaseSeconds, CpuSeconds: a.CPUSeconds, WaitSeconds: a.WaitSeconds,
+			LeaseSeconds: a.LeaseSeconds, CpuSeconds: a.CPUSeconds, WaitSeconds: a.WaitSeconds, SlotSeconds: a.SlotSeconds,
 		})
 	}
 	return rows

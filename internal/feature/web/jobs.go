@@ -1,8 +1,14 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -34,8 +40,29 @@ func jobRoutes(jobs pb.JobServiceServer) map[string]http.HandlerFunc {
 				JobId: r.PathValue("id"), Query: r.FormValue("search"), PageToken: r.FormValue("after"),
 			})
 		}),
+		"GET /ui/api/tests": forPage(func(r *http.Request) (any, error) {
+			return jobs.ListTestHistory(r.Context(), &pb.ListTestHistoryRequest{
+				Query: r.FormValue("search"), PageToken: r.FormValue("after"), Repository: r.FormValue("repository"),
+				Flaky: r.FormValue("order") == "flaky", StartTime: daysAgo(r),
+			})
+		}),
+		"GET /ui/api/tests/runs": forPage(func(r *http.Request) (any, error) {
+			return jobs.ListTestRuns(r.Context(), &pb.ListTestRunsRequest{PageToken: r.FormValue("after"), Test: &pb.TestHistory{
+				Tenant: r.FormValue("tenant"), Repository: r.FormValue("repository"), File: r.FormValue("file"), Title: r.FormValue("title"),
+			}})
+		}),
+		"GET /ui/api/usage": forPage(func(r *http.Request) (any, error) {
+			group := pb.UsageGroup(pb.UsageGroup_value["USAGE_GROUP_"+strings.ToUpper(r.FormValue("by"))])
+			return jobs.GetUsage(r.Context(), &pb.GetUsageRequest{Group: group, StartTime: daysAgo(r), PageToken: r.FormValue("after")})
+		}),
 		"GET /ui/api/jobs/{id}/test": forPage(func(r *http.Request) (any, error) { return findTest(r, jobs) }),
 	}
+}
+
+// daysAgo is the start of so many days in UTC, of which today is the last.
+func daysAgo(r *http.Request) *timestamppb.Timestamp {
+	days, _ := strconv.ParseUint(r.FormValue("days"), 10, 16) // the page has sent none
+	return timestamppb.New(time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, 1-int(cmp.Or(days, 30))))
 }
 
 // findTest gives an empty test for an id that the job has not reported. Those that failed are listed first.

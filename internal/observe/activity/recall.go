@@ -3,7 +3,9 @@ package activity
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,9 +83,22 @@ func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Lo
 		if line, ok := readLine(m.Method, m.Params); ok {
 			line.Page = page
 			log.Console = append(log.Console, line)
+			markFailed(log.Requests, line)
 		}
 	}
 	return log
+}
+
+var loadFailure = regexp.MustCompile(`^Failed to load resource: (net::\w+)`)
+
+// markFailed takes a request's error from the browser's complaint. The page's own timeline does not tell it from an opaque answer.
+func markFailed(requests []Request, complaint Line) {
+	match := loadFailure.FindStringSubmatch(complaint.Text)
+	for i, request := range requests {
+		if match != nil && request.Response.Status == 0 && strings.HasPrefix(complaint.Source, request.URL) {
+			requests[i].Error = match[1]
+		}
+	}
 }
 
 // cookiesOf returns a page's cookies as NAME=VALUE, so that they can be masked where the page has logged them.

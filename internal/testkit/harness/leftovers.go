@@ -106,14 +106,23 @@ func Entries(dirs ...string) []string {
 	return paths
 }
 
-// With counts the processes that have a text in their command line.
-func (ps Processes) With(text string) (count int) {
+// Having picks the processes that have a text in their command line.
+func (ps Processes) Having(text string) Processes {
+	return slices.DeleteFunc(slices.Clone(ps), func(p procInfo) bool {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid))
+		return !strings.Contains(string(line), text)
+	})
+}
+
+// With counts them.
+func (ps Processes) With(text string) int { return len(ps.Having(text)) }
+
+// PIDs lists their ids.
+func (ps Processes) PIDs() (ids []int) {
 	for _, p := range ps {
-		if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid)); strings.Contains(string(line), text) {
-			count++
-		}
+		ids = append(ids, p.pid)
 	}
-	return count
+	return ids
 }
 
 // Megabytes sums their memory, with what they share divided among them.

@@ -36,12 +36,20 @@ type line struct {
 	FailedLine string  `json:"failedLine"`
 	// Verdict is the runner's own word for the test so far, where it has one.
 	Verdict string `json:"verdict"`
+	// Shard, on a line of its own, is the part of a suite that the command runs.
+	Shard string `json:"shard"`
+}
+
+// Job hears of the tests. A client.Job is one.
+type Job interface {
+	Report(attempt *v1.TestAttempt)
+	SetShard(shard string)
 }
 
 // Feed reads the file. It tells the job of each attempt, and gives each lease the marks of its worker.
 type Feed struct {
 	file       *os.File
-	report     func(*v1.TestAttempt)
+	job        Job
 	warn       func(text string)
 	playwright atomic.Bool
 	offset     atomic.Int64 // changed under mu
@@ -75,10 +83,10 @@ const (
 )
 
 // OpenFeed makes the file in a private folder.
-func OpenFeed(dir string, report func(*v1.TestAttempt), warn func(string)) (*Feed, error) {
+func OpenFeed(dir string, job Job, warn func(string)) (*Feed, error) {
 	file, err := os.OpenFile(filepath.Join(dir, "tests.jsonl"), os.O_RDWR|os.O_CREATE, 0o600)
 	return &Feed{
-		file: file, report: report, warn: warn,
+		file: file, job: job, warn: warn,
 		listeners: map[*Listener]struct{}{}, running: map[string]*attempt{},
 		numbers: map[string]int32{}, errors: map[attemptKey]secrecy{},
 	}, err
@@ -128,6 +136,10 @@ func (f *Feed) hear(text []byte) error {
 	if err := json.Unmarshal(text, &l); err != nil {
 		return err
 	}
+	if l.Shard != "" {
+		f.job.SetShard(l.Shard)
+		return nil
+	}
 	outcome, known := marks.Outcomes[l.Outcome]
 	if !known && l.Outcome != interrupted || l.Title == "" {
 		return errors.New("it needs a title, and one of the outcomes running, passing, passed, failed and skipped")
@@ -153,11 +165,11 @@ func (f *Feed) hear(text []byte) error {
 	key := attemptKey{l.ID, l.Attempt}
 	switch {
 	case !l.Ended() && isNew:
-		f.report(&v1.TestAttempt{TestId: l.ID, Title: l.Title, File: l.File, Number: l.Attempt, StartTime: timestamppb.Now()})
+		f.job.Report(&v1.TestAttempt{TestId: l.ID, Title: l.Title, File: l.File, Number: l.Attempt, StartTime: timestamppb.Now()})
 	case l.Ended() && l.Reported && outcome == v1.TestOutcome_TEST_OUTCOME_FAILED:
 		f.errors[key] = told
 	case l.Ended() && !l.Reported:
-		f.report(current.result(outcome, max(told, f.errors[key])))
+		f.job.Report(current.result(outcome, max(told, f.errors[key])))
 		delete(f.errors, key)
 	}
 	return nil

@@ -27,6 +27,9 @@ data-dir: /data
 {{- if or $v.advertiseURL $v.ingress.enabled }}
 advertise-url: {{ $v.advertiseURL | default (print "https://" $v.ingress.http.host) | quote }}
 {{- end }}
+{{- if and $v.ingress.enabled (not (hasKey ($v.settings | default dict) "advertise-addr")) }}
+advertise-addr: {{ print "grpcs://" $v.ingress.grpc.host ":443" | quote }}
+{{- end }}
 {{- with concat ($v.browserFlags | default list) (ternary (list) (list "--no-sandbox") $v.sandbox.enabled) }}
 browser-flag: {{ toJson . }}
 {{- end }}

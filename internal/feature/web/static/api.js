@@ -11,13 +11,15 @@
  * @typedef {{id: string, replica: string, backend: string, connected: boolean, error: string, leases: number,
  *   version?: {product: string}}} Browser
  * @typedef {{version: string, startTime: string, ready: boolean, draining: boolean, maxLeases: number, leases: number,
- *   queued: number, browsers: Browser[], replicas: {name: string, drain?: object}[],
+ *   queued: number, browsers: Browser[], replicas: {name: string, startTime: string, drain?: object}[],
+ *   idleSlots: number, slotHolders: {jobId: string, name: string, slots: number, idle: number}[],
  *   missingReplicas: {name: string, address: string, error: string}[],
  *   tenants: {name: string, quota: number, leases: number, queued: number}[],
  *   caller?: {tenant: string, token: string, allTenants: boolean}}} Status
  * @typedef {{id: string, tenant: string, labels: Labels, browserId: string, startTime: string, endTime: string, end: End,
- *   recorded: boolean}} EndedLease
- * @typedef {{status: Status, leases: Lease[], ended: EndedLease[], history: {leases: number, queued: number}[]}} State
+ *   recorded: boolean, replica: string}} EndedLease
+ * @typedef {{status: Status, leases: Lease[], ended: EndedLease[], history: {leases: number, queued: number}[],
+ *   starts: Map<string, {time: string, again: boolean}>}} State
  * @typedef {{id: string, number: number, title: string, url: string, active: boolean, problem: string}} Page
  * @typedef {{time: string, page: number, level: string, text: string, source: string}} ConsoleLine
  * @typedef {{time: string, page: number, method: string, url: string, status: number, error: string, duration?: string}} PageRequest
@@ -29,8 +31,14 @@
  *   startTime?: string, endTime?: string, exitCode?: number, message: string, caveats: string[], queuePosition: number,
  *   tests?: {passed: number, failed: number, flaky: number, skipped: number}}} Job
  * @typedef {{testId: string, title: string, number: number, outcome: string, startTime?: string, endTime?: string, error: string,
- *   pageError: string, evidenceId: string}} Attempt
+ *   pageError: string, evidenceId: string, failedLine: string}} Attempt
  * @typedef {{id: string, title: string, file: string, outcome: string, attempts: Attempt[]}} Test
+ * @typedef {{tenant: string, repository: string, file: string, title: string}} TestIdentity
+ * @typedef {TestIdentity & {runs: number, failures: number, flakyRuns: number, meanSeconds: number, lastTime: string,
+ *   lastOutcome: string}} TestHistory
+ * @typedef {{job: Job, testId: string, outcome: string, seconds: number, error: string, pageError: string, evidenceId: string}} TestRun
+ * @typedef {{tenant: string, repository: string, day: string, jobs: number, failedJobs: number, failedTests: number,
+ *   leaseSeconds: number, slotSeconds: number, cpuSeconds: number, waitSeconds: number}} Usage
  * @typedef {{node: HTMLElement, update: (state: State) => void}} View
  */
 
@@ -93,13 +101,15 @@ export const ask = async (path, options) => (await request(path, options)).json(
  * @param {string[]} path
  * @param {string} field that has the items
  * @param {Record<string, string>} [query]
+ * @param {Set<string>} [silent] gets the names of the replicas that did not answer
  */
-export async function listAll(path, field, query) {
+export async function listAll(path, field, query, silent) {
   const items = [];
   let after = '';
   do {
     const page = await ask(path, { query: { ...query, after } });
     items.push(...page[field]);
+    for (const { name } of page.missingReplicas ?? []) silent?.add(name);
     after = page.nextPageToken;
   } while (after);
   return items;

@@ -1,13 +1,16 @@
 // Keeps the broker's state fresh, signs in, and shows the view that the address names.
 import { Refusal, ask, explain, listAll, token } from './api.js';
 import { el, fill, part, refill } from './dom.js';
-import { endedView, lostBrowsers } from './ended.js';
+import { endedView, lossAge, lostBrowsers } from './ended.js';
 import { evidenceList } from './evidence.js';
+import { testList, testPast } from './history.js';
 import { jobList, jobView } from './jobs.js';
 import { leaseView } from './lease.js';
 import { overview } from './overview.js';
+import { restoreScroll } from './place.js';
 import { pause } from './retry.js';
 import { testView } from './test.js';
+import { usageView } from './usage.js';
 import { clock, linkTo, nameOf } from './words.js';
 
 /** @import {State, View} from './api.js' */
@@ -24,7 +27,7 @@ let viewing = new AbortController();
 /** The parts of the address after its #. One that cannot be decoded names nothing. */
 function addressParts() {
   try {
-    return location.hash.split('/').slice(1).map(decodeURIComponent);
+    return location.hash.split('?')[0].split('/').slice(1).map(decodeURIComponent);
   } catch {
     return [];
   }
@@ -35,6 +38,8 @@ function viewOf([section, id, testId, number], signal) {
   const named = /^\w[\w.-]*$/.test(id ?? '');
   if (section === 'jobs' && named) return testId ? testView({ jobId: id, testId, number: Number(number) }, signal) : jobView(id, signal);
   if (section === 'jobs') return jobList(signal);
+  if (section === 'tests') return id ? testPast(signal) : testList(signal);
+  if (section === 'usage') return usageView(signal);
   if (section === 'evidence') return named ? { node: endedView(id, signal), update() {} } : evidenceList(signal);
   return section === 'leases' && named ? leaseView(id, signal) : overview(signal);
 }
@@ -45,10 +50,11 @@ function route() {
   viewing = new AbortController();
   const parts = addressParts();
   view = viewOf(parts, viewing.signal);
-  const section = ['jobs', 'evidence'].includes(parts[0]) ? parts[0] : 'leases';
+  const section = ['jobs', 'tests', 'evidence', 'usage'].includes(parts[0]) ? parts[0] : 'leases';
   for (const link of part('nav').children) link.ariaCurrent = link.id === `to-${section}` ? 'page' : null;
   fill(part('main'), view.node);
   view.update(state);
+  restoreScroll();
 }
 
 /**
@@ -61,11 +67,13 @@ function showHealth(tone, text) {
 }
 
 /** @param {State} state */
-function showHeader({ status, leases, ended }) {
+function showHeader({ status, leases, ended, starts }) {
+  const restarts = [...starts].filter(([, { time, again }]) => again && Date.now() - Date.parse(time) < lossAge);
   const lost = lostBrowsers(ended);
   if (status.draining) showHealth('warn', 'Draining');
   else if (!status.ready) showHealth('bad', 'No browser');
   else if (lost.length) showHealth('warn', 'Lost a browser');
+  else if (restarts.length) showHealth('warn', 'Restarted');
   else if (status.browsers.some(browser => browser.error)) showHealth('warn', 'A browser does not answer');
   else showHealth('good', 'Ready');
   const { caller } = status;
@@ -76,8 +84,11 @@ function showHeader({ status, leases, ended }) {
     ...waiting.filter(({ id }) => location.hash !== linkTo(id)).map(({ id, options, handoff }) => el('p', 'alert warn',
       el('strong', {}, el('bdi', {}, nameOf(id, options.labels)), ' needs a person'), el('bdi', 'clip', handoff?.message),
       el('a', { className: 'button', href: linkTo(id) }, 'Open'))),
-    ...lost.map(({ browserId, endTime, end }) => el('p', 'alert bad',
-      el('strong', {}, `The browser ${browserId} was lost at ${clock(endTime)}`), el('span', 'clip', end.message))),
+    ...restarts.map(([name, { time }]) => el('p', 'alert warn',
+      el('strong', {}, `${name ? `The replica ${name}` : 'The broker'} restarted at ${clock(time)}`),
+      'The leases that it had have ended. Jobs that were running take new ones.')),
+    ...lost.map(({ browserId, replica, endTime, end }) => el('p', 'alert bad',
+      el('strong', {}, `The browser ${browserId}${replica && ` of the replica ${replica}`} was lost at ${clock(endTime)}`), el('span', 'clip', end.message))),
     ...status.missingReplicas.map(({ name, address, error }) => el('p', 'alert bad',
       el('strong', {}, `The replica ${name || address} does not answer`), el('span', 'clip', error))));
   document.title = `${waiting.length ? '● Needs a person' : `${status.leases}/${status.maxLeases}`} · Browser Broker`;
@@ -113,9 +124,17 @@ function signIn(refusal) {
 }
 
 async function refresh() {
-  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listAll(['leases'], 'leases'), ask(['ended'])]);
+  const silent = new Set();
+  /** @type {[State['status'], State['leases'], {leases: State['ended']}]} */
+  const [status, leases, { leases: ended }] = await Promise.all([ask(['status']), listAll(['leases'], 'leases', {}, silent), ask(['ended'])]);
+  // A replica that is silent for a moment still has its leases, and a person may be driving one.
+  leases.push(...state?.leases.filter(({ id, replica }) => silent.has(replica) && !leases.some(lease => lease.id === id)) ?? []);
+  const starts = state?.starts ?? new Map();
+  for (const { name, startTime } of status.replicas) {
+    if (starts.get(name)?.time !== startTime) starts.set(name, { time: startTime, again: starts.has(name) });
+  }
   const history = [...state?.history ?? [], { leases: status.leases, queued: status.queued }].slice(-historyLength);
-  state = { status, leases, ended, history };
+  state = { status, leases, ended, history, starts };
   part('nav').hidden = false;
   showHeader(state);
   if (view) view.update(state);
@@ -126,9 +145,9 @@ addEventListener('hashchange', () => {
   route();
   if (state) showHeader(state);
   part('main').focus({ preventScroll: true });
-  scrollTo(0, 0);
 });
 part('#sign-out').addEventListener('click', () => {
+  viewing.abort(); // which hands back a lease, and needs the token for that
   token.set('');
   location.reload();
 });

@@ -10,13 +10,13 @@ import { ago, causes, identity, jobLink, leaseCell, nameOf, outcome, span } from
 /** @import {EndedLease, Evidence} from './api.js' */
 /** @import {Columns} from './list.js' */
 
-/** How long the header tells of a lost browser, although another has long taken its place. */
-const lossAge = 5 * 60_000;
+/** How long the header tells of a lost browser or a restart, although all is well again. */
+export const lossAge = 5 * 60_000;
 
 /** @type {(ended: EndedLease[]) => EndedLease[]} Picks one lease of each browser that was lost a short while ago. */
 export const lostBrowsers = ended => [...new Map(ended
   .filter(({ end, endTime }) => end.reason === 'END_REASON_BROWSER_LOST' && Date.now() - Date.parse(endTime) < lossAge)
-  .map(lease => [lease.browserId, lease])).values()];
+  .map(lease => [`${lease.replica} ${lease.browserId}`, lease])).values()];
 
 /** @type {Columns<EndedLease>} */
 const columns = {
@@ -32,7 +32,7 @@ export const endedList = () => titledTable('Recently ended', columns);
 /** @type {(lease: EndedLease | undefined, pieces: Evidence[]) => string} */
 function withoutEvidence(lease, pieces) {
   if (pieces.length) return 'Its evidence is kept by test or by context.';
-  if (!lease) return 'It is not running, has no evidence, and is not among those that have ended lately.';
+  if (!lease) return 'It is not running, has no evidence, and is not among those that have ended lately. A broker forgets its leases when it restarts.';
   return lease.recorded ? 'No evidence of it is kept.' : 'It did not ask for evidence, so there is none.';
 }
 
@@ -42,7 +42,7 @@ function withoutEvidence(lease, pieces) {
  * @param {AbortSignal} signal
  */
 export function endedView(id, signal) {
-  const [name, marks, cause, details] = [el('h1', 'clip'), el('div', 'chips'), el('div'), el('dl')];
+  const [name, marks, cause, details] = [el('h1', 'title'), el('div', 'chips'), el('div'), el('dl')];
   const slot = recordingSlot(el('section', 'panel', el('h2', {}, 'Lease'), details), signal);
   const [others, problem] = [titledTable('More evidence of this lease', pieceColumns), problemLine()];
   const remove = el('button', { className: 'danger', hidden: true, onclick: () => problem.attempt(async () => {
@@ -62,7 +62,7 @@ export function endedView(id, signal) {
     refill(name, el('bdi', {}, attempt?.title ?? (lease ? nameOf(id, lease.labels) : pieces.length ? id : `The broker does not know the lease ${id}`)));
     refill(marks, lease && outcome({ end, attempt, exitCode: exitCode ?? pieces[0]?.exitCode }));
     refill(cause, end?.message && end.reason !== 'END_REASON_RELEASED' && el('p', 'alert bad sentence', end.message),
-      end?.warning && el('p', 'alert warn sentence', end.warning), causes(attempt?.error, pageError));
+      end?.warning && el('p', 'alert warn sentence', end.warning), causes({ ...attempt, pageError }));
     refill(details, ...facts(lease ? [...identity(lease), ['Part of', jobId && el('a', { href: jobLink(jobId) }, `The job ${jobId}`)],
       ['Ended', new Date(lease.endTime).toLocaleString()], ['Lasted', span(lease.startTime, lease.endTime)], ['Cause', end?.message]] : [['Id', id]]));
     remove.hidden = !evidence;

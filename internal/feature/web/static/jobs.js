@@ -4,7 +4,7 @@ import { el, facts, fill, pill, refill } from './dom.js';
 import { pagedList, titledTable } from './list.js';
 import { pieceColumns } from './evidence.js';
 import { repeat } from './retry.js';
-import { ago, badges, chips, count, firstLine, identity, jobLink, jobName, leaseCell, nameCell, span, testOutcome, took } from './words.js';
+import { ago, badges, causeCell, chips, count, identity, jobLink, jobName, leaseCell, nameCell, origin, span, testOutcome, took } from './words.js';
 
 /** @import {Evidence, Job, Lease, Test, View} from './api.js' */
 /** @import {Columns} from './list.js' */
@@ -29,8 +29,8 @@ const ran = ({ startTime, endTime }) => startTime && span(startTime, endTime);
 
 /** @type {Columns<Job>} */
 const jobColumns = {
-  Job: job => nameCell(jobLink(job.id), jobName(job), job.tenant !== 'default' && job.tenant, job.labels.worker, job.id),
-  State: jobState,
+  Job: job => nameCell(jobLink(job.id), jobName(job), job.tenant !== 'default' && job.tenant, ...origin(job.labels), job.id),
+  State: job => [jobState(job), job.queuePosition > 0 && el('span', { className: 'muted clip', title: job.message }, job.message)],
   Tests: job => el('div', 'chips', ...testCounts(job)),
   Asked: ({ createTime }) => ago(createTime),
   Waited: waited,
@@ -38,31 +38,36 @@ const jobColumns = {
   Labels: ({ labels }) => el('div', 'chips', ...chips(labels)),
 };
 
+/** @param {Job} job */
+const runOf = ({ id, tenant, labels }) => labels.run ? [tenant, labels.repository, labels.run].join(' ') : id;
+
+/** @type {(jobs: Job[]) => Job[]} Moves the jobs of one CI run up to the first of them, in the order of their shards. */
+const byRun = jobs => [...new Set(jobs.map(runOf))].flatMap(run => jobs.filter(job => runOf(job) === run)
+  .sort((a, b) => (a.labels.shard ?? '').localeCompare(b.labels.shard ?? '', 'en', { numeric: true })));
+
 /** @type {(search: string, after: string) => Promise<{items: Job[], next: string}>} Those that run or wait come first, however old. */
 async function loadJobs(search, after) {
   const present = after ? [] : await listAll(['jobs'], 'jobs', { search, when: 'present' });
   const past = await ask(['jobs'], { query: { search, after, when: 'past' } });
-  return { items: [...present, ...past.jobs], next: past.nextPageToken };
+  return { items: byRun([...present, ...past.jobs]), next: past.nextPageToken };
 }
 
 /** @type {(signal: AbortSignal) => View} */
 export const jobList = signal => ({
   node: pagedList({
-    heading: el('h1', {}, 'Jobs'), hint: 'Search by label, command or state', columns: jobColumns, load: loadJobs,
+    heading: el('h1', {}, 'Jobs'), hint: 'Search by label, id, state or outcome', columns: jobColumns, load: loadJobs,
     empty: [el('h3', {}, 'No jobs yet'), el('p', 'muted', 'Each run shows up here, with its tests:'),
       el('code', 'command', 'brokerctl run -- npx playwright test')],
   }, signal),
   update() {},
 });
 
-/** @type {(jobId: string) => Columns<Test>} */
-const testColumns = jobId => ({
+/** @type {(jobId: string, isOver: () => boolean) => Columns<Test>} */
+const testColumns = (jobId, isOver) => ({
   Test: ({ id, title, file }) => nameCell(jobLink(jobId, id), title, file),
-  Outcome: ({ outcome, attempts }) => [testOutcome(outcome), attempts.length > 1 && el('span', 'muted', ` ${count(attempts.length, 'attempt')}`)],
-  Cause({ attempts }) {
-    const { error = '', pageError = '' } = attempts.findLast(attempt => attempt.error || attempt.pageError) ?? {};
-    return [el('bdi', { className: 'clip', title: error }, firstLine(error)), el('bdi', { className: 'muted clip', title: pageError }, pageError)];
-  },
+  Outcome: ({ outcome, attempts }) => [!isOver() && !attempts.at(-1)?.endTime ? pill('accent', 'running') : testOutcome(outcome),
+    attempts.length > 1 && el('span', 'muted', ` ${count(attempts.length, 'attempt')}`)],
+  Cause: ({ attempts }) => causeCell(attempts.findLast(({ outcome }) => outcome.endsWith('FAILED')) ?? attempts.at(-1) ?? {}),
   Took: ({ attempts }) => attempts.slice(-1).map(took),
 });
 
@@ -83,18 +88,20 @@ const listedPieces = 100;
  * @returns {View}
  */
 export function jobView(id, signal) {
-  const [name, marks, cause, details] = [el('h1', 'clip'), el('div', 'chips'), el('div'), el('dl', 'panel across')];
+  const [name, marks, cause, details] = [el('h1', 'title'), el('div', 'chips'), el('div'), el('dl', 'panel across')];
   const [leases, pieces] = [titledTable('Running leases', leaseColumns), titledTable('Evidence outside tests', pieceColumns)];
   const [more, body] = [el('p', 'muted'), el('div')];
+  const siblings = titledTable('Jobs of this CI run', jobColumns);
+  let over = false;
   let piecesRead = { state: '', time: 0 };
 
   const tests = () => pagedList({
-    heading: el('h2', {}, 'Tests'), hint: 'Search by title or file', columns: testColumns(id),
+    heading: el('h2', {}, 'Tests'), hint: 'Search by title, outcome or error', columns: testColumns(id, () => over),
     async load(search, after) {
       const page = await ask(['jobs', id, 'tests'], { query: { search, after } });
       return { items: page.tests, next: page.nextPageToken };
     },
-    empty: [el('p', 'muted', 'The job has reported no test. Playwright Test reports its own, and other runners can mark theirs.')],
+    empty: [el('p', 'muted', 'The job has reported no test. Playwright Test and pytest report their own. Other runners need brokerctl run --junit.')],
   }, signal);
 
   /** @param {Job} job It may have thousands, so they are read seldom. */
@@ -115,12 +122,18 @@ export function jobView(id, signal) {
     body.hidden = !job;
     refill(marks, ...job ? [jobState(job), ...testCounts(job)] : []);
     if (!job) return;
-    refill(cause, job.message && el('p', 'alert bad sentence', job.message), ...job.caveats.map(text => el('p', 'alert sentence', text)));
+    over = Boolean(job.endTime);
+    refill(cause, job.message && el('p', `alert sentence ${job.queuePosition ? 'warn' : 'bad'}`, job.message),
+      ...job.caveats.map(text => el('p', 'alert sentence', text)));
     refill(details, ...facts([
       ['Command', job.command && el('code', {}, job.command)], ...identity(job).filter(([fact]) => fact !== 'Job'),
       ['Asked', new Date(job.createTime).toLocaleString()], ['Slots', `${job.slots}`], ['Waited', waited(job)], ['Ran', ran(job)],
     ]));
-    if (!body.firstChild) fill(body, cause, details, leases.node, tests(), pieces.node, more);
+    if (!body.firstChild) fill(body, cause, details, leases.node, tests(), pieces.node, more, siblings.node);
+    /** @type {Job[]} */
+    const found = job.labels.run ? await listAll(['jobs'], 'jobs', { search: `run=${job.labels.run}` }) : [];
+    const ofRun = found.filter(other => runOf(other) === runOf(job));
+    siblings.show(ofRun.length > 1 ? byRun(ofRun) : []);
     await showPieces(job);
   });
   return {

@@ -41,7 +41,7 @@ async function revoke({ id, tenant, options: { labels } }, signal) {
  */
 function liveView(lease, signal) {
   const { id } = lease;
-  const [name, marks, details, notice] = [el('h1', 'clip'), el('div', 'chips'), el('dl'), el('div', { role: 'status' })];
+  const [name, marks, details, notice] = [el('h1', 'title'), el('div', 'chips'), el('dl'), el('div', { role: 'status' })];
   const [tabs, address, hint, task] = [el('div', 'tabs'), el('p', 'address clip'), el('p', 'muted'), el('bdi')];
   const [consoleLog, requestLog] = [logPanel('Console', { timeOf: clock, follows: true }), logPanel('Requests', { timeOf: clock })];
   const problem = problemLine();
@@ -75,7 +75,7 @@ function liveView(lease, signal) {
     refill(name, el('bdi', {}, nameOf(id, options.labels)));
     refill(marks, ...badges(lease));
     refill(details, ...leaseFacts(lease));
-    takeOver.disabled = !screen.connected || screen.now.driving;
+    takeOver.disabled = !screen.connected || !screen.now.viewer || screen.now.driving;
     driving.hidden = !screen.now.driving;
     unpin.hidden = !screen.now.pinned;
     showTabs(pages);

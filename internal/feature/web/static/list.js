@@ -1,5 +1,6 @@
 // Lists that stay fresh, with search and paging.
 import { el, fill, keyed, refill, table } from './dom.js';
+import { note, pageTokens, setting } from './place.js';
 import { repeat } from './retry.js';
 
 /** @import {Child} from './dom.js' */
@@ -55,15 +56,15 @@ export function titledTable(title, columns) {
 const typingPause = 200;
 
 /**
- * The search and the page are kept in the tab's history, so Back returns to them.
+ * A list without a hint has no search.
  * @template {{id: string}} Item
- * @param {{heading: HTMLElement, hint: string, columns: Columns<Item>, empty: Child[],
+ * @param {{heading: HTMLElement, hint?: string, choices?: HTMLElement[], columns: Columns<Item>, empty: Child[],
  *   load: (search: string, after: string) => Promise<{items: Item[], next: string}>}} list
  * @param {AbortSignal} signal
  */
-export function pagedList({ heading, hint, columns, empty, load }, signal) {
+export function pagedList({ heading, hint = '', choices = [], columns, empty, load }, signal) {
   /** @type {{search: string, tokens: string[]}} */
-  let place = history.state ?? { search: '', tokens: [] };
+  let place = { search: setting('search'), tokens: pageTokens() };
   let [next, asking] = ['', new AbortController()];
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let typing;
@@ -80,7 +81,8 @@ export function pagedList({ heading, hint, columns, empty, load }, signal) {
   /** @param {typeof place} to */
   function go(to) {
     if (signal.aborted) return;
-    history.replaceState(place = to, '');
+    place = to;
+    note({ search: to.search, after: to.tokens });
     onward.disabled = true;
     asking.abort();
     asking = new AbortController();
@@ -97,5 +99,5 @@ export function pagedList({ heading, hint, columns, empty, load }, signal) {
     }));
   }
   go(place);
-  return el('div', {}, el('div', 'heading', heading, search), problem, rows.node, nothing, pager);
+  return el('div', {}, el('div', 'heading', heading, el('div', 'actions', ...choices, hint && search)), problem, rows.node, nothing, pager);
 }

@@ -3,7 +3,7 @@ import { ask } from './api.js';
 import { el, keyed, refill } from './dom.js';
 import { endedList } from './ended.js';
 import { repeat } from './retry.js';
-import { badges, chips, count, linkTo, nameOf, notLive, span } from './words.js';
+import { badges, chips, count, jobLink, linkTo, nameOf, notLive, span } from './words.js';
 
 /** @import {Browser, Lease, State, Status, View} from './api.js' */
 
@@ -41,23 +41,31 @@ function browserRow({ id, replica, backend, connected, error, leases, version })
 const tenantRow = ({ name, quota, leases, queued }) => el('li', {}, el('strong', 'clip', name),
   queued > 0 && el('span', 'figure warn', `${queued} waiting`), el('span', 'figure', quota ? `${leases} of ${quota}` : count(leases, 'lease')));
 
+/** @param {Status['slotHolders'][0]} holder */
+const slotRow = ({ jobId, name, slots, idle }) => el('li', {},
+  el('a', { className: 'clip', href: jobLink(jobId) }, el('bdi', {}, name || jobId)), el('span', 'figure', `${slots - idle} of ${slots} in use`));
+
 function summary() {
-  const [capacity, queue, browsers, tenants] = ['capacity', 'queue', 'browsers', 'tenants'].map(id => el('section', { id, className: 'panel tile' }));
-  const [browserList, tenantList] = ['Browsers', 'Tenants'].map(ariaLabel => el('ul', { className: 'rows', tabIndex: 0, ariaLabel }));
+  const [capacity, queue, browsers, tenants, slots] = ['capacity', 'queue', 'browsers', 'tenants', 'slots'].map(id => el('section', { id, className: 'panel tile' }));
+  const [browserList, tenantList, slotList] = ['Browsers', 'Tenants', 'Slots'].map(ariaLabel => el('ul', { className: 'rows', tabIndex: 0, ariaLabel }));
   browsers.append(el('h2', {}, 'Browsers'), browserList);
   tenants.append(el('h2', {}, 'Tenants'), tenantList);
+  slots.append(el('h2', {}, 'Slots set aside'), slotList);
   return {
-    node: el('div', 'tiles', capacity, queue, browsers, tenants),
+    node: el('div', 'tiles', capacity, queue, slots, browsers, tenants),
     /** @param {State} state */
     update({ status, history }) {
-      const { leases, maxLeases, queued } = status;
-      capacity.classList.toggle('warn', leases >= maxLeases);
-      refill(capacity, el('h2', {}, 'Capacity'), el('p', {}, el('b', {}, `${leases}`), ` of ${count(maxLeases, 'lease')}`),
+      const { leases, maxLeases, queued, idleSlots, slotHolders } = status;
+      capacity.classList.toggle('warn', leases + idleSlots >= maxLeases);
+      refill(capacity, el('h2', {}, 'Capacity'), el('p', {}, el('b', {}, `${leases}`), ` of ${count(maxLeases, 'lease')}`,
+        idleSlots > 0 && `, ${idleSlots} set aside`),
         chart(history.map(past => past.leases), maxLeases));
       queue.classList.toggle('warn', queued > 0);
       refill(queue, el('h2', {}, 'Queue'), el('p', {}, el('b', {}, `${queued}`), ` worker${queued === 1 ? '' : 's'} waiting`),
         chart(history.map(past => past.queued), Math.max(4, ...history.map(past => past.queued))));
       refill(browserList, ...status.browsers.map(browserRow), !status.browsers.length && el('li', 'muted', 'None is running.'));
+      slots.hidden = !slotHolders.length;
+      refill(slotList, ...slotHolders.map(slotRow));
       tenants.hidden = !status.tenants.length;
       refill(tenantList, ...status.tenants.map(tenantRow));
     },

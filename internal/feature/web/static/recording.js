@@ -26,13 +26,15 @@ const logs = [
 function recording({ id, startTime, endTime, files, notes }, about, signal) {
   const [start, end, names] = [Date.parse(startTime), Date.parse(endTime), files.map(file => file.name)];
   const screenshots = files.filter(file => file.name.endsWith('.jpg')).sort((a, b) => b.name.localeCompare(a.name, 'en', { numeric: true }));
-  const film = files.find(file => file.name.endsWith('.webm'));
-  const video = el('video', { controls: true, muted: true });
+  const films = files.filter(file => file.name.endsWith('.webm')).sort((a, b) => (a.time ?? '').localeCompare(b.time ?? ''))
+    .map(file => ({ file, video: el('video', { controls: true, muted: true }) }));
   const axis = timeline(start, end, ['Pictures', ...logs.map(log => log.title)], choose);
   const panels = logs.map(({ title }) => logPanel(title, { timeOf: axis.timeOf, choose }));
 
   // Older evidence does not say when its video begins, but that lasts until the end.
-  const videoStart = () => film?.time ? Date.parse(film.time) : end - video.duration * 1000;
+  /** @param {typeof films[0]} film */
+  const startOf = ({ file, video }) => file.time ? Date.parse(file.time) : end - video.duration * 1000;
+  const loaded = () => films.filter(({ video }) => Number.isFinite(video.duration));
   const moments = screenshots.map(({ time = endTime }) => ({ time: Date.parse(time), tone: 'accent' }));
   axis.draw('Pictures', moments);
   /** @param {number} time */
@@ -43,10 +45,15 @@ function recording({ id, startTime, endTime, files, notes }, about, signal) {
   /** @param {number} time */
   function choose(time) {
     point(time);
-    if (Number.isFinite(video.duration)) video.currentTime = Math.max(0, time - videoStart()) / 1000;
+    for (const film of loaded()) film.video.currentTime = Math.max(0, time - startOf(film)) / 1000;
   }
-  video.addEventListener('loadedmetadata', () => axis.draw('Pictures', [{ time: videoStart(), took: video.duration * 1000, tone: '' }, ...moments]));
-  video.addEventListener('timeupdate', () => video.paused || point(videoStart() + video.currentTime * 1000));
+  for (const film of films) {
+    const { video } = film;
+    video.addEventListener('loadedmetadata', () => axis.draw('Pictures', [
+      ...loaded().map(one => ({ time: startOf(one), took: one.video.duration * 1000, tone: '' })), ...moments,
+    ]));
+    video.addEventListener('timeupdate', () => video.paused || point(startOf(film) + video.currentTime * 1000));
+  }
 
   /** @param {string} name */
   const read = name => request(['evidence', id, name], { signal });
@@ -63,7 +70,7 @@ function recording({ id, startTime, endTime, files, notes }, about, signal) {
   };
   const media = [
     ...screenshots.map(({ name }) => figure(el('img', { alt: `Last screenshot, ${name}` }), name, 'image/jpeg')),
-    ...film ? [figure(video, film.name, 'video/webm')] : [],
+    ...films.map(({ file, video }) => figure(video, file.name, 'video/webm')),
   ];
   logs.forEach(({ title, file, parse }, i) => panels[i].node.append(persist(signal, async () => {
     const entries = names.includes(file) ? parse(await (await read(file)).text()) : [];

@@ -1,7 +1,7 @@
 // Puts the broker's values into words.
 import { el, facts, pill } from './dom.js';
 
-/** @import {Attempt, End, Job, Labels, Lease} from './api.js' */
+/** @import {Attempt, End, Job, Labels, Lease, TestIdentity} from './api.js' */
 /** @import {Child} from './dom.js' */
 
 /**
@@ -35,13 +35,15 @@ export function size(bytes) {
  * @param {string} id
  * @param {Labels} labels
  */
-export const nameOf = (id, labels) => labels.job || labels.worker || id;
+export const nameOf = (id, labels) => labels.test || labels.job || labels.worker || id;
 
 /** @param {string} id */
 export const linkTo = id => `#/leases/${encodeURIComponent(id)}`;
 
+const named = ['job', 'worker', 'test', 'branch', 'commit', 'shard', 'run', 'run-url'];
+
 /** @param {Labels} labels those that the name does not show */
-export const chips = labels => Object.entries(labels).filter(([key]) => key !== 'job' && key !== 'worker').sort()
+export const chips = labels => Object.entries(labels).filter(([key]) => !named.includes(key)).sort()
   .map(([key, value]) => el('span', { className: 'chip', title: `${key}=${value}` }, el('span', 'muted', key), ' ', el('bdi', {}, value)));
 
 /** @param {End} end */
@@ -60,7 +62,7 @@ export function badges({ end, handoff, options }) {
 
 /** @param {string} outcome of a test or an attempt */
 export function testOutcome(outcome) {
-  const word = outcome.replace('TEST_OUTCOME_', '').replace('UNSPECIFIED', 'never ended').toLowerCase();
+  const word = outcome.replace('TEST_OUTCOME_', '').replace('UNSPECIFIED', 'unfinished').toLowerCase();
   return pill({ passed: 'good', flaky: 'warn', skipped: '' }[word] ?? 'bad', word);
 }
 
@@ -76,6 +78,17 @@ export function outcome({ end, exitCode, attempt }) {
 /** @param {string} time */
 export const ago = time => el('span', { title: new Date(time).toLocaleString() }, `${span(time)} ago`);
 
+/** @param {Labels} labels A label is anybody's text, so only a web address becomes a link. */
+function runLink({ run, 'run-url': url = '' }) {
+  return /^https?:\/\//.test(url) ? el('a', { href: url, target: '_blank', rel: 'noreferrer' }, run || url) : run;
+}
+
+/** @param {Labels} labels */
+export const origin = ({ branch, commit, shard }) => [branch, commit?.slice(0, 8), shard && `shard ${shard}`];
+
+/** @param {TestIdentity} test */
+export const historyLink = ({ tenant, repository, file, title }) => `#/tests/past?${new URLSearchParams({ tenant, repository, file, title })}`;
+
 /**
  * What is said of any lease.
  * @param {{id: string, tenant: string, labels: Labels}} lease
@@ -83,6 +96,8 @@ export const ago = time => el('span', { title: new Date(time).toLocaleString() }
  */
 export const identity = ({ id, tenant, labels }) => [
   ['Id', el('code', {}, id)], ['Tenant', tenant !== 'default' && tenant], ['Worker', labels.worker], ['Job', labels.job],
+  ['Branch', labels.branch], ['Commit', labels.commit && el('code', {}, labels.commit.slice(0, 12))], ['Shard', labels.shard],
+  ['CI run', runLink(labels)],
   ['Labels', chips(labels).length > 0 && el('div', 'chips', ...chips(labels))],
 ];
 
@@ -93,7 +108,7 @@ export const identity = ({ id, tenant, labels }) => [
  * @param {(string | false | undefined)[]} details
  */
 export const nameCell = (href, name, ...details) => [
-  el('a', { className: 'clip', href }, el('bdi', {}, name)), el('bdi', 'muted clip', details.filter(Boolean).join(' · ')),
+  el('a', { className: 'title', href }, el('bdi', {}, name)), el('bdi', 'muted clip', details.filter(Boolean).join(' · ')),
 ];
 
 /** @param {{id: string, tenant: string, labels: Labels}} lease */
@@ -110,15 +125,21 @@ export const jobName = ({ id, labels, command }) => labels.job || command || id;
 export const jobLink = (...ids) => `#/jobs/${ids.map(encodeURIComponent).join('/')}`;
 
 /** @param {string} text */
-export const firstLine = text => text.trim().split('\n', 1)[0];
+const firstLine = text => text.trim().split('\n', 1)[0];
 
 /** @param {Attempt} attempt */
 export const took = ({ startTime, endTime }) => startTime && endTime && `${((Date.parse(endTime) - Date.parse(startTime)) / 1000).toFixed(1)} s`;
 
-/**
- * @param {string | undefined} error the runner's
- * @param {string | undefined} pageError
- */
-export const causes = (error, pageError) => (error || pageError) && el('dl', 'alert bad causes', ...facts([
-  ['The page', pageError && el('pre', {}, pageError)], ['The test', error && el('pre', {}, error)],
-]));
+/** @param {Partial<Attempt>} attempt */
+export function causes({ outcome, error, pageError, failedLine }) {
+  const skipped = outcome === 'TEST_OUTCOME_SKIPPED';
+  return (error || pageError) && el('dl', skipped ? 'alert causes' : 'alert bad causes', ...facts([
+    ['The page', pageError && el('pre', {}, pageError)], [skipped ? 'Skipped' : 'The test', error && el('pre', {}, error)],
+    ['Failed at', failedLine && el('pre', {}, failedLine)],
+  ]));
+}
+
+/** @param {{error?: string, pageError?: string}} attempt */
+export const causeCell = ({ error = '', pageError = '' }) => [
+  el('bdi', { className: 'clip', title: error }, firstLine(error)), el('bdi', { className: 'muted clip', title: pageError }, pageError),
+];

@@ -21,6 +21,11 @@ module.exports = class {
     return false;
   }
 
+  /** @param {import('@playwright/test/reporter').FullConfig} config */
+  onBegin({ shard }) {
+    if (shard) tell({ shard: `${shard.current}/${shard.total}` });
+  }
+
   /**
    * @param {import('@playwright/test/reporter').TestCase} test
    * @param {import('@playwright/test/reporter').TestResult} result

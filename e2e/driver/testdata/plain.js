@@ -1,0 +1,32 @@
+// A script that knows of no server.
+const assert = require('assert/strict');
+const fs = require('fs');
+const { Builder, By } = require('selenium-webdriver');
+const chrome = require('selenium-webdriver/chrome');
+const firefox = require('selenium-webdriver/firefox');
+
+const [browser, downloads] = process.argv.slice(2);
+
+(async () => {
+  const driver = await new Builder().forBrowser(browser)
+    .setChromeOptions(new chrome.Options().setUserPreferences({ 'download.default_directory': downloads }))
+    .setFirefoxOptions(new firefox.Options().setPreference('browser.download.folderList', 2).setPreference('browser.download.dir', downloads))
+    .build();
+  await driver.get(await require('./site')('mine'));
+  assert.deepEqual([await driver.getTitle(), await driver.executeScript('return isSecureContext')], ['mine', true]);
+
+  await driver.findElement(By.id('file')).sendKeys(__filename);
+  await driver.findElement(By.id('text')).sendKeys(__filename);
+  assert.deepEqual(await driver.executeScript('return Promise.all([text.value, file.files[0].text()])'), [__filename, fs.readFileSync(__filename, 'utf8')]);
+
+  await driver.findElement(By.css('a')).click();
+  await driver.wait(() => fs.existsSync(`${downloads}/report.txt`), 60_000);
+  assert.match(fs.readFileSync(`${downloads}/report.txt`, 'utf8'), /mine/);
+
+  if (browser === 'chrome') {
+    fs.writeFileSync(`${downloads}/page.html`, '<title>from the disk</title>');
+    await driver.get(`file://${downloads}/page.html`);
+    assert.equal(await driver.getTitle(), 'from the disk');
+  }
+  await driver.quit();
+})();
