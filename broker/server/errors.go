@@ -62,5 +62,6 @@ func RefuseHTTP(w http.ResponseWriter, err error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.Header().Set(refuse.Header, string(refuse.CauseOf(err)))
+	w.Header().Set("Connection", "close") // Playwright leaves a refused handshake's open, and its process never exits
 	http.Error(w, httpError{err}.Error(), httpError{err}.HTTPStatus())
 }

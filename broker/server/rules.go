@@ -89,7 +89,7 @@ var rules = map[string]rule{
 	"/wd/hub/session/{id}/{command...}": {who: workers, webDriver: true, lease: "id"},
 	"/session/{id}/{command...}":        {who: workers, webDriver: true, lease: "id"},
 	// Clients send no token to a session's WebSockets, so their URLs hold the lease's secret.
-	"GET /wd/socket/{key}/{protocol}": {who: anyone, lease: "key"},
+	"GET /wd/socket/{key}/se/{protocol}": {who: anyone, lease: "key"},
 
 	"GET /ui/{file}":                    {who: anyone},
 	"GET /ui/api/status":                {who: operators},

@@ -205,7 +205,7 @@ func TestAFleetServesSessionsBehindOneAddress(t *testing.T) {
 	session.Call("POST", "/url", h.P{"url": "data:text/html,<title>forwarded</title>"})
 	h.Equal(t, "the title", session.Call("GET", "/title", nil), "forwarded")
 
-	drain := ben.Ctl(t, "drain", "ben")
+	drain := ben.Ctl(t, "drain", "--replica", "ben")
 	h.Until(t, "the drain", func() bool { return !ben.Ready() })
 	h.Equal(t, "a draining replica's status", ben.Hub(t, "").Call("GET", "/status", nil).(map[string]any)["ready"], false)
 	drain.Wait()

@@ -26,6 +26,7 @@ const [hub, browserName, site] = process.argv.slice(2);
   await driver.wait(async () => (await driver.getDownloadableFiles()).includes('report.txt'), 60_000);
   const folder = fs.mkdtempSync(`${os.tmpdir()}/downloads-`);
   await driver.downloadFile('report.txt', folder);
+  await driver.wait(() => fs.existsSync(`${folder}/report.txt`)); // the client unzips it unawaited
   assert.equal(fs.readFileSync(`${folder}/report.txt`, 'utf8'), 'the report');
   fs.rmSync(folder, { recursive: true });
   await driver.deleteDownloadableFiles();

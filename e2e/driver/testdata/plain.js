@@ -24,6 +24,11 @@ const [browser, downloads] = process.argv.slice(2);
   assert.match(fs.readFileSync(`${downloads}/report.txt`, 'utf8'), /mine/);
 
   if (browser === 'chrome') {
+    await driver.executeScript('file.value = ""; file.webkitdirectory = true');
+    await driver.findElement(By.id('file')).sendKeys(`${__dirname}/suite`);
+    const chosen = await driver.wait(() => driver.executeScript('return file.files.length && [...file.files].map(f => f.webkitRelativePath)'));
+    assert.deepEqual(chosen.sort(), fs.readdirSync(`${__dirname}/suite`).map(name => `suite/${name}`));
+
     fs.writeFileSync(`${downloads}/page.html`, '<title>from the disk</title>');
     await driver.get(`file://${downloads}/page.html`);
     assert.equal(await driver.getTitle(), 'from the disk');

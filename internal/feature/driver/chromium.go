@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,15 +35,18 @@ type chromium struct {
 	observe   func(command []byte)
 	cleanups  []func()
 
-	mu      sync.Mutex
-	placed  sessions.Scope
-	refusal error       // why the launch failed
-	conn    *marks.Conn // the driver's
-	early   []byte      // a mark that came before that
+	refused context.Context // ends when the launch fails, with the reason as its cause
+	refuse  context.CancelCauseFunc
+
+	mu     sync.Mutex
+	placed sessions.Scope
+	conn   *marks.Conn // the driver's
+	early  []byte      // a mark that came before that
 }
 
 func newChromium(s *session) (c *chromium, err error) {
 	c = &chromium{session: s}
+	c.refused, c.refuse = context.WithCancelCause(context.Background())
 	c.host, err = standin.Start(standin.Config{
 		Dir: s.given, Disk: s.disk, Borrow: s.spec.Options.Borrow, Acquire: c.launch,
 		Version: func(context.Context, string) (string, error) { return s.browserVersion, nil },
@@ -83,20 +85,12 @@ func (c *chromium) lastScope() sessions.Scope {
 	return c.scope()
 }
 
-func (c *chromium) refuse(err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.refusal = cmp.Or(c.refusal, err)
-}
-
 // obstacle is why the launch failed, if it has. The driver only knows that the browser has exited. c may be nil.
 func (c *chromium) obstacle() error {
 	if c == nil {
 		return nil
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.refusal
+	return context.Cause(c.refused)
 }
 
 func (c *chromium) launch(ctx context.Context, launch standin.Launch) (standin.Lease, error) {
@@ -262,7 +256,7 @@ func (o observed) Send(ctx context.Context, command []byte) error {
 
 func (c *chromium) Endpoint() devtools.Endpoint {
 	return devtools.Endpoint{
-		Path: "/socket/cdp", Connect: c.connect,
+		Path: "/session/" + c.session.spec.ID + "/se/cdp", Connect: c.connect,
 		Version: func(context.Context) (devtools.Version, error) { return c.session.Placement().Version, nil },
 	}
 }

@@ -25,7 +25,7 @@ import (
 func (s *Service) API(host *server.Server) server.API {
 	f := front{s, host}
 	routes := map[string]http.HandlerFunc{
-		"GET /playwright": f.connect, "GET /playwright/": f.connect, "GET /wd/socket/{key}/{protocol}": f.socket,
+		"GET /playwright": f.connect, "GET /playwright/": f.connect, "GET /wd/socket/{key}/se/{protocol}": f.socket,
 	}
 	for _, prefix := range []string{"", "/wd/hub"} {
 		strip := func(serve http.HandlerFunc) http.HandlerFunc { return http.StripPrefix(prefix, serve).ServeHTTP }
@@ -101,7 +101,7 @@ func (f front) socket(w http.ResponseWriter, r *http.Request) {
 	if l, err := f.host.Leases().Find(id, secret); err != nil {
 		server.RefuseHTTP(w, err)
 	} else {
-		f.serve(w, r, l, "/socket/"+r.PathValue("protocol"))
+		f.serve(w, r, l, "/session/"+id+"/se/"+r.PathValue("protocol"))
 	}
 }
 

@@ -122,9 +122,10 @@ function pathTo({ host = 'localhost', port }, fail) {
 wrap(net.Socket.prototype, 'connect', (original, socket, args) => {
   const [options, ...rest] = Array.isArray(args[0]) ? args[0] : args;
   const target = typeof options === 'object' ? options : { port: options, host: rest.find(item => typeof item === 'string') };
-  if (target.path || String(target.port) === BIDI_PORT) return original.apply(socket, args);
-  const path = pathTo(target, error => socket.destroy(error));
-  return original.call(socket, { path }, rest.find(item => typeof item === 'function'));
+  if (target.path) return original.apply(socket, args);
+  const toFirefox = String(target.port) === BIDI_PORT; // the jail resolves no name, not even localhost
+  const way = toFirefox ? { host: '127.0.0.1', port: target.port } : { path: pathTo(target, error => socket.destroy(error)) };
+  return original.call(socket, way, rest.find(item => typeof item === 'function'));
 });
 
 // A socket for TLS must know from the start that it goes to a path.

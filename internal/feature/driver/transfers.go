@@ -34,38 +34,56 @@ const (
 
 // upload unpacks one file, and answers with its path for a file input.
 func (w *webDriver) upload(out http.ResponseWriter, body []byte) error {
-	var request struct{ File []byte }
+	var request struct {
+		File   []byte
+		Folder string // the name of the one that the archive holds, which only `brokerctl run` sends
+	}
 	if err := json.Unmarshal(body, &request); err != nil {
 		return refuse.Invalid.Errorf(`an upload is {"file": a zip archive in base64}: %v`, err)
 	}
 	archive, err := zip.NewReader(bytes.NewReader(request.File), int64(len(request.File)))
-	if err != nil || len(archive.File) != 1 || !archive.File[0].Mode().IsRegular() {
+	if err != nil || request.Folder == "" && (len(archive.File) != 1 || !archive.File[0].Mode().IsRegular()) {
 		return refuse.Invalid.Errorf("an upload must be a zip archive of exactly one file")
 	}
-	entry := archive.File[0]
-	if size := min(entry.UncompressedSize64, maxUploaded+1); w.uploaded.Add(size) > maxUploaded {
+	var size uint64
+	for _, entry := range archive.File { // which gives no more than the size that it has stated
+		size += min(entry.UncompressedSize64, maxUploaded) + entryCost
+	}
+	if w.uploaded.Add(size) > maxUploaded {
 		w.uploaded.Add(-size)
 		return refuse.Invalid.Errorf("a session may upload %d GiB", maxUploaded>>30)
 	}
-	saved, err := w.unpack(entry)
+	saved, err := w.unpack(archive, request.Folder)
 	if err != nil {
-		return &webdriver.Error{Status: http.StatusInternalServerError, Code: "unknown error", Message: "the upload failed: " + err.Error()}
+		message := "the upload failed: " + err.Error()
+		return &webdriver.Error{Status: http.StatusInternalServerError, Code: "unknown error", Message: message}
 	}
 	webdriver.Reply(out, http.StatusOK, saved)
 	return nil
 }
 
-func (w *webDriver) unpack(entry *zip.File) (string, error) {
-	content, err := entry.Open() // which gives no more than the size that it has stated
-	if err != nil {
-		return "", err
-	}
-	defer content.Close()
+// entryCost is the room that even an empty file takes.
+const entryCost = 4096
+
+func (w *webDriver) unpack(archive *zip.Reader, folder string) (string, error) {
 	dir, err := os.MkdirTemp(w.disk, "upload-")
 	if err != nil {
 		return "", err
 	}
-	saved := filepath.Join(dir, path.Base("/"+strings.ReplaceAll(entry.Name, `\`, "/")))
+	named := func(name string) string { return filepath.Join(dir, path.Base("/"+strings.ReplaceAll(name, `\`, "/"))) }
+	if folder != "" {
+		if filepath.Dir(named(folder)) != dir {
+			return "", fmt.Errorf("%q is no name for a folder", folder)
+		}
+		return named(folder), os.CopyFS(named(folder), archive)
+	}
+	entry := archive.File[0]
+	content, err := entry.Open()
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	saved := named(entry.Name)
 	file, err := os.OpenFile(saved, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return "", err

@@ -99,6 +99,11 @@ func (w *webDriver) serve(out http.ResponseWriter, r *http.Request, body []byte)
 		return w.create(out, r, body)
 	case session == nil:
 		return sessions.ErrNoLease
+	case command == "/se/bidi" && session.bidi != nil:
+		port, _ := strconv.ParseUint(session.bidi.Port(), 10, 16)
+		w.peerAt(uint16(port)).Relay(heard{out, &w.idle}, r, session.bidi.Path)
+	case command == "/se/cdp" && w.chromium != nil:
+		w.chromium.Endpoint().ServeHTTP(heard{out, &w.idle}, r)
 	case isCommand:
 		defer w.idle.pause()()
 		w.commands.Add(1)
@@ -108,11 +113,6 @@ func (w *webDriver) serve(out http.ResponseWriter, r *http.Request, body []byte)
 		webdriver.Reply(out, http.StatusOK, nil)
 	case path == "/downloads/next":
 		return w.handOverDownload(out, r)
-	case path == "/socket/bidi" && session.bidi != nil:
-		port, _ := strconv.ParseUint(session.bidi.Port(), 10, 16)
-		w.peerAt(uint16(port)).Relay(heard{out, &w.idle}, r, session.bidi.Path)
-	case path == "/socket/cdp" && w.chromium != nil:
-		w.chromium.Endpoint().ServeHTTP(heard{out, &w.idle}, r)
 	default:
 		return errUnknownCommand
 	}
@@ -157,7 +157,12 @@ func (w *webDriver) newSession(r *http.Request, body []byte) (reply webdriver.Ob
 		return nil, err
 	}
 	wanted := webdriver.Object{"capabilities": webdriver.Object{"alwaysMatch": asked}}
-	if err := w.peer.Call(r.Context(), http.MethodPost, "/session", nil, wanted, &reply); err != nil {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	if w.chromium != nil { // chromedriver would wait a minute for a browser that has been refused
+		defer context.AfterFunc(w.chromium.refused, cancel)()
+	}
+	if err := w.peer.Call(ctx, http.MethodPost, "/session", nil, wanted, &reply); err != nil {
 		return nil, err
 	}
 
@@ -165,10 +170,11 @@ func (w *webDriver) newSession(r *http.Request, body []byte) (reply webdriver.Ob
 	given, sockets := reply.Object("capabilities"), r.Header.Get(webdriver.SocketsHeader)
 	maps.Copy(given, echoed)
 	if bidi, err := url.Parse(given.Text("webSocketUrl")); err == nil && bidi.Port() != "" {
-		session.bidi, given["webSocketUrl"] = bidi, sockets+"/bidi"
+		session.bidi, given["webSocketUrl"] = bidi, sockets+"/se/bidi"
 	}
 	if w.chromium != nil {
-		given["se:cdp"], given["se:cdpVersion"] = sockets+"/cdp", given["browserVersion"]
+		// Selenium's client for JavaScript knows a grid by this path.
+		given["se:cdp"], given["se:cdpVersion"] = sockets+"/se/cdp", given["browserVersion"]
 	}
 	if notices, _ := w.warnings.After(0); len(notices) > 0 {
 		given["broker:notices"] = notices

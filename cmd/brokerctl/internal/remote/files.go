@@ -2,12 +2,12 @@ package remote
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -45,7 +45,7 @@ func (s *session) localize(ctx context.Context, command string, body []byte) ([]
 func (s *session) uploadChosen(ctx context.Context, element, text string, body []byte) ([]byte, error) {
 	paths := strings.Split(text, "\n")
 	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !filepath.IsAbs(path) {
+		if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
 			return body, nil
 		}
 	}
@@ -54,11 +54,11 @@ func (s *session) uploadChosen(ctx context.Context, element, text string, body [
 		return body, nil
 	}
 	for i, path := range paths {
-		archive, err := zipped(path)
+		upload, err := zipped(path)
 		if err != nil {
 			return nil, &webdriver.Error{Status: http.StatusBadRequest, Code: "invalid argument", Message: err.Error()}
 		}
-		if err := s.peer.Call(ctx, http.MethodPost, s.path("se/file"), nil, webdriver.Object{"file": archive}, &paths[i]); err != nil {
+		if err := s.peer.Call(ctx, http.MethodPost, s.path("se/file"), nil, upload, &paths[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -68,24 +68,53 @@ func (s *session) uploadChosen(ctx context.Context, element, text string, body [
 // maxUpload is what fits a request in base64, even if it cannot be compressed.
 const maxUpload = 95 << 20
 
-func zipped(path string) ([]byte, error) {
-	file, err := os.Open(path)
+// zipped is the request that uploads a file or a folder.
+func zipped(path string) (webdriver.Object, error) {
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() > maxUpload {
-		return nil, cmp.Or(err, fmt.Errorf("%s is over the %d MiB that a remote driver takes", path, maxUpload>>20))
+	out := &uploadBuffer{path: path}
+	archive, upload := zip.NewWriter(out), webdriver.Object{}
+	if info.IsDir() {
+		upload["folder"] = info.Name()
+		err = archive.AddFS(os.DirFS(path))
+	} else {
+		err = addFile(archive, path, info)
 	}
-	var out bytes.Buffer
-	archive := zip.NewWriter(&out)
+	err = cmp.Or(err, archive.Close())
+	upload["file"] = out.data
+	return upload, err
+}
+
+func addFile(archive *zip.Writer, path string, info fs.FileInfo) error {
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is neither a file nor a folder", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	entry, err := archive.CreateHeader(&zip.FileHeader{Name: info.Name(), Modified: info.ModTime()})
 	if err == nil {
 		_, err = io.Copy(entry, file)
 	}
-	err = cmp.Or(err, archive.Close())
-	return out.Bytes(), err
+	return err
+}
+
+// uploadBuffer takes no more than maxUpload.
+type uploadBuffer struct {
+	path string
+	data []byte
+}
+
+func (b *uploadBuffer) Write(data []byte) (int, error) {
+	if len(b.data)+len(data) > maxUpload {
+		return 0, fmt.Errorf("%s is over the %d MiB that a remote driver takes", b.path, maxUpload>>20)
+	}
+	b.data = append(b.data, data...)
+	return len(data), nil
 }
 
 // downloads brings a session's to the folder that its client has named.

@@ -36,6 +36,7 @@ func release(lease *client.Lease) {
 
 // ServePlaywright serves one connection of connect(). worker is as in runners.Feed.
 func (f *Front) ServePlaywright(w http.ResponseWriter, r *http.Request, worker string) {
+	w.Header().Set("Connection", "close") // after a refusal, see server.RefuseHTTP
 	request, err := connect.Acquire(r, r.URL.Query())
 	var lease *client.Lease
 	if err == nil {

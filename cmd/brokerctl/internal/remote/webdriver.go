@@ -117,7 +117,7 @@ func (h Hub) create(w http.ResponseWriter, r *http.Request, body []byte) error {
 	}()
 
 	var reply webdriver.Object
-	sockets := http.Header{webdriver.SocketsHeader: {"ws://" + r.Host + h.Prefix + "/session/" + lease.ID() + "/socket"}}
+	sockets := http.Header{webdriver.SocketsHeader: {"ws://" + r.Host + h.Prefix + "/session/" + lease.ID()}}
 	if err := s.peer.Call(r.Context(), http.MethodPost, "/session", sockets, json.RawMessage(body), &reply); err != nil {
 		release(lease)
 		return err
@@ -148,8 +148,8 @@ func (s *session) mark(mark []byte) {
 func (s *session) serve(w http.ResponseWriter, r *http.Request, command string, body []byte) (err error) {
 	s.marks.Flush()
 	switch {
-	case strings.HasPrefix(command, "socket/"):
-		s.peer.Relay(w, r, "/"+command)
+	case command == "se/cdp" || command == "se/bidi":
+		s.peer.Relay(w, r, s.path(command))
 		return nil
 	case command == "" && r.Method == http.MethodDelete:
 		s.end(r.Context())
