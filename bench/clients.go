@@ -12,12 +12,14 @@ const fewWorkers = 4
 // clients compares Puppeteer, and Playwright Test with its start, with the best peer of each.
 func (b *bench) clients() error {
 	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n|---|---|--:|--:|--:|---|\n")
-	err := b.duel("Puppeteer", way{"puppeteer", "", viaBroker("puppeteer-leased")},
+	_, err := b.duel("Puppeteer", way{"puppeteer", "", viaBroker("puppeteer-leased")},
 		way{"puppeteer-own", "a browser for each worker", viaOwnBrowser("puppeteer-own")})
 	if err != nil {
 		return err
 	}
-	return b.duel("`playwright test`", way{"suite", "", suiteViaBroker}, way{"suite-server", serverWay.name, suiteViaServer})
+	_, err = b.duel("`playwright test`", way{"suite", "", suiteViaBroker},
+		way{"suite-server", serverWay.name, suiteViaServer})
+	return err
 }
 
 // distance puts a round trip time between the workers and the host. The site stays with the workers for the broker, as in a
@@ -27,25 +29,29 @@ func (b *bench) distance() error {
 	for _, milliseconds := range []int{2, 20, 80} {
 		far := *b
 		far.roundTripTime, far.rounds = time.Duration(milliseconds)*time.Millisecond, min(b.rounds, 2)
-		if err := far.duel(far.roundTripTime.String(), brokerWay, serverWay); err != nil {
+		if _, err := far.duel(far.roundTripTime.String(), brokerWay, serverWay); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *bench) duel(name string, ours, theirs way) error {
-	all := results{}
+// lead is how many times better one contender has done than another.
+type lead struct{ perSecond, perCPUSecond float64 }
+
+// duel prints a row for each page, and returns our lead on each.
+func (b *bench) duel(name string, ours, theirs way) (map[string]lead, error) {
+	all, leads := results{}, map[string]lead{}
 	if err := b.contest([]way{ours, theirs}, fewWorkers, all); err != nil {
-		return err
+		return nil, err
 	}
 	for _, page := range b.pages {
 		our, their := all[cell{ours.key, page, fewWorkers}], all[cell{theirs.key, page, fewWorkers}]
-		fmt.Printf("| %s | `%s` | %.2f× | %.2f× | %.2f× | %s |\n", name, page,
-			ratio(our.perSecond, their.perSecond), ratio(our.perCPUSecond, their.perCPUSecond),
-			ratio(our.perTotalCPUSecond, their.perTotalCPUSecond), theirs.name)
+		leads[page] = lead{ratio(our.perSecond, their.perSecond), ratio(our.perCPUSecond, their.perCPUSecond)}
+		fmt.Printf("| %s | `%s` | %.2f× | %.2f× | %.2f× | %s |\n", name, page, leads[page].perSecond,
+			leads[page].perCPUSecond, ratio(our.perTotalCPUSecond, their.perTotalCPUSecond), theirs.name)
 	}
-	return nil
+	return leads, nil
 }
 
 func suiteViaBroker(b *bench, workers int) (*contender, error) {

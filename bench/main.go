@@ -28,6 +28,7 @@ type bench struct {
 	brokerFlags         []string
 	bin, against, chart string
 
+	anyBrowser    bool          // the broker chooses among the installed ones, as by default
 	roundTripTime time.Duration // between workers and hosts
 	dir           string        // temporary
 	site          site
@@ -37,7 +38,8 @@ type bench struct {
 
 func main() {
 	b := &bench{}
-	parts := pflag.StringSlice("parts", []string{"throughput", "clients", "distance", "latency", "scale", "reuse"}, "what to measure")
+	every := []string{"throughput", "clients", "distance", "drivers", "latency", "scale", "reuse"}
+	parts := pflag.StringSlice("parts", every, "what to measure")
 	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16}, "the numbers of workers")
 	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app", "app-https", "app-worker", "modules"}, "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
@@ -71,7 +73,8 @@ func (b *bench) run(parts []string) (err error) {
 	defer b.site.close()
 
 	all := map[string]func() error{
-		"throughput": b.throughput, "clients": b.clients, "distance": b.distance, "latency": b.latency, "scale": b.scale, "reuse": b.reuse,
+		"throughput": b.throughput, "clients": b.clients, "distance": b.distance, "drivers": b.drivers,
+		"latency": b.latency, "scale": b.scale, "reuse": b.reuse,
 	}
 	for _, name := range parts {
 		part, ok := all[name]

@@ -106,20 +106,24 @@ func (c *child) stop() {
 // broker is a running broker.
 type broker struct {
 	*child
-	address string
-	ctl     []string // the start of a brokerctl command for it
+	address, httpAddress string
+	ctl                  []string // the start of a brokerctl command for it
 }
 
 func (b *bench) startBroker(flags ...string) (*broker, error) {
 	command := []string{
 		filepath.Join(b.bin, "broker"), "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--state-dir", b.dir,
-		"--browser-path", b.launcher.String(), "--max-leases", "256", "--drain-timeout", "0s",
+		"--max-leases", "256", "--drain-timeout", "0s",
+	}
+	if !b.anyBrowser {
+		command = append(command, "--browser-path", b.launcher.String())
 	}
 	c, err := b.start(nil, slices.Concat(command, b.brokerFlags, flags)...)
 	if err != nil {
 		return nil, err
 	}
-	address, err := c.await(`msg=listening grpc=(\S+)`)
+	addresses, err := c.await(`msg=listening grpc=(\S+ http=\S+)`)
+	address, httpAddress, _ := strings.Cut(addresses, " http=")
 	if err == nil {
 		address, err = b.reach(c, address)
 	}
@@ -127,7 +131,7 @@ func (b *bench) startBroker(flags ...string) (*broker, error) {
 		c.stop()
 		return nil, err
 	}
-	return &broker{c, address, []string{filepath.Join(b.bin, "brokerctl"), "--addr", address}}, nil
+	return &broker{c, address, httpAddress, []string{filepath.Join(b.bin, "brokerctl"), "--addr", address}}, nil
 }
 
 // startCrew starts Playwright workers, under a prefix such as `brokerctl run --`, and waits until they are ready.

@@ -2,6 +2,7 @@
 const assert = require('node:assert/strict');
 const { chromium } = require('playwright-core');
 const { runTest } = require('./steps');
+const { runSession } = require('./webdriver');
 
 /** @typedef {import('playwright-core').Browser | import('puppeteer-core').Browser} Browser */
 
@@ -14,6 +15,7 @@ const puppeteer = executablePath => require('puppeteer-core').launch({
 const ways = {
   leased: () => chromium.launch(), // under brokerctl run
   url: () => chromium.connectOverCDP(String(process.env.BROKER_CDP_URL)),
+  connect: () => chromium.connect(String(process.env.BROKER_PLAYWRIGHT_URL)),
   server: () => chromium.connect(String(process.env.BENCH_SERVER)),
   own: () => chromium.launch({ executablePath: process.env.BENCH_BROWSER }),
   'puppeteer-leased': () => puppeteer(process.env.PUPPETEER_EXECUTABLE_PATH),
@@ -57,6 +59,10 @@ const orders = {
     browser ??= await connect();
     const context = held = await newContext(browser, url);
     await runTest(await context.newPage(), url);
+  },
+
+  async sessions(url, times) {
+    for (let i = 0; i < times; i++) await runSession(url, process.argv[2] === 'shell' ? process.env.BENCH_BROWSER : undefined);
   },
 
   start: () => timeFirstScript(connect),

@@ -208,7 +208,7 @@ func TestMistakesGetClearErrors(t *testing.T) {
 	for command, want := range map[string]string{
 		"run --slots 0 true":        "a number from 1",
 		"run --fallback cloud true": "local or none",
-		"usage --by worker":         "tenant, repository or job",
+		"usage --by worker":         "tenant, repository, job or day",
 		"usage --since soon":        "such as 2027-01-31",
 		"usage -o xls":              "table, csv or json",
 		"run":                       "no command",

@@ -2,12 +2,14 @@ package files_test
 
 import (
 	"maps"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/browserbroker/browserbroker/client"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
@@ -83,6 +85,31 @@ func testDownloadFolder(t *testing.T, w *world) {
 		}
 		h.Equal(t, "the files", names(), []string{"a (1).txt", "a.txt"})
 		h.Check(t, lease.Release(h.Context(t)))
+	}
+}
+
+func testUnderWay(t *testing.T, w *world) {
+	for _, cdp := range []*h.CDP{h.Dial(t, w.privateURL), w.CtlLease(t).Connect()} {
+		rest := make(chan struct{})
+		slow := h.NewSite(t, h.Routes{"/slow": http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			out.Header().Set("Content-Disposition", "attachment; filename=slow.txt")
+			_, _ = out.Write(make([]byte, 64<<10))
+			_ = http.NewResponseController(out).Flush()
+			wait.On(r.Context(), rest)
+		})})
+		page := w.open(t, cdp)
+		dir := page.saveIn("allow")
+		endings := func() (all []string) {
+			for _, path := range h.Entries(dir) {
+				all = append(all, filepath.Ext(path))
+			}
+			return all
+		}
+		guid := page.begin(`location = "` + slow.URL + `/slow"`)
+		h.UntilEqual(t, "the folder during a download", endings, []string{".crdownload"})
+		close(rest)
+		page.end(guid)
+		h.Equal(t, "the folder after it", endings(), []string{".txt"})
 	}
 }
 

@@ -46,7 +46,7 @@ func TestLaunchedShell(t *testing.T) {
 	runCases(t, w,
 		testCase{"Uploads", testUploads}, testCase{"Drops", testDrops}, testCase{"Downloads", testDownloads},
 		testCase{"RelativePaths", testRelativePaths}, testCase{"NoStream", testNoStream},
-		testCase{"DownloadFolder", testDownloadFolder},
+		testCase{"DownloadFolder", testDownloadFolder}, testCase{"UnderWay", testUnderWay},
 		testCase{"Rod", testRod}, testCase{"Chromedp", testChromedp},
 		testCase{"Cuts", testCuts}, testCase{"Closing", testClosing},
 	)

@@ -60,7 +60,7 @@ func testPlaywright(t *testing.T, b *h.Broker, site h.Site) {
 	h.Contains(t, "the step summary", read(t, stepSummary), `pays \<b\>\[now\]\(x\)`, "502 Bad Gateway", "[Open the job](<"+address+">)")
 	h.Contains(t, "the job's table", b.Ctl(t, "job", job.GetId()).Succeeds(), "failed (1)", "logs in", failedRequest)
 	h.Contains(t, "a search", b.Ctl(t, "jobs", "ACME/shop", "failed").Succeeds(), job.GetId(), "1 failed, 1 flaky")
-	h.Omits(t, "another search", b.Ctl(t, "jobs", "acme/shop", "passed").Succeeds(), job.GetId())
+	h.Omits(t, "another search", b.Ctl(t, "jobs", "acme/shop", "lost").Succeeds(), job.GetId())
 
 	tests, err := pb.NewJobServiceClient(b.Conn).ListTests(h.Context(t), &pb.ListTestsRequest{JobId: job.GetId()})
 	h.Check(t, err)

@@ -24,6 +24,7 @@ const secret = "s3cret"
 
 func newSite(t *testing.T) h.Site {
 	routes := h.Routes{"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })}
+	routes["/missing.png"] = http.NotFoundHandler()
 	for _, colour := range []string{"red", "lime", "blue"} {
 		routes["/"+colour] = h.HTML("<!doctype html><body style='background:" + colour + "'>.")
 	}

@@ -60,3 +60,26 @@ func TestFirstFileOfBorrowedTabs(t *testing.T) {
 	})
 	h.Check(t, journal.Close())
 }
+
+func TestFirstJobsUsageAndEvidenceByTest(t *testing.T) {
+	state := copyOf(t, "testdata/677e9f9")
+	// Usage is kept for 400 days, by the date in a file's name.
+	usage := h.Entries(state + "/data/usage")[0]
+	h.Check(t, os.Rename(usage, strings.Replace(usage, "2027-01-02", time.Now().UTC().Format(time.DateOnly), 1)))
+	broker := h.BrokerOptions{StateDir: state}.Start(t)
+	prints := func(words ...string) string {
+		return strings.Join(strings.Fields(broker.Ctl(t, words...).Succeeds()), " ")
+	}
+
+	const job, evidence = "cbo7og343uby", "dlyb5rmuhinc-t1"
+	h.Contains(t, "the jobs", prints("jobs"), job, "nightly", "1 flaky, 1 passed")
+	h.Contains(t, "the job", prints("job", job), "wobbles", "the first try fails", "502 Bad Gateway", evidence)
+	h.Contains(t, "the history", prints("tests", "--flaky", "--since", "2027-01-01", "-o", "json"), `"title": "wobbles"`)
+	h.Contains(t, "the usage", prints("usage", "--by", "repository", "--since", "2027-01-01", "-o", "json"),
+		`"repository": "shop"`, `"leaseSeconds": 1.096`)
+	out := filepath.Join(h.TempDir(t), evidence)
+	broker.Ctl(t, "evidence", "get", evidence, "--out", out).Succeeds()
+	for _, file := range h.Entries("testdata/677e9f9/data/evidence/default/" + evidence) {
+		h.Equal(t, file, read(t, out, filepath.Base(file)), read(t, file))
+	}
+}

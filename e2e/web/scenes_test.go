@@ -122,3 +122,12 @@ func TestRedJob(t *testing.T) {
 	})
 	play(t, start(t), start(t, "--max-leases", "1"), "job.js", "SITE="+site.URL, "RESULTS="+h.TempDir(t))
 }
+
+// TestHistory leaves a picture of each view in the folder that the variable PICTURES names, if any.
+func TestHistory(t *testing.T) {
+	t.Parallel()
+	site := h.NewSite(t, h.Routes{"/lime": h.HTML(limePage), "/missing.png": http.NotFoundHandler(),
+		"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }),
+	})
+	play(t, start(t), start(t, "--max-leases", "2"), "history.js", "SITE="+site.URL, "RESULTS="+h.TempDir(t)+"/results")
+}

@@ -282,6 +282,7 @@ type FileTask struct {
 	//	*FileTask_Warning
 	//	*FileTask_ProfileChanges
 	//	*FileTask_FileUrl
+	//	*FileTask_DownloadUnderWay
 	Kind          isFileTask_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -376,6 +377,15 @@ func (x *FileTask) GetFileUrl() string {
 	return ""
 }
 
+func (x *FileTask) GetDownloadUnderWay() string {
+	if x != nil {
+		if x, ok := x.Kind.(*FileTask_DownloadUnderWay); ok {
+			return x.DownloadUnderWay
+		}
+	}
+	return ""
+}
+
 type isFileTask_Kind interface {
 	isFileTask_Kind()
 }
@@ -407,6 +417,11 @@ type FileTask_FileUrl struct {
 	FileUrl string `protobuf:"bytes,6,opt,name=file_url,json=fileUrl,proto3,oneof"`
 }
 
+type FileTask_DownloadUnderWay struct {
+	// Keep a .crdownload file in this folder until the broker sends its end, as Chrome does during a download.
+	DownloadUnderWay string `protobuf:"bytes,7,opt,name=download_under_way,json=downloadUnderWay,proto3,oneof"`
+}
+
 func (*FileTask_UploadPath) isFileTask_Kind() {}
 
 func (*FileTask_DownloadFolder) isFileTask_Kind() {}
@@ -416,6 +431,8 @@ func (*FileTask_Warning) isFileTask_Kind() {}
 func (*FileTask_ProfileChanges) isFileTask_Kind() {}
 
 func (*FileTask_FileUrl) isFileTask_Kind() {}
+
+func (*FileTask_DownloadUnderWay) isFileTask_Kind() {}
 
 // A piece of a transfer. The sender sends entries, each followed by its data, and then an end. The receiver answers
 // each entry and each data with an ack, and the end with its own once all is in place. Either may end early.
@@ -728,7 +745,7 @@ const file_browserbroker_v1_files_proto_rawDesc = "" +
 	"\rFilesResponse\x120\n" +
 	"\x04task\x18\x01 \x01(\v2\x1a.browserbroker.v1.FileTaskH\x00R\x04task\x120\n" +
 	"\x04part\x18\x02 \x01(\v2\x1a.browserbroker.v1.FilePartH\x00R\x04partB\t\n" +
-	"\amessage\"\xd4\x01\n" +
+	"\amessage\"\x84\x02\n" +
 	"\bFileTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\vupload_path\x18\x02 \x01(\tH\x00R\n" +
@@ -736,7 +753,8 @@ const file_browserbroker_v1_files_proto_rawDesc = "" +
 	"\x0fdownload_folder\x18\x03 \x01(\tH\x00R\x0edownloadFolder\x12\x1a\n" +
 	"\awarning\x18\x04 \x01(\tH\x00R\awarning\x12)\n" +
 	"\x0fprofile_changes\x18\x05 \x01(\tH\x00R\x0eprofileChanges\x12\x1b\n" +
-	"\bfile_url\x18\x06 \x01(\tH\x00R\afileUrlB\x06\n" +
+	"\bfile_url\x18\x06 \x01(\tH\x00R\afileUrl\x12.\n" +
+	"\x12download_under_way\x18\a \x01(\tH\x00R\x10downloadUnderWayB\x06\n" +
 	"\x04kind\"\xbb\x01\n" +
 	"\bFilePart\x123\n" +
 	"\x05entry\x18\x01 \x01(\v2\x1b.browserbroker.v1.FileEntryH\x00R\x05entry\x12\x14\n" +
@@ -820,6 +838,7 @@ func file_browserbroker_v1_files_proto_init() {
 		(*FileTask_Warning)(nil),
 		(*FileTask_ProfileChanges)(nil),
 		(*FileTask_FileUrl)(nil),
+		(*FileTask_DownloadUnderWay)(nil),
 	}
 	file_browserbroker_v1_files_proto_msgTypes[4].OneofWrappers = []any{
 		(*FilePart_Entry)(nil),

@@ -73,6 +73,9 @@ func (p *playwright) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer p.release("its client closed the connection")
+	if p.chromium != nil { // a client leaves its socket open after a failed launch
+		defer context.AfterFunc(p.chromium.refused, func() { p.release("its launch was refused") })()
+	}
 	handshake, err := p.handshake(r)
 	if err == nil {
 		err = p.relay(r.Context(), w, handshake)

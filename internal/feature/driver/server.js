@@ -18,7 +18,7 @@ const tls = require('node:tls');
 const sessions = new AsyncLocalStorage();
 const { connect } = net.Socket.prototype;
 const { listen } = net.Server.prototype;
-const { STOCK_FIREFOX, STOCK_FFMPEG, BIDI_PORT, PLAYWRIGHT_BROWSERS_PATH } = process.env;
+const { STOCK_FIREFOX, STOCK_FFMPEG, BIDI_PORT, PROXY_PORT, PLAYWRIGHT_BROWSERS_PATH } = process.env;
 const exists = fs.existsSync;
 
 /**
@@ -123,8 +123,8 @@ wrap(net.Socket.prototype, 'connect', (original, socket, args) => {
   const [options, ...rest] = Array.isArray(args[0]) ? args[0] : args;
   const target = typeof options === 'object' ? options : { port: options, host: rest.find(item => typeof item === 'string') };
   if (target.path) return original.apply(socket, args);
-  const toFirefox = String(target.port) === BIDI_PORT; // the jail resolves no name, not even localhost
-  const way = toFirefox ? { host: '127.0.0.1', port: target.port } : { path: pathTo(target, error => socket.destroy(error)) };
+  const inJail = [BIDI_PORT, PROXY_PORT].includes(String(target.port)); // where no name resolves, not even localhost
+  const way = inJail ? { host: '127.0.0.1', port: target.port } : { path: pathTo(target, error => socket.destroy(error)) };
   return original.call(socket, way, rest.find(item => typeof item === 'function'));
 });
 

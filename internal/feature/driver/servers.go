@@ -163,7 +163,8 @@ func (server *playwrightServer) start(s *session, pkg string, unsafe bool) (err 
 		cmd.Env, further = append(cmd.Env, "STOCK_FFMPEG="+ffmpeg.Path), append(further, needsOf(ffmpeg.Path)...)
 	}
 	if !s.isChromium() {
-		cmd.Env = slices.Concat(cmd.Env, firefoxVariables, s.zone(), []string{fmt.Sprint("BIDI_PORT=", server.ports[bidiPort])})
+		ports := []string{fmt.Sprint("BIDI_PORT=", server.ports[bidiPort]), fmt.Sprint("PROXY_PORT=", server.ports[proxyPort])}
+		cmd.Env = slices.Concat(cmd.Env, firefoxVariables, s.zone(), ports)
 		further = append(further, fontFolders()...)
 	}
 	if stock, err := s.service.findFirefox(); err == nil && s.browser == firefox {

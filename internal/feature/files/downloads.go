@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )
 
@@ -35,6 +36,39 @@ type downloadStore struct {
 type download struct {
 	claim
 	refused error
+	hide    func() // takes its .crdownload file out of the worker's folder
+}
+
+// maxShown leaves most of a lease's tasks to transfers. One file tells a script as much as many.
+const maxShown = tasksAtOnce / 4
+
+// show keeps a .crdownload file in the worker's folder. Clients that have files named by their ids follow events.
+func (s *downloadStore) show(d downloads.Download) (hide func()) {
+	if d.Completed || d.Setting.Behavior == "allowAndName" || len(s.running) >= maxShown {
+		return func() {}
+	}
+	over, hidden := make(chan struct{}), make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	task := &pb.FileTask{Kind: &pb.FileTask_DownloadUnderWay{DownloadUnderWay: d.Setting.Path}}
+	go func() {
+		defer close(hidden)
+		_ = s.worker.do(ctx, task, func(w filestream.Wire) error { // the download goes on without the file
+			wait.On(ctx, over)
+			_, err := filestream.NewSender(w).Finish()
+			return err
+		})
+	}()
+	go func() {
+		defer cancel()
+		select {
+		case <-s.worker.dismissed:
+		case <-hidden:
+		}
+	}()
+	return func() {
+		close(over)
+		<-hidden
+	}
 }
 
 var errNoFolder = errors.New("the client has named no folder for downloads (Browser.setDownloadBehavior)")
@@ -70,7 +104,7 @@ func (s *downloadStore) Progress(d downloads.Download) error {
 	defer s.mu.Unlock()
 	r := s.running[d.GUID]
 	if r == nil {
-		r = &download{claim: claim{staging: s.staging, area: s.staging.area(d.ContextID)}}
+		r = &download{claim: claim{staging: s.staging, area: s.staging.area(d.ContextID)}, hide: s.show(d)}
 		s.running[d.GUID] = r
 	}
 	if r.refused == nil {
@@ -168,10 +202,14 @@ func (s *downloadStore) forget(guid, file string) {
 	s.staging.delete(file)
 	s.staging.delete(file + partial)
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.running[guid]; r != nil {
+	r := s.running[guid]
+	if r != nil {
 		r.release()
 		delete(s.running, guid)
+	}
+	s.mu.Unlock()
+	if r != nil {
+		r.hide()
 	}
 }
 

@@ -116,6 +116,8 @@ func (a *Agent) attempt(task *pb.FileTask, w wire) (err error) {
 		err = a.upload(kind.UploadPath, filestream.NewSender(w))
 	case *pb.FileTask_DownloadFolder:
 		saved, err = a.download(kind.DownloadFolder, filestream.NewReceiver(w))
+	case *pb.FileTask_DownloadUnderWay:
+		err = a.showDownload(kind.DownloadUnderWay, filestream.NewReceiver(w))
 	case *pb.FileTask_FileUrl:
 		err = a.sendURL(kind.FileUrl, filestream.NewSender(w))
 	case *pb.FileTask_ProfileChanges:

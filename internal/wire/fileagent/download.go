@@ -23,11 +23,8 @@ func (a *Agent) download(folder string, from *filestream.Receiver) (path string,
 		return "", cmp.Or(err, errNotOneFile)
 	}
 	name := string(entry.GetPath())
-	if err := a.checkWrite(folder, name); err != nil {
+	if folder, err = a.downloadFolder(folder, name); err != nil {
 		return "", err
-	}
-	if a.checkDisk(folder) != nil {
-		folder = a.config.DownloadFolder
 	}
 	name, err = SaveDownload(a.resolve(folder), name, folder != a.config.DownloadFolder, func(file io.Writer) error {
 		if err := from.Content(file); err != nil {
@@ -39,6 +36,30 @@ func (a *Agent) download(folder string, from *filestream.Receiver) (path string,
 		return nil
 	})
 	return filepath.Join(folder, name), err
+}
+
+// downloadFolder judges the one that the broker has named.
+func (a *Agent) downloadFolder(folder, name string) (string, error) {
+	if err := a.checkWrite(folder, name); err != nil {
+		return "", err
+	}
+	if a.checkDisk(folder) != nil {
+		return a.config.DownloadFolder, nil
+	}
+	return folder, nil
+}
+
+// showDownload begins to save a file that never comes, since scripts wait for a folder's .crdownload files to go.
+func (a *Agent) showDownload(folder string, until *filestream.Receiver) error {
+	const name = "download"
+	folder, err := a.downloadFolder(folder, name)
+	if err == nil {
+		_, err = SaveDownload(a.resolve(folder), name, false, func(io.Writer) error {
+			_, err := until.Next()
+			return cmp.Or(err, errNotOneFile)
+		})
+	}
+	return err
 }
 
 // placing keeps two downloads from choosing the same free name.

@@ -1,0 +1,1 @@
+exports.config = { tests: './*.spec.js', helpers: { Playwright: { url: 'http://localhost:3000', browser: 'chromium', show: false } } };
