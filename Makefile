@@ -76,7 +76,7 @@ soak-browsers: build node-packages geckodriver
 	E2E_BIN_DIR='$(CURDIR)/bin' go test -tags soak -count=1 -timeout 60m -v ./e2e/soak
 
 bench: build node-packages
-	@scripts/system-packages.sh any-browser
+	@scripts/system-packages.sh any-browser chromium chromedriver
 	@cd bench/testdata && { npm ls >/dev/null 2>&1 || npm install --no-package-lock --no-audit --no-fund --loglevel error; }
 	go run ./bench $(BENCHFLAGS)
 
@@ -122,6 +122,7 @@ lint-python: python
 
 generate: node-packages protoc-gen-go protoc-gen-go-grpc
 	buf generate
+	UPDATE_DOCS=1 go test -count=1 -run Reference ./cmd/... ./broker/metrics
 
 check-generated: node-packages protoc-gen-go protoc-gen-go-grpc
 	@rm -rf '$(TOOLS)/generated'

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // queueTTL stands in for the lease's TTL until the grant tells it.
@@ -116,25 +114,16 @@ type holdStream struct {
 
 // hold runs one stream until it breaks or the lease ends.
 func (h *holder) hold() error {
-	ctx, cancel := context.WithCancelCause(h.lease.ctx)
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	defer cancel(nil)
-
 	s := &holdStream{asked: time.Now()}
-	s.watchdog = time.AfterFunc(h.patience(), func() { cancel(errSilent) })
-	defer s.watchdog.Stop()
-	var err error
-	if s.LeaseService_HoldClient, err = h.lease.service.Hold(ctx); err == nil {
-		h.reached = true
-		responses := make(chan *v1.HoldResponse)
-		reader.Go(func() { cancel(readAll(ctx, s, responses)) })
-		err = h.converse(ctx, s, responses)
-	}
-	if errors.Is(context.Cause(ctx), errSilent) {
+	err := exchange(h.lease.ctx, h.patience(), h.lease.service.Hold, func(ctx context.Context,
+		stream v1.LeaseService_HoldClient, watchdog *time.Timer, responses <-chan *v1.HoldResponse,
+	) error {
+		s.LeaseService_HoldClient, s.watchdog, h.reached = stream, watchdog, true
+		return h.converse(ctx, s, responses)
+	})
+	if errors.Is(err, errSilent) {
 		h.lease.channel.home.wire.dropIfSilent(s.asked)
 		h.lease.streams.restart()
-		return errSilent
 	}
 	return err
 }
@@ -145,16 +134,6 @@ func (h *holder) patience() time.Duration {
 		return min(h.ttl/4, left)
 	}
 	return min(h.ttl/4, farewell) // this process was suspended, and the broker can say what became of the lease
-}
-
-func readAll[T any](ctx context.Context, s interface{ Recv() (T, error) }, responses chan<- T) error {
-	for {
-		response, err := s.Recv()
-		if err != nil {
-			return err
-		}
-		wait.Send(ctx, responses, response)
-	}
 }
 
 // converse ignores the errors of Send, since gRPC gives the cause to Recv.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -119,23 +118,15 @@ type jobStream struct {
 
 // hold runs one stream. It returns nil when the broker has confirmed the job's end.
 func (h *jobHolder) hold() error {
-	ctx, cancel := context.WithCancelCause(h.job.ctx)
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	defer cancel(nil)
-
-	opened := time.Now()
-	s := &jobStream{watchdog: time.AfterFunc(jobPatience, func() { cancel(errSilent) })}
-	defer s.watchdog.Stop()
-	var err error
-	if s.JobService_HoldJobClient, err = h.job.client.Jobs().HoldJob(ctx); err == nil {
-		responses := make(chan *v1.HoldJobResponse)
-		reader.Go(func() { cancel(readAll(ctx, s, responses)) })
-		err = h.converse(ctx, s, responses)
-	}
-	if errors.Is(context.Cause(ctx), errSilent) {
+	s, opened := &jobStream{}, time.Now()
+	err := exchange(h.job.ctx, jobPatience, h.job.client.Jobs().HoldJob, func(ctx context.Context,
+		stream v1.JobService_HoldJobClient, watchdog *time.Timer, responses <-chan *v1.HoldJobResponse,
+	) error {
+		s.JobService_HoldJobClient, s.watchdog = stream, watchdog
+		return h.converse(ctx, s, responses)
+	})
+	if errors.Is(err, errSilent) {
 		h.job.client.conn.home.wire.dropIfSilent(cmp.Or(s.asked, opened))
-		return errSilent
 	}
 	return err
 }

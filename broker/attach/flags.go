@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/browserbroker/browserbroker/internal/wire/hostpattern"
+	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
 // baseFlags are given to every launched browser. Pages cannot tell that they are there.
@@ -76,15 +77,6 @@ var ForRecycling = "--js-flags=" + strings.Join([]string{
 	"--invocation-count-for-maglev=4000", "--invocation-count-for-turbofan=30000", "--no-profile-guided-optimization",
 }, ",")
 
-// listFlags hold lists, of which Chrome would keep only the last. Each maps to the flag that undoes it, if any.
-var listFlags = map[string]string{
-	"--enable-features":        "--disable-features",
-	"--disable-features":       "--enable-features",
-	"--enable-blink-features":  "--disable-blink-features",
-	"--disable-blink-features": "--enable-blink-features",
-	"--blink-settings":         "",
-}
-
 // checkFlags refuses what would take the browser or its profile out of the broker's hands.
 func checkFlags(flags []string) error {
 	for _, flag := range flags {
@@ -108,7 +100,7 @@ func mergeFlags(flags []string) []string {
 	lists := map[string][]string{}
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
-		opposite, isList := listFlags[name]
+		opposite, isList := launchflags.Lists[name]
 		if name == hostpattern.MappingFlag {
 			continue // the broker resolves names and applies it, and Chrome would apply it to the broker's address
 		} else if !isList {

@@ -68,8 +68,8 @@ func TestAFileThatCannotBeReadIsLeftAlone(t *testing.T) {
 	}
 	headers := 2 * os.Getpagesize()
 	for name, c := range map[string]struct {
-		spoil func(path string)
-		says  string
+		damage func(path string)
+		says   string
 	}{
 		"text":      {rewrite(func([]byte) []byte { return []byte("hello") }), "damaged"},
 		"shortened": {rewrite(func(data []byte) []byte { return data[:headers] }), "damaged"},
@@ -80,7 +80,7 @@ func TestAFileThatCannotBeReadIsLeftAlone(t *testing.T) {
 		"a later format": {put(metaBucket, "format", "2"), `format version "2"`},
 	} {
 		path := writeJournal(t)
-		c.spoil(path)
+		c.damage(path)
 		before, _ := os.ReadFile(path)
 		_, err := OpenJournal(path, slog.Default())
 		if err == nil || !strings.Contains(err.Error(), c.says) || !strings.Contains(err.Error(), path) {

@@ -38,8 +38,8 @@ type Home struct {
 // OnDisposed calls f when the browser has gone, or will not be launched.
 func (h *Home) OnDisposed(f func()) { h.disposed = append(h.disposed, f) }
 
-// housed is the lease of a Home.
-type housed struct {
+// homeLease is the lease of a Home.
+type homeLease struct {
 	Home
 	member *member
 	cancel context.CancelCauseFunc
@@ -52,7 +52,7 @@ type housed struct {
 func (p *plan) openHome(request Request, end func(lease.End)) (sessions.Scope, error) {
 	furnished := make(chan struct{})
 	request.furnished, request.warnings = furnished, &lease.Warnings{}
-	h := &housed{Home: Home{Request: &request, Grant: &lease.Placement{Warnings: request.warnings}}, ready: make(chan struct{})}
+	h := &homeLease{Home: Home{Request: &request, Grant: &lease.Placement{Warnings: request.warnings}}, ready: make(chan struct{})}
 	h.Context, h.cancel = context.WithCancelCause(context.Background())
 	h.Grant.Capabilities = (&member{pool: p.pool, launched: true, exclusive: true}).capabilities()
 	err := h.furnish(p.pool.Features)
@@ -76,7 +76,7 @@ func (p *plan) openHome(request Request, end func(lease.End)) (sessions.Scope, e
 	return h, nil
 }
 
-func (h *housed) furnish(features []Feature) error {
+func (h *homeLease) furnish(features []Feature) error {
 	for _, feature := range features {
 		if feature.Furnish != nil {
 			if err := feature.Furnish(&h.Home); err != nil {
@@ -87,7 +87,7 @@ func (h *housed) furnish(features []Feature) error {
 	return nil
 }
 
-func (h *housed) launch(joins []Join, furnished chan struct{}, end func(lease.End)) error {
+func (h *homeLease) launch(joins []Join, furnished chan struct{}, end func(lease.End)) error {
 	if h.Fill != nil {
 		if err := h.Fill(h.Context); err != nil {
 			return err
@@ -122,14 +122,14 @@ func (s afterFurnishing) Open(ctx context.Context) (*attach.Browser, error) {
 }
 
 // launched returns the lease on its browser, or nil while there is none.
-func (h *housed) launched() *placed {
+func (h *homeLease) launched() *placed {
 	if !wait.IsOver(h.ready) {
 		return nil
 	}
 	return h.placed
 }
 
-func (h *housed) Placement() lease.Placement {
+func (h *homeLease) Placement() lease.Placement {
 	placement := *h.Grant
 	if p := h.launched(); p != nil {
 		placement.Version = p.Placement().Version
@@ -137,14 +137,14 @@ func (h *housed) Placement() lease.Placement {
 	return placement
 }
 
-func (h *housed) Usage() lease.Usage {
+func (h *homeLease) Usage() lease.Usage {
 	if p := h.launched(); p != nil {
 		return p.Usage()
 	}
 	return lease.Usage{}
 }
 
-func (h *housed) Connect(ctx context.Context) (devtools.Conn, error) {
+func (h *homeLease) Connect(ctx context.Context) (devtools.Conn, error) {
 	if !wait.On(ctx, h.ready) {
 		return nil, context.Cause(ctx)
 	}
@@ -155,14 +155,14 @@ func (h *housed) Connect(ctx context.Context) (devtools.Conn, error) {
 	return h.placed.Connect(ctx)
 }
 
-func (h *housed) End(end lease.End) {
+func (h *homeLease) End(end lease.End) {
 	h.cancel(end)
 	if p := h.launched(); p != nil {
 		p.End(end)
 	}
 }
 
-func (h *housed) Settle(ctx context.Context) (warning string) {
+func (h *homeLease) Settle(ctx context.Context) (warning string) {
 	<-h.ready
 	if h.placed == nil {
 		return ""
@@ -202,7 +202,7 @@ func (m *member) quit(ctx context.Context) error {
 }
 
 // Dispose closes the browser, since its own profile cannot be disposed of like a context.
-func (h *housed) Dispose(ctx context.Context) error {
+func (h *homeLease) Dispose(ctx context.Context) error {
 	<-h.ready
 	h.member.close(errDone)
 	if !wait.On(ctx, h.member.gone) {
@@ -217,7 +217,7 @@ func (h *housed) Dispose(ctx context.Context) error {
 	return nil
 }
 
-func (h *housed) cleanUp() {
+func (h *homeLease) cleanUp() {
 	for _, f := range slices.Backward(h.disposed) {
 		f()
 	}

@@ -18,7 +18,7 @@ func (t *Target) MayRecycle() bool {
 func (t *Target) IsPlain() bool { return t != nil && t.plain }
 
 // Unheard says that the target's events may have been missed.
-func (t *Target) Unheard() { t.context.spoil(Targets, "nobody has heard a "+t.info.Type) }
+func (t *Target) Unheard() { t.context.ruleOut(Targets, "nobody has heard a "+t.info.Type) }
 
 // Hear takes an event of any session on the target, so each may come more than once.
 func (t *Target) Hear(m envelope.Message) {
@@ -60,7 +60,7 @@ var withCredentials = regexp.MustCompile(`^(https?|wss?)://[^/?#]*@`)
 
 func (t *Target) request(url string) {
 	if withCredentials.MatchString(url) {
-		t.context.spoil(Credentials, "a URL")
+		t.context.ruleOut(Credentials, "a URL")
 	}
 }
 
@@ -94,11 +94,11 @@ func (t *Target) response(event *envelope.Object, key string) {
 	}
 	for _, name := range event.Object(key).Object("headers").Keys() {
 		if needs, lasts := lastingHeaders[strings.ToLower(name)]; lasts && has >= needs {
-			t.context.spoil(Header, name)
+			t.context.ruleOut(Header, name)
 		}
 	}
 	if err := event.Err(); err != nil {
-		t.context.spoil(Header, err.Error())
+		t.context.ruleOut(Header, err.Error())
 	}
 }
 
@@ -114,7 +114,7 @@ func (c *Context) noteWebSocket(requestID string, opened bool) {
 	}
 	c.use.sockets[requestID] = c.use.sockets[requestID] || opened
 	if len(c.use.sockets) > maxWebSockets {
-		c.spoil(WebSockets, "too many")
+		c.ruleOut(WebSockets, "too many")
 	}
 }
 

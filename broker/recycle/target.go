@@ -33,9 +33,9 @@ func (c *Context) AddTarget(info ownership.Info, tab *Target) *Target {
 	c.targets = append(c.targets, t)
 	switch {
 	case info.Type == "shared_worker": // Chrome cannot be made to end one safely
-		c.spoil(Targets, "a shared worker")
+		c.ruleOut(Targets, "a shared worker")
 	case c.IsShelved() && c.kept.purpose == Recycling: // nobody hears what it does
-		c.spoil(Targets, "a late "+info.Type)
+		c.ruleOut(Targets, "a late "+info.Type)
 	case info.Type == "service_worker":
 		c.use.hadServiceWorker = true
 	}
@@ -62,7 +62,7 @@ func (t *Target) Closing() {
 // Crashed says that the target's renderer has gone.
 func (t *Target) Crashed() {
 	if t != nil {
-		t.context.spoil(Crash, t.info.Type)
+		t.context.ruleOut(Crash, t.info.Type)
 	}
 }
 

@@ -24,8 +24,8 @@ type targetUse struct {
 	unseenWorlds                map[unseenWorld]json.RawMessage
 }
 
-// spoil rules recycling out. The first reason counts, or a crash.
-func (c *Context) spoil(reason Reason, detail string) {
+// ruleOut keeps the context from being recycled. The first reason counts, or a crash.
+func (c *Context) ruleOut(reason Reason, detail string) {
 	if c.use.spoiled == nil || reason == Crash {
 		c.use.spoiled = reason.because(detail)
 	}
@@ -58,7 +58,7 @@ func (c *Context) Command(t *Target, method string, params json.RawMessage, leav
 	switch {
 	case c.use.number == 0 || c.use.spoiled != nil:
 	case leaves == nil:
-		c.spoil(Command, method)
+		c.ruleOut(Command, method)
 	default:
 		leaves(command{c, t, method, params})
 	}
@@ -72,7 +72,7 @@ var webURL = regexp.MustCompile(`^($|https?:|data:|about:blank)`)
 // Navigation is the Effect of a command with a URL to show. Other schemes give the renderer rights.
 func Navigation(c command) {
 	if !webURL.MatchString(envelope.ParseObject(c.params).String("url")) {
-		c.context.spoil(Scheme, c.method)
+		c.context.ruleOut(Scheme, c.method)
 	}
 }
 
@@ -105,13 +105,13 @@ var lastingPermission = regexp.MustCompile(`Capture|camera|microphone|[sS]peaker
 // Permission is the Effect of granting some.
 func Permission(c command) {
 	if lastingPermission.Match(c.params) {
-		c.context.spoil(Command, c.method)
+		c.context.ruleOut(Command, c.method)
 	}
 }
 
 // Login is the Effect of answering a server's or a proxy's challenge.
 func Login(c command) {
 	if envelope.ParseObject(c.params).Object("authChallengeResponse").String("response") == "ProvideCredentials" {
-		c.context.spoil(Credentials, c.method)
+		c.context.ruleOut(Credentials, c.method)
 	}
 }

@@ -69,7 +69,7 @@ func (t *Target) freeWorld(wanted string) string {
 	}
 	t.worlds = append(t.worlds, wanted)
 	if len(t.worlds) > maxWorlds {
-		t.context.spoil(Command, "too many isolated worlds")
+		t.context.ruleOut(Command, "too many isolated worlds")
 	}
 	return wanted
 }
@@ -77,7 +77,7 @@ func (t *Target) freeWorld(wanted string) string {
 // NewWorld is the Effect of making an isolated world. One without a name can never be found again.
 func NewWorld(c command) {
 	if c.target.plain && envelope.ParseObject(c.params).String("worldName") == "" {
-		c.context.spoil(Command, "an isolated world without a name")
+		c.context.ruleOut(Command, "an isolated world without a name")
 	}
 }
 

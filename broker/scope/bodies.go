@@ -3,9 +3,9 @@ package scope
 import (
 	"context"
 
+	"github.com/browserbroker/browserbroker/broker/bodies"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/bodies"
 )
 
 // These hand a lease's durable messages to package bodies.

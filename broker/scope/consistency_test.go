@@ -36,7 +36,7 @@ func (b *Browser) CheckConsistency() error {
 		case t.ID != id || t.life != nil && t.life.ID() != id:
 			fault("%s has another id as well", id)
 		case s == nil && (t.watched || t.clients != 0):
-			fault("%s has a tenure and no lease", id)
+			fault("%s has a lease's state and no lease", id)
 		case s == nil && contextOwner != nil && contextOwner.ending == nil && !t.hidden:
 			fault("%s is in a lease's context, and not the lease's", id)
 		case s != nil && (!isOpen(s) || b.contexts[t.Context] != nil && contextOwner != s):

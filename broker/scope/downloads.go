@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/downloads"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 )
 
 // These rules hand a lease's download commands to package downloads.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/downloads"
 	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 )
 
 // Hooks is what one feature adds to one lease. Every field is optional. They are called without the browser's lock.

@@ -22,11 +22,11 @@ import (
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/testkit/testbrowser"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // These tests look inside a Browser, and inject faults under it. What clients see is tested in e2e/scope.

@@ -20,6 +20,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/backlog"
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/broker/scope"
@@ -29,7 +30,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/testkit/fakebrowser"
 	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 var (

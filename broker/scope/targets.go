@@ -27,11 +27,11 @@ type target struct {
 	attaching int // sessions that the broker has asked for
 	onSettled []func()
 
-	tenure
+	leased
 }
 
-// tenure is what a target has for as long as one lease has it.
-type tenure struct {
+// leased is what a target has for as long as one lease has it.
+type leased struct {
 	published        json.RawMessage // as the lease's clients last heard it
 	clients          int             // sessions of the lease's connections
 	window           float64         // its id, once a client has asked
@@ -181,7 +181,7 @@ func (b *Browser) targetDestroyed(id string) {
 	b.ledger.Forget(id)
 }
 
-// disown ends a lease's tenure of the target.
+// disown takes the target from its lease.
 func (t *target) disown() {
 	s, b := t.scope(), t.browser
 	b.ledger.Disown(t.ID)
@@ -190,7 +190,7 @@ func (t *target) disown() {
 	}
 	t.releasePausers()
 	b.bodies.Free(t.ID)
-	t.tenure = tenure{}
+	t.leased = leased{}
 	s.pending.changed.Notify()
 }
 

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/fleet"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/internal/wire/webdriver"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // What a replica adds to a request that it forwards, as gRPC metadata or as HTTP headers. None of it is trusted: it can

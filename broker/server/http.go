@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/devtools"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 const (

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
@@ -29,7 +30,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 const (

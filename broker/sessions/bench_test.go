@@ -9,9 +9,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // BenchmarkLease shows that the cost of one lease does not grow with the number of live ones.

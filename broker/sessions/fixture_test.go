@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/testkit/faketime"
 	"github.com/browserbroker/browserbroker/internal/testkit/sessionstest"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 const (

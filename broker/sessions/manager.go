@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // Config holds a Manager's limits.

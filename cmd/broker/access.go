@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/sys/peer"
 	"github.com/browserbroker/browserbroker/internal/sys/reload"
 	"github.com/browserbroker/browserbroker/internal/sys/userstate"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 type accessConfig struct {

@@ -20,6 +20,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/feature/files"
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
 	"github.com/browserbroker/browserbroker/internal/feature/jobs"
+	"github.com/browserbroker/browserbroker/internal/feature/ladder"
 	"github.com/browserbroker/browserbroker/internal/feature/orientation"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles"
 	"github.com/browserbroker/browserbroker/internal/feature/reuse"
@@ -42,7 +43,7 @@ func (c *config) addFeatures(flags *pflag.FlagSet) {
 	add("Browsers", c.browsers.feature)
 	// These prepare for a lease's contexts and pages.
 	add("Localhost", c.browsers.tunnelFeature)
-	add("Browsers", emulationFeature)
+	add("Browsers", launchFeatures)
 	add("Uploads and downloads", filesFeature)
 	c.features = append(c.features, wireBrowserwide, wireProfiles)
 	// These may give it some at once.
@@ -54,7 +55,7 @@ func (c *config) addFeatures(flags *pflag.FlagSet) {
 	c.features = append(c.features, wireInspecting, wireWebPage)
 }
 
-func emulationFeature(flags *pflag.FlagSet) wireFunc {
+func launchFeatures(flags *pflag.FlagSet) wireFunc {
 	allowed := flags.StringArray("allow-browser-flag", nil,
 		"a Chrome `flag` that workers may launch shared browsers with, as --name or --name=value (repeatable)")
 	return func(w *wiring) error {
@@ -66,9 +67,10 @@ func emulationFeature(flags *pflag.FlagSet) wireFunc {
 			policy.Allowed = slices.Concat(*allowed, policy.Allowed)
 			return policy
 		}
-		w.use(emulation.Feature(emulation.Config{
-			Policy: policy, Launcher: w.launcher, HostFiles: w.pool.AllowFileURLs, MaxPixels: w.pool.Scope.Limits.Pixels, LaunchedZone: localzone.Name(),
-		}))
+		pixels := w.pool.Scope.Limits.Pixels
+		config := ladder.Config{Policy: policy, Launcher: w.launcher, HostFiles: w.pool.AllowFileURLs, MaxPixels: pixels}
+		w.use(ladder.Feature(config))
+		w.use(emulation.Feature(pixels, localzone.Name()))
 		return nil
 	}
 }

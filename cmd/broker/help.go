@@ -26,17 +26,21 @@ func addGroup(flags *pflag.FlagSet, heading string, add func(*pflag.FlagSet)) {
 	})
 }
 
-// usage lists the flags by group, in the order of their first flags.
-func usage(command *cobra.Command) error {
-	var headings []string
-	groups := map[string]*pflag.FlagSet{}
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
+// grouped has the headings in the order of their first flags.
+func grouped(flags *pflag.FlagSet) (headings []string, groups map[string]*pflag.FlagSet) {
+	groups = map[string]*pflag.FlagSet{}
+	flags.VisitAll(func(flag *pflag.Flag) {
 		heading := cmp.Or(strings.Join(flag.Annotations[groupKey], ""), "Common flags")
 		if groups[heading] == nil {
 			headings, groups[heading] = append(headings, heading), &pflag.FlagSet{}
 		}
 		groups[heading].AddFlag(flag)
 	})
+	return headings, groups
+}
+
+func usage(command *cobra.Command) error {
+	headings, groups := grouped(command.Flags())
 	command.Printf("Usage:\n  %s\n", command.UseLine())
 	for _, heading := range headings {
 		command.Printf("\n%s:\n%s", heading, groups[heading].FlagUsages())

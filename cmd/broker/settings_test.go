@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/browserbroker/browserbroker/internal/testkit/reference"
 )
 
 // inputs is what a user gives the broker. An empty file means no --config.
@@ -122,26 +124,15 @@ func TestAFeatureOnlyRegistersItsFlags(t *testing.T) {
 	}
 }
 
-func TestEveryFlagIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
+func TestReference(t *testing.T) {
+	var text strings.Builder
+	headings, groups := grouped((&config{}).flags())
+	for _, heading := range headings {
+		var flags []*pflag.Flag
+		groups[heading].VisitAll(func(flag *pflag.Flag) { flags = append(flags, flag) })
+		text.WriteString("\n### " + heading + "\n\n" + reference.Flags(flags))
 	}
-	defaults := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\|([^|]*)\\|").FindAllStringSubmatch(string(doc), -1) {
-		defaults[row[1]] = row[2]
-	}
-	(&config{}).flags().VisitAll(func(flag *pflag.Flag) {
-		documented, ok := defaults[flag.Name]
-		hasDefault := !slices.Contains([]string{"", "[]", "0", "0s", "false"}, flag.DefValue)
-		if !ok || hasDefault && !strings.Contains(documented, "`"+flag.DefValue+"`") {
-			t.Errorf("docs/configuration.md needs a row for --%s, with the default `%s`", flag.Name, flag.DefValue)
-		}
-		delete(defaults, flag.Name)
-	})
-	for name := range defaults {
-		t.Errorf("docs/configuration.md has a row for --%s, which does not exist", name)
-	}
+	reference.Check(t, "../../docs/configuration.md", text.String())
 }
 
 func TestDefaultMaxLeases(t *testing.T) {

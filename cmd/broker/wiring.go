@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
@@ -13,7 +14,6 @@ import (
 	"github.com/browserbroker/browserbroker/internal/feature/inspect"
 	"github.com/browserbroker/browserbroker/internal/feature/jobs"
 	"github.com/browserbroker/browserbroker/internal/feature/tunnel"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // wiring is what features build on, and add to, before the pool and the server start.

@@ -66,7 +66,7 @@ func testWarning(t *testing.T, w *world) {
 	const later = `{"format": 2}`
 	site := newSite(t)
 	w.put(t, "other", `{"cookies": []}`) // makes the folder
-	spoil := func(name string) { write(t, w.file(name), later) }
+	damage := func(name string) { write(t, w.file(name), later) }
 
 	for name, leave := range map[string]func(*h.Holder, *h.CDP){
 		"signal": func(holder *h.Holder, _ *h.CDP) { holder.Signal(syscall.SIGTERM) },
@@ -75,7 +75,7 @@ func testWarning(t *testing.T, w *world) {
 		holder := w.CtlLease(t, "--profile", name, "--save-profile")
 		c := holder.Connect()
 		c.Open(site.login("ada"))
-		spoil(name)
+		damage(name)
 		leave(holder, c)
 		holder.Fails("was not saved", "format 2")
 		kept, _ := os.ReadFile(w.file(name))
@@ -88,7 +88,7 @@ func testWarning(t *testing.T, w *world) {
 	h.Check(t, err)
 	c := h.Dial(t, url)
 	c.Open(site.login("ada"))
-	spoil("sdk")
+	damage("sdk")
 	if err := lease.Release(h.Context(t)); !errors.Is(err, client.ErrWarning) {
 		t.Errorf("Release returned %v, want a warning", err)
 	}

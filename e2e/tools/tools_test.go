@@ -31,7 +31,7 @@ var tools = []struct{ name, command, want string }{
 	{"Karma", "karma start", "true"},
 	{"pytest-playwright", "pytest -qs test_form.py", "typed|1|2"},
 	{"CodeceptJS", "codeceptjs run --config codecept", "40 alone"},
-	{"Nightwatch", "nightwatch --env chrome --headless nightwatch.spec.js", "typed"},
+	{"Nightwatch", "nightwatch --headless", "typed"},
 	{"Next.js as a webServer", "SERVER='next dev --webpack -p 3001' playwright test --config served", "served"},
 	{"Vite as a webServer", "SERVER='vite --port 3001' playwright test --config served", "served"},
 	{"Mermaid", `echo 'graph TD; A-->Bee' | mmdc -i - -o out.svg && echo result $(grep -c Bee out.svg)`, "1"},

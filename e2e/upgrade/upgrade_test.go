@@ -73,7 +73,7 @@ func TestFirstJobsUsageAndEvidenceByTest(t *testing.T) {
 
 	const job, evidence = "cbo7og343uby", "dlyb5rmuhinc-t1"
 	h.Contains(t, "the jobs", prints("jobs"), job, "nightly", "1 flaky, 1 passed")
-	h.Contains(t, "the job", prints("job", job), "wobbles", "the first try fails", "502 Bad Gateway", evidence)
+	h.Contains(t, "the job", prints("job", job, "-o", "json"), "wobbles", "the first try fails", "502 Bad Gateway", evidence)
 	h.Contains(t, "the history", prints("tests", "--flaky", "--since", "2027-01-01", "-o", "json"), `"title": "wobbles"`)
 	h.Contains(t, "the usage", prints("usage", "--by", "repository", "--since", "2027-01-01", "-o", "json"),
 		`"repository": "shop"`, `"leaseSeconds": 1.096`)

@@ -16,9 +16,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/metrics"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
-	"github.com/browserbroker/browserbroker/metrics"
 )
 
 // patience is how long a peer may take to answer, and how long a request waits for an unknown one to turn up.

@@ -33,5 +33,5 @@ async function launch(options) {
 
   await launch({ headless: false });
   await launch({ channel: 'chrome' });
-  await assert.rejects(chromium.connect(process.env.BROKER_CDP_URL), /use chromium.connectOverCDP/);
+  await assert.rejects(chromium.connect(process.env.BROKER_CDP_URL), /BROKER_PLAYWRIGHT_URL/);
 })();

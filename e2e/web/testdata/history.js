@@ -15,7 +15,7 @@ play(async ({ page }) => {
   await expect.poll(() => runs[0].said).toContain('#/jobs/');
   await picture('full');
   await page.getByRole('link', { name: 'Jobs', exact: true }).click();
-  await expect(row('e2e #7').first()).toContainText(/queued.*slot/);
+  await expect(row('e2e #7').first()).toContainText(/queued.*set aside/);
   await picture('queued');
   holder.kill();
   await Promise.all(runs.map(run => run.exited));
@@ -41,7 +41,7 @@ play(async ({ page }) => {
   await picture('job');
 
   await page.getByRole('link', { name: 'Usage', exact: true }).click();
-  await expect(row('acme/shop')).toBeVisible();
   await expect(page.locator('.bars li')).toHaveCount(30);
+  await expect(row('acme/shop')).toBeVisible();
   await picture('usage');
 });

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/browserbroker/browserbroker/broker/downloads"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
-	"github.com/browserbroker/browserbroker/internal/chrome/downloads"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/filestream"
 )

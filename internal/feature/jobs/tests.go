@@ -136,7 +136,7 @@ func mergeCause(known, other *pb.TestAttempt) {
 	known.FailedLine = cmp.Or(known.GetFailedLine(), other.GetFailedLine())
 }
 
-// outcomeOf follows Playwright Test, where the runner gives no verdict.
+// outcomeOf is the runner's verdict, if it gives one. Otherwise a test that has failed last is not flaky.
 func outcomeOf(attempts []*pb.TestAttempt) pb.TestOutcome {
 	const passed, failed = pb.TestOutcome_TEST_OUTCOME_PASSED, pb.TestOutcome_TEST_OUTCOME_FAILED
 	const unended = pb.TestOutcome_TEST_OUTCOME_UNSPECIFIED
@@ -147,6 +147,8 @@ func outcomeOf(attempts []*pb.TestAttempt) pb.TestOutcome {
 	switch {
 	case last.GetVerdict() != 0:
 		return last.GetVerdict()
+	case last.GetOutcome() == failed:
+		return failed
 	case has(passed) && (has(failed) || has(unended) && last.GetOutcome() == passed):
 		return pb.TestOutcome_TEST_OUTCOME_FLAKY
 	case has(failed):

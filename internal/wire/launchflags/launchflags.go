@@ -171,7 +171,7 @@ func effective(arguments []string) ([]flag, error) {
 
 // describe leaves out values, which may be secret, except for the items of a list.
 func describe(f flag) string {
-	if slices.Contains(lists, f.name) {
+	if isList(f.name) {
 		return fmt.Sprintf("%s=%.100s", f.name, f.value)
 	}
 	return fmt.Sprintf("%.100s", f.name)

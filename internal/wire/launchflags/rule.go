@@ -2,7 +2,6 @@ package launchflags
 
 import (
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -24,7 +23,7 @@ func Join(name, value string) string { return flag{name, value}.String() }
 
 // items returns the flag, or each item if it is a list.
 func items(name, value string) []flag {
-	if !slices.Contains(lists, name) {
+	if !isList(name) {
 		return []flag{{name, value}}
 	}
 	var flags []flag
@@ -47,9 +46,9 @@ func (f flag) String() string {
 // key is equal for flags of which the later replaces the earlier.
 func (f flag) key() string {
 	switch {
-	case slices.Contains(lists, f.name) && strings.HasSuffix(f.name, "-features"):
+	case isList(f.name) && strings.HasSuffix(f.name, "-features"):
 		return strings.Replace(f.String(), "--enable-", "--disable-", 1)
-	case slices.Contains(lists, f.name):
+	case isList(f.name):
 		setting, _, _ := strings.Cut(f.value, "=")
 		return f.name + "=" + setting
 	}

@@ -191,9 +191,18 @@ var table = index(
 // Mouse makes a headless browser tell pages that it has a mouse, as a headed one does.
 const Mouse = "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4"
 
-// lists are the flags whose items are judged one by one.
-var lists = []string{
-	"--enable-features", "--disable-features", "--enable-blink-features", "--disable-blink-features", "--blink-settings",
+// Lists are the flags whose items count one by one. Each maps to the flag that undoes it, if any.
+var Lists = map[string]string{
+	"--enable-features":        "--disable-features",
+	"--disable-features":       "--enable-features",
+	"--enable-blink-features":  "--disable-blink-features",
+	"--disable-blink-features": "--enable-blink-features",
+	"--blink-settings":         "",
+}
+
+func isList(name string) bool {
+	_, ok := Lists[name]
+	return ok
 }
 
 // Default make pages render and behave as they do in a browser that Playwright launched.

@@ -2,7 +2,6 @@ package launchflags
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -41,7 +40,7 @@ func words(alternatives string) *regexp.Regexp {
 func judge(f flag) kind {
 	isSafe := switchName.MatchString(f.name) && plainValue.MatchString(f.value) &&
 		!guarded.MatchString(f.name) && !acting.MatchString(f.name) && (f.value == "" || !locating.MatchString(f.name))
-	if slices.Contains(lists, f.name) {
+	if isList(f.name) {
 		isSafe = listItem.MatchString(f.value) && !guarded.MatchString(f.value)
 	}
 	turnsOff := strings.HasPrefix(f.name, "--disable-")

@@ -26,7 +26,7 @@ type relay struct {
 
 	streams atomic.Int32
 	changed signal        // streams has changed
-	settled chan struct{} // closed when the worker is owed nothing more
+	settled chan struct{} // closed when nothing is left to send to the worker
 	settle  func()
 }
 

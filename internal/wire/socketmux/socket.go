@@ -32,7 +32,7 @@ type Socket struct {
 	mu            sync.Mutex
 	peer          *pb.SocketConnected
 	inbox         link.Parts
-	owed          int       // bytes that were read, and not yet given back as credit
+	uncredited    int       // bytes that were read, and not yet given back as credit
 	window        int       // for what it receives
 	lapBegan      time.Time // when the first came of the window's worth that is being read
 	lapBytes      int
@@ -69,7 +69,7 @@ func (s *Socket) receive(frame *pb.SocketFrame) error {
 		s.peer, s.peerMaxCredit = step.Connected, int(step.Connected.GetMaxCredit())
 		close(s.connected)
 	case *pb.SocketFrame_Data:
-		if s.gotFinish || s.inbox.Len()+s.owed+len(step.Data) > s.window {
+		if s.gotFinish || s.inbox.Len()+s.uncredited+len(step.Data) > s.window {
 			return errors.New("data beyond its credit or its finish")
 		}
 		if s.lapBegan.IsZero() {
@@ -139,10 +139,10 @@ func (s *Socket) take(p []byte) (n, credit int, finished bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n = s.inbox.Take(p)
-	s.owed += n
+	s.uncredited += n
 	gained := s.grow(n)
-	if s.owed >= max(Window/4, s.window/32) || gained > 0 {
-		credit, s.owed = s.owed+gained, 0
+	if s.uncredited >= max(Window/4, s.window/32) || gained > 0 {
+		credit, s.uncredited = s.uncredited+gained, 0
 	}
 	return n, credit, s.gotFinish
 }

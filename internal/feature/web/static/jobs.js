@@ -30,8 +30,8 @@ const ran = ({ startTime, endTime }) => startTime && span(startTime, endTime);
 /** @type {Columns<Job>} */
 const jobColumns = {
   Job: job => nameCell(jobLink(job.id), jobName(job), job.tenant !== 'default' && job.tenant, ...origin(job.labels), job.id),
-  State: job => [jobState(job), job.queuePosition > 0 && el('span', { className: 'muted clip', title: job.message }, job.message)],
-  Tests: job => el('div', 'chips', ...testCounts(job)),
+  State: job => [jobState(job), job.queuePosition > 0 && el('span', 'muted title', job.message)],
+  Tests: job => el('div', 'chips counts', ...testCounts(job)),
   Asked: ({ createTime }) => ago(createTime),
   Waited: waited,
   Ran: ran,

@@ -2,7 +2,7 @@ package metrics
 
 import (
 	"errors"
-	"os"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
+	"github.com/browserbroker/browserbroker/internal/testkit/reference"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -72,7 +73,7 @@ func TestEventsChangeTheirOwnSeriesAndAddNone(t *testing.T) {
 	}
 }
 
-func TestMetricsPassLintAndAreDocumented(t *testing.T) {
+func TestReferenceAndLint(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	m := New(registry)
 	m.Tenant("web")
@@ -80,14 +81,29 @@ func TestMetricsPassLintAndAreDocumented(t *testing.T) {
 	if problems, err := testutil.GatherAndLint(registry); err != nil || len(problems) > 0 {
 		t.Errorf("%v %v", problems, err)
 	}
-	doc, err := os.ReadFile("../docs/metrics.md")
+	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name := range series(t, registry) {
-		name, label, _ := strings.Cut(strings.TrimSuffix(name, "}"), "{")
-		if !strings.Contains(string(doc), "`"+prefix+name+"`") || label != "" && !strings.Contains(string(doc), "`"+label+"`") {
-			t.Errorf("docs/metrics.md lacks %s %s", name, label)
+	var text strings.Builder
+	for _, family := range families {
+		if !strings.HasPrefix(family.GetName(), prefix) {
+			continue
 		}
+		kind := strings.ToLower(family.GetType().String())
+		fmt.Fprintf(&text, "- `%s` (%s): %s", family.GetName(), kind, reference.Sentence(family.GetHelp()))
+		for i, label := range family.GetMetric()[0].GetLabel() {
+			var values []string
+			for _, m := range family.GetMetric() {
+				values = append(values, "`"+m.GetLabel()[i].GetValue()+"`")
+			}
+			if len(values) > 1 && label.GetName() != tenantLabel {
+				fmt.Fprintf(&text, " Its `%s` is one of %s.", label.GetName(), strings.Join(values, ", "))
+			} else {
+				fmt.Fprintf(&text, " It has the label `%s`.", label.GetName())
+			}
+		}
+		text.WriteString("\n")
 	}
+	reference.Check(t, "../../docs/metrics.md", text.String())
 }
