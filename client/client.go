@@ -7,6 +7,11 @@
 //	...
 //	defer lease.Release(ctx)
 //	tab, cancel := lease.Chromedp(ctx)
+//
+// After a cut, each side sends again what the other has not acknowledged. It keeps up to 4 MiB and one message for
+// that, and beyond that Send waits. A cut during Acquire cannot leak a lease, since the retry has the same request id.
+// A client opens a network connection for every 16 leases, and more if one would carry over 100 streams, which proxies
+// limit.
 package client
 
 import (

@@ -75,7 +75,7 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Reason }
 
 // Is also matches the broker's own name for the reason.
-func (e *Error) Is(target error) bool { return target == refuse.Cause(e.Reason) } //nolint:errorlint // errors.Is unwraps
+func (e *Error) Is(target error) bool { return target == refuse.Cause(e.Reason) }
 
 // As does likewise.
 func (e *Error) As(target any) bool {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -112,6 +113,12 @@ func TestWhatAPageSees(t *testing.T) {
 	for _, topic := range []string{"files", "clipboard", "network", "browser"} {
 		t.Run(topic, func(t *testing.T) { compare(t, b, nil, "page.js", topic) })
 	}
+}
+
+func TestAPageThatOpensOnOneOfChromesIsTheLeases(t *testing.T) {
+	cdp := h.StartBroker(t).CtlLease(t, "--exclusive", "--browser", "chrome").Connect()
+	cdp.Call("Target.createTarget", h.P{"url": "chrome://credits/"})
+	h.Until(t, "the page", func() bool { return slices.Contains(cdp.PageURLs(), "chrome://credits/") })
 }
 
 func TestTheWorkerIsToldWhatToDo(t *testing.T) {

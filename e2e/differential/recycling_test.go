@@ -17,16 +17,12 @@ import (
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
-// The rows of the table in docs/recycling.md name their case in recycling.js, and its outcome.
-var row = regexp.MustCompile("(?m)^\\|.*\\| `([a-z]+)` \\| `([a-z-]+)` \\|$")
+var row = regexp.MustCompile(`(?m)^[a-z-]+=[a-z]+$`)
 
 func TestEachRowOfTheTable(t *testing.T) {
-	table, err := os.ReadFile(h.Path(t, "docs", "recycling.md"))
+	table, err := os.ReadFile("testdata/recycling.txt")
 	h.Check(t, err)
-	var cases []string
-	for _, match := range row.FindAllStringSubmatch(string(table), -1) {
-		cases = append(cases, match[2]+"="+match[1])
-	}
+	cases := row.FindAllString(string(table), -1)
 	if len(cases) < 40 {
 		t.Fatalf("the table has only %v", cases)
 	}

@@ -2,6 +2,9 @@
 package docs_test
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -29,7 +32,7 @@ func commandsIn(page string) (commands, mentions []string) {
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
 		language, text := block[1], strings.ReplaceAll(block[2], "\\\n", "")
 		for _, line := range commandLine.FindAllStringSubmatch(text, -1) {
-			if language == "sh" || language == "console" && strings.Contains(line[0], "$ broker") {
+			if language == "sh" { // TestGuides runs the console blocks
 				commands = append(commands, line[1])
 			}
 		}
@@ -48,7 +51,7 @@ func distinct(texts []string) []string { return slices.Compact(slices.Sorted(sli
 
 func TestPrintedCommands(t *testing.T) {
 	var commands, mentions []string
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/README.md"} {
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/guides/*.md", "examples/README.md"} {
 		files, _ := filepath.Glob(h.Path(t, pattern))
 		for _, file := range files {
 			page, err := os.ReadFile(file)
@@ -161,5 +164,24 @@ func (r reader) try(command string) {
 		p.Fails("no such peer")
 	default:
 		p.Succeeds()
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	link, unspoken := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`[^\w\n# -]`)
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md"} {
+		files, _ := filepath.Glob(h.Path(t, pattern))
+		for _, file := range files {
+			page, err := os.ReadFile(file)
+			h.Check(t, err)
+			for _, found := range link.FindAllStringSubmatch(string(page), -1) {
+				target := filepath.Join(filepath.Dir(file), cmp.Or(found[1], filepath.Base(file)))
+				text, err := os.ReadFile(target)
+				headings := strings.ReplaceAll(unspoken.ReplaceAllString(strings.ToLower(string(text)), ""), " ", "-")
+				if errors.Is(err, fs.ErrNotExist) || found[2] != "" && !strings.Contains(headings, "#-"+found[2]+"\n") {
+					t.Errorf("%s has the dead link %s", file, found[0])
+				}
+			}
+		}
 	}
 }

@@ -57,11 +57,12 @@ func (h *Host) serve(ctx context.Context, conn *net.UnixConn) {
 	})
 
 	b.args = parseArguments(b.request.Args)
-	if slices.Contains(driverNames, b.request.Name) {
+	switch {
+	case slices.Contains(driverNames, b.request.Name):
 		err = b.runDriver(ctx)
-	} else if b.args.query != "" {
+	case b.args.query != "":
 		err = b.printVersion(ctx)
-	} else {
+	default:
 		h.asked.Store(true)
 		err = b.run(ctx)
 	}

@@ -35,8 +35,10 @@ type AdminServiceClient interface {
 	// Reports capacity, the queue and the browsers. Workers may call it too.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// Lists leases, oldest first.
+	// A page may be shorter than page_size, so go on until next_page_token is empty.
 	ListLeases(ctx context.Context, in *ListLeasesRequest, opts ...grpc.CallOption) (*ListLeasesResponse, error)
 	// Ends a lease.
+	// This also succeeds for one that has just ended.
 	RevokeLease(ctx context.Context, in *RevokeLeaseRequest, opts ...grpc.CallOption) (*RevokeLeaseResponse, error)
 	// Follows leases from now on. A reader that falls 4096 events behind is cut off.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
@@ -130,8 +132,10 @@ type AdminServiceServer interface {
 	// Reports capacity, the queue and the browsers. Workers may call it too.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// Lists leases, oldest first.
+	// A page may be shorter than page_size, so go on until next_page_token is empty.
 	ListLeases(context.Context, *ListLeasesRequest) (*ListLeasesResponse, error)
 	// Ends a lease.
+	// This also succeeds for one that has just ended.
 	RevokeLease(context.Context, *RevokeLeaseRequest) (*RevokeLeaseResponse, error)
 	// Follows leases from now on. A reader that falls 4096 events behind is cut off.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error

@@ -36,6 +36,7 @@ const (
 // everyone's. In a fleet, any replica answers for all.
 type JobServiceClient interface {
 	// The job's life line. Its slots are set aside for as long as the stream lasts. After a cut, send the same start again.
+	// Then send the attempts that were not confirmed: an empty answer confirms all that came before its sign of life.
 	HoldJob(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HoldJobRequest, HoldJobResponse], error)
 	// Lists jobs, newest first.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
@@ -140,6 +141,7 @@ func (c *jobServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, op
 // everyone's. In a fleet, any replica answers for all.
 type JobServiceServer interface {
 	// The job's life line. Its slots are set aside for as long as the stream lasts. After a cut, send the same start again.
+	// Then send the attempts that were not confirmed: an empty answer confirms all that came before its sign of life.
 	HoldJob(grpc.BidiStreamingServer[HoldJobRequest, HoldJobResponse]) error
 	// Lists jobs, newest first.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)

@@ -463,8 +463,10 @@ func (x *Handoff) GetTakenBy() string {
 type LeaseOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Free text for people, such as "worker" and "job".
+	// There may be 32, with names of up to 64 bytes and values of up to 1024.
 	Labels map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How long the lease outlives its worker's last message. Unset means the broker's default.
+	// It may be from 1 s to --max-lease-ttl.
 	Ttl *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Defaults for every page of the lease.
 	Context *ContextOptions `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
@@ -473,6 +475,7 @@ type LeaseOptions struct {
 	// Take a launched browser process that no other lease uses.
 	Exclusive bool `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	// Chrome command-line flags, as a client would pass them. Lists leave them out.
+	// There may be 256, of up to 8 KiB each.
 	LaunchFlags []string `protobuf:"bytes,6,rep,name=launch_flags,json=launchFlags,proto3" json:"launch_flags,omitempty"`
 	// The kind of browser that the client would launch: "headless-shell", "chrome" or "msedge". Empty takes any.
 	BrowserKind string `protobuf:"bytes,15,opt,name=browser_kind,json=browserKind,proto3" json:"browser_kind,omitempty"`
@@ -480,6 +483,7 @@ type LeaseOptions struct {
 	Browser string `protobuf:"bytes,16,opt,name=browser,proto3" json:"browser,omitempty"`
 	// With files, a user data folder on the worker. The lease gets a browser of its own that starts with its content, and
 	// a release brings back what has changed. Lists leave it out.
+	// Its path may have 4096 bytes, as that of download_folder may.
 	ProfileFolder string `protobuf:"bytes,17,opt,name=profile_folder,json=profileFolder,proto3" json:"profile_folder,omitempty"`
 	// Nothing comes back to profile_folder, as suits one that is removed after the launch.
 	DiscardProfileChanges bool `protobuf:"varint,18,opt,name=discard_profile_changes,json=discardProfileChanges,proto3" json:"discard_profile_changes,omitempty"`
@@ -804,6 +808,7 @@ type ContextOptions struct {
 	// The size of a page.
 	Viewport *Viewport `protobuf:"bytes,1,opt,name=viewport,proto3" json:"viewport,omitempty"`
 	// The User-Agent header and navigator.userAgent.
+	// It may have 1024 bytes, and no control characters.
 	UserAgent string `protobuf:"bytes,2,opt,name=user_agent,json=userAgent,proto3" json:"user_agent,omitempty"`
 	// A BCP 47 tag such as "de-CH", for Accept-Language, navigator.language and Intl.
 	Locale string `protobuf:"bytes,3,opt,name=locale,proto3" json:"locale,omitempty"`
@@ -930,6 +935,7 @@ func (x *Viewport) GetHeight() int32 {
 type TunnelOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// More hosts that only the worker can reach, such as "db", "*.internal" or "api:8080".
+	// There may be 64, of up to 300 bytes each.
 	Expose []string `protobuf:"bytes,1,rep,name=expose,proto3" json:"expose,omitempty"`
 	// The worker's own addresses and the names in its hosts file, at most 4096. They are exposed where the browser's traffic goes
 	// through the broker. Lists leave them out.

@@ -204,10 +204,13 @@ func (*HoldRequest_Release) isHoldRequest_Message() {}
 type Acquire struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A random value that makes retries safe: the same value gets the same lease. Keep it secret.
+	// It may have 128 bytes, and holds until the lease ends. Whoever of the same tenant knows it can get the lease's
+	// secret. A worker that was cut off while it waited gets its place back if it returns within --lease-ttl.
 	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// What the lease should be like.
 	Options *LeaseOptions `protobuf:"bytes,2,opt,name=options,proto3" json:"options,omitempty"`
 	// How long to wait in the queue. Unset, or longer than the broker's limit, means that limit.
+	// Zero means not to wait. A request that no connected browser can take keeps its place, and others may pass it.
 	MaxWait       *durationpb.Duration `protobuf:"bytes,3,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -443,6 +446,7 @@ type isHoldResponse_Message interface {
 
 type HoldResponse_Queued struct {
 	// The worker is waiting. Sent again when its place changes.
+	// That is at most four times a second.
 	Queued *Queued `protobuf:"bytes,1,opt,name=queued,proto3,oneof"`
 }
 
@@ -724,6 +728,7 @@ type DevtoolsOpen struct {
 	// The lease to connect to.
 	Lease *LeaseKey `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The worker's name for the connection, unique in the lease. A known name resumes that connection.
+	// It may have 128 bytes.
 	ConnectionId string `protobuf:"bytes,2,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
 	// How many bytes the worker has received on this connection. The broker sends on from there.
 	Received      uint64 `protobuf:"varint,3,opt,name=received,proto3" json:"received,omitempty"`

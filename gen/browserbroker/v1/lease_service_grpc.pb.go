@@ -34,12 +34,19 @@ const (
 type LeaseServiceClient interface {
 	// The lease's life line. The first message is acquire or resume. A lease ends when nothing is heard
 	// for its TTL; a broken stream alone does not end it.
+	// Any message on Hold counts as a sign of life, and CDP traffic does not. The TTL starts afresh if the broker was
+	// paused. The broker remembers its last 10,000 ends for 15 minutes, so a late resume still gets the reason. CDP
+	// connections stop as soon as a lease ends. Hold has the end once the last downloads have arrived and the profile
+	// and the evidence are stored, and then closes with OK.
 	Hold(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HoldRequest, HoldResponse], error)
 	// Carries one CDP connection. The connection outlives the stream, so a new stream can resume it.
+	// A connection that has no stream is closed after the lease's TTL. When the lease ends, the last frame has the
+	// reason, and comes after every reply that was due. A lease may have several connections.
 	Devtools(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[DevtoolsRequest, DevtoolsResponse], error)
 	// Carries the lease's requests to hosts that only its worker can reach. Its sockets end with the stream: see Link.
 	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TunnelRequest, TunnelResponse], error)
 	// Carries uploads from, and downloads to, the worker's disk.
+	// After a cut, a transfer starts over, unless it runs on Link.
 	Files(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FilesRequest, FilesResponse], error)
 	// Carries the messages of one Tunnel or Files stream as Devtools carries CDP, so that a cut only delays them.
 	Link(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LinkRequest, LinkResponse], error)
@@ -126,12 +133,19 @@ type LeaseService_LinkClient = grpc.BidiStreamingClient[LinkRequest, LinkRespons
 type LeaseServiceServer interface {
 	// The lease's life line. The first message is acquire or resume. A lease ends when nothing is heard
 	// for its TTL; a broken stream alone does not end it.
+	// Any message on Hold counts as a sign of life, and CDP traffic does not. The TTL starts afresh if the broker was
+	// paused. The broker remembers its last 10,000 ends for 15 minutes, so a late resume still gets the reason. CDP
+	// connections stop as soon as a lease ends. Hold has the end once the last downloads have arrived and the profile
+	// and the evidence are stored, and then closes with OK.
 	Hold(grpc.BidiStreamingServer[HoldRequest, HoldResponse]) error
 	// Carries one CDP connection. The connection outlives the stream, so a new stream can resume it.
+	// A connection that has no stream is closed after the lease's TTL. When the lease ends, the last frame has the
+	// reason, and comes after every reply that was due. A lease may have several connections.
 	Devtools(grpc.BidiStreamingServer[DevtoolsRequest, DevtoolsResponse]) error
 	// Carries the lease's requests to hosts that only its worker can reach. Its sockets end with the stream: see Link.
 	Tunnel(grpc.BidiStreamingServer[TunnelRequest, TunnelResponse]) error
 	// Carries uploads from, and downloads to, the worker's disk.
+	// After a cut, a transfer starts over, unless it runs on Link.
 	Files(grpc.BidiStreamingServer[FilesRequest, FilesResponse]) error
 	// Carries the messages of one Tunnel or Files stream as Devtools carries CDP, so that a cut only delays them.
 	Link(grpc.BidiStreamingServer[LinkRequest, LinkResponse]) error

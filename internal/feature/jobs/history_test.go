@@ -45,11 +45,11 @@ func flakiest(t testing.TB, s *Store) []*pb.TestHistory {
 func TestATestKeepsItsIdentityWhenItsLineMoves(t *testing.T) {
 	dir := t.TempDir()
 	storeJobs(t, dir, 4, 6)
-	var got string
+	var got []string
 	for _, test := range flakiest(t, storeIn(dir)) {
-		got += fmt.Sprintf("%s: %d of %d. ", test.GetTitle(), test.GetFlakyRuns(), test.GetRuns())
+		got = append(got, fmt.Sprintf("%s: %d of %d", test.GetTitle(), test.GetFlakyRuns(), test.GetRuns()))
 	}
-	if want := "test 1: 4 of 4. test 2: 2 of 4. test 3: 1 of 4. test 4: 1 of 4. "; got != want {
+	if want := "[test 1: 4 of 4 test 2: 2 of 4 test 3: 1 of 4 test 4: 1 of 4]"; fmt.Sprint(got) != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -16,7 +16,10 @@ import (
 )
 
 // The command and its parameter.
-const Method, Parameter = "Browser.getVersion", "brokerTest"
+const (
+	Method    = "Browser.getVersion"
+	Parameter = "brokerTest"
+)
 
 // Mark is what a client says of a test. docs/jobs.md describes it.
 type Mark struct {
@@ -33,7 +36,10 @@ type Mark struct {
 }
 
 // The outcomes of a test that has not ended. One that is passing has nothing left to do but close its pages.
-const Running, Passing = "running", "passing"
+const (
+	Running = "running"
+	Passing = "passing"
+)
 
 // Outcomes has every word for one.
 var Outcomes = map[string]pb.TestOutcome{

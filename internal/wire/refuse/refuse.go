@@ -15,29 +15,29 @@ import (
 // Cause is the reason in the API's ErrorInfo. It is an error, to be matched with errors.Is.
 type Cause string
 
-// The causes. docs/api.md says what each means.
+// The causes. They are part of the API, and Statuses has the status of each.
 const (
-	Invalid            Cause = "INVALID_ARGUMENT"
-	Unsupported        Cause = "UNSUPPORTED"
-	Unauthenticated    Cause = "UNAUTHENTICATED"
-	NotAllowed         Cause = "NOT_ALLOWED"
-	NoProfile          Cause = "PROFILE_NOT_FOUND"
-	ProfileUnreadable  Cause = "PROFILE_UNREADABLE"
-	NoEvidence         Cause = "EVIDENCE_NOT_FOUND"
-	EvidenceUnreadable Cause = "EVIDENCE_UNREADABLE"
-	NoJob              Cause = "JOB_NOT_FOUND"
-	NoPage             Cause = "PAGE_UNAVAILABLE"
-	NotInControl       Cause = "NOT_IN_CONTROL"
-	NoLease            Cause = "LEASE_NOT_FOUND"
-	LeaseEnded         Cause = "LEASE_ENDED"
-	ConnectionClosed   Cause = "CONNECTION_CLOSED"
-	QueueFull          Cause = "QUEUE_FULL"
-	WaitLimit          Cause = "WAIT_LIMIT"
-	Limit              Cause = "LIMIT_EXCEEDED"
-	Draining           Cause = "DRAINING"
-	NoBrowser          Cause = "NO_BROWSER"
-	ReplicaUnreachable Cause = "REPLICA_UNREACHABLE"
-	Internal           Cause = "INTERNAL"
+	Invalid            Cause = "INVALID_ARGUMENT"    // the request makes no sense; the message names the field
+	Unsupported        Cause = "UNSUPPORTED"         // no browser of this broker can do it
+	Unauthenticated    Cause = "UNAUTHENTICATED"     // no known token or client certificate, or another user
+	NotAllowed         Cause = "NOT_ALLOWED"         // the operator has not allowed it, or the role is wrong
+	NoProfile          Cause = "PROFILE_NOT_FOUND"   // the tenant has no profile of that name
+	ProfileUnreadable  Cause = "PROFILE_UNREADABLE"  // its file is damaged, or of a later format
+	NoEvidence         Cause = "EVIDENCE_NOT_FOUND"  // the lease still runs, or has left none
+	EvidenceUnreadable Cause = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
+	NoJob              Cause = "JOB_NOT_FOUND"       // the tenant has no such job, or no longer
+	NoPage             Cause = "PAGE_UNAVAILABLE"    // the lease has no such page, or that draws nothing
+	NotInControl       Cause = "NOT_IN_CONTROL"      // another person has taken over, or this one has not
+	NoLease            Cause = "LEASE_NOT_FOUND"     // no such lease, a wrong secret, or another tenant's
+	LeaseEnded         Cause = "LEASE_ENDED"         // streams of LeaseService get an end instead
+	ConnectionClosed   Cause = "CONNECTION_CLOSED"   // a newer stream took over, or the broker dropped it
+	QueueFull          Cause = "QUEUE_FULL"          // --max-queue workers are waiting already
+	WaitLimit          Cause = "WAIT_LIMIT"          // no lease or slots came in time
+	Limit              Cause = "LIMIT_EXCEEDED"      // the lease has as many of something as it may
+	Draining           Cause = "DRAINING"            // the broker is stopping
+	NoBrowser          Cause = "NO_BROWSER"          // no browser is connected
+	ReplicaUnreachable Cause = "REPLICA_UNREACHABLE" // the lease's replica does not answer just now
+	Internal           Cause = "INTERNAL"            // anything else
 )
 
 // Header has the cause in a refusal on the HTTP port.

@@ -42,7 +42,10 @@ func (o Object) Texts(name string) (texts []string) {
 }
 
 // The capabilities that hold each vendor's options.
-const ChromeOptions, FirefoxOptions = "goog:chromeOptions", "moz:firefoxOptions"
+const (
+	ChromeOptions  = "goog:chromeOptions"
+	FirefoxOptions = "moz:firefoxOptions"
+)
 
 // MaxChoices bounds firstMatch.
 const MaxChoices = 32

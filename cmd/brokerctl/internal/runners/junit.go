@@ -137,11 +137,12 @@ func (j *junitReader) read(path string) error {
 	}
 	for suiteFile := ""; ; {
 		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) && j.count == 0 {
+		switch {
+		case errors.Is(err, io.EOF) && j.count == 0:
 			return errors.New("it has no testcase")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		switch element, _ := token.(xml.StartElement); element.Name.Local {

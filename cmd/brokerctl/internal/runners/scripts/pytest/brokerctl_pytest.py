@@ -26,13 +26,13 @@ def pytest_load_initial_conftests() -> None:
         os.environ["BROKER_CDP_URL"] = f"{os.environ['BROKER_CDP_URL'].split('?')[0]}?worker={WORKER}"
 
 
-def pytest_configure(config: Any) -> None:
+def pytest_configure(config: pytest.Config) -> None:
     # A pytest that a test starts is that test's business.
     if FILE and "PYTEST_CURRENT_TEST" not in os.environ:
         config.pluginmanager.register(Reporter())
 
 
-def failure_of(report: Any) -> dict[str, str]:
+def failure_of(report: pytest.TestReport | pytest.CollectReport) -> dict[str, str]:
     crash = getattr(report.longrepr, "reprcrash", None)
     failure = {"error": str(crash.message)[:3500] if crash else str(report.longrepr)[-3500:]}
     entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", [])
@@ -60,13 +60,13 @@ class Reporter:
         with contextlib.suppress(OSError):
             self.file = os.open(FILE, os.O_WRONLY | os.O_APPEND)
 
-    def tell(self, **line: Any) -> None:
+    def tell(self, **line: object) -> None:
         # A full disk must not fail the tests.
         with contextlib.suppress(OSError):
             os.write(self.file, (json.dumps({"worker": WORKER, **line}) + "\n").encode())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self, item: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         nodeid, (path, line, _) = item.nodeid, item.location
         self.attempts[nodeid] += 1
         self.test = {
@@ -99,7 +99,7 @@ class Reporter:
             self.tell(**self.test, **self.result, seconds=self.seconds, worker=worker)
             self.test = {}
 
-    def pytest_collectreport(self, report: Any) -> None:
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed and "PYTEST_XDIST_WORKER" not in os.environ:
             name = {"id": f"{self.run}-{report.nodeid}", "title": "(outside any test)", "file": report.nodeid}
             self.tell(**name, **failure_of(report), outcome="failed", worker="reporter")
