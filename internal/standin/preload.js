@@ -9,6 +9,7 @@ const { join } = require('node:path');
 const places = [
   [/^\/opt\/google\/chrome(-beta|-unstable|-canary)?\/(google-)?chrome$|^\/usr\/bin\/google-chrome(-stable)?$/, 'chrome'],
   [/^\/opt\/microsoft\/msedge(-beta|-dev|-canary)?\/msedge$/, 'msedge'],
+  [/^\/usr\/(bin|local\/bin|lib\/chromium(-browser)?)\/chromedriver$/, 'chromedriver'],
   [/^\/Applications\/Google Chrome[\w ]*\.app\/Contents\/MacOS\/[\w ]+$/, 'chrome'],
   [/^\/Applications\/Microsoft Edge[\w ]*\.app\/Contents\/MacOS\/[\w ]+$/, 'msedge'],
   [/\\(Google\\Chrome[\w ]*\\Application|chromium-\d+\\chrome-win\d*)\\chrome\.exe$/, 'chrome.exe'],
@@ -18,11 +19,11 @@ const places = [
 
 /**
  * @param {unknown} path
- * @returns {unknown} the stand-in for an installed browser's path, and anything else as it is
+ * @returns {unknown} the stand-in for the path of an installed browser or driver, and anything else as it is
  */
 function standIn(path) {
   const place = typeof path === 'string' && /chrom|edge/i.test(path) && places.find(([pattern]) => pattern.test(path));
-  return place ? join(__dirname, place[1]) : path;
+  return place && fs.existsSync(join(__dirname, place[1])) ? join(__dirname, place[1]) : path;
 }
 
 /**
