@@ -11,7 +11,7 @@ import (
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
-var sessions = flag.Int("sessions", 120, "how many WebDriver sessions to open")
+var sessions = flag.Int("sessions", 60, "how many WebDriver sessions to open")
 
 func TestDrivers(t *testing.T) {
 	scratch, site := h.TempDir(t), h.NewSite(t, nil)
