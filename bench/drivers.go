@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/testkit/relay"
@@ -47,7 +48,7 @@ func viaHub(b *bench, workers int) (*contender, error) {
 
 func viaChromedriver(build string) func(*bench, int) (*contender, error) {
 	return func(b *bench, workers int) (*contender, error) {
-		driver, err := b.start(nil, "chromedriver", "--port=0")
+		driver, err := b.start(nil, os.Args[0], reaperWord, "chromedriver", "--port=0")
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -37,6 +38,9 @@ type bench struct {
 }
 
 func main() {
+	if len(os.Args) > 2 && os.Args[1] == reaperWord {
+		log.Fatal(reap(os.Args[2:]))
+	}
 	b := &bench{}
 	every := []string{"throughput", "clients", "distance", "drivers", "latency", "scale", "reuse"}
 	parts := pflag.StringSlice("parts", every, "what to measure")

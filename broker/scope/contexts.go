@@ -106,7 +106,7 @@ func (b *Browser) createContext(ctx context.Context, leaseID string, params *env
 		done("")
 		return err
 	}
-	params.Set("disposeOnDetach", true)
+	params.Set("disposeOnDetach", true) // so that a dead broker leaves none
 	err = b.root.Exchange(ctx, "Target.createBrowserContext", params, func(reply envelope.Message) error {
 		id := envelope.Read[struct{ BrowserContextID string }](reply.Result).BrowserContextID
 		if id == "" {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/browserbroker/browserbroker/broker/downloads"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -36,16 +37,19 @@ type downloadStore struct {
 type download struct {
 	claim
 	refused error
-	hide    func() // takes its .crdownload file out of the worker's folder
+	hide    func(context.Context) // takes its .crdownload file out of the worker's folder
 }
 
 // maxShown leaves most of a lease's tasks to transfers. One file tells a script as much as many.
 const maxShown = tasksAtOnce / 4
 
+// hidingTime bounds how long a worker that does not answer holds up the end of a download.
+const hidingTime = 2 * time.Second
+
 // show keeps a .crdownload file in the worker's folder. Clients that have files named by their ids follow events.
-func (s *downloadStore) show(d downloads.Download) (hide func()) {
+func (s *downloadStore) show(d downloads.Download) (hide func(context.Context)) {
 	if d.Completed || d.Setting.Behavior == "allowAndName" || len(s.running) >= maxShown {
-		return func() {}
+		return func(context.Context) {}
 	}
 	over, hidden := make(chan struct{}), make(chan struct{})
 	ctx, cancel := context.WithCancel(context.Background())
@@ -65,9 +69,12 @@ func (s *downloadStore) show(d downloads.Download) (hide func()) {
 		case <-hidden:
 		}
 	}()
-	return func() {
+	return func(finishing context.Context) {
+		defer cancel() // the worker removes the file when its stream ends, too
 		close(over)
-		<-hidden
+		finishing, stop := context.WithTimeout(finishing, hidingTime)
+		defer stop()
+		wait.On(finishing, hidden)
 	}
 }
 
@@ -121,7 +128,7 @@ func (s *downloadStore) Finish(ctx context.Context, d downloads.Download) (path 
 		return s.finishBorrowed(ctx, d)
 	}
 	file := filepath.Join(s.staging.area(d.ContextID).path, d.GUID)
-	defer s.forget(d.GUID, file)
+	defer s.forget(ctx, d.GUID, file)
 	switch err = s.Progress(d); {
 	case d.Setting.Behavior == "deny":
 		return "", errors.New("the client denies downloads")
@@ -198,7 +205,7 @@ func (s *downloadStore) largestSize(guid string) int64 {
 	return s.running[guid].bytes
 }
 
-func (s *downloadStore) forget(guid, file string) {
+func (s *downloadStore) forget(ctx context.Context, guid, file string) {
 	s.staging.delete(file)
 	s.staging.delete(file + partial)
 	s.mu.Lock()
@@ -209,7 +216,7 @@ func (s *downloadStore) forget(guid, file string) {
 	}
 	s.mu.Unlock()
 	if r != nil {
-		r.hide()
+		r.hide(ctx)
 	}
 }
 

@@ -34,6 +34,8 @@ func Check(t *testing.T, path, text string) {
 // code matches what the help shows as plain text, and Markdown would change.
 var code = regexp.MustCompile(`--[a-z][a-z-]*(=\w+)?|\*\.\w+|\w+(\(s\))?://[\w./]*\w|unix:///\w+`)
 
+var goTypes = regexp.MustCompile(`^(u?int\d*|string\w*)$`)
+
 // Sentence makes one of a line of help.
 func Sentence(help string) string {
 	help = code.ReplaceAllString(help, "`$0`")
@@ -51,7 +53,10 @@ func Flags(flags []*pflag.Flag) string {
 		if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, flag.DefValue) {
 			help += " (default: `" + flag.DefValue + "`)"
 		}
-		name := strings.TrimSpace("--" + flag.Name + " " + strings.ToUpper(value))
+		name := strings.TrimSpace("--" + flag.Name + " " + strings.ToUpper(goTypes.ReplaceAllString(value, "value")))
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand + ", " + name
+		}
 		fmt.Fprintf(&list, "- `%s`: %s\n", name, Sentence(help))
 	}
 	return list.String()
