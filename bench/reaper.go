@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +20,17 @@ func reap(command []string) error {
 		return err
 	}
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	stopped := make(chan os.Signal, 1)
+	signal.Notify(stopped, os.Interrupt, syscall.SIGTERM)
 	err := cmd.Start()
+	if err != nil {
+		return err
+	}
+	go func() {
+		<-stopped
+		_ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL) // chromedriver leaves a browser running if that has a wrapper script
+	}()
 	for err == nil || errors.Is(err, unix.EINTR) {
 		_, err = unix.Wait4(-1, nil, 0, nil)
 	}
