@@ -2,16 +2,19 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
 // fewWorkers is what a small CI job has.
 const fewWorkers = 4
 
+// duelHeading has the columns of duel's rows, after the first.
+const duelHeading = "| Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n" +
+	"|---|---|--:|--:|--:|---|"
+
 // clients compares Puppeteer, and Playwright Test with its start, with the best peer of each.
 func (b *bench) clients() error {
-	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n|---|---|--:|--:|--:|---|\n")
+	fmt.Println("\n| Client", duelHeading)
 	_, err := b.duel("Puppeteer", way{"puppeteer", "", viaBroker("puppeteer-leased")},
 		way{"puppeteer-own", "a browser for each worker", viaOwnBrowser("puppeteer-own")})
 	if err != nil {
@@ -22,10 +25,10 @@ func (b *bench) clients() error {
 	return err
 }
 
-// distance puts a round trip time between the workers and the host. The site stays with the workers for the broker, as in a
-// CI job, and beside the browser for launchServer, which favours that.
+// distance puts a round trip time between the workers and the host. The site stays with the workers for the broker, as
+// in a CI job, and beside the browser for launchServer, which favours that.
 func (b *bench) distance() error {
-	fmt.Print("\n| Round trip | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n|---|---|--:|--:|--:|---|\n")
+	fmt.Println("\n| Round trip", duelHeading)
 	for _, milliseconds := range []int{2, 20, 80} {
 		far := *b
 		far.roundTripTime, far.rounds = time.Duration(milliseconds)*time.Millisecond, min(b.rounds, 2)
@@ -72,11 +75,10 @@ func suiteViaServer(b *bench, workers int) (*contender, error) {
 
 func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
 	var workersCPU time.Duration
+	command := append(prefix, "node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0",
+		"--output="+b.dir+"/suite", fmt.Sprint("--workers=", workers))
 	test := func(url string, each int) error {
-		suite, err := b.start([]string{"BENCH_URL=" + url, fmt.Sprint("BENCH_TESTS=", each*workers)}, slices.Concat(prefix, []string{
-			"node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0", "--output=" + b.dir + "/suite",
-			fmt.Sprint("--workers=", workers),
-		})...)
+		suite, err := b.start([]string{"BENCH_URL=" + url, fmt.Sprint("BENCH_TESTS=", each*workers)}, command...)
 		if err != nil {
 			return err
 		}
@@ -87,9 +89,5 @@ func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
 		workersCPU += suite.cmd.ProcessState.UserTime() + suite.cmd.ProcessState.SystemTime()
 		return err
 	}
-	return &contender{
-		test: test, stop: host.stop,
-		host:       func() []int { return tree(host.pid(), 0) },
-		workersCPU: func() float64 { return workersCPU.Seconds() },
-	}
+	return &contender{test: test, host: host.tree, workersCPU: func() float64 { return workersCPU.Seconds() }}
 }

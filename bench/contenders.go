@@ -11,7 +11,6 @@ type contender struct {
 	host       func() []int                     // the processes that would be on the browser's host
 	workersCPU func() float64                   // the seconds that all others have taken so far
 	broker     int                              // its process, if there is one
-	stop       func()
 }
 
 type way struct {
@@ -39,21 +38,26 @@ func viaOtherBuild(b *bench, workers int) (*contender, error) {
 	return brokerWay.start(&other, workers)
 }
 
-func ofCrew(crew *child, host func() []int, others ...*child) *contender {
-	return &contender{
-		test: func(url string, each int) error { _, err := crew.ask("test", url, each); return err },
-		hold: func(url string) error { _, err := crew.ask("hold", url); return err },
-		host: host,
-		workersCPU: func() float64 {
-			onHost := host()
-			return cpuSeconds(slices.DeleteFunc(tree(crew.pid(), 0), func(pid int) bool { return slices.Contains(onHost, pid) }))
-		},
-		stop: func() {
-			for _, c := range append([]*child{crew}, others...) {
-				c.stop()
-			}
-		},
+// ofCrew starts the workers of a host. Without one, their browsers are below the crew and its workers.
+func (b *bench) ofCrew(host *child, prefix []string, mode string, workers int, env ...string) (*contender, error) {
+	crew, err := b.startCrew(prefix, mode, workers, env...)
+	order := "test"
+	if mode == "chrome" || mode == "shell" { // WebDriver gives each test a session of its own
+		order = "sessions"
 	}
+	c := &contender{
+		test: func(url string, each int) error { _, err := crew.ask(order, url, each); return err },
+		hold: func(url string) error { _, err := crew.ask("hold", url); return err },
+		host: func() []int { return tree(crew.pid(), 2) },
+	}
+	if host != nil {
+		c.host = host.tree
+	}
+	c.workersCPU = func() float64 {
+		onHost := c.host()
+		return cpuSeconds(slices.DeleteFunc(crew.tree(), func(pid int) bool { return slices.Contains(onHost, pid) }))
+	}
+	return c, err
 }
 
 func (br *broker) run(flags ...string) []string {
@@ -66,14 +70,9 @@ func viaBroker(mode string, flags ...string) func(*bench, int) (*contender, erro
 		if err != nil {
 			return nil, err
 		}
-		crew, err := b.startCrew(broker.run(flags...), mode, workers)
-		if err != nil {
-			broker.stop()
-			return nil, err
-		}
-		c := ofCrew(crew, func() []int { return tree(broker.pid(), 0) }, broker.child)
+		c, err := b.ofCrew(broker.child, broker.run(flags...), mode, workers)
 		c.broker = broker.pid()
-		return c, nil
+		return c, err
 	}
 }
 
@@ -83,21 +82,10 @@ func viaServer(command []string) func(*bench, int) (*contender, error) {
 		if err != nil {
 			return nil, err
 		}
-		crew, err := b.startCrew(nil, "server", workers, "BENCH_SERVER="+url)
-		if err != nil {
-			server.stop()
-			return nil, err
-		}
-		return ofCrew(crew, func() []int { return tree(server.pid(), 0) }, server), nil
+		return b.ofCrew(server, nil, "server", workers, "BENCH_SERVER="+url)
 	}
 }
 
 func viaOwnBrowser(mode string) func(*bench, int) (*contender, error) {
-	return func(b *bench, workers int) (*contender, error) {
-		crew, err := b.startCrew(nil, mode, workers)
-		if err != nil {
-			return nil, err
-		}
-		return ofCrew(crew, func() []int { return tree(crew.pid(), 2) }), nil // below the crew and its workers
-	}
+	return func(b *bench, workers int) (*contender, error) { return b.ofCrew(nil, nil, mode, workers) }
 }

@@ -2,17 +2,14 @@ package main
 
 import (
 	"fmt"
-	"net/url"
 	"os"
+	"path"
 	"time"
-
-	"github.com/browserbroker/browserbroker/internal/testkit/relay"
 )
 
 // drivers compares the broker's drivers with the servers that they replace.
 func (b *bench) drivers() error {
-	fmt.Print("\n| Client | Page | Tests a second | Tests per host CPU second | With the workers' CPU | Against |\n",
-		"|---|---|--:|--:|--:|---|\n")
+	fmt.Println("\n| Client", duelHeading)
 	near := *b
 	near.pages, near.rounds, near.anyBrowser = []string{"form"}, min(b.rounds, 3), true
 	hub := way{"hub", "", viaHub}
@@ -43,7 +40,7 @@ func viaHub(b *bench, workers int) (*contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.ofWebDriver(broker.child, "http://"+broker.httpAddress+"/wd/hub", "chrome", workers)
+	return b.ofCrew(broker.child, nil, "chrome", workers, "BENCH_SERVER=http://"+broker.httpAddress+"/wd/hub")
 }
 
 func viaChromedriver(build string) func(*bench, int) (*contender, error) {
@@ -54,46 +51,23 @@ func viaChromedriver(build string) func(*bench, int) (*contender, error) {
 		}
 		port, err := driver.await(`started successfully on port (\d+)`)
 		if err != nil {
-			driver.stop()
 			return nil, err
 		}
-		return b.ofWebDriver(driver, "http://127.0.0.1:"+port, build, workers)
+		return b.ofCrew(driver, nil, build, workers, "BENCH_SERVER=http://127.0.0.1:"+port)
 	}
-}
-
-// ofWebDriver gives each test a session of its own.
-func (b *bench) ofWebDriver(host *child, address, build string, workers int) (*contender, error) {
-	crew, err := b.startCrew(nil, build, workers, "BENCH_SERVER="+address)
-	if err != nil {
-		host.stop()
-		return nil, err
-	}
-	c := ofCrew(crew, func() []int { return tree(host.pid(), 0) }, host)
-	c.test = func(url string, each int) error { _, err := crew.ask("sessions", url, each); return err }
-	return c, nil
 }
 
 // viaServerWithFarSite puts the site as far from the browser as the workers are.
 func viaServerWithFarSite(b *bench, workers int) (*contender, error) {
-	way, err := relay.Listen(b.site.plain.Listener.Addr().String())
+	far, err := b.reach(b.site.plain.Listener.Addr().String())
 	if err != nil {
 		return nil, err
 	}
-	way.Delay(b.roundTripTime)
 	c, err := serverWay.start(b, workers)
 	if err != nil {
-		way.Close()
 		return nil, err
 	}
-	test, stop := c.test, c.stop
-	c.stop = func() { stop(); way.Close() }
-	c.test = func(address string, each int) error {
-		far, err := url.Parse(address)
-		if err != nil {
-			return err
-		}
-		far.Host = way.Addr
-		return test(far.String(), each)
-	}
+	test := c.test
+	c.test = func(url string, each int) error { return test("http://"+far+"/"+path.Base(url), each) }
 	return c, nil
 }

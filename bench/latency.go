@@ -49,7 +49,6 @@ func (b *bench) latency() error {
 	if err != nil {
 		return err
 	}
-	defer broker.stop()
 	fmt.Print("\n| Median time | Broker | Compared with |\n|---|--:|---|\n")
 	return errors.Join(b.playwrightStart(broker), b.launches(broker), b.sdkStart(broker), b.roundTrip(broker))
 }
@@ -65,21 +64,19 @@ func firstScript(crew *child, order ...any) timed {
 }
 
 func (b *bench) playwrightStart(broker *broker) error {
-	server, url, err := b.startServer(plainServer)
+	defer b.stopAfter()()
+	_, url, err := b.startServer(plainServer)
 	if err != nil {
 		return err
 	}
-	defer server.stop()
 	ours, err := b.startCrew(broker.run(), "url", 1)
 	if err != nil {
 		return err
 	}
-	defer ours.stop()
 	theirs, err := b.startCrew(nil, "server", 1, "BENCH_SERVER="+url)
 	if err != nil {
 		return err
 	}
-	defer theirs.stop()
 	ratio, err := compare("Playwright, from connect to a first script result", "`launchServer`", starts, rest,
 		firstScript(ours, "start"), firstScript(theirs, "start"))
 	b.atLeast("Sooner to a first page than `launchServer`", 1/ratio, 2, "×")
@@ -88,16 +85,15 @@ func (b *bench) playwrightStart(broker *broker) error {
 
 // launches times Playwright's launch, up to a first script result, with a flag for each rung of the ladder.
 func (b *bench) launches(broker *broker) error {
+	defer b.stopAfter()()
 	ours, err := b.startCrew(broker.run(), "leased", 1)
 	if err != nil {
 		return err
 	}
-	defer ours.stop()
 	theirs, err := b.startCrew(nil, "own", 1)
 	if err != nil {
 		return err
 	}
-	defer theirs.stop()
 	var slower float64
 	for i, flag := range []string{"--window-size=1920,1080", "--font-render-hinting=none", "--js-flags=--expose-gc"} {
 		slower, err = compare(fmt.Sprintf("A launch on rung %d, with `%s`", i+1, flag), "a local launch", starts/2, rest,
@@ -159,7 +155,8 @@ func (b *bench) sdkStart(broker *broker) error {
 		}
 		return since(began), errors.Join(err, p.close(b.ctx))
 	}
-	ratio, err := compare("Go SDK, from acquire to a first script result", "cold on a direct pipe", starts, rest, warm, cold)
+	const what = "Go SDK, from acquire to a first script result"
+	ratio, err := compare(what, "cold on a direct pipe", starts, rest, warm, cold)
 	b.atMost("The SDK's time to a first script against a direct pipe", ratio, 0.2, "×")
 	return err
 }
@@ -172,23 +169,23 @@ func (b *bench) roundTrip(broker *broker) error {
 	}
 	var trips []timed
 	for _, command := range [][]string{append(slices.Clip(broker.ctl), "lease"), direct} {
-		trip, stop, err := b.pinger(command)
+		trip, err := b.pinger(command)
 		if err != nil {
 			return err
 		}
-		defer stop()
 		trips = append(trips, trip)
 	}
-	ratio, err := compare("CDP round trip, through `brokerctl` and the broker", "a direct WebSocket", roundTrips, 0, trips[0], trips[1])
+	const what = "CDP round trip, through `brokerctl` and the broker"
+	ratio, err := compare(what, "a direct WebSocket", roundTrips, 0, trips[0], trips[1])
 	b.atMost("A CDP round trip against a direct WebSocket", ratio, 2.5, "×")
 	return err
 }
 
 // pinger starts a program that prints a WebSocket URL, and times a script in a page there.
-func (b *bench) pinger(command []string) (trip timed, stop func(), err error) {
+func (b *bench) pinger(command []string) (timed, error) {
 	program, err := b.start(nil, command...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var source attach.Source
 	var opened *attach.Browser
@@ -200,23 +197,17 @@ func (b *bench) pinger(command []string) (trip timed, stop func(), err error) {
 		opened, err = source.Open(b.ctx)
 	}
 	if err != nil {
-		program.stop()
-		return nil, nil, err
+		return nil, err
 	}
 	raw := newRaw(opened.Transport)
-	stop = func() {
+	b.onStop(func() {
 		_ = raw.Call(b.ctx, "Browser.close", nil, nil) // a signal would miss a browser behind a wrapper script
 		raw.close()
-		program.stop()
-	}
+	})
 	p, err := raw.open(b.ctx, false)
-	if err != nil {
-		stop()
-		return nil, nil, err
-	}
 	return func() (float64, error) {
 		began := time.Now()
 		err := p.expect(b.ctx, "'pong'", "pong")
 		return since(began), err
-	}, stop, nil
+	}, err
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,13 +22,13 @@ import (
 
 // bench is one run.
 type bench struct {
-	ctx                 context.Context
-	workers             []int
-	pages               []string
-	only                []string
-	rounds, tests       int
-	brokerFlags         []string
-	bin, against, chart string
+	ctx           context.Context
+	workers       []int
+	pages         []string
+	only          []string
+	rounds, tests int
+	brokerFlags   []string
+	bin, against  string
 
 	anyBrowser    bool          // the broker chooses among the installed ones, as by default
 	roundTripTime time.Duration // between workers and hosts
@@ -35,24 +36,24 @@ type bench struct {
 	site          site
 	launcher      *attach.Launcher
 	targets       []target
+	stops         *[]func() // for all that runs; copies of the bench share them
 }
 
 func main() {
 	if len(os.Args) > 2 && os.Args[1] == reaperWord {
 		log.Fatal(reap(os.Args[2:]))
 	}
-	b := &bench{}
+	b := &bench{stops: new([]func())}
 	every := []string{"throughput", "clients", "distance", "drivers", "latency", "scale", "reuse"}
 	parts := pflag.StringSlice("parts", every, "what to measure")
 	pflag.IntSliceVar(&b.workers, "workers", []int{1, 16}, "the numbers of workers")
-	pflag.StringSliceVar(&b.pages, "pages", []string{"form", "app", "app-https", "app-worker", "modules"}, "the pages to test")
+	pflag.StringSliceVar(&b.pages, "pages", strings.Fields("form app app-https app-worker modules"), "the pages to test")
 	pflag.StringSliceVar(&b.only, "only", nil, "the contenders, if not all")
 	pflag.IntVar(&b.rounds, "rounds", 7, "how often each contender takes its turn")
 	pflag.IntVar(&b.tests, "tests", 3, "how many tests each worker runs in a turn")
 	pflag.StringArrayVar(&b.brokerFlags, "broker-flag", nil, "a flag for the broker")
 	pflag.StringVar(&b.bin, "bin", "bin", "the folder with broker and brokerctl")
 	pflag.StringVar(&b.against, "against", "", "a folder with another build of them, to be the contender \"other\"")
-	pflag.StringVar(&b.chart, "chart", "", "write an SVG chart to this file")
 	pflag.Parse()
 	if err := b.run(*parts); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -68,7 +69,8 @@ func (b *bench) run(parts []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
-	if b.launcher, err = attach.NewLauncher(attach.LaunchOptions{StateDir: b.dir, Log: slog.New(slog.DiscardHandler)}); err != nil {
+	quiet := slog.New(slog.DiscardHandler)
+	if b.launcher, err = attach.NewLauncher(attach.LaunchOptions{StateDir: b.dir, Log: quiet}); err != nil {
 		return err
 	}
 	if b.site, err = serveSite(); err != nil {
@@ -85,12 +87,28 @@ func (b *bench) run(parts []string) (err error) {
 		if !ok {
 			return fmt.Errorf("there is no part %q", name)
 		}
-		if err := part(); err != nil {
+		stop := b.stopAfter()
+		err := part()
+		stop()
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	b.printTargets()
 	return nil
+}
+
+func (b *bench) onStop(stop func()) { *b.stops = append(*b.stops, stop) }
+
+// stopAfter returns a function that stops all that is started from now on.
+func (b *bench) stopAfter() func() {
+	earlier := len(*b.stops)
+	return func() {
+		for _, stop := range slices.Backward((*b.stops)[earlier:]) {
+			stop()
+		}
+		*b.stops = (*b.stops)[:earlier]
+	}
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

@@ -21,18 +21,20 @@ import (
 
 // child is a program that the benchmark talks to by lines.
 type child struct {
-	cmd    *exec.Cmd
-	in     io.WriteCloser
-	lines  chan string
-	cancel context.CancelFunc
-	relay  *relay.Relay // before it, if any
+	cmd   *exec.Cmd
+	in    io.WriteCloser
+	lines chan string
 }
 
 const patience = 10 * time.Minute
 
 func (b *bench) start(env []string, command ...string) (*child, error) {
 	ctx, cancel := context.WithCancel(b.ctx)
-	c := &child{cmd: exec.CommandContext(ctx, command[0], command[1:]...), lines: make(chan string, 64), cancel: cancel}
+	c := &child{cmd: exec.CommandContext(ctx, command[0], command[1:]...), lines: make(chan string, 64)}
+	b.onStop(func() {
+		cancel()
+		_ = c.cmd.Wait() // it was told to end
+	})
 	c.cmd.Env = append(append(os.Environ(), "BENCH_BROWSER="+b.launcher.String()), env...)
 	c.cmd.Cancel = func() error { return c.cmd.Process.Signal(syscall.SIGTERM) }
 	c.cmd.WaitDelay = time.Minute
@@ -45,7 +47,6 @@ func (b *bench) start(env []string, command ...string) (*child, error) {
 		err = c.cmd.Start()
 	}
 	if err != nil {
-		cancel()
 		return nil, err
 	}
 	go c.read(out)
@@ -95,13 +96,7 @@ func (c *child) ask(order ...any) (string, error) {
 
 func (c *child) pid() int { return c.cmd.Process.Pid }
 
-func (c *child) stop() {
-	c.cancel()
-	_ = c.cmd.Wait() // it was told to end
-	if c.relay != nil {
-		c.relay.Close()
-	}
-}
+func (c *child) tree() []int { return tree(c.pid(), 0) }
 
 // broker is a running broker.
 type broker struct {
@@ -125,26 +120,18 @@ func (b *bench) startBroker(flags ...string) (*broker, error) {
 	addresses, err := c.await(`msg=listening grpc=(\S+ http=\S+)`)
 	address, httpAddress, _ := strings.Cut(addresses, " http=")
 	if err == nil {
-		address, err = b.reach(c, address)
+		address, err = b.reach(address)
 	}
-	if err != nil {
-		c.stop()
-		return nil, err
-	}
-	return &broker{c, address, httpAddress, []string{filepath.Join(b.bin, "brokerctl"), "--addr", address}}, nil
+	return &broker{c, address, httpAddress, []string{filepath.Join(b.bin, "brokerctl"), "--addr", address}}, err
 }
 
 // startCrew starts Playwright workers, under a prefix such as `brokerctl run --`, and waits until they are ready.
 func (b *bench) startCrew(prefix []string, mode string, workers int, env ...string) (*child, error) {
 	crew, err := b.start(env, append(slices.Clip(prefix), "node", "bench/crew.js", mode, strconv.Itoa(workers))...)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = crew.await(`^(ready)`)
 	}
-	if _, err := crew.await(`^(ready)`); err != nil {
-		crew.stop()
-		return nil, err
-	}
-	return crew, nil
+	return crew, err
 }
 
 // The commands of Playwright's launchServer: on its defaults, and with the broker's scheduling policy and V8 flags.
@@ -160,22 +147,21 @@ func (b *bench) startServer(command []string) (server *child, url string, err er
 	rest, err := server.await(`^ws://(\S+)`)
 	address, path, _ := strings.Cut(rest, "/")
 	if err == nil {
-		address, err = b.reach(server, address)
-	}
-	if err != nil {
-		server.stop()
+		address, err = b.reach(address)
 	}
 	return server, "ws://" + address + "/" + path, err
 }
 
 // reach is the address by which workers get to a host's.
-func (b *bench) reach(host *child, address string) (_ string, err error) {
+func (b *bench) reach(address string) (string, error) {
 	if b.roundTripTime == 0 {
 		return address, nil
 	}
-	if host.relay, err = relay.Listen(address); err != nil {
+	way, err := relay.Listen(address)
+	if err != nil {
 		return "", err
 	}
-	host.relay.Delay(b.roundTripTime)
-	return host.relay.Addr, nil
+	b.onStop(way.Close)
+	way.Delay(b.roundTripTime)
+	return way.Addr, nil
 }

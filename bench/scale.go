@@ -22,7 +22,6 @@ func (b *bench) scale() error {
 		if err != nil {
 			return err
 		}
-		defer broker.stop()
 		sdk, err := client.Dial(broker.address)
 		if err != nil {
 			return err
@@ -66,14 +65,12 @@ func (b *bench) reuse() error {
 	if err != nil {
 		return err
 	}
-	defer broker.stop()
 	var crews []*child
 	for _, flags := range [][]string{{"--reuse", "bench"}, nil} {
 		crew, err := b.startCrew(broker.run(flags...), "url", 1)
 		if err != nil {
 			return err
 		}
-		defer crew.stop()
 		crews = append(crews, crew)
 	}
 	fmt.Print("\n| A lease for each test | With `--reuse` | Compared with |\n|---|--:|---|\n")
@@ -86,7 +83,8 @@ func (b *bench) reuse() error {
 				return since(began) / tests, err
 			}
 		}
-		if _, err := compare("Page `"+page+"`", "a new context", b.rounds, rest, visits(crews[0]), visits(crews[1])); err != nil {
+		_, err := compare("Page `"+page+"`", "a new context", b.rounds, rest, visits(crews[0]), visits(crews[1]))
+		if err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,8 @@ func (s site) close() {
 }
 
 func serveSite() (site, error) {
-	bundler := exec.Command("node_modules/.bin/esbuild", "app.jsx", "--bundle", "--minify", "--jsx=automatic", "--log-level=error")
+	bundler := exec.Command("node_modules/.bin/esbuild", "app.jsx", "--bundle", "--minify", "--jsx=automatic",
+		"--log-level=error")
 	bundler.Dir, bundler.Stderr = "bench/testdata", os.Stderr
 	bundle, err := bundler.Output()
 	if err != nil {
@@ -59,7 +60,8 @@ func serveSite() (site, error) {
 	serve("/sw.js", serviceWorker)
 	serve("/app.js", string(bundle))
 	serve("/products", products())
-	serve("/modules", "<!doctype html><title>modules</title><script type=module src=/src/0.js></script>"+form+"<ul id=list></ul>")
+	serve("/modules", "<!doctype html><title>modules</title><script type=module src=/src/0.js></script>"+
+		form+"<ul id=list></ul>")
 	for i := range modules {
 		serve(fmt.Sprintf("/src/%d.js", i), module(i))
 	}
@@ -88,9 +90,10 @@ func module(number int) string {
 	}
 	fmt.Fprintf(&source, `export class Component%[1]d {
   constructor(props) { this.state = { id: %[1]d, label: 'Item %[1]d', tags: ['a%[1]d', 'b%[1]d'], ...props }; }
-  update(patch) { for (const [key, value] of Object.entries(patch)) if (this.state[key] !== value) this.state[key] = value; }
+  update(patch) { for (const [k, value] of Object.entries(patch)) if (this.state[k] !== value) this.state[k] = value; }
   total(rows) { return rows.filter(row => row.id !== %[1]d).reduce((sum, row) => sum + row.price * row.count, %[1]d); }
-  render() { return Object.assign(document.createElement('li'), { textContent: [this.state.label, ...this.state.tags].join(' ') }); }
+  text() { return [this.state.label, ...this.state.tags].join(' '); }
+  render() { return Object.assign(document.createElement('li'), { textContent: this.text() }); }
 }
 list.append(new Component%[1]d({}).render());
 `, number)

@@ -25,7 +25,8 @@ type results map[cell]*figures
 const mostAtOnce = 16
 
 func (b *bench) throughput() error {
-	chosen := slices.DeleteFunc(slices.Clone(ways), func(w way) bool { return b.only != nil && !slices.Contains(b.only, w.key) })
+	leftOut := func(w way) bool { return b.only != nil && !slices.Contains(b.only, w.key) }
+	chosen := slices.DeleteFunc(slices.Clone(ways), leftOut)
 	if b.against != "" {
 		chosen = append(chosen, way{"other", "The other build", viaOtherBuild})
 	}
@@ -43,14 +44,12 @@ func (b *bench) throughput() error {
 	}
 	b.printThroughput(chosen, all)
 	b.judgeThroughput(all)
-	if b.chart == "" {
-		return nil
-	}
-	return b.writeChart(chosen, all)
+	return nil
 }
 
 // contest lets contenders take turns, so that a change in the machine's speed falls on all alike.
 func (b *bench) contest(group []way, workers int, all results) error {
+	defer b.stopAfter()()
 	var running []*contender
 	for _, w := range group {
 		progress("starting %s with %d workers", w.key, workers)
@@ -58,7 +57,6 @@ func (b *bench) contest(group []way, workers int, all results) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.key, err)
 		}
-		defer c.stop()
 		running = append(running, c)
 	}
 	for _, page := range b.pages {
@@ -113,11 +111,12 @@ func (b *bench) turn(c *contender, at cell, f *figures) error {
 
 func (b *bench) printThroughput(chosen []way, all results) {
 	for _, page := range b.pages {
-		fmt.Printf("\n| Page `%s` | Workers | Tests/s | Tests per host CPU second | With the workers' CPU | Browser-side memory |\n", page)
+		fmt.Printf("\n| Page `%s` | Workers | Tests/s | Tests per host CPU second | With the workers' CPU | Memory |\n", page)
 		fmt.Println("|---|--:|--:|--:|--:|--:|")
 		for _, workers := range b.workers {
+			server := all[cell{serverWay.key, page, workers}]
 			for _, w := range chosen {
-				fmt.Printf("| %s | %d | %s |\n", w.name, workers, all[cell{w.key, page, workers}].row(all[cell{serverWay.key, page, workers}]))
+				fmt.Printf("| %s | %d | %s |\n", w.name, workers, all[cell{w.key, page, workers}].row(server))
 			}
 		}
 	}
@@ -154,14 +153,15 @@ func (b *bench) judgeThroughput(all results) {
 		if broker == nil {
 			continue
 		}
-		if other := of("other"); other != nil {
-			b.atLeast("Tests per host CPU second against the other build"+on, ratio(broker.perCPUSecond, other.perCPUSecond), 1, "×")
-			b.atLeast("Tests a second against the other build"+on, ratio(broker.perSecond, other.perSecond), 1, "×")
+		against := func(name string, other *figures, perCPU, perSecond float64) {
+			if other != nil {
+				name += on
+				b.atLeast("Tests per host CPU second against "+name, ratio(broker.perCPUSecond, other.perCPUSecond), perCPU, "×")
+				b.atLeast("Tests a second against "+name, ratio(broker.perSecond, other.perSecond), perSecond, "×")
+			}
 		}
-		if server != nil {
-			b.atLeast("Tests per host CPU second against `launchServer`"+on, ratio(broker.perCPUSecond, server.perCPUSecond), wanted[page].perCPU, "×")
-			b.atLeast("Tests a second against `launchServer`"+on, ratio(broker.perSecond, server.perSecond), wanted[page].perSecond, "×")
-		}
+		against("the other build", of("other"), 1, 1)
+		against("`launchServer`", server, wanted[page].perCPU, wanted[page].perSecond)
 		if own != nil {
 			b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, wanted[page].memory, "×")
 		}

@@ -13,9 +13,9 @@ import (
 
 // Chromedp returns a chromedp context for a new tab of the lease, as chromedp.NewContext does for a local browser.
 // Cancelling it closes the tab and keeps the lease. It also ends with the lease, and Err then says why.
-func (l *Lease) Chromedp(parent context.Context, options ...chromedp.ContextOption) (context.Context, context.CancelFunc) {
+func (l *Lease) Chromedp(parent context.Context, with ...chromedp.ContextOption) (context.Context, context.CancelFunc) {
 	ctx, cancelAllocator := chromedp.NewAllocatorContext(parent, &allocator{lease: l})
-	ctx, cancelTab := chromedp.NewContext(ctx, options...)
+	ctx, cancelTab := chromedp.NewContext(ctx, with...)
 	return ctx, func() {
 		cancelTab()
 		cancelAllocator()

@@ -71,8 +71,8 @@ func WithGRPCOptions(options ...grpc.DialOption) Option {
 }
 
 // Dial returns a client of the broker at address: HOST:PORT, grpcs://HOST:PORT for TLS, grpc://HOST:PORT for clear
-// text, or unix:///path. An empty address means BROKER_ADDR, or else DefaultAddress. With a plain HOST:PORT, TLS is used
-// if it is configured, or if a token would leave this host. The first call that needs the network connects.
+// text, or unix:///path. An empty address means BROKER_ADDR, or else DefaultAddress. With a plain HOST:PORT, TLS is
+// used if it is configured, or if a token would leave this host. The first call that needs the network connects.
 func Dial(address string, options ...Option) (*Client, error) {
 	address = cmp.Or(address, os.Getenv(AddressVariable), DefaultAddress)
 	at, err := parseAddress(address)
@@ -157,8 +157,9 @@ func (c *Client) spawn(f func()) error {
 func (c *Client) typeErrors(ctx context.Context, method string, request, response any, conn *grpc.ClientConn,
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
-	repeatable := strings.HasPrefix(method, "/"+v1.AdminService_ServiceDesc.ServiceName+"/") ||
-		strings.HasPrefix(method, "/"+v1.JobService_ServiceDesc.ServiceName+"/") || method == healthpb.Health_Check_FullMethodName
+	repeatable := method == healthpb.Health_Check_FullMethodName ||
+		strings.HasPrefix(method, "/"+v1.AdminService_ServiceDesc.ServiceName+"/") ||
+		strings.HasPrefix(method, "/"+v1.JobService_ServiceDesc.ServiceName+"/")
 	for pace, attempt := newPace(), 1; ; attempt++ {
 		err := invoke(ctx, method, request, response, conn, options...)
 		if err == nil {

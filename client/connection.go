@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net"
 
-	"google.golang.org/grpc"
-
 	"github.com/browserbroker/browserbroker/devtools"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/wire/link"
@@ -47,7 +45,7 @@ func (c *connection) Send(ctx context.Context, command []byte) error {
 	return typedEnd(c.Conn.Send(ctx, command))
 }
 
-// Observe shows the lease's companions a CDP command. Call it for one that a driver is about to send in the client's name.
+// Observe shows the lease's companions a CDP command, such as one that a driver is about to send for its client.
 func (l *Lease) Observe(command []byte) {
 	for _, attendant := range l.attendants {
 		attendant.Observe(command)
@@ -66,15 +64,15 @@ func typedEnd(err error) error {
 	return err
 }
 
-func openDevtools(ctx context.Context, service v1.LeaseServiceClient, open *v1.DevtoolsOpen) (grpc.ClientStream, link.Stream, error) {
+func openDevtools(ctx context.Context, service v1.LeaseServiceClient, open *v1.DevtoolsOpen) (*openStream, error) {
 	stream, err := service.Devtools(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	_ = stream.Send(&v1.DevtoolsRequest{Message: &v1.DevtoolsRequest_Open{Open: open}}) // Recv gets the cause
-	return stream, link.Frames(stream, func(frame *v1.Frame) *v1.DevtoolsRequest {
+	return &openStream{stream, link.Frames(stream, func(frame *v1.Frame) *v1.DevtoolsRequest {
 		return &v1.DevtoolsRequest{Message: &v1.DevtoolsRequest_Frame{Frame: frame}}
-	}), nil
+	})}, nil
 }
 
 // DialDriver opens an HTTP/1.1 connection to the lease's driver. A network cut shorter than the TTL only delays it.

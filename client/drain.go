@@ -33,7 +33,7 @@ func (w *drainWait) pause(ctx context.Context, tell func(string)) {
 }
 
 // AwaitDrain returns at once unless the broker drains, and otherwise when its successor answers. Acquire waits so too,
-// but a browser's client gives a launch less time than a drain may take. Of the options, it follows MaxWait and OnWarning.
+// but a browser's client gives a launch less time than a drain may take. It follows the options MaxWait and OnWarning.
 func (c *Client) AwaitDrain(ctx context.Context, options LeaseOptions) error {
 	var wait drainWait
 	began, answered := time.Now(), time.Now()

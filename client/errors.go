@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -33,7 +34,7 @@ const (
 	ErrNoBrowser          Reason = "NO_BROWSER"
 	ErrUnauthenticated    Reason = "UNAUTHENTICATED"     // no token or client certificate, or an unknown one
 	ErrReplica            Reason = "REPLICA_UNREACHABLE" // the fleet cannot reach the lease's replica just now
-	ErrConnection         Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and the lease lives on
+	ErrConnection         Reason = "CONNECTION_CLOSED"   // the broker has dropped one CDP connection, and not the lease
 	ErrNoEvidence         Reason = "EVIDENCE_NOT_FOUND"
 	ErrEvidenceUnreadable Reason = "EVIDENCE_UNREADABLE" // it is damaged, or of a later format
 	ErrNoJob              Reason = "JOB_NOT_FOUND"
@@ -120,8 +121,8 @@ func isCut(err error) bool {
 	if known := refusal(err); known != nil {
 		return known.Reason == ErrReplica
 	}
-	code := status.Code(err)
-	return isTooLarge(err) || code == codes.Unavailable || code == codes.Canceled || code == codes.Internal || code == codes.DeadlineExceeded
+	cuts := []codes.Code{codes.Unavailable, codes.Canceled, codes.Internal, codes.DeadlineExceeded}
+	return isTooLarge(err) || slices.Contains(cuts, status.Code(err))
 }
 
 // isTooLarge reports whether a proxy has ended a stream for its size, as nginx does by default after 1 MiB.
@@ -149,7 +150,8 @@ func (c *Client) typed(err error) error {
 	return err
 }
 
-var grpcWrapping = regexp.MustCompile(`^connection error: desc = "(?:transport: (?:Error while dialing|authentication handshake failed): )?(.*)"$`)
+var grpcWrapping = regexp.MustCompile(
+	`^connection error: desc = "(?:transport: (?:Error while dialing|authentication handshake failed): )?(.*)"$`)
 
 func plainCause(err error) string {
 	return grpcWrapping.ReplaceAllString(status.Convert(err).Message(), "$1")

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 )
 
 // When the broker keeps a lease's evidence.
@@ -40,15 +41,9 @@ func (c *Client) Evidence(ctx context.Context) ([]*v1.Evidence, error) {
 }
 
 // FindEvidence is Evidence for one job, or with the words of a query. Either may be empty.
-func (c *Client) FindEvidence(ctx context.Context, jobID, query string) (all []*v1.Evidence, err error) {
-	for request := (&v1.ListEvidenceRequest{JobId: jobID, Query: query}); ; {
-		page, err := c.evidence().ListEvidence(ctx, request)
-		all = append(all, page.GetEvidence()...)
-		request.PageToken = page.GetNextPageToken()
-		if request.PageToken == "" {
-			return all, err
-		}
-	}
+func (c *Client) FindEvidence(ctx context.Context, jobID, query string) ([]*v1.Evidence, error) {
+	list, err := paging.Read(ctx, c.evidence().ListEvidence, &v1.ListEvidenceRequest{JobId: jobID, Query: query}, 0)
+	return list.GetEvidence(), err
 }
 
 // FetchEvidence copies a lease's evidence into dir, which it makes if need be. It replaces files of the same names.

@@ -33,11 +33,9 @@ type holder struct {
 }
 
 func newHolder(l *Lease, options LeaseOptions) *holder {
-	now := time.Now()
+	now, reached := time.Now(), l.client.reached.Load()
 	acquire := &v1.Acquire{RequestId: rand.Text(), Options: l.asked, MaxWait: optionalDuration(options.MaxWait)}
-	return &holder{
-		lease: l, options: options, acquire: acquire, began: now, ttl: queueTTL, renewed: now, reached: l.client.reached.Load(),
-	}
+	return &holder{lease: l, options: options, acquire: acquire, began: now, ttl: queueTTL, renewed: now, reached: reached}
 }
 
 // run returns why the lease ended, or was never granted.

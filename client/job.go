@@ -149,8 +149,8 @@ func (j *Job) post(request *v1.HoldJobRequest) {
 	wait.Offer(j.wake, struct{}{})
 }
 
-// Finish releases the job's leases and its slots, and returns the job as it has ended. By then the broker has dropped the
-// evidence of what passed.
+// Finish releases the job's leases and its slots, and returns the job as it has ended. By then the broker has dropped
+// the evidence of what passed.
 func (j *Job) Finish(ctx context.Context, exitCode int) (*v1.Job, error) {
 	j.mu.Lock()
 	j.close()

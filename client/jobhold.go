@@ -17,7 +17,7 @@ import (
 
 const (
 	jobHeartbeat = 5 * time.Second
-	// jobPatience is how long an answer may take, and finishPatience the last, for which the broker sorts out the evidence.
+	// jobPatience is how long an answer may take. The last gets finishPatience, since the broker sorts out evidence.
 	jobPatience, finishPatience = 10 * time.Second, time.Minute
 	// absentTime is how long a job waits for a broker that has never answered. One that has gets queueTTL.
 	absentTime = 15 * time.Second
@@ -196,14 +196,15 @@ func (h *jobHolder) hear(s *jobStream, response *v1.HoldJobResponse) {
 		j.latest = response
 	}
 	j.mu.Unlock()
-	if position := response.GetJob().GetQueuePosition(); position > 0 && position != h.position && h.options.OnQueued != nil {
+	job := response.GetJob()
+	if position := job.GetQueuePosition(); position > 0 && position != h.position && h.options.OnQueued != nil {
 		h.position = position
 		h.options.OnQueued(int(position))
 	}
-	if job := response.GetJob(); job.GetQueuePosition() > 0 && job.GetMessage() != "" && h.options.OnWaiting != nil {
+	if job.GetQueuePosition() > 0 && job.GetMessage() != "" && h.options.OnWaiting != nil {
 		h.options.OnWaiting(job.GetMessage(), response.GetWebUrl())
 	}
-	if response.GetJob().GetState() == v1.JobState_JOB_STATE_RUNNING {
+	if job.GetState() == v1.JobState_JOB_STATE_RUNNING {
 		s.running = true
 		if !wait.IsOver(j.started) {
 			close(j.started)

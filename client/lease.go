@@ -151,8 +151,8 @@ func (l *Lease) Release(ctx context.Context) error {
 	return l.Err()
 }
 
-// SaveTime is how long the broker may spend on saving a profile or evidence before it confirms a release. Allow for it in the
-// context of Release.
+// SaveTime is how long the broker may spend on saving a profile or evidence before it confirms a release. Allow for it
+// in the context of Release.
 func (l *Lease) SaveTime() time.Duration {
 	if l.asked.GetProfileFolder() != "" {
 		return folderTime

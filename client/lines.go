@@ -19,7 +19,7 @@ const (
 	maxLeases = 16
 )
 
-// line is one network connection to the broker. A lease keeps its streams on one, so that its heartbeats watch over all.
+// line is one network connection to the broker. A lease keeps its streams on one, so that its heartbeats watch all.
 type line struct {
 	*grpc.ClientConn
 	wire *wire
@@ -117,7 +117,9 @@ func (c channel) Invoke(ctx context.Context, method string, request, response an
 	return chosen.Invoke(ctx, method, request, response, options...)
 }
 
-func (c channel) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (c channel) NewStream(
+	ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	chosen, release, err := c.reserve()
 	if err != nil {
 		return nil, err

@@ -40,8 +40,8 @@ type LeaseOptions struct {
 	BrowserKind string
 	// Browser pins a build, by its name or major version.
 	Browser string
-	// ProfileFolder is a user data folder on this machine. The lease gets a browser of its own that starts with its content,
-	// and Release brings back what has changed.
+	// ProfileFolder is a user data folder on this machine. The lease gets a browser of its own that starts with its
+	// content, and Release brings back what has changed.
 	ProfileFolder string
 	// DiscardProfileChanges leaves ProfileFolder as it is.
 	DiscardProfileChanges bool
@@ -73,7 +73,7 @@ type LeaseOptions struct {
 	Dir string
 	// DownloadFolder takes the downloads for which no CDP client has named a folder. Empty means that those are cancelled.
 	DownloadFolder string
-	// FileRoots are folders from which file: URLs may be read, besides Dir's project, the temporary folder and the page's own.
+	// FileRoots are folders that file: URLs may read, besides Dir's project, the temporary folder and the page's own.
 	FileRoots []string
 	// NoFiles keeps the lease away from this machine's disk: uploads by path fail, and downloads are cancelled.
 	NoFiles bool

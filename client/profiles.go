@@ -63,6 +63,7 @@ func (c *Client) DeleteProfile(ctx context.Context, name string) error {
 // FinishProfileDraft makes what leases have saved with this LeaseOptions.ProfileDraft the profile, or drops it.
 // It reports whether they had saved anything.
 func (c *Client) FinishProfileDraft(ctx context.Context, name, draft string, keep bool) (found bool, err error) {
-	response, err := c.profiles().FinishProfileDraft(ctx, &v1.FinishProfileDraftRequest{Name: name, Draft: draft, Keep: keep})
+	request := &v1.FinishProfileDraftRequest{Name: name, Draft: draft, Keep: keep}
+	response, err := c.profiles().FinishProfileDraft(ctx, request)
 	return response.GetFound(), err
 }

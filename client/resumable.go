@@ -30,7 +30,12 @@ type resumable struct {
 }
 
 // openFunc opens one stream for a connection.
-type openFunc func(context.Context, v1.LeaseServiceClient, *v1.DevtoolsOpen) (grpc.ClientStream, link.Stream, error)
+type openFunc func(context.Context, v1.LeaseServiceClient, *v1.DevtoolsOpen) (*openStream, error)
+
+type openStream struct {
+	grpc.ClientStream
+	frames link.Stream
+}
 
 func (l *Lease) newResumable(window uint64, open openFunc) *resumable {
 	c := &resumable{
@@ -86,13 +91,13 @@ func (c *resumable) outliveLease(ctx context.Context) {
 }
 
 func (c *resumable) serve(ctx context.Context, service v1.LeaseServiceClient, key *v1.LeaseKey) error {
-	stream, frames, err := c.open(ctx, service, &v1.DevtoolsOpen{Lease: key, ConnectionId: c.id, Received: c.Received()})
+	stream, err := c.open(ctx, service, &v1.DevtoolsOpen{Lease: key, ConnectionId: c.id, Received: c.Received()})
 	if err != nil {
 		return err
 	}
 	prodder := newProdder(ctx, c.lease.channel)
 	defer prodder.stop()
-	if err := c.Run(ctx, watchedStream{frames, c, prodder}, 0); err != nil {
+	if err := c.Run(ctx, watchedStream{stream.frames, c, prodder}, 0); err != nil {
 		return err
 	}
 	// Cancelling the stream now could drop our last frame. The broker ends it when it has that.
@@ -145,15 +150,15 @@ func carry[In, Out any](ctx context.Context, l *Lease, kind v1.LinkKind, serve f
 }
 
 func openLink(kind v1.LinkKind) openFunc {
-	return func(ctx context.Context, service v1.LeaseServiceClient, at *v1.DevtoolsOpen) (grpc.ClientStream, link.Stream, error) {
+	return func(ctx context.Context, service v1.LeaseServiceClient, at *v1.DevtoolsOpen) (*openStream, error) {
 		stream, err := service.Link(ctx)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		open := &v1.LinkOpen{Lease: at.GetLease(), ConnectionId: at.GetConnectionId(), Received: at.GetReceived(), Kind: kind}
 		_ = stream.Send(&v1.LinkRequest{Message: &v1.LinkRequest_Open{Open: open}}) // Recv gets the cause
-		return stream, link.Frames(stream, func(frame *v1.Frame) *v1.LinkRequest {
+		return &openStream{stream, link.Frames(stream, func(frame *v1.Frame) *v1.LinkRequest {
 			return &v1.LinkRequest{Message: &v1.LinkRequest_Frame{Frame: frame}}
-		}), nil
+		})}, nil
 	}
 }

@@ -52,12 +52,14 @@ func parseAddress(address string) (location, error) {
 	}
 	host, port, splitErr := net.SplitHostPort(rest)
 	_, portErr := strconv.ParseUint(port, 10, 16)
-	if errors.Join(splitErr, portErr) != nil || strings.Contains(rest, "/") || ok && scheme != "grpc" && scheme != "grpcs" {
+	knownScheme := !ok || scheme == "grpc" || scheme == "grpcs"
+	if errors.Join(splitErr, portErr) != nil || strings.Contains(rest, "/") || !knownScheme {
 		return location{}, &Error{ErrInvalid, fmt.Sprintf("the broker's address must be HOST:PORT, such as %s, perhaps "+
 			"after grpcs:// or grpc://, or unix:///path, but it is %q", DefaultAddress, address)}
 	}
 	ip, _ := netip.ParseAddr(host)
-	return location{"passthrough:///" + strings.ReplaceAll(rest, "%", "%25"), scheme, ip.IsLoopback() || host == "localhost"}, nil
+	target := "passthrough:///" + strings.ReplaceAll(rest, "%", "%25")
+	return location{target, scheme, ip.IsLoopback() || host == "localhost"}, nil
 }
 
 // secure chooses the transport, and adds the token to the dial options.

@@ -29,10 +29,10 @@ type socket struct {
 	heard  atomic.Int64 // the time of the last read, since opened
 }
 
-func (w *wire) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (w *wire) ClientHandshake(ctx context.Context, host string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	s := &socket{Conn: raw, opened: time.Now()}
 	w.socket.Store(s)
-	return w.TransportCredentials.ClientHandshake(ctx, authority, s)
+	return w.TransportCredentials.ClientHandshake(ctx, host, s)
 }
 
 // dropIfSilent closes the socket unless it is newer than since, or something has arrived on it since then.

@@ -23,8 +23,8 @@ type Version struct {
 // IsShell reports whether the browser is the headless shell. Full Chrome has "Headless" only in its user agent.
 func (v Version) IsShell() bool { return strings.HasPrefix(v.Product, "HeadlessChrome/") }
 
-// protocol has only names, which is what chrome-remote-interface makes its methods from. A browser on a pipe does not tell
-// them, so scripts/protocol-names.js lists them.
+// protocol has only names, which is what chrome-remote-interface makes its methods from. A browser on a pipe does not
+// tell them, so scripts/protocol-names.js lists them.
 //
 //go:embed protocol.json
 var protocol string
@@ -64,7 +64,7 @@ func (d discovery) serve(path string) error {
 	case "/json/new":
 		return d.create()
 	}
-	return httpError{http.StatusNotFound, "not found: discovery has /json/version, list, protocol, new, close/ID and activate/ID"}
+	return httpError{http.StatusNotFound, "discovery has /json/version, list, protocol, new, close/ID and activate/ID"}
 }
 
 func (d discovery) version() error {

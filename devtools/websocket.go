@@ -21,7 +21,9 @@ const acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" // RFC 6455, section
 
 // serveWebSocket connects before it upgrades, so that a refusal can be an HTTP error, which clients show.
 // The handshake is by hand because go-rod's key is not the 24 characters that the library insists on.
-func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context.Context) (Conn, error), goodbye func()) error {
+func serveWebSocket(
+	w http.ResponseWriter, r *http.Request, connect func(context.Context) (Conn, error), goodbye func(),
+) error {
 	if !websocket.IsHandshake(r) {
 		w.Header().Set("Upgrade", "websocket")
 		return httpError{http.StatusUpgradeRequired, "this is a CDP WebSocket: give the URL to a client such as Playwright"}
@@ -43,8 +45,8 @@ func serveWebSocket(w http.ResponseWriter, r *http.Request, connect func(context
 
 	// The server's own reader would end the request's context when the client closes.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	client := &webSocket{socket: socket, goodbye: goodbye}
-	client.frames = websocket.New(ws.StateServerSide, io.MultiReader(bytes.NewReader(early), socket), socket, client.control)
+	client, in := &webSocket{socket: socket, goodbye: goodbye}, io.MultiReader(bytes.NewReader(early), socket)
+	client.frames = websocket.New(ws.StateServerSide, in, socket, client.control)
 	_ = bridge(r.Context(), client, conn)
 	return nil
 }
@@ -94,7 +96,8 @@ func (s *webSocket) finish(cause error) {
 }
 
 func detachedEvent(cause error) []byte {
-	return envelope.Message{Method: "Inspector.detached", Params: envelope.Marshal(params{"reason": cause.Error()})}.Bytes()
+	reason := envelope.Marshal(params{"reason": cause.Error()})
+	return envelope.Message{Method: "Inspector.detached", Params: reason}.Bytes()
 }
 
 func (s *webSocket) cut() { _ = s.socket.Close() }

@@ -88,7 +88,8 @@ func dialThrough(ctx context.Context, via *url.URL, target string, roots *x509.C
 	if conn, err = secure(ctx, conn, via, roots); err != nil {
 		return nil, err
 	}
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target}
+	request.Header = http.Header{}
 	if password, _ := via.User.Password(); via.User != nil {
 		request.SetBasicAuth(via.User.Username(), password)
 		request.Header = http.Header{"Proxy-Authorization": request.Header["Authorization"]}

@@ -68,7 +68,8 @@ func (d discovery) sockets(base *url.URL) []*url.URL {
 		sockets = []*url.URL{under(prefix, moved.Path), &moved}
 	}
 	// Another machine's localhost is not ours, and tokens that came by TLS do not leave without it.
-	if advertised.Host != base.Host && (isLocal(base) || !isLocal(advertised)) && (isSecure(advertised) || !isSecure(base)) {
+	reachable, safe := isLocal(base) || !isLocal(advertised), isSecure(advertised) || !isSecure(base)
+	if advertised.Host != base.Host && reachable && safe {
 		sockets = append(sockets, advertised)
 	}
 	return sockets

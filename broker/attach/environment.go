@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// notForBrowsers matches the broker's own variables, and those that lead to the user's desktop: its display, buses, sound,
-// keyring, agents, input methods and printers. A wrapper may need any other.
-var notForBrowsers = regexp.MustCompile(`^(BROKER_|WAYLAND_|DBUS_|XDG_SESSION_|XDG_SEAT|GNOME_|KDE_|GDK_BACKEND|PULSE_|` +
-	`PIPEWIRE_|ALSA_|JACK_|SPEECHD_|AT_SPI_|IBUS_|CUPS_|SSH_A|GPG_|KRB5CCNAME|` +
+// notForBrowsers matches the broker's own variables, and those that lead to the user's desktop: its display, buses,
+// sound, keyring, agents, input methods and printers. A wrapper may need any other.
+var notForBrowsers = regexp.MustCompile(`^(BROKER_|WAYLAND_|DBUS_|XDG_SESSION_|XDG_SEAT|GNOME_|KDE_|GDK_BACKEND|` +
+	`PULSE_|PIPEWIRE_|ALSA_|JACK_|SPEECHD_|AT_SPI_|IBUS_|CUPS_|SSH_A|GPG_|KRB5CCNAME|` +
 	`(DISPLAY|XAUTHORITY|ICEAUTHORITY|SESSION_MANAGER|DESKTOP_SESSION|XDG_CURRENT_DESKTOP|XDG_RUNTIME_DIR|XDG_VTNR|` +
 	`SWAYSOCK|GTK_IM_MODULE|QT_IM_MODULE|XMODIFIERS|PRINTER|LPDEST|NOTIFY_SOCKET)=)`)
 

@@ -44,7 +44,7 @@ var baseFlags = []string{
 	"--disable-domain-blocking-for-3d-apis",
 	"--disable-gpu-process-crash-limit",
 
-	// The broker's sessions turn prerendering off. Chrome would then prefetch, and Puppeteer never sees such a navigation end.
+	// The broker's sessions turn prerendering off. Chrome would then prefetch, and Puppeteer would wait for ever.
 	"--disable-features=Prerender2FallbackPrefetchSpecRules",
 
 	// Full Chromium would build these parts of its interface for every context.
@@ -73,7 +73,8 @@ var ForRecycling = "--js-flags=" + strings.Join([]string{
 	"--max-semi-space-size=4",
 	// A script that is parsed while it loads is parsed even if the last test has compiled it.
 	"--no-script-streaming",
-	// Optimised code goes with its document, so it pays only for what runs long. V8 would also optimise at once what it did the last time.
+	// Optimised code goes with its document, so it pays only for what runs long. V8 would also optimise at once what it
+	// did the last time.
 	"--invocation-count-for-maglev=4000", "--invocation-count-for-turbofan=30000", "--no-profile-guided-optimization",
 }, ",")
 

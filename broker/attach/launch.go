@@ -245,7 +245,8 @@ func (l *Launcher) explain(err error, output string) error {
 				"If you trust every page, pass --browser-flag=--no-sandbox"
 		}
 	}
-	return fmt.Errorf("cannot start %s: %w%s. Its last output:\n%s", l.String(), err, advice, cmp.Or(lastLines(output), "(none)"))
+	last := cmp.Or(lastLines(output), "(none)")
+	return fmt.Errorf("cannot start %s: %w%s. Its last output:\n%s", l.String(), err, advice, last)
 }
 
 // lastLines leaves out stack frames and registers, which would push the cause of a crash out of sight.

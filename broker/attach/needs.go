@@ -21,9 +21,8 @@ var (
 		"/var/cache/fontconfig", "/etc/resolv.conf", "/etc/localtime", "/etc/machine-id", // these three may be links
 	}
 	// Not all of /dev, where root could read the disks.
-	devicePaths = []string{
-		"/proc", "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm", "/dev/dri", "/dev/dxg",
-	}
+	devicePaths = strings.Fields(
+		"/proc /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/shm /dev/dri /dev/dxg")
 )
 
 // needs is what every browser of an executable may open.

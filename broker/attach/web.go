@@ -73,7 +73,8 @@ func (w web) getOnce(ctx context.Context, u *url.URL, extra http.Header) (*answe
 	}
 	dialled := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
 	transport := &http.Transport{DialContext: dialled, DialTLSContext: dialled, DisableKeepAlives: true}
-	request := &http.Request{URL: withScheme(u, "http"), Host: w.header.Get("Host"), Header: http.Header{"User-Agent": {"browserbroker"}}}
+	request := &http.Request{URL: withScheme(u, "http"), Host: w.header.Get("Host")}
+	request.Header = http.Header{"User-Agent": {"browserbroker"}}
 	maps.Copy(request.Header, w.header)
 	maps.Copy(request.Header, extra)
 
@@ -97,7 +98,8 @@ func (a *answer) missing(ctx context.Context, err error) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("it did not answer in time (%w)", ctx.Err())
 	}
-	return cmp.Or(ctx.Err(), fmt.Errorf("it gave no HTTP answer (%s); check the port, and whether it needs TLS", a.quote(err.Error())))
+	const advice = "check the port, and whether it needs TLS"
+	return cmp.Or(ctx.Err(), fmt.Errorf("it gave no HTTP answer (%s); %s", a.quote(err.Error()), advice))
 }
 
 // statusError is an answer other than the one that was wanted.

@@ -1,7 +1,7 @@
-// Package bodies keeps a target's response bodies beyond their documents. Chrome does that with "durable messages". It has
-// one store for a root session and all flat sessions below it, which answers any of them by a request id that is easy to
-// guess, and outlives contexts. So that store is never turned on. A target that needs one gets a session that is not
-// flat, which is a root of its own.
+// Package bodies keeps a target's response bodies beyond their documents. Chrome does that with "durable messages". It
+// has one store for a root session and all flat sessions below it, which answers any of them by a request id that is
+// easy to guess, and outlives contexts. So that store is never turned on. A target that needs one gets a session that
+// is not flat, which is a root of its own.
 //
 // The browser's lock guards all state here, and every method expects it to be held.
 package bodies

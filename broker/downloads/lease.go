@@ -42,7 +42,8 @@ type Lease struct {
 
 // Open adds a lease. Close must follow.
 func (r *Router) Open(scope Scope) *Lease {
-	l := &Lease{router: r, scope: scope, settings: map[string]Setting{}, listeners: map[Listener]struct{}{}, own: map[string]*download{}}
+	l := &Lease{router: r, scope: scope}
+	l.settings, l.listeners, l.own = map[string]Setting{}, map[Listener]struct{}{}, map[string]*download{}
 	r.leases[l] = struct{}{}
 	return l
 }

@@ -1,6 +1,11 @@
 package lease
 
-import "github.com/browserbroker/browserbroker/internal/wire/refuse"
+import (
+	"context"
+	"errors"
+
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
+)
 
 // Reason is the stable cause of a lease's end. It is also a metric label.
 type Reason string
@@ -34,3 +39,6 @@ type End struct {
 func (e End) Error() string { return "lease ended (" + string(e.Reason) + "): " + e.Message }
 
 func (e End) Unwrap() error { return refuse.LeaseEnded }
+
+// EndOf returns the end that has cancelled a lease's context, if one has.
+func EndOf(ctx context.Context) (end End, ended bool) { return errors.AsType[End](context.Cause(ctx)) }

@@ -46,7 +46,8 @@ func (t Traffic) Count(message []byte) {
 func New(registry prometheus.Registerer) *Metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	f := factory{promauto.With(registry)}
-	f.gauges("build_info", "Always 1; the label is the broker's version.", "version").WithLabelValues(version.String()).Set(1)
+	build := f.gauges("build_info", "Always 1; the label is the broker's version.", "version")
+	build.WithLabelValues(version.String()).Set(1)
 	messages := f.counters("cdp_messages_total", "CDP messages passed on.", "direction")
 	bytes := f.counters("cdp_bytes_total", "Size of the CDP messages passed on.", "direction")
 	backends := []string{"launch", "cdp", "playwright", "extension"}
@@ -57,29 +58,32 @@ func New(registry prometheus.Registerer) *Metrics {
 		Capacity:         f.gauge("max_leases", "How many leases the broker serves at once."),
 		Draining:         f.gauge("draining", "1 while the broker takes no new leases and waits for running ones."),
 		DisposalFailures: f.counter("lease_disposal_failures_total", "Attempts to dispose of a lease that failed."),
-		Disposal:         f.seconds("lease_disposal_seconds", "Time from a lease's end until all that it made is gone.").WithLabelValues(),
+		Disposal:         f.seconds("lease_disposal_seconds", "Time from a lease's end until it is gone.").WithLabelValues(),
 		Throttled:        f.gauge("leases_throttled", "Leases that are held to their share of the CPU."),
-		DiskFull:         f.counter("disk_full_total", "Uploads and downloads that failed because the staging disk was full."),
+		DiskFull:         f.counter("disk_full_total", "Uploads and downloads that failed for a full staging disk."),
 
 		Browsers:        f.gauges("browsers_connected", "Browsers that are connected.", "backend", backends...),
 		Connects:        f.counters("browser_connects_total", "Connections made to browsers.", "backend", backends...),
 		Losses:          f.counters("browser_losses_total", "Browsers that crashed or were cut off.", "backend", backends...),
 		ConnectFailures: f.counter("browser_connect_failures_total", "Failed attempts to launch or reach a browser."),
 		BrowserMemory:   f.gauge("browser_memory_bytes", "Private resident memory of all launched browsers' processes."),
-		Retirements:     f.counter("browser_retirements_total", "Launched browsers that were replaced for age, use, size or a fault."),
-		BrowserCPU:      f.counters("browser_cpu_seconds_total", "CPU time of the launched browsers that served a tenant.", tenantLabel),
+		Retirements:     f.counter("browser_retirements_total", "Launched browsers replaced for age, use, size or a fault."),
+		BrowserCPU:      f.counters("browser_cpu_seconds_total", "CPU time of a tenant's launched browsers.", tenantLabel),
 
-		ToBrowser:       Traffic{messages.WithLabelValues("to_browser"), bytes.WithLabelValues("to_browser")},
-		ToClient:        Traffic{messages.WithLabelValues("to_client"), bytes.WithLabelValues("to_client")},
-		ContextsClosed:  f.counters("contexts_closed_total", "Contexts that clients closed: recycled, or else why not.", "outcome", "recycled"),
+		ToBrowser: Traffic{messages.WithLabelValues("to_browser"), bytes.WithLabelValues("to_browser")},
+		ToClient:  Traffic{messages.WithLabelValues("to_client"), bytes.WithLabelValues("to_client")},
+		ContextsClosed: f.counters("contexts_closed_total", "Contexts that clients closed: recycled, or else why not.",
+			"outcome", "recycled"),
 		RefusedCommands: f.counter("cdp_commands_refused_total", "CDP commands that the broker refused."),
 
-		Denied:            f.counters("access_denied_total", "Requests refused for their credentials.", "reason", "unauthenticated", "not_allowed"),
+		Denied: f.counters("access_denied_total", "Requests refused for their credentials.",
+			"reason", "unauthenticated", "not_allowed"),
 		ReloadFailed:      f.gauges("reload_failed", "1 while a file's last edit is bad.", "file", TokensFile, TLSFiles),
 		CertificateExpiry: f.gauge("tls_certificate_expiry_timestamp_seconds", "When the broker's certificate ends, or 0."),
 		Peers:             f.gauges("peers", "The other replicas of the fleet.", "state", "reachable", "unreachable"),
-		Forwarded:         f.counters("forwarded_total", "Requests passed to another replica.", "kind", ForwardedAcquire, ForwardedLease),
-		Relayed:           f.gauge("relayed_streams", "Streams and WebSockets that are being relayed to another replica."),
+		Forwarded: f.counters("forwarded_total", "Requests passed to another replica.",
+			"kind", ForwardedAcquire, ForwardedLease),
+		Relayed: f.gauge("relayed_streams", "Streams and WebSockets that are being relayed to another replica."),
 	}
 }
 

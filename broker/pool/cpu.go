@@ -184,7 +184,7 @@ func (m *meter) charge(cpu time.Duration) {
 func divide(cpu time.Duration, leases []*placed) {
 	weights, sum := make([]float64, len(leases)), 0.0
 	for i, l := range leases {
-		commands := l.Commands()
+		commands := l.scope.Commands()
 		if commands > l.meter.commands {
 			l.meter.active = time.Now()
 		}

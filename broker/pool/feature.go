@@ -2,14 +2,11 @@ package pool
 
 import (
 	"context"
-	"maps"
-	"time"
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/scope"
-	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
 
@@ -20,8 +17,10 @@ type Feature struct {
 	Connected func(ctx context.Context, browser *Browser) error
 	// Prepare may refuse or change a request, once, before the worker queues. Its Join may be nil.
 	Prepare func(request *Request) (Join, error)
-	// Furnish is called for a request that needs a Home, before its grant and its browser's launch. It must not wait.
-	Furnish func(home *Home) error
+	// Join is for a feature that has nothing to prepare.
+	Join Join
+	// Furnish is called for a lease that needs a home, before its grant and its browser's launch. It must not wait.
+	Furnish func(l *Lease) error
 }
 
 // Join adds a feature to a lease before that is granted, and is called again if another browser has to be tried.
@@ -35,9 +34,9 @@ type Request struct {
 	Launch attach.Spec
 	// CanLaunch says that the broker could launch one for this request.
 	CanLaunch bool
-	// NeedsHome makes the default context the profile of an exclusive lease's browser.
+	// NeedsHome asks for a browser of the lease's own, whose profile is the default context. See home.go.
 	NeedsHome bool
-	// Files are the flags whose files its Home needs.
+	// Files are the flags whose files that browser needs.
 	Files []launchflags.FileFlag
 	// Prefer, if set, names the browser that has something for the lease just now.
 	Prefer func() (browserID string)
@@ -45,13 +44,12 @@ type Request struct {
 	Blocked func() error
 
 	preferred string
-	furnished <-chan struct{} // closed when its Home is ready for the launch
-	warnings  *lease.Warnings // those of its Home
+	furnished chan struct{} // closed when its home is ready for the launch
 }
 
 // Browser is a connected browser, as features see it.
 type Browser struct {
-	*scope.Browser
+	scope.Shared
 	ID           string
 	Backend      attach.Backend
 	Capabilities lease.Capabilities
@@ -61,6 +59,7 @@ type Browser struct {
 	// ProxyPort is as in attach.Browser.
 	ProxyPort uint16
 
+	shared *scope.Browser
 	member *member
 }
 
@@ -73,10 +72,24 @@ func (b *Browser) Launched() bool { return b.Backend == attach.BackendLaunch }
 // Lease is a lease that is being placed. Features may change its Placement.
 type Lease struct {
 	Request
-	Scope     *scope.Scope
-	Browser   *Browser
 	Placement lease.Placement
+	// Context is cancelled when the lease ends, with its lease.End as the cause.
+	Context context.Context
+	// End asks for the lease to be ended. It does not block.
+	End func(lease.End)
+
+	// Scope and Browser are set for a Join. Furnish comes before them.
+	Scope   scope.Access
+	Browser *Browser
+
+	// Furnish may set these. Fill runs before the launch, and Collect after a release and the browser's orderly exit.
+	Fill, Collect func(context.Context) error
+
+	disposed []func()
 }
+
+// OnDisposed calls f when all of the lease has gone, or when it will not be placed. It is for Furnish.
+func (l *Lease) OnDisposed(f func()) { l.disposed = append(l.disposed, f) }
 
 // Notice adds a line for the worker to show once.
 func (l *Lease) Notice(text string) { l.Placement.Notices = append(l.Placement.Notices, text) }
@@ -85,54 +98,6 @@ func (l *Lease) Notice(text string) { l.Placement.Notices = append(l.Placement.N
 func (l *Lease) Warn(text string) { l.Placement.Warnings.Add(text) }
 
 // Probe gives use a blank page that no lease sees, in a throwaway context with those settings if the browser makes any.
-func (b *Browser) Probe(ctx context.Context, settings cdp.Params, use func(page cdp.Session, targetID string) error) error {
-	// What is made is waited for, also when ctx ends, so that it can be closed.
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	root, params := b.Root(), cdp.Params{"url": "about:blank", "background": true, "hidden": true}
-	visit := func() error {
-		var page struct{ TargetID string }
-		err := root.Call(lasting, "Target.createTarget", params, &page)
-		if envelope.IsRefusal(err) {
-			delete(params, "hidden") // not every browser has such pages
-			err = root.Call(lasting, "Target.createTarget", params, &page)
-		}
-		if err != nil {
-			return err
-		}
-		defer func() { _ = root.Call(lasting, "Target.closeTarget", cdp.Params{"targetId": page.TargetID}, nil) }()
-		return b.Visit(ctx, page.TargetID, func(session cdp.Session) error { return use(session, page.TargetID) })
-	}
-	if !b.Capabilities.Contexts {
-		return visit()
-	}
-	return b.inThrowaway(lasting, settings, func(id string) error {
-		params["browserContextId"] = id
-		// Only this command turns on download events, and it needs a context. Borrowed leases have none to use.
-		b.DenyDownloads(id)
-		return visit()
-	})
-}
-
-// checkContexts tries to make one, since Electron, and a Chrome whose policy forbids incognito, do not say in any other way that
-// they cannot. The verdict lasts as long as the connection, so one refusal is not enough.
-func (b *Browser) checkContexts(ctx context.Context) error {
-	for range 2 {
-		if err := b.inThrowaway(ctx, nil, func(string) error { return nil }); !envelope.IsRefusal(err) {
-			return err
-		}
-	}
-	b.Capabilities.Contexts = false
-	return nil
-}
-
-func (b *Browser) inThrowaway(ctx context.Context, settings cdp.Params, use func(contextID string) error) error {
-	var made struct{ BrowserContextID string }
-	params := cdp.Params{"disposeOnDetach": true}
-	maps.Copy(params, settings)
-	if err := b.Root().Call(ctx, "Target.createBrowserContext", params, &made); err != nil {
-		return err
-	}
-	defer b.DisposeThrowaway(ctx, made.BrowserContextID)
-	return use(made.BrowserContextID)
+func (b *Browser) Probe(ctx context.Context, settings cdp.Params, use scope.ProbeUser) error {
+	return b.shared.Probe(ctx, b.Capabilities.Contexts, settings, use)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/sys/awake"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -29,7 +30,7 @@ func (m *member) silent() error {
 func (m *member) answering() bool { return m.connected() && m.stalled.IsZero() }
 
 // checkHealth asks only a silent browser, and takes any message for an answer.
-func (m *member) checkHealth(browser *Browser) {
+func (m *member) checkHealth(browser *scope.Browser) {
 	timeout := m.pool.Timeout
 	ask := min(askAfter, timeout/6)
 	var clock awake.Clock
@@ -60,7 +61,8 @@ func (m *member) confirm(ctx context.Context) error {
 	}
 	asking, cancel := context.WithTimeout(ctx, stallAfter)
 	defer cancel()
-	if m.browser.Root().Call(asking, "Browser.getVersion", nil, nil) == nil || m.browser.Silence() < stallAfter || asking.Err() == nil {
+	err := m.browser.Root().Call(asking, "Browser.getVersion", nil, nil)
+	if err == nil || m.browser.Silence() < stallAfter || asking.Err() == nil {
 		return nil // any other fault shows when the lease is opened
 	}
 	if ctx.Err() != nil {

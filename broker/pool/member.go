@@ -137,8 +137,8 @@ func (m *member) connect() (*Browser, error) {
 		return nil, fmt.Errorf("%s: %w", opened.Name, err)
 	}
 	browser := &Browser{
-		Browser: shared, ID: m.id, Backend: opened.Backend, Staging: opened.Staging, ProxyPort: opened.ProxyPort,
-		member: m,
+		Shared: shared, ID: m.id, Backend: opened.Backend, Staging: opened.Staging, ProxyPort: opened.ProxyPort,
+		shared: shared, member: m,
 	}
 	if err := contain.Run(func() error { return m.prepare(ctx, browser) }); err != nil {
 		shared.Close(err)
@@ -155,12 +155,11 @@ func (m *member) connect() (*Browser, error) {
 	return browser, nil
 }
 
-// capabilities are those that the browser has before its features add theirs.
-func (m *member) capabilities() lease.Capabilities {
-	p := m.pool
+// capabilities are those that a browser has before its features add theirs.
+func (p *Pool) capabilities(launched bool) lease.Capabilities {
 	return lease.Capabilities{
-		CDP: true, Contexts: true, Borrow: p.AllowBorrow && !m.launched, Exclusive: m.launched,
-		Clipboard: p.SharedClipboard || m.launched, FileURLs: p.AllowFileURLs,
+		CDP: true, Contexts: true, Borrow: p.AllowBorrow && !launched, Exclusive: launched,
+		Clipboard: p.SharedClipboard || launched, FileURLs: p.AllowFileURLs,
 	}
 }
 
@@ -181,14 +180,15 @@ func (m *member) prepare(ctx context.Context, browser *Browser) error {
 	} else if err != nil {
 		p.Log.Warn("an attached browser may not work", "browser", m.id, "error", err)
 	}
-	browser.Capabilities = m.capabilities()
+	browser.Capabilities = p.capabilities(m.launched)
 	if !m.launched {
-		if err := browser.checkContexts(ctx); err != nil {
+		var err error
+		if browser.Capabilities.Contexts, err = browser.shared.MakesContexts(ctx); err != nil {
 			return err
 		}
 	}
 	if browser.Capabilities.Borrow {
-		closed, err := browser.CloseLeftovers(ctx)
+		closed, err := browser.shared.CloseLeftovers(ctx)
 		if closed > 0 || err != nil {
 			p.Log.Info("closed borrowed tabs that were left behind", "browser", m.id, "tabs", closed, "error", err)
 		}
@@ -220,9 +220,9 @@ func (m *member) serve(browser *Browser) error {
 	p.Scope.Metrics.Browsers.WithLabelValues(backend).Inc()
 
 	var tasks sync.WaitGroup
-	start := func(task func(*Browser)) {
+	start := func(task func(*scope.Browser)) {
 		tasks.Go(func() {
-			if err := contain.Do(func() { task(browser) }); err != nil {
+			if err := contain.Do(func() { task(browser.shared) }); err != nil {
 				m.close(err)
 			}
 		})
@@ -244,7 +244,7 @@ func (m *member) serve(browser *Browser) error {
 	}
 	cause := context.Cause(m.ctx)
 	p.wake()
-	browser.Close(cause)
+	browser.shared.Close(cause)
 	tasks.Wait()
 
 	lost := !errors.Is(cause, errDone) && !errors.Is(cause, errClosed)
@@ -259,7 +259,7 @@ func (m *member) serve(browser *Browser) error {
 }
 
 func ownersTabs(browser *Browser) int {
-	tabs := browser.ForeignPages()
+	tabs := browser.shared.ForeignPages()
 	if browser.Backend == attach.BackendPlaywright {
 		tabs-- // the transport's anchor
 	}

@@ -80,7 +80,7 @@ func (g *memoryGuard) check(host hostinfo.Memory) {
 	if host.Available < reserve {
 		members, _ := g.running()
 		for _, m := range members {
-			m.browser.DiscardKept(recycle.Warm, recycle.Reuse, recycle.Recycling)
+			m.browser.shared.DiscardKept(recycle.Warm, recycle.Reuse, recycle.Recycling)
 		}
 	}
 	g.dying = slices.DeleteFunc(g.dying, func(r heavy) bool { return time.Since(r.killed) > dyingTime })
@@ -100,9 +100,9 @@ func (g *memoryGuard) check(host hostinfo.Memory) {
 	for _, r := range renderers {
 		switch limit := g.Memory.Page; {
 		case limit > 0 && r.memory > limit:
-			g.kill(r, fmt.Sprintf("a page took %d MiB of memory, and the limit is %d MiB (--max-page-memory)", r.memory>>20, limit>>20))
+			g.kill(r, "a page took %d MiB of memory, and the limit is %d MiB (--max-page-memory)", r.memory>>20, limit>>20)
 		case lacking > 0 && (toBlame || r.memory >= leastRunaway):
-			g.kill(r, fmt.Sprintf("the broker's host ran out of memory, and a page of this lease took the most, %d MiB", r.memory>>20))
+			g.kill(r, "the broker's host ran out of memory, and a page of this lease took the most, %d MiB", r.memory>>20)
 		default:
 			return
 		}
@@ -135,9 +135,9 @@ func (g *memoryGuard) weigh() (renderers []heavy) {
 	return renderers
 }
 
-func (g *memoryGuard) kill(r heavy, why string) {
+func (g *memoryGuard) kill(r heavy, why string, args ...any) {
 	g.Log.Warn("ending a page for its memory", "browser", r.in.id, "bytes", r.memory)
-	r.in.browser.Blame(lease.End{Reason: lease.LimitExceeded, Message: why})
+	r.in.browser.shared.Blame(lease.End{Reason: lease.LimitExceeded, Message: fmt.Sprintf(why, args...)})
 	if process, err := os.FindProcess(r.pid); err == nil {
 		_ = process.Kill()    // it may have ended by itself
 		_ = process.Release() // it only closes a descriptor

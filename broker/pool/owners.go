@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// Chrome does not say whose a renderer is, so the pages are asked. One that none of them names is taken for that of the leases with
-// a page that does not answer. That is a guess: its page may have been busy for a moment, or between two recycled contexts.
+// Chrome does not say whose a renderer is, so the pages are asked. One that none of them names is taken for that of the
+// leases with a page that does not answer. That is a guess: its page may have been busy for a moment, or between two
+// recycled contexts.
 
 const (
 	// worthAsking is how much CPU a renderer takes before the broker finds out whose it is. That of smaller ones, and of
@@ -77,7 +78,7 @@ func askPages(ctx context.Context, leases []*placed, about []*renderer) ownershi
 	pids, silent := make([][]int, len(leases)), make([]int, len(leases))
 	var asking sync.WaitGroup
 	for i, l := range leases {
-		asking.Go(func() { pids[i], silent[i] = l.Renderers(ctx) })
+		asking.Go(func() { pids[i], silent[i] = l.scope.Renderers(ctx) })
 	}
 	asking.Wait()
 	found := ownership{about: about, owners: map[int]*placed{}}

@@ -24,10 +24,10 @@ func (p *Pool) Prepare(spec lease.Spec) (sessions.Plan, error) {
 	request := &prepared.request
 	request.CanLaunch = p.Launch != nil && p.Most > p.Standing && !spec.Options.Borrow
 	for _, feature := range p.Features {
-		if feature.Prepare == nil {
-			continue
+		join, err := feature.Join, error(nil)
+		if feature.Prepare != nil {
+			join, err = feature.Prepare(request)
 		}
-		join, err := feature.Prepare(request)
 		if err != nil {
 			return nil, err
 		}
@@ -74,24 +74,30 @@ func (p *plan) Blocked() error {
 
 // Open places the lease on a browser that suits it, and launches one if none has room.
 func (p *plan) Open(ctx context.Context, id string, end func(lease.End)) (sessions.Scope, error) {
-	request := p.request
-	request.ID = id
-	if request.Prefer != nil {
-		request.preferred = request.Prefer()
+	l := &Lease{Request: p.request, End: end, Placement: lease.Placement{Warnings: &lease.Warnings{}}}
+	l.ID = id
+	if l.Prefer != nil {
+		l.preferred = l.Prefer()
 	}
-	if request.NeedsHome {
-		return p.openHome(request, end)
-	}
-	m, err := p.pool.reserve(request)
+	held, err := p.pool.place(l)
 	if err != nil {
 		return nil, err
 	}
-	l, err := m.open(ctx, request, end)
-	if err != nil {
-		m.release(nil)
+	if l.NeedsHome {
+		p.pool.workers.Go(func() {
+			err := held.becomeReady(func() error { return held.moveIn(p.joins) })
+			if err != nil && l.Context.Err() == nil {
+				end(lease.End{Reason: lease.BrowserLost, Message: "its browser was not launched: " + err.Error()})
+			}
+		})
+		return held, nil
+	}
+	err = held.becomeReady(func() error { return held.start(ctx, p.joins) })
+	if held.scope == nil {
+		held.release()
 		return nil, err
 	}
-	return m.hold(l), m.join(ctx, l, p.joins)
+	return held, err
 }
 
 func (p *Pool) reserve(request Request) (*member, error) {
@@ -135,7 +141,7 @@ func (m *member) load() int {
 	if m.browser == nil {
 		return m.leases
 	}
-	return m.leases + m.browser.AwaitingReuse()
+	return m.leases + m.browser.shared.AwaitingReuse()
 }
 
 // rank is lower for a better place. An idle extra browser comes late, so that it can close.
@@ -181,7 +187,7 @@ func (p *Pool) launchFor(request Request) *member {
 		return nil
 	}
 	beingReplaced := func(s *slot) bool { return s.launched && (s.current.retired || s.current.ctx.Err() != nil) }
-	if request.Launch.IsDefault() && !request.Options.Exclusive && slices.ContainsFunc(p.slots, beingReplaced) {
+	if request.isOrdinary() && slices.ContainsFunc(p.slots, beingReplaced) {
 		return nil
 	}
 	if !p.roomToLaunch() {
@@ -197,10 +203,13 @@ func (p *Pool) launchFor(request Request) *member {
 	return p.addMember(&member{source: source, launched: true, spec: request.Launch, exclusive: request.Options.Exclusive})
 }
 
+// isOrdinary reports whether a standing browser is the kind that the request needs.
+func (r Request) isOrdinary() bool { return r.Launch.IsDefault() && !r.Options.Exclusive }
+
 // freeStanding replaces a standing browser that is idle but another tenant's, or frozen, for a new lease.
 func (p *Pool) freeStanding(request Request) {
 	for _, s := range p.slots {
-		if m := s.current; s.launched && request.Launch.IsDefault() && !request.Options.Exclusive && m.connected() && m.leases == 0 {
+		if m := s.current; s.launched && request.isOrdinary() && m.connected() && m.leases == 0 {
 			m.retire("a lease that it cannot take needs its place")
 			return
 		}

@@ -61,8 +61,8 @@ type Pool struct {
 	lastPlaced time.Time // when the newest lease got its browser
 }
 
-// spareTime is how long what was made ahead of need is kept once the asking has stopped: a browser, or the warm contexts
-// of a full one, whose leases mostly recycle their own.
+// spareTime is how long what was made ahead of need is kept once the asking has stopped: a browser, or the warm
+// contexts of a full one, whose leases mostly recycle their own.
 const spareTime = 10 * time.Second
 
 var errClosed = errors.New("the broker is stopping")

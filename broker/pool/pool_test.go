@@ -3,8 +3,10 @@ package pool
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -101,11 +103,13 @@ func (f *fixture) release(h held) {
 
 func (f *fixture) run(h held, script string) {
 	f.t.Helper()
-	id, err := h.DefaultContext()
+	leased, err := h.Connect(f.ctx)
 	must(f.t, err)
+	client := cdp.NewConn(cdp.Over(leased), new(sync.Mutex), func(envelope.Message) {})
+	defer client.Close(io.EOF)
 	var page struct{ TargetID string }
-	must(f.t, h.Browser().Root().Call(f.ctx, "Target.createTarget", cdp.Params{"url": "about:blank", "browserContextId": id}, &page))
-	must(f.t, h.Browser().Visit(f.ctx, page.TargetID, func(s cdp.Session) error {
+	must(f.t, client.Call(f.ctx, "", "Target.createTarget", cdp.Params{"url": "about:blank"}, &page))
+	must(f.t, h.scope.Visit(f.ctx, page.TargetID, func(s cdp.Session) error {
 		return s.Call(f.ctx, "Runtime.evaluate", cdp.Params{"expression": script}, nil)
 	}))
 }
@@ -124,7 +128,7 @@ func (f *fixture) awaitRoom(want bool) {
 func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	f := start(t, func(*Config) {})
 	a, b := f.mustOpen("a"), f.mustOpen("b")
-	if again := f.mustOpen("a"); a.Browser() == b.Browser() || again.Browser() != a.Browser() {
+	if again := f.mustOpen("a"); a.lease.Browser.shared == b.lease.Browser.shared || again.lease.Browser.shared != a.lease.Browser.shared {
 		t.Errorf("a is on %s and %s, and b on %s", a.Placement().BrowserID, again.Placement().BrowserID, b.Placement().BrowserID)
 	}
 	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, refuse.NoBrowser) {
@@ -133,10 +137,10 @@ func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	_, changed := f.Room()
 	f.release(b)
 	<-changed
-	if c := f.mustOpen("c"); c.Browser() == a.Browser() || c.Browser() == b.Browser() {
+	if c := f.mustOpen("c"); c.lease.Browser.shared == a.lease.Browser.shared || c.lease.Browser.shared == b.lease.Browser.shared {
 		t.Errorf("c is on the used browser %s", c.Placement().BrowserID)
 	}
-	<-b.Browser().Context().Done()
+	<-b.lease.Browser.shared.Context().Done()
 }
 
 func TestAnIdleStandingBrowserMakesWayForAnotherTenant(t *testing.T) {
@@ -146,7 +150,7 @@ func TestAnIdleStandingBrowserMakesWayForAnotherTenant(t *testing.T) {
 	for {
 		_, changed := f.Room()
 		b, err := f.open(lease.Spec{Tenant: "b"})
-		if err == nil && b.Browser() != a.Browser() {
+		if err == nil && b.lease.Browser.shared != a.lease.Browser.shared {
 			return
 		}
 		if !errors.Is(err, refuse.NoBrowser) {
@@ -232,7 +236,7 @@ func TestOrdinaryPagesAreEndedIfTheyFillTheHost(t *testing.T) {
 	f.run(larger, "hoard = new Uint8Array(180 << 20).fill(1); 0")
 	parked := f.mustOpen("")
 	var kept *recycle.Kept
-	parked.Use(scope.Hooks{Keep: func(k *recycle.Kept) { kept = k }})
+	parked.scope.Use(scope.Hooks{Keep: func(k *recycle.Kept) { kept = k }})
 	f.run(parked, "0")
 	f.release(parked)
 	must(t, kept.Context().Err())
@@ -285,14 +289,14 @@ func TestABrowserThatDoesNotDisposeIsRetired(t *testing.T) {
 	if stuck.Dispose(f.ctx) == nil {
 		t.Fatal("the disposal was confirmed")
 	}
-	if stuck.Browser().Context().Err() != nil || len(neighbour.ended) > 0 {
+	if stuck.lease.Browser.shared.Context().Err() != nil || len(neighbour.ended) > 0 {
 		t.Error("the neighbour lost its browser")
 	}
 	f.release(neighbour)
-	<-stuck.Browser().Context().Done()
+	<-stuck.lease.Browser.shared.Context().Done()
 	must(t, stuck.Dispose(f.ctx))
 	f.awaitRoom(true)
-	if next := f.mustOpen(""); next.Browser() == stuck.Browser() {
+	if next := f.mustOpen(""); next.lease.Browser.shared == stuck.lease.Browser.shared {
 		t.Error("a new lease went to that browser")
 	}
 }
@@ -313,7 +317,7 @@ func TestAPanicCostsOneLeaseOrOneBrowser(t *testing.T) {
 			l.Scope.Use(scope.Hooks{Observe: rules, Disposed: func() { panic("disposed") }})
 			return nil
 		}
-		c.Features = []Feature{{Prepare: func(*Request) (Join, error) { return join, nil }}}
+		c.Features = []Feature{{Join: join}}
 	})
 	first, second, elsewhere := f.mustOpen("a"), f.mustOpen("a"), f.mustOpen("b")
 	endAfter := func(h held, method string) lease.Reason {

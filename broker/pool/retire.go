@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -18,7 +19,7 @@ type Retirement struct {
 const ageCheckInterval = time.Second
 
 // checkAge retires a launched browser that has done enough, and closes one that nobody needs.
-func (m *member) checkAge(browser *Browser) {
+func (m *member) checkAge(browser *scope.Browser) {
 	ticker := time.NewTicker(ageCheckInterval)
 	defer ticker.Stop()
 	for {
@@ -71,10 +72,7 @@ func (m *member) closeOnceReplaced() {
 		next, failed, changed := m.slot.current, m.slot.err != nil, m.pool.changed.Next()
 		replaced := next != m && next.browser != nil
 		m.pool.mu.Unlock()
-		if replaced || failed {
-			return
-		}
-		if !wait.On(m.ctx, changed) {
+		if replaced || failed || !wait.On(m.ctx, changed) {
 			return
 		}
 	}

@@ -108,7 +108,7 @@ func (p *Pool) activeLeases() (count int) {
 	defer p.mu.Unlock()
 	for _, m := range p.members {
 		for l := range m.placed {
-			if m.launched && (time.Since(l.meter.active) < activeFor || l.Commands() > l.meter.commands) {
+			if m.launched && (time.Since(l.meter.active) < activeFor || l.scope.Commands() > l.meter.commands) {
 				count++
 			}
 		}

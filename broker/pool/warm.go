@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/broker/recycle"
+	"github.com/browserbroker/browserbroker/broker/scope"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // keepWarm replaces the warm contexts that leases take, one at a time.
-func (m *member) keepWarm(browser *Browser) {
+func (m *member) keepWarm(browser *scope.Browser) {
 	for asked := time.Now(); ; {
 		if !m.isFull() {
 			asked = time.Now() // the next lease will
@@ -46,7 +47,7 @@ func (m *member) isFull() bool {
 	return m.leases >= m.pool.PerBrowser
 }
 
-func (m *member) addWarm(browser *Browser) bool {
+func (m *member) addWarm(browser *scope.Browser) bool {
 	if browser.Served() > 0 && !m.awaitIdleCore() {
 		return false
 	}

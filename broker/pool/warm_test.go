@@ -71,7 +71,7 @@ func TestAFullBrowserKeepsWarmContextsOnlyWhileTheyAreAskedFor(t *testing.T) {
 		after := func(pause time.Duration, what string, want int) {
 			t.Helper()
 			time.Sleep(pause)
-			if got := first.Browser().Warm(); got != want {
+			if got := first.lease.Browser.shared.Warm(); got != want {
 				t.Errorf("%s: %d warm contexts, want %d", what, got, want)
 			}
 		}
@@ -79,7 +79,10 @@ func TestAFullBrowserKeepsWarmContextsOnlyWhileTheyAreAskedFor(t *testing.T) {
 		second := f.mustOpen("a")
 		after(spareTime/2, "just filled", 2)
 		after(spareTime, "full for long", 0)
-		_, err := second.DefaultContext()
+		conn, err := second.Connect(t.Context())
+		must(t, err)
+		defer conn.Close()
+		err = conn.Send(t.Context(), []byte(`{"id":1,"method":"Target.createTarget","params":{"url":"about:blank"}}`))
 		must(t, err)
 		after(spareTime/2, "asked for", 2)
 		after(spareTime, "not asked for again", 0)

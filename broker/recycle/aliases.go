@@ -12,8 +12,9 @@ const idLength = 32
 
 type id [idLength]byte
 
-// aliases pairs Chrome's id of each thing that has been recycled with the one that it has now. They are exchanged on the
-// browser's connection, so the broker and its clients know only the new one, and an id of the last use finds nothing.
+// aliases pairs Chrome's id of each thing that has been recycled with the one that it has now. They are exchanged on
+// the browser's connection, so the broker and its clients know only the new one, and an id of the last use finds
+// nothing.
 type aliases struct {
 	pairs atomic.Pointer[map[id]id] // has both directions, and is replaced under the browser's lock
 }

@@ -143,7 +143,9 @@ func (s *Shelf) leftBy(ctx context.Context, clearStorage func(wiper, context.Con
 
 var interceptAll = []step{
 	{method: "Fetch.enable"},
-	{method: "Target.setAutoAttach", params: cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}},
+	{method: "Target.setAutoAttach", params: cdp.Params{
+		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+	}},
 }
 
 // serveCanary answers the requests of the canary's page, frame and service workers, so that it needs no network.
@@ -187,8 +189,9 @@ func (w wiper) survey(ctx context.Context, fill bool) ([]string, error) {
 			Description string
 		}
 	}
-	call := fmt.Sprintf("survey(%t, %q)", fill, canaryFrame)
-	err := w.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": call, "awaitPromise": true, "returnByValue": true}, &reply)
+	params := cdp.Params{"expression": fmt.Sprintf("survey(%t, %q)", fill, canaryFrame)}
+	params["awaitPromise"], params["returnByValue"] = true, true
+	err := w.Call(ctx, "Runtime.evaluate", params, &reply)
 	if err == nil && reply.Result.Value == nil {
 		err = errors.New("the canary's script failed: " + reply.Result.Description)
 	}

@@ -98,8 +98,8 @@ func EndOfSetUp(c command) {
 	}
 }
 
-// The ids of cameras and microphones are salted for the context. Chrome keeps a site's reports, and the addresses to send
-// them to, and sends them only with the permission for background sync.
+// The ids of cameras and microphones are salted for the context. Chrome keeps a site's reports, and the addresses to
+// send them to, and sends them only with the permission for background sync.
 var lastingPermission = regexp.MustCompile(`Capture|camera|microphone|[sS]peaker|background-sync|backgroundSync`)
 
 // Permission is the Effect of granting some.

@@ -66,8 +66,8 @@ func allowScripts(on bool) step {
 	return step{method: "Emulation.setScriptExecutionDisabled", params: cdp.Params{"value": !on}}
 }
 
-// numbered tells whether a navigation has replaced the page's frame, as it does unless Chrome's RenderDocument is off: each frame
-// numbers its nodes from one. A frame that stays remembers its input, such as where the mouse is.
+// numbered tells whether a navigation has replaced the page's frame, as it does unless Chrome's RenderDocument is off:
+// each frame numbers its nodes from one. A frame that stays remembers its input, such as where the mouse is.
 type numbered struct{ Root struct{ NodeID int } }
 
 func (n *numbered) ask() step { return step{"DOM.getDocument", cdp.Params{"depth": 0}, n} }
@@ -96,8 +96,8 @@ func (w wiper) leavesUnheard(ctx context.Context) bool {
 	return w.all(ctx, ask) == nil && answer.text() == "true"
 }
 
-// silence stops a page's scripts and requests. It comes before the client's sessions leave, which would let go of the requests
-// that they hold.
+// silence stops a page's scripts and requests. It comes before the client's sessions leave, which would let go of the
+// requests that they hold.
 func (w wiper) silence(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, busyAfter, Deadline)
 	defer cancel()
@@ -132,7 +132,8 @@ func (w wiper) blank(ctx context.Context, setFonts bool) (resized bool, err erro
 	// That reply can come before the document takes over. These cannot.
 	var document numbered
 	var size evaluated
-	if err := w.all(ctx, allowScripts(true), evaluate("name = '', "+sizeScript, &size), document.ask(), forgetNodes); err != nil {
+	measure := evaluate("name = '', "+sizeScript, &size)
+	if err := w.all(ctx, allowScripts(true), measure, document.ask(), forgetNodes); err != nil {
 		return false, err
 	}
 	if document.Root.NodeID != 1 {
@@ -147,7 +148,8 @@ func (w wiper) blank(ctx context.Context, setFonts bool) (resized bool, err erro
 	if setFonts {
 		// Nothing else makes Chrome apply its own anew.
 		pixel := cdp.Params{"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
-		reset = append(reset, step{method: "Page.captureScreenshot", params: cdp.Params{"captureBeyondViewport": true, "clip": pixel}})
+		params := cdp.Params{"captureBeyondViewport": true, "clip": pixel}
+		reset = append(reset, step{method: "Page.captureScreenshot", params: params})
 	}
 	return resized, w.all(ctx, reset...)
 }
@@ -191,7 +193,8 @@ func (w wiper) clear(ctx context.Context, contextID string) error {
 		return err
 	}
 	var left struct{ Cookies []json.RawMessage }
-	if err = w.Conn.Call(ctx, "", "Storage.getCookies", cdp.Params{"browserContextId": contextID}, &left); len(left.Cookies) > 0 {
+	err = w.Conn.Call(ctx, "", "Storage.getCookies", cdp.Params{"browserContextId": contextID}, &left)
+	if len(left.Cookies) > 0 {
 		return Check.because("a cookie is left")
 	}
 	return err

@@ -156,8 +156,9 @@ func resume(c *Command) error {
 	})
 }
 
-// isSecondOnWorker tells a page's session on a new service worker, if its client also has a browser-level one. Such clients
-// resume it and leave. Upstream it is the older one, so the worker would start before it has read what the other has set up.
+// isSecondOnWorker tells a page's session on a new service worker, if its client also has a browser-level one. Such
+// clients resume it and leave. Upstream it is the older one, so the worker would start before it has read what the
+// other has set up.
 func (s *session) isSecondOnWorker() bool {
 	if s.target == nil || s.target.Type != "service_worker" || s.parent == nil || s.parent.target == nil {
 		return false

@@ -77,8 +77,9 @@ type Browser struct {
 
 	main, forWatchers, forWorkers pauser
 	workerSessions                map[string]workerSession
-	awaited                       int                  // createTarget commands in flight for the default context, or for a HiddenPage
-	unclaimed                     map[*target]struct{} // paused while they may be the result of one
+
+	awaited   int                  // createTarget commands in flight for the default context, or for a HiddenPage
+	unclaimed map[*target]struct{} // paused while they may be the result of one
 }
 
 // listener is whoever has an upstream session.

@@ -23,8 +23,8 @@ type browserContext struct {
 
 var errNoContexts = errors.New("this browser cannot create contexts: open pages in the default one, with --borrow")
 
-// newContext gives the lease a context: a recycled one, or a warm one if the client asked for nothing special. by is nil for
-// the default context.
+// newContext gives the lease a context: a recycled one, or a warm one if the client asked for nothing special. by is
+// nil for the default context.
 func (s *Scope) newContext(ctx context.Context, by *connection, params *envelope.Object) (id string, err error) {
 	if !s.options.Capabilities.Contexts {
 		return "", errNoContexts
@@ -93,9 +93,11 @@ func (s *Scope) createContext(ctx context.Context, params *envelope.Object) (str
 	return <-made, nil
 }
 
-// createContext has the root session create it, so that a dead broker leaves none behind. Unless the browser is lost, done
-// gets its id or an empty one, like a cdp.Handler, even if the caller has given up by then.
-func (b *Browser) createContext(ctx context.Context, leaseID string, params *envelope.Object, done func(id string)) (err error) {
+// createContext has the root session create it, so that a dead broker leaves none behind. Unless the browser is lost,
+// done gets its id or an empty one, like a cdp.Handler, even if the caller has given up by then.
+func (b *Browser) createContext(
+	ctx context.Context, leaseID string, params *envelope.Object, done func(id string),
+) (err error) {
 	made := &browserContext{}
 	if b.network != nil {
 		made.route, err = b.network.Route(leaseID, params)
@@ -180,7 +182,7 @@ func contextNotFound(id string) error {
 func (c *Command) pinContext(notFound func(id string) error) error {
 	id, err := c.namedContext(notFound)
 	if err == nil && id == "" {
-		id, err = c.scope.DefaultContext()
+		id, err = c.scope.defaultContextID()
 	}
 	c.Params.Delete("browserContextId")
 	if id != "" {

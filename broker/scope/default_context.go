@@ -9,7 +9,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
-// defaultContext is a lease's. It is made on first use, because Playwright's suites never use it. A borrowed lease has none.
+// defaultContext is made on first use, because Playwright's suites never use it. A borrowed lease has none.
 type defaultContext struct {
 	turn    chan struct{} // holds a value while it is made or set up
 	id      string        // written with both the turn and the browser's lock
@@ -36,8 +36,8 @@ func (d *defaultContext) setUp(ctx context.Context, apply func(ctx context.Conte
 	})
 }
 
-// DefaultContext returns the id of the lease's default context, which is empty for a borrowed lease.
-func (s *Scope) DefaultContext() (id string, err error) {
+// defaultContextID returns the id of the lease's default context, which is empty for a borrowed lease.
+func (s *Scope) defaultContextID() (id string, err error) {
 	if s.options.Borrowed {
 		return "", nil
 	}

@@ -5,7 +5,7 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// Where Chrome has no dialogs of its own, it skips one unless a session has the Page domain on. A Watch's must not count.
+// Where Chrome has no dialogs of its own, it skips one unless a session has the Page domain on. A Watch must not count.
 
 // dialogs is what a page has of them.
 type dialogs struct {

@@ -34,7 +34,7 @@ func (s *Scope) Dispose(ctx context.Context) error {
 
 // Settle follows End, and waits for the hooks that the worker should hear of. It returns their warning, if any.
 func (s *Scope) Settle(ctx context.Context) (warning string) {
-	_ = s.downloads.AwaitDeliveries(ctx, "") // they have a deadline, and the worker stops taking them when it hears of the end
+	_ = s.downloads.AwaitDeliveries(ctx, "") // they have a deadline, and the worker takes none after the end
 	if !s.hasCloseHooks() {
 		return ""
 	}
@@ -121,9 +121,9 @@ func (b *Browser) disposeContext(ctx context.Context, id string) error {
 	})
 }
 
-// DisposeThrowaway disposes of a context that the broker has made for itself. If that fails, it goes on trying in the
+// disposeThrowaway disposes of a context that the broker has made for itself. If that fails, it goes on trying in the
 // background.
-func (b *Browser) DisposeThrowaway(ctx context.Context, contextID string) {
+func (b *Browser) disposeThrowaway(ctx context.Context, contextID string) {
 	if b.disposeContext(ctx, contextID) != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -64,9 +64,6 @@ func cancelDownload(c *Command) error {
 	})
 }
 
-// DenyDownloads is for a context that a feature makes for itself.
-func (b *Browser) DenyDownloads(contextID string) { b.downloads.Deny(contextID) }
-
 // origin is a downloads.Origin for a download that began in the target, which may be nil.
 func (t *target) origin(string) (l *downloads.Lease, contextID string, known bool) {
 	if t == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -53,7 +52,7 @@ type EventHook func(to Client, params json.RawMessage) json.RawMessage
 type Closing struct {
 	Contexts []string
 	Pages    []string // target ids, with the pages of Contexts
-	Final    bool     // the lease has ended: see Scope.Ending
+	Final    bool     // the lease has ended: see lease.EndOf
 }
 
 // CloseDeadline bounds the BeforeClose hooks.
@@ -89,14 +88,6 @@ func (s *Scope) Use(hooks Hooks) {
 	if hooks.LocalError != nil {
 		s.localError.Store(&hooks.LocalError)
 	}
-}
-
-// LocalError applies that hook, for features that hear the browser on sessions of their own. It needs no lock.
-func (s *Scope) LocalError(text, url string) string {
-	if hook := s.localError.Load(); hook != nil && strings.Contains(text, "net::ERR_") {
-		return (*hook)(text, url)
-	}
-	return text
 }
 
 // Input sends a key or mouse event on a look at a page.

@@ -20,8 +20,9 @@ var (
 	// These act on the page's own renderer, and load nothing.
 	debugURL = regexp.MustCompile(`^(chrome://(crash|kill|hang|shorthang|badcastcrash)/?$|javascript:)`)
 	// A script in one of Chrome's pages can go on to any other, so even these need a browser of the lease's own.
-	ownURL = regexp.MustCompile(`^(chrome-extension://|chrome://(terms|credits|dino|blank|newtab|new-tab-page|gpu|settings|history|downloads|` +
-		`extensions|bookmarks|histograms|tracing|webrtc-internals|media-internals|serviceworker-internals|process-internals)($|[/?#]))`)
+	ownURL = regexp.MustCompile(`^(chrome-extension://|chrome://(terms|credits|dino|blank|newtab|new-tab-page|gpu|` +
+		`settings|history|downloads|extensions|bookmarks|histograms|tracing|` +
+		`(webrtc|media|serviceworker|process)-internals)($|[/?#]))`)
 )
 
 // toWeb is the rule for a command with a url to fetch.
@@ -42,8 +43,8 @@ func toPage(c *Command) error {
 	return toWeb(c)
 }
 
-var errFileURL = errors.New("file: URLs open the worker's disk, which this lease does not reach: connect through brokerctl or the SDK, " +
-	"without --borrow, or serve the file over HTTP")
+var errFileURL = errors.New("file: URLs open the worker's disk, which this lease does not reach: " +
+	"connect through brokerctl or the SDK, without --borrow, or serve the file over HTTP")
 
 // openFiles makes file: URLs safe for the lease. It returns unable if no feature can.
 func (c *Command) openFiles(unable error) error {

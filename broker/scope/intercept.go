@@ -23,8 +23,8 @@ type interceptions struct {
 	settled   chan struct{}
 }
 
-// Intercept sets a feature's share of the session's interception, or with nil takes it back. Each feature hears of the requests
-// of all.
+// Intercept sets a feature's share of the session's interception, or with nil takes it back. Each feature hears of the
+// requests of all.
 func (w *Watch) Intercept(feature string, wanted *Interception) {
 	all := &w.interceptions
 	all.mu.Lock()

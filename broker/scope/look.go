@@ -35,6 +35,9 @@ var ErrNoPage = errors.New("the page has closed")
 // with it: a page that a client has made offline would go online.
 type Look struct {
 	ownSession
+	// InBackground says that the page is a borrowed tab, which draws only for a screencast.
+	InBackground bool
+
 	scope *Scope
 	key   lookKey
 	gone  chan struct{}
@@ -62,7 +65,7 @@ func (s *Scope) Look(ctx context.Context, pageID, purpose string, onEvent cdp.Ha
 	if look != nil || err != nil {
 		return look, err
 	}
-	look = &Look{scope: s, key: key, gone: make(chan struct{})}
+	look = &Look{InBackground: s.options.Borrowed, scope: s, key: key, gone: make(chan struct{})}
 	look.ownSession = ownSession{onEvent: onEvent, onEnd: look.end, onUnwanted: look.giveBack}
 	err = b.attachOwn(ctx, pageID, &look.ownSession)
 	if envelope.IsRefusal(err) {
@@ -120,10 +123,10 @@ func (l *Look) end() {
 	if t := l.scope.ownTarget(l.key.pageID); t != nil {
 		delete(t.looks, l)
 	}
-	if idle := slices.DeleteFunc(l.scope.watching.idleLooks[l.key], func(other *Look) bool { return other == l }); len(idle) > 0 {
-		l.scope.watching.idleLooks[l.key] = idle
-	} else {
-		delete(l.scope.watching.idleLooks, l.key)
+	idle := l.scope.watching.idleLooks
+	idle[l.key] = slices.DeleteFunc(idle[l.key], func(other *Look) bool { return other == l })
+	if len(idle[l.key]) == 0 {
+		delete(idle, l.key)
 	}
 }
 

@@ -64,8 +64,8 @@ func (b *Browser) attachOwn(ctx context.Context, targetID string, s *ownSession)
 	return err
 }
 
-// Visit gives f a session on a page that no lease has, for commands whose events do not matter.
-func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
+// visit gives f a session on a page that no lease has, for commands whose events do not matter.
+func (b *Browser) visit(ctx context.Context, targetID string, f func(cdp.Session) error) error {
 	var s ownSession
 	if err := b.attachOwn(ctx, targetID, &s); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (b *Browser) Visit(ctx context.Context, targetID string, f func(cdp.Session
 }
 
 // Listen opens a browser session for as long as the browser lives. onEvent runs like a cdp.Handler.
-func (b *Browser) Listen(ctx context.Context, onEvent func(cdp.Session, envelope.Message)) (cdp.Session, error) {
+func (b *Browser) Listen(ctx context.Context, onEvent Listener) (cdp.Session, error) {
 	s := &ownSession{}
 	s.onEvent = func(m envelope.Message) { onEvent(s.Session, m) }
 	if err := b.attachOwn(ctx, "", s); err != nil {
@@ -92,10 +92,15 @@ type HiddenPage struct {
 	id      string
 }
 
-// OpenHidden opens a blank HiddenPage. It also works in the final hooks. onEvent runs like a cdp.Handler. Close must
-// follow.
-func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent func(cdp.Session, envelope.Message)) (*HiddenPage, error) {
+// OpenHidden opens a blank HiddenPage. It also works in the final hooks. An empty contextID means the lease's default
+// context. Close must follow.
+func (s *Scope) OpenHidden(ctx context.Context, contextID string, onEvent Listener) (_ *HiddenPage, err error) {
 	b := s.browser
+	if contextID == "" {
+		if contextID, err = s.defaultContextID(); err != nil {
+			return nil, err
+		}
+	}
 	// Full Chrome gives a hidden target no window.
 	id, err := b.createHidden(ctx, contextID, true)
 	if envelope.IsRefusal(err) {

@@ -85,11 +85,12 @@ func createTarget(c *Command) error {
 	})
 }
 
-// deferNavigation has a watched page open blank, and returns the URL to load afterwards. Full Chrome would send
-// the first request before any session can be attached, and the ledger gives nobody a page that begins as one of Chrome's.
+// deferNavigation has a watched page open blank, and returns the URL to load afterwards. Full Chrome would send the
+// first request before any session can be attached, and the ledger gives nobody a page that begins as one of Chrome's.
 func (c *Command) deferNavigation() (url string) {
 	url = c.Params.String("url")
-	loads := strings.HasPrefix(url, "http") || fileURL.MatchString(url) || strings.HasPrefix(url, "chrome:") && ownURL.MatchString(url)
+	ofChrome := strings.HasPrefix(url, "chrome:") && ownURL.MatchString(url)
+	loads := strings.HasPrefix(url, "http") || fileURL.MatchString(url) || ofChrome
 	if len(c.scope.watching.watchers) == 0 || !loads {
 		return ""
 	}

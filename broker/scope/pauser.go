@@ -13,7 +13,7 @@ import (
 // left the pages of leases and warm contexts. A client and the watchers may each need to keep the session that pauses a
 // target, so a browser has three:
 //
-//	main        pauses everything, and is on whenever another is. Clients take its popups, and watchers its shared workers.
+//	main        pauses all, and is on whenever another is. Clients take its popups, and watchers its shared workers.
 //	forWatchers gives them their session on a popup.
 //	forWorkers  gives a client its session on a shared worker. It goes on and off with main.
 //
@@ -127,8 +127,8 @@ func (p *pauser) attached(attached attachment) {
 	t.startIfReady()
 }
 
-// pauseForClient and pauseForWatchers are keep on the right pauser. A starting worker reads its sessions in the order of
-// their pausers, and the watchers must come before a client's resume.
+// pauseForClient and pauseForWatchers are keep on the right pauser. A starting worker reads its sessions in the order
+// of their pausers, and the watchers must come before a client's resume.
 func (t *target) pauseForClient() *pause {
 	if t.Type == sharedWorker {
 		return t.browser.forWorkers.keep(t)
@@ -143,9 +143,9 @@ func (t *target) pauseForWatchers() *pause {
 	return t.browser.forWatchers.keep(t)
 }
 
-// keep gives away the pauser's session on a popup or a shared worker, or returns nil. During a popup's first navigation, Chrome
-// passes the page only the commands of a session that pauses it: those of any other would come after the first
-// script. release must follow.
+// keep gives away the pauser's session on a popup or a shared worker, or returns nil. During a popup's first
+// navigation, Chrome passes the page only the commands of a session that pauses it: those of any other would come after
+// the first script. release must follow.
 func (p *pauser) keep(t *target) *pause {
 	i := slices.IndexFunc(t.pauses, func(own *pause) bool { return own.by == p && !own.kept && !own.doomed })
 	if i < 0 || !t.IsPage() && t.Type != sharedWorker {

@@ -25,6 +25,10 @@ func anywhere(rules ...Rule) policy {
 	return policy{page: onPage(rules...).page, browser: onBrowser(rules...).browser}
 }
 
+func permitting(grant Rule) policy {
+	return anywhere(inOwnContext, sparesOwner, grant).leaves(recycle.Permission)
+}
+
 func (p policy) orFeature(fallback Rule) policy {
 	p.fallback = fallback
 	return p
@@ -116,13 +120,13 @@ var policies = map[string]policy{
 	"Browser.getVersion":                          anywhere().passing(),
 	"Browser.getWindowBounds":                     anywhere(ownWindow).passing(),
 	"Browser.getWindowForTarget":                  anywhere(getWindowForTarget).passing(),
-	"Browser.grantPermissions":                    anywhere(inOwnContext, sparesOwner, grantPermissions).leaves(recycle.Permission),
+	"Browser.grantPermissions":                    permitting(grantPermissions),
 	"Browser.resetPermissions":                    anywhere(inOwnContext, sparesOwner).setUp(),
 	"Browser.setContentsSize":                     anywhere(ownWindow, sized, sparesOwner).passing(),
 	"Browser.setDockTile":                         processWide,
 	"Browser.setDownloadBehavior":                 anywhere(setDownloadBehavior).setUp(),
 	"Browser.setGlobalPrivacyControl":             processWide,
-	"Browser.setPermission":                       anywhere(inOwnContext, sparesOwner, setPermission).leaves(recycle.Permission),
+	"Browser.setPermission":                       permitting(setPermission),
 	"Browser.setWindowBounds":                     anywhere(ownWindow, setWindowBounds, withoutEffectOnOwner).passing(),
 
 	"CacheStorage.*":           local,

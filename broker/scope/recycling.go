@@ -123,8 +123,8 @@ func inWorld(key string) Rule {
 	}
 }
 
-// Recycling must hear each target's Network domain. Most clients turn it on for their pages, and a second session with it
-// would double its events. So the broker's own does that only when a page is about to act, and no client listens.
+// Recycling must hear each target's Network domain. Most clients turn it on for their pages, and a second session with
+// it would double its events. So the broker's own does that only when a page is about to act, and no client listens.
 
 func followForRecycling(w *Watch) {
 	life := w.target.life

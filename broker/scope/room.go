@@ -64,7 +64,7 @@ func (b *Browser) checkDescriptors(d demand) error {
 		}
 	}
 	if own > available/2 || all > available {
-		return fmt.Errorf("the browser may open only %d files, which is too few for more pages (raise the broker's ulimit -n)", limit)
+		return fmt.Errorf("the browser may open only %d files, too few for more pages: raise the broker's ulimit -n", limit)
 	}
 	return nil
 }
@@ -73,13 +73,14 @@ func (t *target) takesDescriptors() bool {
 	return !t.closing && (t.IsPage() || t.IsSharedWorker() || t.Type == "iframe") && t.isBrokers()
 }
 
-// enforceLimits is for a target that the lease has gained. createTarget checks beforehand, but a page cannot be refused.
+// enforceLimits is for a target that the lease has gained. createTarget checks first, but a popup cannot be refused.
 func (s *Scope) enforceLimits(gained *target) {
 	if !gained.takesDescriptors() {
 		return
 	}
 	if err := s.checkRoom(0, 0); err != nil {
-		s.options.End(lease.End{Reason: lease.LimitExceeded, Message: "its popups, frames or workers went past a limit: " + err.Error()})
+		why := "its popups, frames or workers went past a limit: " + err.Error()
+		s.options.End(lease.End{Reason: lease.LimitExceeded, Message: why})
 		if gained.IsPage() && !gained.sharedByOwner { // more may follow until the lease is disposed
 			s.browser.closePage(gained.ID)
 		}

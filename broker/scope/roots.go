@@ -9,8 +9,8 @@ import (
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
-// When a browser session ends, Chrome does work in every page that it has: among 200, twice what a new page costs. So the
-// session of a connection that has left nothing on it serves a later connection.
+// When a browser session ends, Chrome does work in every page that it has: among 200, twice what a new page costs. So
+// the session of a connection that has left nothing on it serves a later connection.
 
 // maxSpareRoots only bounds memory. A session that is idle costs the browser no time.
 const maxSpareRoots = 256
@@ -54,7 +54,8 @@ func (c *connection) openRoot(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return cdp.Session{Conn: b.conn, ID: c.root.id}.Exchange(ctx, "Target.getTargetInfo", nil, func(reply envelope.Message) error {
+	root := cdp.Session{Conn: b.conn, ID: c.root.id}
+	return root.Exchange(ctx, "Target.getTargetInfo", nil, func(reply envelope.Message) error {
 		c.browserInfo = envelope.Read[attachment](reply.Result).Info
 		return reply.Decode(nil)
 	})

@@ -2,7 +2,6 @@ package scope
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -92,19 +91,10 @@ func (b *Browser) Open(options Options) (*Scope, error) {
 }
 
 // Browser is the browser that the scope is on.
-func (s *Scope) Browser() *Browser { return s.browser }
-
-// Options returns what the scope was opened with.
-func (s *Scope) Options() Options { return s.options }
+func (s *Scope) Browser() Shared { return s.browser }
 
 // Context is cancelled when the lease ends, with its lease.End as the cause.
 func (s *Scope) Context() context.Context { return s.ctx }
-
-// Ending is how the lease ended, if it has.
-func (s *Scope) Ending() (end lease.End, ended bool) {
-	ended = errors.As(context.Cause(s.ctx), &end)
-	return end, ended
-}
 
 // Usage counts what the lease has now.
 func (s *Scope) Usage() lease.Usage {
@@ -154,7 +144,8 @@ func (s *Scope) ownTarget(id string) *target {
 func (s *Scope) documents() []*target {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
-	return slices.DeleteFunc(s.ownTargets(), func(t *target) bool { return !t.IsPage() && t.Type != "iframe" || t.crashed || t.closing })
+	unfit := func(t *target) bool { return !t.IsPage() && t.Type != "iframe" || t.crashed || t.closing }
+	return slices.DeleteFunc(s.ownTargets(), unfit)
 }
 
 func (s *Scope) pages() (count int) {

@@ -218,7 +218,7 @@ func TestOnlyACleanRootServesAnotherLease(t *testing.T) {
 func TestAContextThatTheOwnerDisposedCountsAsGone(t *testing.T) {
 	b, _ := launch(t)
 	s := open(t, b)
-	id, err := s.DefaultContext()
+	id, err := s.defaultContextID()
 	must(t, err)
 	must(t, b.root.Call(patient(t), "Target.disposeBrowserContext", cdp.Params{"browserContextId": id}, nil))
 	finish(t, s)
@@ -295,7 +295,7 @@ func TestHooksSeePagesBeforeTheyClose(t *testing.T) {
 	s.Use(Hooks{BeforeClose: func(ctx context.Context, closing Closing) error {
 		for _, id := range closing.Pages {
 			var reply struct{ Result struct{ Value string } }
-			err := b.Visit(ctx, id, func(page cdp.Session) error {
+			err := b.visit(ctx, id, func(page cdp.Session) error {
 				return page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": "name"}, &reply)
 			})
 			s.withLock(func() { seen = append(seen, fmt.Sprint(reply.Result.Value, " ", closing.Final, " ", err)) })
@@ -346,7 +346,7 @@ func TestAPopupStartsThatIsCaughtWhileThePauserTurnsOff(t *testing.T) {
 	must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))
 	until(func() bool { return b.main.wanted == 1 })
 
-	must(t, b.Visit(patient(t), page.TargetID, func(opener cdp.Session) error {
+	must(t, b.visit(patient(t), page.TargetID, func(opener cdp.Session) error {
 		script := fmt.Sprintf(`fetch("%s/when", {mode: "no-cors"}).then(() => open("%[1]s/popup").closed)`, server.URL)
 		opened := make(chan error, 1)
 		opener.Post("Runtime.evaluate", cdp.Params{"expression": script, "awaitPromise": true, "userGesture": true},

@@ -68,7 +68,8 @@ func (s *session) event(m envelope.Message) {
 
 func (s *session) childAttached(m envelope.Message) {
 	b, attached := s.scope.browser, envelope.Read[attachment](m.Params)
-	child := &session{id: attached.SessionID, alias: attached.SessionID, scope: s.scope, connection: s.connection, parent: s}
+	child := &session{scope: s.scope, connection: s.connection, parent: s}
+	child.id, child.alias = attached.SessionID, attached.SessionID
 	child.unused.Store(attached.Waiting)
 	if envelope.Read[ownership.Info](attached.Info).Type != "browser" {
 		child.target = s.scope.childTarget(s.target, attached)
@@ -92,8 +93,8 @@ func (s *session) childAttached(m envelope.Message) {
 		}
 	}
 	if s.target != nil && child.target != nil && child.target.Type == "service_worker" {
-		// Only a page's session holds back the worker's script. Playwright lets that one go at once, so it must first have set up
-		// the browser-level one, as it has on a local browser.
+		// Only a page's session holds back the worker's script. Playwright lets that one go at once, so it must first
+		// have set up the browser-level one, as it has on a local browser.
 		whenSettled([]*target{child.target}, func() { s.emit(m.Method, m.Params) })
 		return
 	}

@@ -81,7 +81,7 @@ func (s *Scope) claimContext(id string) {
 // offerToKeep shelves the default context after a clean release. After any other end, nobody knows what state it is in.
 func (s *Scope) offerToKeep() {
 	i := slices.IndexFunc(s.hooks, func(h Hooks) bool { return h.Keep != nil })
-	if end, _ := s.Ending(); i < 0 || end.Reason != lease.Released {
+	if end, _ := lease.EndOf(s.ctx); i < 0 || end.Reason != lease.Released {
 		return
 	}
 	var kept *recycle.Kept

@@ -47,7 +47,7 @@ func (b *Browser) createUnowned(ctx context.Context) (string, error) {
 		select {
 		case id := <-made:
 			if id != "" {
-				b.DisposeThrowaway(b.Context(), id)
+				b.disposeThrowaway(b.Context(), id)
 			}
 		case <-b.Context().Done():
 		}
@@ -86,8 +86,8 @@ func (b shelfHost) Rename(old, id string) {
 	}
 }
 
-// replaceTarget changes the id of a target that no lease has, or that of its context. Whoever still holds the old record
-// has a target that has gone.
+// replaceTarget changes the id of a target that no lease has, or that of its context. Whoever still holds the old
+// record has a target that has gone.
 func (b *Browser) replaceTarget(t *target, old, id string) {
 	next := &target{Info: t.Info, browser: b, serial: t.serial, life: t.life, hidden: t.hidden}
 	next.raw = bytes.ReplaceAll(t.raw, []byte(old), []byte(id))

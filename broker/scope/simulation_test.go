@@ -43,7 +43,8 @@ const (
 	warmContexts     = 1
 )
 
-// TestSimulation runs sessions, pool and scope together on fake browsers. Even seeds launch theirs, and odd ones attach.
+// TestSimulation runs sessions, pool and scope together on fake browsers. Even seeds launch theirs, and odd ones
+// attach.
 func TestSimulation(t *testing.T) {
 	// A panic that is contained shows only in this log.
 	usual := slog.Default()
@@ -162,7 +163,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	return s
 }
 
-// feature notes the browsers and routes their contexts. It watches the leases that ask for a locale, and is slow at their end.
+// feature notes the browsers and routes their contexts. It watches the leases that ask for a locale, and is slow at
+// their end.
 func (s *simulation) feature() pool.Feature {
 	count := func(change int) {
 		s.mu.Lock()
@@ -188,10 +190,10 @@ func (s *simulation) feature() pool.Feature {
 			browser.UseNetwork(s)
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.browsers = append(s.browsers, browser.Browser)
+			s.browsers = append(s.browsers, browser.Shared.(*scope.Browser))
 			return nil
 		},
-		Prepare: func(*pool.Request) (pool.Join, error) { return join, nil },
+		Join: join,
 	}
 }
 

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
@@ -34,8 +35,13 @@ type Watch struct {
 	interceptions interceptions
 }
 
-// Scope is the lease that is watched.
-func (w *Watch) Scope() *Scope { return w.scope }
+// LocalError applies the hook of that name to what the session has heard. It needs no lock.
+func (w *Watch) LocalError(text, url string) string {
+	if hook := w.scope.localError.Load(); hook != nil && strings.Contains(text, "net::ERR_") {
+		return (*hook)(text, url)
+	}
+	return text
+}
 
 // OnEvent adds a handler for the session's events. Call it from a watcher or a handler.
 func (w *Watch) OnEvent(handler cdp.Handler) { w.handlers = append(w.handlers, handler) }
@@ -130,7 +136,8 @@ var watchChildren = envelope.Marshal(cdp.Params{
 })
 
 func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
-	w := &Watch{Session: cdp.Session{Conn: s.browser.conn, ID: sessionID}, Target: t.Info, Parent: parent, scope: s, target: t}
+	session := cdp.Session{Conn: s.browser.conn, ID: sessionID}
+	w := &Watch{Session: session, Target: t.Info, Parent: parent, scope: s, target: t}
 	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
 	s.watching.watches.Store(w, nil)
 	for _, watcher := range s.watching.watchers {

@@ -63,7 +63,8 @@ func ownWindow(c *Command) error {
 	if err != nil {
 		return err
 	}
-	if c.Method == "Browser.setWindowBounds" && len(bounds.Keys()) == 2 && bounds.Number("width") > 0 && bounds.Number("height") > 0 {
+	onlySize := len(bounds.Keys()) == 2 && bounds.Number("width") > 0 && bounds.Number("height") > 0
+	if c.Method == "Browser.setWindowBounds" && onlySize {
 		page.life.SizedByClient()
 	}
 	return page.life.PlaceWindow(c.Context())

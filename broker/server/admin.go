@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
@@ -22,13 +21,13 @@ type adminService struct {
 	*Server
 }
 
-func (s adminService) RevokeLease(ctx context.Context, request *pb.RevokeLeaseRequest) (*pb.RevokeLeaseResponse, error) {
-	if request.GetId() == "" {
+func (s adminService) RevokeLease(ctx context.Context, r *pb.RevokeLeaseRequest) (*pb.RevokeLeaseResponse, error) {
+	if r.GetId() == "" {
 		return nil, refuse.Invalid.Errorf("the id of the lease to revoke is missing")
 	}
-	err := s.leases.Revoke(request.GetId(), request.GetMessage())
+	err := s.leases.Revoke(r.GetId(), r.GetMessage())
 	if caller := auth.From(ctx); err == nil && caller.Name != "" {
-		s.log.Info("an operator revoked a lease", "lease", request.GetId(), "tenant", caller.Tenant, "token", caller.Name)
+		s.log.Info("an operator revoked a lease", "lease", r.GetId(), "tenant", caller.Tenant, "token", caller.Name)
 	}
 	return &pb.RevokeLeaseResponse{}, err
 }
@@ -41,15 +40,8 @@ func AskPeers[T any](ctx context.Context, s *Server, ask Ask[T]) (answers []T, m
 	return askEach(ctx, s.router.fleet.Members(), ask)
 }
 
-// gather is AskPeers for AdminService.
-func gather[T any](ctx context.Context, s *Server, ask func(context.Context, pb.AdminServiceClient) (T, error)) ([]T, []*pb.MissingReplica) {
-	return AskPeers(ctx, s, func(ctx context.Context, peer grpc.ClientConnInterface) (T, error) {
-		return ask(ctx, pb.NewAdminServiceClient(peer))
-	})
-}
-
-func askEach[T any](ctx context.Context, members []fleet.Member, ask Ask[T]) (answers []T, missing []*pb.MissingReplica) {
-	asking, cancel := context.WithTimeout(onward(ctx), gatherTimeout)
+func askEach[T any](ctx context.Context, members []fleet.Member, ask Ask[T]) (got []T, missing []*pb.MissingReplica) {
+	asking, cancel := context.WithTimeout(Onward(ctx), gatherTimeout)
 	defer cancel()
 	all, errs := make([]T, len(members)), make([]error, len(members))
 	var askers sync.WaitGroup
@@ -62,14 +54,15 @@ func askEach[T any](ctx context.Context, members []fleet.Member, ask Ask[T]) (an
 	askers.Wait()
 	for i, member := range members {
 		if errs[i] == nil {
-			answers = append(answers, all[i])
+			got = append(got, all[i])
 		} else {
 			missing = append(missing, missingReplica(member, errs[i]))
 		}
 	}
-	return answers, missing
+	return got, missing
 }
 
 func missingReplica(member fleet.Member, err error) *pb.MissingReplica {
-	return &pb.MissingReplica{Name: member.ID.Name(), Address: member.Address.String(), Error: ValidText(status.Convert(err).Message())}
+	cause := ValidText(status.Convert(err).Message())
+	return &pb.MissingReplica{Name: member.ID.Name(), Address: member.Address.String(), Error: cause}
 }

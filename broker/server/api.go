@@ -15,8 +15,8 @@ import (
 // ChunkBytes is how much of a file one message carries.
 const ChunkBytes = 1 << 20
 
-// API is what a feature adds to the two ports. Every field is optional. Each method and route needs a line in rules, and
-// its handler learns the caller from auth.From.
+// API is what a feature adds to the two ports. Every field is optional. Each method and route needs a line in rules,
+// and its handler learns the caller from auth.From.
 type API struct {
 	Service *grpc.ServiceDesc
 	Impl    any

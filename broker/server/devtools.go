@@ -23,11 +23,12 @@ func (s leaseService) Devtools(stream pb.LeaseService_DevtoolsServer) error {
 	if open == nil {
 		return refuse.Invalid.Errorf("the first message on Devtools must be open")
 	}
-	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, link.DevtoolsWindow, func(l *sessions.Lease) (serveFunc, error) {
+	start := func(l *sessions.Lease) (serveFunc, error) {
 		// If this stream breaks, the next one waits for the same attempt.
 		conn, err := connect(context.WithoutCancel(stream.Context()), l)
 		return link.Pump(conn, connectionEnd), err
-	})
+	}
+	return s.serveLink(stream.Context(), link.DevtoolsFrames(stream), open, link.DevtoolsWindow, start)
 }
 
 type serveFunc = func(context.Context, *link.Conn)

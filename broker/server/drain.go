@@ -52,9 +52,8 @@ func (d *drain) progress() *pb.DrainProgress {
 	if !load.Draining {
 		return nil
 	}
-	return &pb.DrainProgress{
-		Leases: int32(load.Leases), Relays: d.relays.fragile.Load(), Deadline: timestamppb.New(load.DrainBegan.Add(d.timeout)),
-	}
+	deadline := timestamppb.New(load.DrainBegan.Add(d.timeout))
+	return &pb.DrainProgress{Leases: int32(load.Leases), Relays: d.relays.fragile.Load(), Deadline: deadline}
 }
 
 // AwaitDrain starts the drain, unless it has begun. It returns when no lease is left and nothing is relayed that
@@ -89,7 +88,7 @@ func (s *Server) EndDrain() {
 func (s adminService) Drain(request *pb.DrainRequest, stream pb.AdminService_DrainServer) error {
 	ctx := stream.Context()
 	if request.GetReplica() == "" && s.router.fleet != nil {
-		return refuse.Invalid.Errorf("this broker is one replica of a fleet: name the one to drain, such as %s", s.router.replica())
+		return refuse.Invalid.Errorf("this is one replica of a fleet: name the one to drain, such as %s", s.Replica())
 	}
 	caller := auth.From(ctx)
 	s.log.Info("an operator asked for a drain", "tenant", caller.Tenant, "token", caller.Name)

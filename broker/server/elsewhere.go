@@ -31,7 +31,9 @@ const (
 type offer func(ctx context.Context, member fleet.Member, wait time.Duration) error
 
 // acquire gets a request's caller a lease here, or by an offer that a peer accepts. jobReplica may have a slot for it.
-func (s *router) acquire(ctx context.Context, request sessions.Request, jobReplica string, offer offer) (grant sessions.Grant, err error) {
+func (s *router) acquire(
+	ctx context.Context, request sessions.Request, jobReplica string, offer offer,
+) (grant sessions.Grant, err error) {
 	v := visitOf(ctx)
 	request.Tenant, request.Credential = auth.From(ctx).Tenant, v.pass.Leases
 	var peers sessions.Elsewhere
@@ -62,7 +64,7 @@ type elsewhere struct {
 	offered   time.Time
 }
 
-// trySlot asks the replica that has the slots of the lease's job. They are no room for others, so the survey does not tell.
+// trySlot asks the replica that has the slots of the lease's job. The survey does not count them as room.
 func (e *elsewhere) trySlot() bool {
 	if e.jobReplica == "" || time.Since(e.slotAsked) < offerPause {
 		return false
@@ -100,7 +102,8 @@ func (e *elsewhere) Instead(refusal error, wait time.Duration) error {
 	peers := e.ready()
 	for _, member := range peers[:min(len(peers), maxOffers)] {
 		err := e.ask(member, max(0, time.Until(deadline)))
-		if !errors.Is(err, refuse.Draining) && !errors.Is(err, refuse.QueueFull) && !errors.Is(err, refuse.ReplicaUnreachable) {
+		noRoom := errors.Is(err, refuse.Draining) || errors.Is(err, refuse.QueueFull)
+		if !noRoom && !errors.Is(err, refuse.ReplicaUnreachable) {
 			return err
 		}
 	}

@@ -48,7 +48,7 @@ func (s adminService) WatchEvents(_ *pb.WatchEventsRequest, stream pb.AdminServi
 		followers.Go(func() { w.followFleet(ctx, s.router.fleet) })
 	}
 
-	next := &pb.WatchEventsResponse{Kind: pb.EventKind_EVENT_KIND_FOLLOWING, Time: timestamppb.Now(), Replica: s.router.replica()}
+	next := &pb.WatchEventsResponse{Kind: pb.EventKind_EVENT_KIND_FOLLOWING, Time: timestamppb.Now(), Replica: s.Replica()}
 	for {
 		if err := stream.Send(next); err != nil {
 			return err
@@ -96,7 +96,7 @@ func (w watch) follow(ctx context.Context, member fleet.Member) (heard bool, err
 	if member.Err != nil {
 		return false, member.Err
 	}
-	stream, err := pb.NewAdminServiceClient(member.Conn).WatchEvents(onward(ctx), &pb.WatchEventsRequest{})
+	stream, err := pb.NewAdminServiceClient(member.Conn).WatchEvents(Onward(ctx), &pb.WatchEventsRequest{})
 	for err == nil {
 		var event *pb.WatchEventsResponse
 		if event, err = stream.Recv(); err == nil {

@@ -7,14 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/fleet"
-	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // folderID is the same for the replicas that share a data folder. One that cannot be written counts as nobody else's.
@@ -35,21 +33,23 @@ func folderID(dataDir string) string {
 	return own
 }
 
-// Ask is a question for another replica.
-type Ask[T any] func(ctx context.Context, peer grpc.ClientConnInterface) (T, error)
+// Peer is the connection to another replica.
+type Peer = grpc.ClientConnInterface
+
+// Ask is a question for one.
+type Ask[T any] func(ctx context.Context, peer Peer) (T, error)
 
 // AskOtherFolders asks one replica for each data folder that is not this one's, which is none on a shared volume.
 func AskOtherFolders[T any](ctx context.Context, s *Server, ask Ask[T]) (answers []T, missing []*pb.MissingReplica) {
 	if !s.router.mayForward(ctx) {
 		return nil, nil
 	}
-	members := s.router.fleet.Members()
+	members, covered := s.router.fleet.Members(), map[string]bool{"": true, s.folder: true}
 	var chosen []fleet.Member
 	for _, answering := range []bool{true, false} {
 		for _, m := range members {
-			covered := m.Folder == "" || m.Folder == s.folder || slices.ContainsFunc(chosen, func(c fleet.Member) bool { return c.Folder == m.Folder })
-			if answering == (m.Err == nil) && !covered {
-				chosen = append(chosen, m)
+			if answering == (m.Err == nil) && !covered[m.Folder] {
+				chosen, covered[m.Folder] = append(chosen, m), true
 			}
 		}
 	}
@@ -57,14 +57,11 @@ func AskOtherFolders[T any](ctx context.Context, s *Server, ask Ask[T]) (answers
 }
 
 // OrInOtherFolder returns this replica's answer, unless that is the refusal miss and another data folder has the thing.
-func OrInOtherFolder[T any](ctx context.Context, s *Server, answer T, err error, miss refuse.Cause, ask Ask[T]) (T, error) {
+func OrInOtherFolder[T any](ctx context.Context, s *Server, own T, err error, miss error, ask Ask[T]) (T, error) {
 	if errors.Is(err, miss) {
 		if found, _ := AskOtherFolders(ctx, s, ask); len(found) > 0 {
 			return found[0], nil
 		}
 	}
-	return answer, err
+	return own, err
 }
-
-// Onward is the context for asking a peer in the name of a request's caller, for longer than an Ask may take.
-func Onward(ctx context.Context) context.Context { return onward(ctx) }

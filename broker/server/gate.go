@@ -96,7 +96,7 @@ func (g *gate) identify(name string, v visit) (nobody auth.Pass, err error) {
 	case !ruled:
 		return nobody, refuse.NotAllowed.Errorf("the broker has no rule for who may use %s", name)
 	case v.tls != nil && g.certificates.Mutual() && len(v.tls.VerifiedChains) == 0 && !who.noCertificate:
-		return nobody, refuse.Unauthenticated.Errorf("this broker needs a client certificate from an authority that it trusts")
+		return nobody, refuse.Unauthenticated.Errorf("this broker needs a client certificate from a trusted authority")
 	case who.noToken, name == metricsPattern && (g.publicMetrics || g.tokens == nil):
 		return nobody, nil
 	case g.tokens == nil:
@@ -118,14 +118,14 @@ func (g *gate) identify(name string, v visit) (nobody auth.Pass, err error) {
 
 // checkOwnUser is the gate of a broker without tokens.
 func (g *gate) checkOwnUser(v visit) error {
-	const sharing = "to share it, start it with --tokens-file"
+	const only, sharing = "this broker serves only its own user", "to share it, start it with --tokens-file"
 	hasKey := g.key != "" && subtle.ConstantTimeCompare([]byte(v.token), []byte(g.key)) == 1
 	switch {
 	case hasKey || v.conn.user.IsSelfOrRoot():
 		return nil
 	case v.conn.user != peer.Unknown:
-		return refuse.Unauthenticated.Errorf("this broker serves only its own user and root, and not the user %d: %s", v.conn.user, sharing)
+		return refuse.Unauthenticated.Errorf("%s and root, and not the user %d: %s", only, v.conn.user, sharing)
 	}
-	return refuse.Unauthenticated.Errorf("this broker serves only its own user, who has its key: use brokerctl or the SDK "+
-		"as that user, or the link that `brokerctl status` prints; %s", sharing)
+	return refuse.Unauthenticated.Errorf("%s, who has its key: use brokerctl or the SDK as that user, "+
+		"or the link that `brokerctl status` prints; %s", only, sharing)
 }

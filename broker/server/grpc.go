@@ -25,6 +25,9 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/link"
 )
 
+type callInfo = grpc.UnaryServerInfo
+type streamInfo = grpc.StreamServerInfo
+
 func (s *Server) newGRPC() *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(contain.Recovered)
 	options := []grpc.ServerOption{
@@ -70,7 +73,7 @@ func grpcVisit(ctx context.Context) visit {
 	return v
 }
 
-func (s *Server) admitCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) admitCall(ctx context.Context, request any, info *callInfo, handle grpc.UnaryHandler) (any, error) {
 	admitted, leave, err := s.gate.admit(ctx, info.FullMethod, grpcVisit(ctx))
 	if err != nil {
 		return nil, grpcError(ctx, err)
@@ -80,7 +83,7 @@ func (s *Server) admitCall(ctx context.Context, request any, info *grpc.UnarySer
 	return response, grpcError(ctx, err)
 }
 
-func (s *Server) admitStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (s *Server) admitStream(service any, stream grpc.ServerStream, info *streamInfo, handle grpc.StreamHandler) error {
 	ctx := stream.Context()
 	admitted, leave, err := s.gate.admit(ctx, info.FullMethod, grpcVisit(ctx))
 	if err != nil {
@@ -153,10 +156,8 @@ func accept(ctx context.Context, listener net.Listener, arrivals chan<- arrival)
 		if err != nil && ctx.Err() != nil {
 			return
 		}
-		if !wait.Send(ctx, arrivals, arrival{conn, err}) {
-			if conn != nil {
-				_ = conn.Close()
-			}
+		if !wait.Send(ctx, arrivals, arrival{conn, err}) && conn != nil {
+			_ = conn.Close()
 		}
 	}
 }

@@ -61,7 +61,8 @@ func (h hold) acquire(first *pb.HoldRequest, acquire *pb.Acquire) error {
 		Request: request, First: first, JobReplica: acquire.GetOptions().GetJobReplica(),
 		Withdrawal: &pb.HoldRequest{Message: &pb.HoldRequest_Release{Release: &pb.Release{}}},
 		Queued: func(position int) error {
-			return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: &pb.Queued{Position: int32(position)}}})
+			queued := &pb.Queued{Position: int32(position)}
+			return h.stream.Send(&pb.HoldResponse{Message: &pb.HoldResponse_Queued{Queued: queued}})
 		},
 		Answer: func(message *pb.HoldRequest) error {
 			if message.GetRelease() != nil {

@@ -120,6 +120,6 @@ func (s *Server) serveIndex(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = fmt.Fprintf(w, "Browser Broker\n\nGive a CDP client %s for a lease of its own.\n"+
-		"This port also has /wd/hub for Selenium, /playwright for connect(), /healthz, /readyz and /metrics.\n", s.urls.socketBase(r).JoinPath(cdpPath))
+	_, _ = fmt.Fprintf(w, "Browser Broker\n\nGive a CDP client %s for a lease of its own.\nThis port also has /wd/hub "+
+		"for Selenium, /playwright for connect(), /healthz, /readyz and /metrics.\n", s.urls.socketBase(r).JoinPath(cdpPath))
 }

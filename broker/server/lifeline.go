@@ -42,9 +42,8 @@ func OpenLifeline[Request, Response any](
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
 	}
-	l := &Lifeline[Request, Response]{
-		Requests: make(chan *Request), Broken: make(chan error, 1), router: s.router, stream: stream, finished: make(chan struct{}),
-	}
+	l := &Lifeline[Request, Response]{router: s.router, stream: stream}
+	l.Requests, l.Broken, l.finished = make(chan *Request), make(chan error, 1), make(chan struct{})
 	l.method, _ = grpc.Method(stream.Context())
 	go l.read()
 	return l, first, nil
@@ -95,12 +94,11 @@ func (l *Lifeline[Request, Response]) Await(ctx context.Context, w Waiting[Reque
 	w.Request.OnQueued = func(position int) { wait.Send(ctx, positions, position) }
 	var grant sessions.Grant
 	var refusal error
+	offer := func(ctx context.Context, to fleet.Member, wait time.Duration) error { return l.offer(ctx, w, to, wait) }
 	go func() {
 		defer close(settled)
 		refusal = contain.Run(func() (err error) { // the interceptor guards only the handler's goroutine
-			grant, err = l.router.acquire(ctx, w.Request, w.JobReplica, func(ctx context.Context, member fleet.Member, wait time.Duration) error {
-				return l.offer(ctx, w, member, wait)
-			})
+			grant, err = l.router.acquire(ctx, w.Request, w.JobReplica, offer)
 			return err
 		})
 	}()

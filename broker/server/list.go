@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/browserbroker/browserbroker/broker/sessions"
@@ -14,12 +15,9 @@ const (
 )
 
 func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequest) (*pb.ListLeasesResponse, error) {
-	size, err := PageSize(request.GetPageSize(), defaultPageSize, maxPageSize)
-	if err != nil {
-		return nil, err
-	}
-	after, err := ParsePageToken(request.GetPageToken())
-	if err != nil {
+	size, sizeErr := PageSize(request.GetPageSize(), defaultPageSize, maxPageSize)
+	after, tokenErr := ParsePageToken(request.GetPageToken())
+	if err := cmp.Or(sizeErr, tokenErr); err != nil {
 		return nil, err
 	}
 
@@ -27,11 +25,12 @@ func (s adminService) ListLeases(ctx context.Context, request *pb.ListLeasesRequ
 	for _, info := range s.leases.List(auth.From(ctx).Sees, after, size+1) {
 		leases = append(leases, s.leaseToProto(info))
 	}
-	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (Page[*pb.Lease], error) {
-		page, err := peer.ListLeases(ctx, request)
+	others, missing := AskPeers(ctx, s.Server, func(ctx context.Context, peer Peer) (Page[*pb.Lease], error) {
+		page, err := pb.NewAdminServiceClient(peer).ListLeases(ctx, request)
 		return Page[*pb.Lease]{page.GetLeases(), page.GetNextPageToken() != ""}, err
 	})
-	page := MergePages(append(others, Page[*pb.Lease]{Items: leases}), size, func(a, b *pb.Lease) int { return cursorOf(a).Compare(cursorOf(b)) })
+	oldestFirst := func(a, b *pb.Lease) int { return cursorOf(a).Compare(cursorOf(b)) }
+	page := MergePages(append(others, Page[*pb.Lease]{Items: leases}), size, oldestFirst)
 	next := page.NextToken(func(l *pb.Lease) string { return PageToken(cursorOf(l)) })
 	return &pb.ListLeasesResponse{Leases: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }

@@ -129,7 +129,9 @@ func evidenceOptionsFromProto(o *pb.EvidenceOptions) lease.EvidenceOptions {
 	if !known && o.GetMode() != pb.EvidenceMode_EVIDENCE_MODE_UNSPECIFIED {
 		mode = lease.EvidenceMode(o.GetMode().String()) // to be refused
 	}
-	return lease.EvidenceOptions{Mode: mode, Bodies: o.GetBodies(), Video: o.GetVideo(), AwaitExitCode: o.GetAwaitExitCode()}
+	return lease.EvidenceOptions{
+		Mode: mode, Bodies: o.GetBodies(), Video: o.GetVideo(), AwaitExitCode: o.GetAwaitExitCode(),
+	}
 }
 
 func evidenceOptionsToProto(o lease.EvidenceOptions) *pb.EvidenceOptions {

@@ -44,8 +44,8 @@ type portConn struct {
 }
 
 func newPort(life context.Context, listener net.Listener, config Config) net.Listener {
-	p := &port{Listener: listener, life: life, limit: config.MaxConnections, userOf: config.userOf, conns: map[*portConn]struct{}{}}
-	if p.userOf == nil {
+	p := &port{Listener: listener, life: life, limit: config.MaxConnections, conns: map[*portConn]struct{}{}}
+	if p.userOf = config.userOf; p.userOf == nil {
 		p.userOf = peer.Of
 	}
 	return p
@@ -53,8 +53,7 @@ func newPort(life context.Context, listener net.Listener, config Config) net.Lis
 
 func (p *port) Accept() (net.Conn, error) {
 	for !p.makeRoom() {
-		wait.For(p.life, roomPoll)
-		if p.life.Err() != nil {
+		if !wait.For(p.life, roomPoll) {
 			return nil, net.ErrClosed
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/browserbroker/browserbroker/internal/fleet"
@@ -21,8 +20,8 @@ import (
 // right after them, such as a release, still reach the peer.
 const linger = 250 * time.Millisecond
 
-// onward is the context for asking a peer in the name of a request's caller.
-func onward(ctx context.Context) context.Context {
+// Onward is the context for asking a peer in the name of a request's caller.
+func Onward(ctx context.Context) context.Context {
 	v := visitOf(ctx)
 	md := metadata.Pairs(hopHeader, "1", authorityHeader, v.authority)
 	if v.token != "" {
@@ -31,15 +30,15 @@ func onward(ctx context.Context) context.Context {
 	return metadata.NewOutgoingContext(ctx, md)
 }
 
-// onwardStream is onward for a stream. It ends a moment after ctx, and at once when this replica stops.
+// onwardStream is Onward for a stream. It ends a moment after ctx, and at once when this replica stops.
 func (s *router) onwardStream(ctx context.Context) (context.Context, context.CancelFunc) {
 	lasting, cancel := context.WithCancel(s.life)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })
-	md, _ := metadata.FromOutgoingContext(onward(ctx))
+	md, _ := metadata.FromOutgoingContext(Onward(ctx))
 	return metadata.NewOutgoingContext(lasting, md), func() { stop(); cancel() }
 }
 
-func (s *router) forwardStream(member fleet.Member, method string, first proto.Message, stream grpc.ServerStream) error {
+func (s *router) forwardStream(member fleet.Member, method string, first any, stream grpc.ServerStream) error {
 	defer s.relays.begin(rules[method])()
 	ctx, _ := s.onwardStream(stream.Context())
 	upstream, err := member.Conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
@@ -54,7 +53,9 @@ func (s *router) forwardStream(member fleet.Member, method string, first proto.M
 }
 
 // relayStream passes messages both ways, one at a time, so that each side's flow control holds back the other.
-func (s *router) relayStream(member fleet.Member, upstream grpc.ClientStream, stream grpc.ServerStream, next func() (any, error)) error {
+func (s *router) relayStream(
+	member fleet.Member, upstream grpc.ClientStream, stream grpc.ServerStream, next func() (any, error),
+) error {
 	s.workers.Go(func() {
 		for {
 			request, err := next()

@@ -29,7 +29,7 @@ type router struct {
 }
 
 // routeCall forwards a call that its rule places on another replica.
-func (s *router) routeCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *router) routeCall(ctx context.Context, request any, info *callInfo, handle grpc.UnaryHandler) (any, error) {
 	member, err := s.destination(ctx, rules[info.FullMethod], request.(proto.Message))
 	if err != nil {
 		return nil, err
@@ -39,11 +39,11 @@ func (s *router) routeCall(ctx context.Context, request any, info *grpc.UnarySer
 	}
 	s.metrics.Forwarded.WithLabelValues(metrics.ForwardedLease).Inc()
 	response := &emptypb.Empty{} // keeps any message's bytes, as unknown fields
-	return response, peerError(*member, member.Conn.Invoke(onward(ctx), info.FullMethod, request, response))
+	return response, peerError(*member, member.Conn.Invoke(Onward(ctx), info.FullMethod, request, response))
 }
 
 // routeStream is routeCall for a stream, which its first message places.
-func (s *router) routeStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (s *router) routeStream(service any, stream grpc.ServerStream, info *streamInfo, handle grpc.StreamHandler) error {
 	rule := rules[info.FullMethod]
 	if rule.lease == "" && rule.replica == "" {
 		return handle(service, stream)

@@ -152,7 +152,8 @@ var (
 	operators       = audience{name: "the role operator", roles: []auth.Role{auth.Operator}}
 	brokerOperators = audience{name: "the role operator with all-tenants", roles: operators.roles, allTenants: true}
 	monitors        = audience{
-		name: "the role metrics, or operator with all-tenants", roles: []auth.Role{auth.Metrics, auth.Operator}, allTenants: true,
+		name: "the role metrics, or operator with all-tenants", allTenants: true,
+		roles: []auth.Role{auth.Metrics, auth.Operator},
 	}
 )
 

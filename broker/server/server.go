@@ -64,7 +64,7 @@ type Config struct {
 	Log          *slog.Logger
 
 	Tokens        *auth.Tokens       // nil serves only this process's user and root
-	Key           string             // without tokens, it stands for that user where the system does not tell who has connected
+	Key           string             // stands for that user where the system does not tell who has connected
 	Certificates  *auth.Certificates // nil means clear text
 	PublicMetrics bool
 	Fleet         *fleet.Fleet // nil for a broker on its own
@@ -125,8 +125,8 @@ func Start(c Config) *Server {
 		urls:     &urls{c.GRPC.Addr(), c.HTTP.Addr(), c.AdvertiseURL, c.Certificates != nil},
 		router:   &router{lifetime: running, fleet: c.Fleet, leases: c.Leases, metrics: c.Metrics, log: c.Log},
 
-		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks, log: c.Log,
-		builds: c.Builds, drivers: c.Drivers, health: health.NewServer(),
+		leases: c.Leases, events: c.Events, browsers: c.Browsers, tunnel: c.Tunnel, files: c.Files, disks: c.Disks,
+		log: c.Log, builds: c.Builds, drivers: c.Drivers, health: health.NewServer(),
 	}
 	if dataDir := c.Disks["data"]; c.Fleet != nil && dataDir != "" {
 		s.folder = folderID(dataDir)

@@ -17,8 +17,8 @@ import (
 
 func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusRequest) (*pb.GetStatusResponse, error) {
 	status := s.ownStatus(auth.From(ctx))
-	others, missing := gather(ctx, s.Server, func(ctx context.Context, peer pb.AdminServiceClient) (*pb.GetStatusResponse, error) {
-		return peer.GetStatus(ctx, &pb.GetStatusRequest{})
+	others, missing := AskPeers(ctx, s.Server, func(ctx context.Context, peer Peer) (*pb.GetStatusResponse, error) {
+		return pb.NewAdminServiceClient(peer).GetStatus(ctx, &pb.GetStatusRequest{})
 	})
 	status.MissingReplicas, status.WebUrl = missing, s.PageURL(ctx, "")
 	if request.GetDrivers() && s.drivers != nil {
@@ -33,7 +33,7 @@ func (s adminService) GetStatus(ctx context.Context, request *pb.GetStatusReques
 		addStatus(status, other)
 	}
 	slices.SortFunc(status.Replicas, func(a, b *pb.Replica) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	slices.SortStableFunc(status.Browsers, func(a, b *pb.Browser) int { return cmp.Compare(a.GetReplica(), b.GetReplica()) })
+	slices.SortStableFunc(status.Browsers, func(a, b *pb.Browser) int { return cmp.Compare(a.Replica, b.Replica) })
 	return status, nil
 }
 
@@ -75,7 +75,8 @@ func (s *Server) ownStatus(caller auth.Caller) *pb.GetStatusResponse {
 	if s.gate.tokens == nil {
 		return status
 	}
-	status.Caller = &pb.Caller{Tenant: caller.Tenant, Token: caller.Name, Role: string(caller.Role), AllTenants: caller.AllTenants}
+	status.Caller = &pb.Caller{Tenant: caller.Tenant, Token: caller.Name, Role: string(caller.Role)}
+	status.Caller.AllTenants = caller.AllTenants
 	for _, t := range s.leases.Tenants() {
 		if caller.Sees(t.Name) {
 			status.Tenants = append(status.Tenants,
@@ -104,7 +105,7 @@ func addStatus(sum, other *pb.GetStatusResponse) {
 	sum.SlotHolders = append(sum.SlotHolders, other.GetSlotHolders()...)
 	sum.Browsers = append(sum.Browsers, other.GetBrowsers()...)
 	for _, t := range other.GetTenants() {
-		i, found := slices.BinarySearchFunc(sum.Tenants, t, func(a, b *pb.Tenant) int { return cmp.Compare(a.GetName(), b.GetName()) })
+		i, found := slices.BinarySearchFunc(sum.Tenants, t, func(a, b *pb.Tenant) int { return cmp.Compare(a.Name, b.Name) })
 		if !found {
 			sum.Tenants = slices.Insert(sum.Tenants, i, t)
 			continue
@@ -119,7 +120,9 @@ type fleetService struct {
 	*Server
 }
 
-func (s fleetService) DescribeReplica(context.Context, *pb.DescribeReplicaRequest) (*pb.DescribeReplicaResponse, error) {
+func (s fleetService) DescribeReplica(
+	context.Context, *pb.DescribeReplicaRequest,
+) (*pb.DescribeReplicaResponse, error) {
 	response := &pb.DescribeReplicaResponse{}
 	if addr, ok := s.urls.http.(*net.TCPAddr); ok && s.router.fleet != nil {
 		load := s.leases.Status()

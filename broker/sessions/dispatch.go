@@ -95,7 +95,8 @@ func (m *Manager) obstacle(c *claim) string {
 	case need > 0 && t.room() <= 0:
 		return fmt.Sprintf("the tenant %s has all the %d leases of its quota", t.name, t.Quota)
 	case need > 0 && t.room() < need:
-		return fmt.Sprintf("it needs %d slots, and the tenant %s has %d left of its quota of %d", need, t.name, t.room(), t.Quota)
+		return fmt.Sprintf("it needs %d slots, and the tenant %s has %d left of its quota of %d",
+			need, t.name, t.room(), t.Quota)
 	case m.used() >= m.config.MaxLeases:
 		return fmt.Sprintf("every lease is taken (--max-leases %d)", m.config.MaxLeases)
 	case need > 0 && m.free() <= 0:

@@ -135,7 +135,8 @@ func (m *Manager) Find(id, secret string) (*Lease, error) {
 }
 
 // ErrNoLease does not repeat the id: a caller who mixed it up with the secret would find that in its logs.
-var ErrNoLease = refuse.NoLease.Errorf("there is no such lease: it ended long ago, the broker has restarted, or the secret is wrong")
+var ErrNoLease = refuse.NoLease.Errorf(
+	"there is no such lease: it ended long ago, the broker has restarted, or the secret is wrong")
 
 // Get returns a lease that is listed, or nil. It is for callers who have been found to see its tenant.
 func (m *Manager) Get(id string) *Lease {

@@ -56,7 +56,7 @@ func (t *tenant) head(heldUp bool, free int) *claim {
 type queue struct {
 	tenants []*tenant // those with a line
 	length  int
-	// gathering is a job whose turn has come. What is freed stays free until it has enough, so small ones cannot starve it.
+	// gathering is a job whose turn has come. What is freed stays free until it has enough, or it could starve.
 	gathering *claim
 }
 

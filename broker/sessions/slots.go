@@ -61,13 +61,15 @@ func (m *Manager) countLease(t *tenant, job string, by int) {
 
 // setAside replaces any slots that the job has.
 func (m *Manager) setAside(t *tenant, job lease.Options, count int) *Slots {
-	slots := &Slots{manager: m, tenant: t, job: job.JobID, name: cmp.Or(job.Labels["job"], job.Labels["worker"]), count: count, since: time.Now()}
+	name := cmp.Or(job.Labels["job"], job.Labels["worker"])
+	slots := &Slots{manager: m, tenant: t, job: job.JobID, name: name, count: count, since: time.Now()}
 	m.changeJob(t, job.JobID, func(load *jobLoad) { load.slots = slots })
 	return slots
 }
 
-// Restore gives a job that is already running its slots again, ahead of the queue. If they have been given away, it gets
-// the next that are free. Its tenant's quota still holds, or jobs that had left could come back and set aside everything.
+// Restore gives a job that is already running its slots again, ahead of the queue. If they have been given away, it
+// gets the next that are free. Its tenant's quota still holds, or jobs that had left could come back and set aside
+// everything.
 func (m *Manager) Restore(tenant string, job lease.Options, count int) *Slots {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -128,8 +130,8 @@ func (m *Manager) Obstacle(tenant, requestID string) string {
 func (m *Manager) checkSlots(t *tenant, count int) error {
 	switch {
 	case t.Quota > 0 && count > t.Quota:
-		return refuse.Invalid.Errorf("the job needs %d slots, and the tenant %s has a quota of %d: run fewer workers, with a smaller --slots",
-			count, t.name, t.Quota)
+		return refuse.Invalid.Errorf("the job needs %d slots, and the tenant %s has a quota of %d: "+
+			"run fewer workers, with a smaller --slots", count, t.name, t.Quota)
 	case count > m.config.MaxLeases:
 		return refuse.Invalid.Errorf("the job needs %d slots, and a broker serves %d leases at once (--max-leases): "+
 			"run fewer workers, with a smaller --slots", count, m.config.MaxLeases)

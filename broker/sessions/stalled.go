@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// A job that waits for its slots holds up the queue, so that small jobs cannot starve it. That is of no use while it needs
-// capacity that an idle holder has, such as an agent's server, which may never end. The job is then stalled: others pass
-// it, until that holder ends or goes to work.
+// A job that waits for its slots holds up the queue, so that small jobs cannot starve it. That is of no use while it
+// needs capacity that an idle holder has, such as an agent's server, which may never end. The job is then stalled:
+// others pass it, until that holder ends or goes to work.
 
 const (
 	stallCheck = time.Second

@@ -45,7 +45,9 @@ func (t *tenant) awaitsSlots() bool {
 }
 
 func (t *tenant) publish() {
-	t.metrics.SetLoad(metrics.Load{Quota: t.Quota, Opening: t.opening, Active: t.active, Ending: t.ending, Queued: len(t.line), IdleSlots: t.idleSlots})
+	t.metrics.SetLoad(metrics.Load{
+		Quota: t.Quota, Opening: t.opening, Active: t.active, Ending: t.ending, Queued: len(t.line), IdleSlots: t.idleSlots,
+	})
 }
 
 // tenant never forgets one. Names come from the operator's file, not from callers.
@@ -84,7 +86,7 @@ func (m *Manager) Policy(tenant string) Policy {
 
 func (m *Manager) check(t *tenant, options lease.Options, slots int) error {
 	if options.Borrow && t.NoBorrow {
-		return refuse.NotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the broker's tokens file", t.name)
+		return refuse.NotAllowed.Errorf("the tenant %s may not borrow: that takes `borrow: true` in the tokens file", t.name)
 	}
 	return m.checkSlots(t, slots)
 }

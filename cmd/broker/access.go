@@ -23,11 +23,11 @@ type accessConfig struct {
 }
 
 func (c *accessConfig) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&c.tokens, "tokens-file", "", "a YAML `file` of tenants and their tokens' hashes; see brokerctl token new")
+	flags.StringVar(&c.tokens, "tokens-file", "", "a YAML `file` of tenants and tokens' hashes; see brokerctl token new")
 	flags.StringVar(&c.certificate, "tls-cert", "", "a PEM `file` with the certificate for both ports, and its chain")
 	flags.StringVar(&c.key, "tls-key", "", "a PEM `file` with its key")
 	flags.StringVar(&c.clientCA, "tls-client-ca", "", "demand a client certificate from an authority in this PEM `file`")
-	flags.BoolVar(&c.behindProxy, "behind-tls-proxy", false, "allow clear text beyond loopback, since something in front provides TLS")
+	flags.BoolVar(&c.behindProxy, "behind-tls-proxy", false, "allow clear text beyond loopback, since a proxy adds TLS")
 	flags.BoolVar(&c.publicMetrics, "public-metrics", false, "serve /metrics without a token")
 }
 
@@ -102,7 +102,8 @@ func useKey(w *wiring, inFleet bool) error {
 	}
 	key, remove, err := userstate.NewKey(w.grpc)
 	if err != nil {
-		return fmt.Errorf("cannot write the key that keeps other users out (%w): make that folder writable, or use --tokens-file", err)
+		return fmt.Errorf("cannot write the key that keeps other users out (%w): "+
+			"make that folder writable, or use --tokens-file", err)
 	}
 	w.server.Key = key
 	w.onClose(remove)

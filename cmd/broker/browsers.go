@@ -33,40 +33,45 @@ type browserConfig struct {
 func (c *browserConfig) feature(flags *pflag.FlagSet) wireFunc {
 	flags.StringArrayVar(&c.endpoints, "attach", nil,
 		"use a running browser: a port, an http(s):// or ws(s):// `endpoint`, auto or extension (repeatable)")
-	flags.Var(oneOf(&c.attach.Type, "auto", "cdp", "playwright"), "attach-type", "what the endpoint speaks: cdp or playwright")
+	flags.Var(oneOf(&c.attach.Type, "auto", "cdp", "playwright"), "attach-type", "the endpoint's kind: cdp or playwright")
 	flags.StringArrayVar(&c.headers, "attach-header", nil, "a `header` for the endpoint, as \"Name: value\" (repeatable)")
 	flags.StringVar(&c.attach.CAFile, "attach-ca", "", "a PEM `file` of certificates to trust for the endpoint")
 	flags.Var(durationAtLeast(&c.pool.Timeout, "30s", time.Second), "browser-timeout",
 		"how long a browser may be silent before it counts as lost")
 
 	c.standing = -1
-	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: those that are installed)")
-	flags.StringArrayVar(&c.launch.More, "browser-build", nil, "one more browser that launches can ask for, as `NAME=PATH` (repeatable)")
+	flags.StringVar(&c.launch.Path, "browser-path", "", "the browser `executable` to launch (default: those installed)")
+	flags.StringArrayVar(&c.launch.More, "browser-build", nil, "one more build for launches, as `NAME=PATH` (repeatable)")
 	flags.StringArrayVar(&c.launch.Flags, "browser-flag", nil, "a `flag` for every launched browser (repeatable)")
-	flags.Var(intAtLeast(&c.standing, "", 0), "browsers", "how many launched browsers to keep running (default: 1, or 0 with --attach)")
+	flags.Var(intAtLeast(&c.standing, "", 0), "browsers",
+		"how many launched browsers to keep running (default: 1, or 0 with --attach)")
 	flags.Var(intAtLeast(&c.pool.Most, "", 1), "max-browsers",
 		"how many browsers to launch in all (default: enough for --max-leases, and 15 more for other tenants and flags)")
 	flags.Var(intAtLeast(&c.pool.PerBrowser, "8", 1), "max-browser-leases",
 		"how many leases a launched browser takes, unless --max-browsers leaves too few for --max-leases")
-	flags.Var(durationAtLeast(&c.pool.IdleTime, "2m", 0), "browser-idle-time", "how long a browser that was started on demand outlives its last lease")
-	flags.Var(intAtLeast(&c.pool.Warm, "2", 0), "warm-contexts", "how many unused contexts each launched browser keeps ready")
-	flags.Var(durationAtLeast(&c.pool.Retire.Age, "6h", 0), "retire-age", "replace a launched browser at this age (0: never)")
-	flags.Var(intAtLeast(&c.pool.Retire.Contexts, "10000", 0), "retire-contexts", "replace a launched browser after this many contexts (0: never)")
-	flags.Var(byteSize(&c.pool.Retire.Memory, "2GiB"), "retire-memory", "replace a launched browser that takes this much besides its pages (0: never)")
-	flags.Var(byteSize(&c.pool.Memory.Reserve, ""), "memory-reserve", "queue new workers while less memory is available (default: a tenth, from 256MiB to 2GiB)")
-
-	flags.BoolVar(&c.pool.AllowBorrow, "allow-borrow", false, "let leases open tabs with the logins of an attached browser's owner")
-	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let leases open file: URLs, and so read the disk of the browser's host")
-	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "give leases the browser's own clipboard, which all of them share")
+	flags.Var(durationAtLeast(&c.pool.IdleTime, "2m", 0), "browser-idle-time",
+		"how long a browser that was started on demand outlives its last lease")
+	flags.Var(intAtLeast(&c.pool.Warm, "2", 0), "warm-contexts", "how many unused contexts a launched browser keeps ready")
+	const replace = "replace a launched browser %s (0: never)"
+	retire := &c.pool.Retire
+	flags.Var(durationAtLeast(&retire.Age, "6h", 0), "retire-age", fmt.Sprintf(replace, "at this age"))
+	flags.Var(intAtLeast(&retire.Contexts, "10000", 0), "retire-contexts", fmt.Sprintf(replace, "after so many contexts"))
+	flags.Var(byteSize(&retire.Memory, "2GiB"), "retire-memory", fmt.Sprintf(replace, "that takes this besides its pages"))
+	flags.Var(byteSize(&c.pool.Memory.Reserve, ""), "memory-reserve",
+		"queue new workers while less memory is available (default: a tenth, from 256MiB to 2GiB)")
+	flags.BoolVar(&c.pool.AllowBorrow, "allow-borrow", false, "let leases use the logins of an attached browser's owner")
+	flags.BoolVar(&c.pool.AllowFileURLs, "allow-file-urls", false, "let file: URLs read the disk of the browser's host")
+	flags.BoolVar(&c.pool.SharedClipboard, "shared-clipboard", false, "let all leases share the browser's own clipboard")
 	addGroup(flags, "Limits of a lease", c.addLimitFlags)
 	return c.wire
 }
 
 func (c *browserConfig) addLimitFlags(flags *pflag.FlagSet) {
-	flags.Var(intAtLeast(&c.pool.Scope.Limits.Contexts, "4096", 1), "max-contexts", "how many contexts a lease may have, with its default one")
-	flags.Var(intAtLeast(&c.pool.Scope.Limits.Pages, "1000", 1), "max-pages", "how many pages a lease may have, with popups")
+	limits := &c.pool.Scope.Limits
+	flags.Var(intAtLeast(&limits.Contexts, "4096", 1), "max-contexts", "how many contexts a lease may have in all")
+	flags.Var(intAtLeast(&limits.Pages, "1000", 1), "max-pages", "how many pages a lease may have, with popups")
 	flags.Var(intAtLeast(&c.pixels, "256000000", 1), "max-screenshot-pixels", "the largest screenshot, viewport or window")
-	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease when one of its pages takes more (0: no limit)")
+	flags.Var(byteSize(&c.pool.Memory.Page, "4GiB"), "max-page-memory", "end a lease whose page takes more (0: no limit)")
 	flags.Var(byteSize(&c.backlog, "128MiB"), "max-backlog", "how much may wait for a lease's clients to read it")
 	flags.Var(byteSize(&c.total, "1GiB"), "max-total-backlog", "how much may wait for all clients together")
 }

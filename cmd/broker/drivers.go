@@ -31,7 +31,7 @@ func (c *driverConfig) addFlags(flags *pflag.FlagSet) {
 		"end a WebDriver session whose client is silent for this long")
 	flags.StringVar(&c.packages.Dir, driverDirFlag, "",
 		"the `folder` for the versions of Playwright's server (default: drivers in the state folder)")
-	flags.BoolVar(&c.packages.NoDownloads, "no-driver-downloads", false, "serve only the versions of Playwright that are installed")
+	flags.BoolVar(&c.packages.NoDownloads, "no-driver-downloads", false, "serve only the installed versions of Playwright")
 	flags.BoolVar(&c.service.AllowUnconfined, "allow-unconfined-drivers", false,
 		"run geckodriver and Playwright's server where they cannot be confined, so that clients can reach this host")
 }
@@ -44,8 +44,9 @@ func (c *driverConfig) placePackages(stateDir string) *driver.Packages {
 // wire puts the drivers before the pool.
 func (c *driverConfig) wire(w *wiring, browsers *pool.Pool) *driver.Service {
 	s := &c.service
-	s.Packages, s.Pool, s.Builds, s.Private, s.Log = c.placePackages(w.stateDir), browsers, w.server.Builds, w.private, w.log
-	s.Network, s.Files, s.Evidence, s.People, s.ServerIdleTime = w.network, w.files, w.recordings, w.people, w.pool.IdleTime
+	s.Packages, s.Pool, s.Builds, s.Private = c.placePackages(w.stateDir), browsers, w.server.Builds, w.private
+	s.Network, s.Files, s.Evidence, s.People = w.network, w.files, w.recordings, w.people
+	s.ServerIdleTime, s.Log = w.pool.IdleTime, w.log
 	w.server.Drivers = s
 	w.serve(s.API)
 	w.onClose(s.Close)

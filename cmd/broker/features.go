@@ -148,10 +148,10 @@ func reuseFeature(flags *pflag.FlagSet) wireFunc {
 func evidenceFeature(flags *pflag.FlagSet) wireFunc {
 	var recording evidence.Config
 	var retention evidence.Retention
-	flags.Var(byteSize(&retention.Size, "2GiB"), "max-evidence-size", "how much evidence each tenant keeps; the oldest goes first")
+	flags.Var(byteSize(&retention.Size, "2GiB"), "max-evidence-size", "how much of its newest evidence a tenant keeps")
 	flags.Var(durationAtLeast(&retention.Age, "168h", time.Second), "max-evidence-age", "how long evidence is kept")
-	flags.Var(byteSize(&recording.Memory, "256MiB"), "max-evidence-memory", "how much the recordings of running leases may hold together")
-	flags.Var(byteSize(&recording.MaxBody, "2MiB"), "max-evidence-body", "the largest body of a request or response to keep")
+	flags.Var(byteSize(&recording.Memory, "256MiB"), "max-evidence-memory", "how much all running recordings may hold")
+	flags.Var(byteSize(&recording.MaxBody, "2MiB"), "max-evidence-body", "the largest request or response body to keep")
 	flags.Var(byteSize(&recording.MaxVideo, "256MiB"), "max-video-size", "the size at which a lease's video stops")
 	flags.StringVar(&recording.FFmpeg, "ffmpeg-path", "ffmpeg", "the `executable` that encodes videos")
 	return func(w *wiring) error {

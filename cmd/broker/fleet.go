@@ -24,9 +24,9 @@ type fleetConfig struct {
 func (c *fleetConfig) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.peers, "peer", nil,
 		"the gRPC `HOST:PORT` of a replica, or of all that the host name resolves to (repeatable)")
-	flags.StringVar(&c.name, "replica-name", "", "this replica's `name` in lease ids and lists (default: from the host name)")
+	flags.StringVar(&c.name, "replica-name", "", "this replica's `name` in ids and lists (default: from the host name)")
 	flags.StringVar(&c.ca, "peer-ca", "", "a PEM `file` of the authorities of peers' certificates (default: the system's)")
-	flags.StringVar(&c.serverName, "peer-server-name", "", "the `name` that peers' certificates have (default: the host in --peer)")
+	flags.StringVar(&c.serverName, "peer-server-name", "", "the `name` in peers' certificates (default: that in --peer)")
 }
 
 func (c *fleetConfig) check(network networkConfig, access *accessConfig) error {

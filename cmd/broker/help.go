@@ -12,7 +12,8 @@ import (
 const groupKey = "group"
 
 // commonFlags come first in the help, and in no group.
-var commonFlags = []string{configFlag, "listen", "http-listen", "attach", "browser-path", "max-leases", "tokens-file", "tls-cert", "tls-key"}
+var commonFlags = strings.Fields(
+	"config listen http-listen attach browser-path max-leases tokens-file tls-cert tls-key")
 
 // addGroup gives a heading to the flags that add registers, unless they have one.
 func addGroup(flags *pflag.FlagSet, heading string, add func(*pflag.FlagSet)) {

@@ -19,19 +19,20 @@ type leaseConfig struct {
 func (c *leaseConfig) addFlags(flags *pflag.FlagSet) {
 	flags.Var(intAtLeast(&c.limits.MaxLeases, "", 1), "max-leases",
 		"how many leases to serve at once (default: what memory and the descriptor limit allow)")
-	flags.Var(intAtLeast(&c.limits.MaxQueue, "1000", 0), "max-queue", "how many workers may wait for a lease, if the descriptor limit allows")
+	flags.Var(intAtLeast(&c.limits.MaxQueue, "1000", 0), "max-queue",
+		"how many workers may wait for a lease, if the descriptor limit allows")
 	flags.Var(durationAtLeast(&c.limits.MaxWait, "10m", 0), "max-wait", "how long a worker may wait for a lease")
 	flags.Var(durationAtLeast(&c.limits.TTL, "30s", sessions.MinTTL), "lease-ttl",
 		"how long a lease outlives its worker's last message")
 	flags.Var(durationAtLeast(&c.limits.MaxTTL, "1h", sessions.MinTTL), "max-lease-ttl",
 		"the longest TTL that a worker may ask for")
-	flags.Var(durationAtLeast(&c.limits.MaxAge, "0s", 0), "max-lease-age", "end a lease that is held for this long (0: never)")
+	flags.Var(durationAtLeast(&c.limits.MaxAge, "0s", 0), "max-lease-age", "end a lease at this age (0: never)")
 	flags.Var(durationAtLeast(&c.drainTimeout, "5m", 0), "drain-timeout",
 		"how long running leases may go on after SIGTERM or brokerctl drain")
 }
 
 // capacity is what the host can bear. The descriptors are divided so that no one use can take them all: a quarter for
-// each port, half of which for waiting workers, three eighths for pages' connections, and the rest for browsers and files.
+// each port, half of which for waiting workers, three eighths for pages' sockets, and the rest for browsers and files.
 type capacity struct {
 	descriptors   int // of each process; 0 if not known
 	leases, queue int
@@ -51,7 +52,8 @@ func (c *leaseConfig) capacity(log *slog.Logger) capacity {
 func newCapacity(memory, descriptors uint64, leases, queue int) capacity {
 	const plenty = 1 << 20
 	usable := int(min(cmp.Or(descriptors, plenty), plenty))
-	c := capacity{leases: cmp.Or(leases, defaultMaxLeases(memory, descriptors)), queue: min(queue, usable/8), pageSockets: usable * 3 / 16}
+	leases = cmp.Or(leases, defaultMaxLeases(memory, descriptors))
+	c := capacity{leases: leases, queue: min(queue, usable/8), pageSockets: usable * 3 / 16}
 	if descriptors > 0 {
 		c.descriptors = usable
 	}

@@ -62,7 +62,8 @@ func serviceConfig(args []string) (*config, error) {
 	var mistakes []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if name := variableOf(flag.Name); os.Getenv(name) != "" && !flag.Changed {
-			mistakes = append(mistakes, fmt.Errorf("a service would not get the variable %s: give --%s, or unset it", name, flag.Name))
+			mistakes = append(mistakes,
+				fmt.Errorf("a service would not get the variable %s: give --%s, or unset it", name, flag.Name))
 		}
 	})
 	if err := errors.Join(append(mistakes, loadSettings(flags))...); err != nil {
@@ -96,7 +97,8 @@ func installService(out io.Writer, args []string) error {
 	_, _ = grpcListener.Close(), httpListener.Close()
 
 	if err := s.Install(); err != nil {
-		return fmt.Errorf("cannot install the service with %s, which needs you to be logged in as this user: %w", s.system, err)
+		return fmt.Errorf("cannot install the service with %s, which needs you to be logged in as this user: %w",
+			s.system, err)
 	}
 	if s.lacksVariables {
 		fmt.Fprintln(out, "The service gets the variables of your account, and not those that only this shell has.")
@@ -107,7 +109,8 @@ func installService(out io.Writer, args []string) error {
 	if !s.comesUp(addressOf(httpListener)) {
 		return fmt.Errorf("the service is installed, but its broker does not answer: see %s", s.log)
 	}
-	_, err = fmt.Fprintf(out, "A broker runs at %s, and %s starts it when you log in.\nIts log: %s\n", c.network.grpc, s.system, s.log)
+	const done = "A broker runs at %s, and %s starts it when you log in.\nIts log: %s\n"
+	_, err = fmt.Fprintf(out, done, c.network.grpc, s.system, s.log)
 	return err
 }
 
@@ -115,9 +118,10 @@ func installService(out io.Writer, args []string) error {
 func (s loginService) comesUp(at address) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), serviceStartTime)
 	defer cancel()
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	transport := &http.Transport{DisableKeepAlives: true}
+	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, at.network, at.name)
-	}}
+	}
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/healthz", nil) // the URL is valid
 	for wait.For(ctx, 250*time.Millisecond) {
 		if response, err := transport.RoundTrip(request); err == nil {

@@ -7,8 +7,8 @@ import (
 	"text/template"
 )
 
-// serviceFiles start the broker again after a failure, but not after `brokerctl drain`. The Task Scheduler cannot tell the two
-// apart: it takes a task that has started for a success. So it starts one each minute, unless that is running.
+// serviceFiles start the broker again after a failure, but not after `brokerctl drain`. The Task Scheduler cannot tell
+// the two apart: it takes a task that has started for a success. So it starts one each minute, unless that is running.
 var serviceFiles = template.Must(template.New("").Funcs(template.FuncMap{
 	"literal": strings.NewReplacer("%", "%%").Replace,
 	"quoted":  strings.NewReplacer("%", "%%", `\`, `\\`, `"`, `\"`).Replace,
@@ -61,9 +61,11 @@ WantedBy=default.target
   <RegistrationInfo><Description>Browser Broker</Description></RegistrationInfo>
   <Triggers>
     <LogonTrigger><UserId>{{html .User}}</UserId></LogonTrigger>
-    <TimeTrigger><Repetition><Interval>PT1M</Interval></Repetition><StartBoundary>2020-01-01T00:00:00</StartBoundary></TimeTrigger>
+    <TimeTrigger><Repetition><Interval>PT1M</Interval></Repetition>
+      <StartBoundary>2020-01-01T00:00:00</StartBoundary></TimeTrigger>
   </Triggers>
-  <Principals><Principal id="Author"><UserId>{{html .User}}</UserId><LogonType>InteractiveToken</LogonType></Principal></Principals>
+  <Principals><Principal id="Author"><UserId>{{html .User}}</UserId>
+    <LogonType>InteractiveToken</LogonType></Principal></Principals>
   <Settings>
     <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
     <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
@@ -109,7 +111,7 @@ func taskDefinition(p program, user string) (string, error) {
 	var words []string
 	for _, arg := range p.Args {
 		if variable := taskVariable.FindString(arg); variable != "" {
-			return "", fmt.Errorf("the Task Scheduler would replace %s in a flag: put that setting into a --config file", variable)
+			return "", fmt.Errorf("the Task Scheduler would replace %s in a flag: put that into a --config file", variable)
 		}
 		words = append(words, `"`+strings.ReplaceAll(beforeQuote.ReplaceAllString(arg, "$1$1$2"), `"`, `\"`)+`"`)
 	}

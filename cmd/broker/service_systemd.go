@@ -18,8 +18,8 @@ const systemdName = serviceName + ".service"
 
 var errNoManager = errors.New("your systemd does not answer, which needs you to be logged in as this user")
 
-// systemdUnitFile is installed if its file is there. The library goes by systemd's state, which outlasts the file after a
-// failure, and cannot tell a missing unit from a systemd that does not answer.
+// systemdUnitFile is installed if its file is there. The library goes by systemd's state, which outlasts the file after
+// a failure, and cannot tell a missing unit from a systemd that does not answer.
 type systemdUnitFile struct {
 	program program
 	path    string

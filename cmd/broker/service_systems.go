@@ -100,8 +100,8 @@ type launchAgent struct {
 	file string
 }
 
-// newLaunchAgent hands the library a finished file, since its own does not wait for a drain. The file goes in as a value,
-// because a template would read braces in it.
+// newLaunchAgent hands the library a finished file, since its own does not wait for a drain. The file goes in as a
+// value, because a template would read braces in it.
 func newLaunchAgent(p program, home, log string) (launchAgent, error) {
 	s, err := service.New(nil, &service.Config{
 		Name: serviceName, Arguments: []string{launchdAgent(p, log)},

@@ -26,7 +26,8 @@ const (
 
 // foreignVariable matches variables that have the broker's prefix but are not meant for it: those of brokerctl, and
 // those that Kubernetes injects for a service called "broker" or "broker-something".
-var foreignVariable = regexp.MustCompile(`^BROKER_(ADDR=|TOKEN=|CA_FILE=|CLIENT_(CERT|KEY)=|(CDP|WEBDRIVER|PLAYWRIGHT)_URL=|TESTS_(FILE|WORKER)=|PORT[_=]|SERVICE_` +
+var foreignVariable = regexp.MustCompile(`^BROKER_(ADDR=|TOKEN=|CA_FILE=|CLIENT_(CERT|KEY)=|TESTS_(FILE|WORKER)=` +
+	`|(CDP|WEBDRIVER|PLAYWRIGHT)_URL=|PORT[_=]|SERVICE_` +
 	`|\w+_(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP|SCTP)|PORT=(tcp|udp|sctp)://))`)
 
 func variableOf(flag string) string {

@@ -12,10 +12,10 @@ import (
 	"strings"
 )
 
-// ciSystem says how a CI system describes a job. Each label is a text with its variables. Where texts are separated by |,
-// the first counts whose variables are all set.
+// ciSystem says how a CI system describes a job. Each label is a text with its variables. Where texts are separated by
+// |, the first counts whose variables are all set.
 type ciSystem struct {
-	name, number                                      string // the variables that tell the system, and make the label "job"
+	name, number                                      string // variables that tell the system, and make the label "job"
 	repository, workflow, branch, commit, run, runURL string
 	shard, shards                                     string // variables
 	firstShard                                        int
@@ -28,9 +28,9 @@ var ciSystems = []ciSystem{
 		runURL: "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID",
 	},
 	{ // GitLab
-		name: "CI_JOB_NAME", number: "CI_JOB_ID", repository: "$CI_PROJECT_PATH", workflow: "$CI_PIPELINE_NAME|$CI_PIPELINE_SOURCE",
-		branch: "$CI_COMMIT_REF_NAME", commit: "$CI_COMMIT_SHA", run: "$CI_PIPELINE_ID", runURL: "$CI_PIPELINE_URL",
-		shard: "CI_NODE_INDEX", shards: "CI_NODE_TOTAL", firstShard: 1,
+		name: "CI_JOB_NAME", number: "CI_JOB_ID", repository: "$CI_PROJECT_PATH", commit: "$CI_COMMIT_SHA",
+		workflow: "$CI_PIPELINE_NAME|$CI_PIPELINE_SOURCE", branch: "$CI_COMMIT_REF_NAME", run: "$CI_PIPELINE_ID",
+		runURL: "$CI_PIPELINE_URL", shard: "CI_NODE_INDEX", shards: "CI_NODE_TOTAL", firstShard: 1,
 	},
 	{
 		name: "BUILDKITE_PIPELINE_SLUG", number: "BUILDKITE_BUILD_NUMBER", repository: "$BUILDKITE_REPO",
@@ -44,8 +44,9 @@ var ciSystems = []ciSystem{
 		shard: "CIRCLE_NODE_INDEX", shards: "CIRCLE_NODE_TOTAL",
 	},
 	{ // Azure Pipelines
-		name: "SYSTEM_JOBDISPLAYNAME", number: "BUILD_BUILDID", repository: "$BUILD_REPOSITORY_NAME", workflow: "$BUILD_DEFINITIONNAME",
-		branch: "$SYSTEM_PULLREQUEST_SOURCEBRANCH|$BUILD_SOURCEBRANCH", commit: "$BUILD_SOURCEVERSION", run: "$BUILD_BUILDID",
+		name: "SYSTEM_JOBDISPLAYNAME", number: "BUILD_BUILDID", repository: "$BUILD_REPOSITORY_NAME",
+		workflow: "$BUILD_DEFINITIONNAME", commit: "$BUILD_SOURCEVERSION", run: "$BUILD_BUILDID",
+		branch: "$SYSTEM_PULLREQUEST_SOURCEBRANCH|$BUILD_SOURCEBRANCH",
 		runURL: "${SYSTEM_COLLECTIONURI}$SYSTEM_TEAMPROJECTID/_build/results?buildId=$BUILD_BUILDID",
 		shard:  "SYSTEM_JOBPOSITIONINPHASE", shards: "SYSTEM_TOTALJOBSINPHASE", firstShard: 1,
 	},
@@ -109,7 +110,8 @@ func jobLabels(ctx context.Context, ofLeases map[string]string) map[string]strin
 		"branch": expand(ci.branch), "commit": expand(ci.commit), "run": expand(ci.run), "run-url": expand(ci.runURL),
 	}
 	if found["commit"] == "" {
-		said, _ := exec.CommandContext(ctx, "git", "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").Output() // there need be none
+		git := exec.CommandContext(ctx, "git", "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+		said, _ := git.Output() // there need be no repository
 		if names := strings.Fields(string(said)); len(names) == 2 && strings.HasPrefix(names[1], "refs/") {
 			found["commit"], found["branch"] = names[0], names[1]
 		}

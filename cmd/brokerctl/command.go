@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/browserbroker/browserbroker/client"
@@ -83,4 +84,16 @@ func (a *app) completing(list func(context.Context, *client.Client) []cobra.Comp
 		}
 		return found, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// addChoice adds a flag that takes one of a few words, and tells chosen of its place among them.
+func addChoice(cmd *cobra.Command, name, usage string, words []string, chosen func(place int)) {
+	cmd.Flags().Func(name, usage, func(word string) error {
+		if !slices.Contains(words, word) {
+			return errors.New("want " + english.WordSeries(words, "or"))
+		}
+		chosen(slices.Index(words, word))
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -233,7 +233,7 @@ func browserAdvice(browser *v1.Browser) string {
 	case browser.GetError() == "":
 		return "The broker is still connecting. If Chrome asks whether to allow remote debugging, accept."
 	case browser.GetLaunched():
-		return "The broker cannot start this browser. Run it by hand on the broker's host, or name another with --browser-path."
+		return "The broker cannot start this browser. Run it by hand on its host, or name another with --browser-path."
 	case browser.GetBackend() == "playwright":
 		return "The Playwright server must be running, and --attach must be the whole ws:// URL that it printed."
 	}

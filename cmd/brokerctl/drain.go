@@ -21,7 +21,7 @@ func (a *app) drainCommand() *cobra.Command {
 leases have ended or its --drain-timeout has passed. Progress is shown until then. Leaving
 early does not undo the drain. Exits with 1 if the broker had to cut anything off.`
 	request := &v1.DrainRequest{}
-	cmd.Flags().StringVar(&request.Replica, "replica", "", "in a fleet, the `name` of the replica, as brokerctl status shows it")
+	cmd.Flags().StringVar(&request.Replica, "replica", "", "in a fleet, the `name` that brokerctl status shows")
 	wait := cmd.Flags().Bool("wait", true, "follow the drain to its end")
 	cmd.RunE = a.within(0, func(ctx context.Context, broker *client.Client, _ []string) error {
 		return broker.Explain(a.followDrain(ctx, broker, request, *wait))
@@ -58,12 +58,14 @@ func (a *app) followDrain(ctx context.Context, broker *client.Client, request *v
 }
 
 func drainState(progress *v1.DrainProgress) string {
-	return fmt.Sprintf("draining, %s to go, for at most %s", drainLoad(progress), seconds(time.Until(progress.GetDeadline().AsTime())))
+	left := seconds(time.Until(progress.GetDeadline().AsTime()))
+	return fmt.Sprintf("draining, %s to go, for at most %s", drainLoad(progress), left)
 }
 
 func drainLoad(progress *v1.DrainProgress) string {
-	if progress.GetRelays() == 0 {
-		return english.Plural(int(progress.GetLeases()), "lease", "")
+	load := english.Plural(int(progress.GetLeases()), "lease", "")
+	if progress.GetRelays() > 0 {
+		load += " and " + english.Plural(int(progress.GetRelays()), "relayed connection", "")
 	}
-	return english.Plural(int(progress.GetLeases()), "lease", "") + " and " + english.Plural(int(progress.GetRelays()), "relayed connection", "")
+	return load
 }

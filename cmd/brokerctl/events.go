@@ -56,7 +56,8 @@ func (a *app) followEvents(ctx context.Context, broker *client.Client, output fo
 
 func eventLine(event *v1.WatchEventsResponse) string {
 	lease := event.GetLease()
-	words := []string{event.GetTime().AsTime().Local().Format(time.RFC3339), fmt.Sprintf("%-9s", enumWord(event.GetKind(), "EVENT_KIND_"))}
+	kind := fmt.Sprintf("%-9s", enumWord(event.GetKind(), "EVENT_KIND_"))
+	words := []string{event.GetTime().AsTime().Local().Format(time.RFC3339), kind}
 	add := func(key, value string) {
 		if strings.ContainsAny(value, ` "=`) {
 			value = strconv.Quote(value)

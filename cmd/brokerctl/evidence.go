@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -36,8 +35,8 @@ func (a *app) evidenceListCommand() *cobra.Command {
 				for _, file := range e.GetFiles() {
 					size += file.GetSizeBytes()
 				}
-				t.row(e.GetId(), e.GetTenant(), e.GetEndTime().AsTime().Local().Format(time.DateTime), outcome(e),
-					e.GetLabels()["worker"], e.GetLabels()["job"], e.GetAttempt().GetTitle(), humanize.IBytes(uint64(size)), otherLabels(e.GetLabels()))
+				t.row(e.GetId(), e.GetTenant(), localTime(e.GetEndTime()), outcome(e), e.GetLabels()["worker"],
+					e.GetLabels()["job"], e.GetAttempt().GetTitle(), humanize.IBytes(uint64(size)), otherLabels(e.GetLabels()))
 			}
 		})
 	})

@@ -30,7 +30,8 @@ Under "brokerctl run" with one browser open, the ID can be left out.`
 		// Not a deadline, which gRPC would pass on, so that the broker could report it first and in other words.
 		ctx, cancel := context.WithCancelCause(cmd.Context())
 		defer cancel(nil)
-		defer time.AfterFunc(timeout, func() { cancel(fmt.Errorf("nobody handed the lease back within %s (--timeout)", timeout)) }).Stop()
+		late := fmt.Errorf("nobody handed the lease back within %s (--timeout)", timeout)
+		defer time.AfterFunc(timeout, func() { cancel(late) }).Stop()
 		return a.withBroker(func(broker *client.Client) error {
 			var said string
 			err := broker.AwaitHandoff(ctx, id, *message, func(news *v1.AwaitHandoffResponse) {

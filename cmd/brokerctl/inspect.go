@@ -62,12 +62,12 @@ func reportRows(t *table, report *v1.InspectLeaseResponse) {
 	}
 	if !report.GetRecorded() {
 		t.row()
-		t.row("This is what the open pages remember. A lease with --evidence also shows earlier documents and pending requests.")
+		t.row("This is what the open pages remember. --evidence adds earlier documents and pending requests.")
 	}
 }
 
 func addPageFlag(cmd *cobra.Command, page *string) {
-	cmd.Flags().StringVar(page, "page", "", "the `number` that inspect gives the page, or its target id (default: the active page)")
+	cmd.Flags().StringVar(page, "page", "", "its `number` in inspect, or its target id (default: the active page)")
 }
 
 func (a *app) screenshotCommand() *cobra.Command {
@@ -75,7 +75,8 @@ func (a *app) screenshotCommand() *cobra.Command {
 	cmd.ValidArgsFunction = a.completing(leaseIDs)
 	request := &v1.TakeScreenshotRequest{}
 	addPageFlag(cmd, &request.Page)
-	out := cmd.Flags().StringP("out", "o", "", "the `file` to write, a PNG unless it ends in .jpg, or - for standard output (default: ID.png)")
+	out := cmd.Flags().StringP("out", "o", "",
+		"the `file` to write, a PNG unless it ends in .jpg, or - for standard output (default: ID.png)")
 	_ = cmd.MarkFlagFilename("out")
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
 		path := cmp.Or(*out, args[0]+".png")

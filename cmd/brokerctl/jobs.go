@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,6 +13,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
@@ -23,7 +23,8 @@ func (a *app) jobsCommand() *cobra.Command {
 	output := addOutputFlag(cmd)
 	limit := cmd.Flags().UintP("limit", "n", 50, "how many to list; 0 lists all")
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, query []string) error {
-		list, err := listJobs(ctx, broker, strings.Join(query, " "), int(*limit))
+		request := &v1.ListJobsRequest{Query: strings.Join(query, " ")}
+		list, err := paging.Read(ctx, broker.Jobs().ListJobs, request, int(*limit))
 		if err != nil {
 			return err
 		}
@@ -32,34 +33,18 @@ func (a *app) jobsCommand() *cobra.Command {
 			a.say("there are older jobs: raise --limit, or search")
 		}
 		return output.print(a.stdout, list, func(t *table) {
-			t.row("ID", "TENANT", "STATE", "CREATED", "WAITED", "RAN", "SLOTS", "TESTS", "JOB", "SHARD", "REPOSITORY", "BRANCH", "COMMAND")
+			t.row("ID", "TENANT", "STATE", "CREATED", "WAITED", "RAN", "SLOTS", "TESTS",
+				"JOB", "SHARD", "REPOSITORY", "BRANCH", "COMMAND")
 			for _, job := range byRun(list.GetJobs()) {
 				labels := job.GetLabels()
 				waited, ran := jobTimes(job)
-				t.row(job.GetId(), job.GetTenant(), jobState(job), job.GetCreateTime().AsTime().Local().Format(time.DateTime), waited, ran,
-					job.GetSlots(), words.TestCounts(job.GetTests()), labels["job"], labels["shard"], labels["repository"], labels["branch"], job.GetCommand())
+				t.row(job.GetId(), job.GetTenant(), jobState(job), localTime(job.GetCreateTime()), waited, ran,
+					job.GetSlots(), words.TestCounts(job.GetTests()),
+					labels["job"], labels["shard"], labels["repository"], labels["branch"], job.GetCommand())
 			}
 		})
 	})
 	return cmd
-}
-
-// listJobs reads pages until it has limit jobs, or all of them with a limit of 0.
-func listJobs(ctx context.Context, broker *client.Client, query string, limit int) (*v1.ListJobsResponse, error) {
-	const fullPage = 100
-	all := &v1.ListJobsResponse{}
-	for {
-		request := &v1.ListJobsRequest{Query: query, PageSize: fullPage, PageToken: all.GetNextPageToken()}
-		if limit > 0 {
-			request.PageSize = int32(min(fullPage, limit-len(all.GetJobs())))
-		}
-		page, err := broker.Jobs().ListJobs(ctx, request)
-		all.Jobs, all.NextPageToken = append(all.Jobs, page.GetJobs()...), page.GetNextPageToken()
-		all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
-		if all.GetNextPageToken() == "" || len(all.GetJobs()) == limit {
-			return all, err
-		}
-	}
 }
 
 func jobState(job *v1.Job) string {
@@ -106,13 +91,9 @@ func (a *app) jobCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		all := &v1.ListTestsResponse{}
-		for more := true; more; more = all.GetNextPageToken() != "" {
-			page, err := broker.Jobs().ListTests(ctx, &v1.ListTestsRequest{JobId: args[0], PageSize: 500, PageToken: all.GetNextPageToken()})
-			if err != nil {
-				return err
-			}
-			all.Tests, all.NextPageToken = append(all.Tests, page.GetTests()...), page.GetNextPageToken()
+		all, err := paging.Read(ctx, broker.Jobs().ListTests, &v1.ListTestsRequest{JobId: args[0]}, 0)
+		if err != nil {
+			return err
 		}
 		return output.print(a.stdout, all, func(t *table) { jobRows(t, found, all.GetTests()) })
 	})
@@ -141,7 +122,8 @@ func jobRows(t *table, found *v1.GetJobResponse, tests []*v1.Test) {
 	for _, test := range tests {
 		attempt := words.Telling(test)
 		cause, _, _ := strings.Cut(cmp.Or(attempt.GetPageError(), attempt.GetError()), "\n")
-		t.row(words.Outcome(test.GetOutcome()), len(test.GetAttempts()), testName(test.GetTitle(), test.GetFile()), attempt.GetEvidenceId(), cause)
+		name := testName(test.GetTitle(), test.GetFile())
+		t.row(words.Outcome(test.GetOutcome()), len(test.GetAttempts()), name, attempt.GetEvidenceId(), cause)
 	}
 }
 
@@ -153,7 +135,7 @@ func testName(title, file string) string {
 }
 
 func jobIDs(ctx context.Context, broker *client.Client) (ids []cobra.Completion) {
-	list, _ := listJobs(ctx, broker, "", 100)
+	list, _ := paging.Read(ctx, broker.Jobs().ListJobs, &v1.ListJobsRequest{}, 100)
 	for _, job := range list.GetJobs() {
 		ids = append(ids, cobra.CompletionWithDesc(job.GetId(), printable.Line(jobState(job)+" "+job.GetLabels()["job"])))
 	}

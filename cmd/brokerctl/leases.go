@@ -14,6 +14,7 @@ import (
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 )
 
 func (a *app) leasesCommand() *cobra.Command {
@@ -36,40 +37,22 @@ func (a *app) warnOfMissing(replicas []*v1.MissingReplica) {
 	}
 }
 
-// withMissing adds the replicas that one more page lacks.
-func withMissing(all, more []*v1.MissingReplica) []*v1.MissingReplica {
-	for _, missing := range more {
-		if !slices.ContainsFunc(all, func(m *v1.MissingReplica) bool { return m.GetAddress() == missing.GetAddress() }) {
-			all = append(all, missing)
-		}
-	}
-	return all
-}
-
-// listLeases reads every page.
 func listLeases(ctx context.Context, broker *client.Client) (*v1.ListLeasesResponse, error) {
-	all := &v1.ListLeasesResponse{}
-	for request := new(v1.ListLeasesRequest); ; {
-		page, err := broker.Admin().ListLeases(ctx, request)
-		all.Leases = append(all.Leases, page.GetLeases()...)
-		all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
-		request.PageToken = page.GetNextPageToken()
-		if request.PageToken == "" {
-			return all, err
-		}
-	}
+	return paging.Read(ctx, broker.Admin().ListLeases, &v1.ListLeasesRequest{}, 0)
 }
 
 // leaseRows has no column for the replica, whose name starts the id.
 func leaseRows(t *table, leases []*v1.Lease) {
-	tenants := slices.ContainsFunc(leases, func(l *v1.Lease) bool { return l.GetTenant() != "" && l.GetTenant() != auth.DefaultTenant })
+	hasTenant := func(l *v1.Lease) bool { return l.GetTenant() != "" && l.GetTenant() != auth.DefaultTenant }
+	tenants := slices.ContainsFunc(leases, hasTenant)
 	row := func(cells ...any) {
 		if !tenants {
 			cells = slices.Delete(cells, 1, 2)
 		}
 		t.row(cells...)
 	}
-	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "RUNG", "CONTEXTS", "PAGES", "CLIENTS", "CPU", "LABELS")
+	row("ID", "TENANT", "STATE", "WORKER", "JOB", "AGE", "BROWSER", "RUNG",
+		"CONTEXTS", "PAGES", "CLIENTS", "CPU", "LABELS")
 	for _, lease := range leases {
 		labels := lease.GetOptions().GetLabels()
 		row(lease.GetId(), lease.GetTenant(), leaseState(lease), labels["worker"], labels["job"],

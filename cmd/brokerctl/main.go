@@ -75,8 +75,8 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.SetVersionTemplate("brokerctl {{.Version}}\n")
-	root.PersistentFlags().StringVar(&a.address, "addr", "",
-		"the broker's `address`, [grpcs://]HOST:PORT or unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
+	root.PersistentFlags().StringVar(&a.address, "addr", "", "the broker's `address`, [grpcs://]HOST:PORT or "+
+		"unix:///path (default $"+client.AddressVariable+", or "+client.DefaultAddress+")")
 	root.AddCommand(a.runCommand(), a.leaseCommand(), a.leasesCommand(), a.revokeCommand(), a.statusCommand(),
 		a.eventsCommand(), a.drainCommand(), a.tokenCommand(), a.profileCommand(), a.doctorCommand(), a.versionCommand())
 	root.AddCommand(a.jobsCommand(), a.jobCommand(), a.testsCommand(), a.usageCommand())

@@ -34,7 +34,7 @@ func (a *app) newLeaser(cmd *cobra.Command) *leaser {
 		positiveDuration(&l.options.TTL))
 	flags.StringSliceVar(&l.options.Expose, "expose", nil,
 		"a host `pattern` that pages reach through this machine, such as db, *.internal or api:8080; may be repeated")
-	flags.StringArrayVar(&l.options.FileRoots, "file-root", nil, "a further `folder` that file: URLs may read; may be repeated")
+	flags.StringArrayVar(&l.options.FileRoots, "file-root", nil, "a further `folder` for file: URLs; may be repeated")
 	flags.BoolVar(&l.options.NoTunnel, "no-tunnel", false, "leave localhost to the browser's host")
 	cmd.Flags().AddFlagSet(flags)
 	return l

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
 )
@@ -90,3 +91,5 @@ func enumWord(value fmt.Stringer, prefix string) string {
 }
 
 func seconds(d time.Duration) time.Duration { return max(d, 0).Round(time.Second) }
+
+func localTime(at *timestamppb.Timestamp) string { return at.AsTime().Local().Format(time.DateTime) }

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -43,7 +41,7 @@ func profileRows(t *table, list ...*v1.Profile) {
 	t.row("NAME", "COOKIES", "ORIGINS", "SIZE", "UPDATED", "PROBLEM")
 	for _, p := range list {
 		t.row(p.GetName(), p.GetCookies(), p.GetOrigins(), humanize.IBytes(uint64(p.GetSizeBytes())),
-			p.GetUpdateTime().AsTime().Local().Format(time.DateTime), p.GetError())
+			localTime(p.GetUpdateTime()), p.GetError())
 	}
 }
 
@@ -73,24 +71,15 @@ func (a *app) profileImportCommand() *cobra.Command {
 }
 
 func (a *app) profileExportCommand() *cobra.Command {
-	cmd := newCommand("export NAME [FILE]", "Write a profile as Playwright's storageState JSON, or as a cookie file for curl")
+	cmd := newCommand("export NAME [FILE]", "Write a profile as Playwright's storageState JSON, or as cookies for curl")
 	cmd.Long = `Write a profile as Playwright's storageState JSON, or as a cookie file for curl.
 Only you can read the FILE. Without one, it goes to standard output.`
 	cmd.Example = "  brokerctl profile export admin cookies.txt --format curl"
 	cmd.ValidArgsFunction = a.completing(profileNames)
-	formats := map[string]v1.ProfileFormat{
-		"json": v1.ProfileFormat_PROFILE_FORMAT_STORAGE_STATE, "curl": v1.ProfileFormat_PROFILE_FORMAT_CURL,
-	}
-	format := formats["json"]
-	cmd.Flags().Func("format", "the `kind` of file: json (the default) or curl", func(name string) error {
-		format = formats[name]
-		if format == v1.ProfileFormat_PROFILE_FORMAT_UNSPECIFIED {
-			return errors.New("want json or curl")
-		}
-		return nil
-	})
-	_ = cmd.RegisterFlagCompletionFunc("format",
-		cobra.FixedCompletions([]string{"json", "curl"}, cobra.ShellCompDirectiveNoFileComp))
+	formats := []v1.ProfileFormat{v1.ProfileFormat_PROFILE_FORMAT_STORAGE_STATE, v1.ProfileFormat_PROFILE_FORMAT_CURL}
+	format := formats[0]
+	addChoice(cmd, "format", "the `kind` of file: json (the default) or curl", []string{"json", "curl"},
+		func(place int) { format = formats[place] })
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, args []string) error {
 		data, notices, err := broker.ExportProfile(ctx, args[0], format)
 		if err != nil {
@@ -100,7 +89,7 @@ Only you can read the FILE. Without one, it goes to standard output.`
 		if len(args) == 2 && args[1] != "-" {
 			return writePrivately(args[1], data)
 		}
-		if format == formats["json"] {
+		if format == formats[0] {
 			_, err = io.WriteString(a.stdout, printable.JSON(string(data))) // pages wrote it, and this may be a terminal
 			return err
 		}

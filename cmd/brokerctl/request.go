@@ -90,7 +90,8 @@ func (c *httpCall) request(ctx context.Context, address string, stdin io.Reader)
 		method = http.MethodPost
 		c.headers.Set("Content-Type", cmp.Or(c.headers.Get("Content-Type"), "application/x-www-form-urlencoded"))
 	}
-	request, err := http.NewRequestWithContext(ctx, strings.ToUpper(cmp.Or(c.method, method)), address, bytes.NewReader(body))
+	method = strings.ToUpper(cmp.Or(c.method, method))
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

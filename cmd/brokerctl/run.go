@@ -67,6 +67,7 @@ type runner struct {
 	asked, leased, recorded atomic.Bool
 	wanted                  atomic.Int32 // leases that are held or waited for
 	standIns                standIns
+	urls                    *localURLs
 	watchers                sync.WaitGroup
 }
 
@@ -76,8 +77,8 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 		return r.withoutJob(err, command)
 	}
 	finishDraft := r.leaser.draftProfile()
-	variables, stopServing, err := r.serve(ctx, broker, command)
-	defer stopServing()
+	variables, err := r.serve(ctx, broker, command)
+	defer r.stopServing()
 	if err != nil {
 		_, _ = r.job.Finish(ctx, 1) // or it would be listed as lost
 		return err
@@ -95,7 +96,8 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 		results.Report(r.job.Report, r.leaser.sayOnce)
 		code = r.judge(code)
 	}
-	job, err := r.job.Finish(ctx, int(code)) // while its URLs serve, so that a client that outlived the command is told of the release
+	// Its URLs still serve, so that a client that outlived the command is told of the release.
+	job, err := r.job.Finish(ctx, int(code))
 	finishDraft(ctx, code)
 	if err != nil {
 		r.app.say("the broker was not told of the job's end, and keeps any evidence: %v", err)
@@ -108,34 +110,38 @@ func (r *runner) run(ctx context.Context, broker *client.Client, command []strin
 	return code
 }
 
-// serve starts all that the command can use, and returns the variables that lead there. Call stop after any result.
-func (r *runner) serve(ctx context.Context, broker *client.Client, command []string) (variables []string, stop func(), err error) {
+// serve starts all that the command can use, and returns the variables that lead there. stopServing must follow.
+func (r *runner) serve(ctx context.Context, broker *client.Client, command []string) (variables []string, err error) {
 	r.drivers = &remote.Front{Acquire: r.acquireDriver, Warn: r.leaser.sayOnce}
 	if r.standIns, err = r.startStandIns(broker, command); err != nil {
-		return nil, func() {}, err
+		return nil, err
 	}
 	dir := r.standIns.dir.Path()
 	if r.tests, err = runners.OpenFeed(dir, r.job, r.leaser.sayOnce); err != nil {
-		return nil, r.standIns.close, err
+		return nil, err
 	}
 	r.drivers.Tests = r.tests
 	scripts, err := runners.Install(dir)
 	if err != nil {
-		return nil, r.standIns.close, err
+		return nil, err
 	}
 	if runners.Displaces() {
 		r.app.say("warning: %s is set, so the job will not know Playwright's tests", runners.ReporterVariable)
 	}
-	urls, err := r.listen(ctx, broker)
-	if err != nil {
-		return nil, r.standIns.close, err
+	if r.urls, err = r.listen(ctx, broker); err != nil {
+		return nil, err
 	}
-	variables = slices.Concat(r.standIns.Variables(), urls.variables(), scripts,
-		[]string{client.AddressVariable + "=" + broker.Address(), r.held.open(dir), r.tests.Variable()})
-	return variables, func() {
+	return slices.Concat(r.standIns.Variables(), r.urls.variables(), scripts,
+		[]string{client.AddressVariable + "=" + broker.Address(), r.held.open(dir), r.tests.Variable()}), nil
+}
+
+func (r *runner) stopServing() {
+	if r.standIns.Host != nil {
 		r.standIns.close()
-		urls.Close()
-	}, nil
+	}
+	if r.urls != nil {
+		r.urls.Close()
+	}
 }
 
 // acquire tells the user of a lease's end too, since few clients show why their connection ended.
@@ -151,7 +157,8 @@ func (r *runner) acquire(ctx context.Context, options client.LeaseOptions) (*cli
 	options.OnQueued = func(position int) {
 		tell(position)
 		if int(r.wanted.Load()) > r.flags.slots {
-			r.leaser.sayOnce(fmt.Sprintf("the command wants more browsers at once than its --slots %d: raise that, or run fewer workers", r.flags.slots))
+			const advice = "the command wants more browsers at once than its --slots %d: raise that, or run fewer workers"
+			r.leaser.sayOnce(fmt.Sprintf(advice, r.flags.slots))
 		}
 	}
 	warn := options.OnWarning

@@ -32,8 +32,8 @@ func newRunEvidence(cmd *cobra.Command, l *leaser) *runEvidence {
 	cmd.Flags().StringVar(&e.dir, "evidence-dir", "",
 		"the `folder` into which to fetch the evidence that is kept; it implies --evidence on-failure")
 	_ = cmd.MarkFlagDirname("evidence-dir")
-	cmd.Flags().Lookup("evidence").Usage = "`when` to keep the pages' console, requests and last screenshots: off, on-failure or always " +
-		"(default: on-failure for Playwright Test and pytest, and otherwise off)"
+	cmd.Flags().Lookup("evidence").Usage = "`when` to keep the pages' console, requests and last screenshots: off, " +
+		"on-failure or always (default: on-failure for Playwright Test and pytest, and otherwise off)"
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return e.prepare(cmd.Flags().Changed("evidence")) }
 	return e
 }
@@ -59,7 +59,7 @@ func (e *runEvidence) prepare(modeGiven bool) error {
 }
 
 // fetch copies a job's evidence into the folder, if there is one, and returns where each piece is, by id.
-func (e *runEvidence) fetch(ctx context.Context, broker *client.Client, kept []*v1.Evidence) (folders map[string]string) {
+func (e *runEvidence) fetch(ctx context.Context, broker *client.Client, kept []*v1.Evidence) map[string]string {
 	if e.dir == "" {
 		return nil
 	}

@@ -30,23 +30,17 @@ type jobFlags struct {
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
 	f := &jobFlags{slots: 1}
-	cmd.Flags().Func("slots", "start once `N` leases are set aside, one for each browser that the command has at a time (default 1)",
-		func(text string) error {
-			slots, err := strconv.ParseInt(text, 10, 32)
-			if err != nil || slots < 1 {
-				return errors.New("want a number from 1")
-			}
-			f.slots = int(slots)
-			return nil
-		})
-	cmd.Flags().Func("fallback", "`local` runs the command on this machine's own browsers if there is no broker or no room",
-		func(word string) error {
-			f.fallback = word == "local"
-			if !f.fallback && word != "none" {
-				return errors.New("want local or none")
-			}
-			return nil
-		})
+	const usage = "start once `N` leases are set aside, one for each browser that the command has at a time (default 1)"
+	cmd.Flags().Func("slots", usage, func(text string) error {
+		slots, err := strconv.ParseInt(text, 10, 32)
+		if err != nil || slots < 1 {
+			return errors.New("want a number from 1")
+		}
+		f.slots = int(slots)
+		return nil
+	})
+	addChoice(cmd, "fallback", "`local` runs the command on this machine's own browsers if there is no broker or no room",
+		[]string{"local", "none"}, func(place int) { f.fallback = place == 0 })
 	cmd.Flags().BoolVar(&f.strict, "strict", false,
 		"fail if the command took no lease or used this machine's browser, or if a flag was left out or a command refused")
 	cmd.Flags().BoolVar(&f.connect, "connect", false,
@@ -56,7 +50,6 @@ func addJobFlags(cmd *cobra.Command) *jobFlags {
 			f.junit = append(f.junit, pattern)
 			return runners.CheckPattern(pattern)
 		})
-	_ = cmd.RegisterFlagCompletionFunc("fallback", cobra.FixedCompletions([]string{"local", "none"}, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }
 

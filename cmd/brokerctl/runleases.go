@@ -46,7 +46,7 @@ func namedOrOwnLease(args []string) (string, error) {
 	}
 	switch len(ids) {
 	case 0:
-		return "", errors.New("name a lease by its id: that can be left out only under a `brokerctl run` that has a browser open")
+		return "", errors.New("name a lease by its id: only a `brokerctl run` that has a browser open needs none")
 	case 1:
 		return ids[0], nil
 	}

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/client"
@@ -48,19 +47,18 @@ func (r *runner) conclude(ctx context.Context, broker *client.Client, job *v1.Jo
 	if r.recorded.Load() {
 		kept, evidenceErr = broker.FindEvidence(asking, job.GetId(), "")
 	}
-	troubled := int(job.GetTests().GetFailed() + job.GetTests().GetFlaky())
-	if troubled > 0 {
-		tests, testsErr = broker.Jobs().ListTests(asking, &v1.ListTestsRequest{JobId: job.GetId(), PageSize: int32(min(troubled, maxFindings))})
+	if troubled := job.GetTests().GetFailed() + job.GetTests().GetFlaky(); troubled > 0 {
+		request := &v1.ListTestsRequest{JobId: job.GetId(), PageSize: min(troubled, maxFindings)}
+		tests, testsErr = broker.Jobs().ListTests(asking, request)
 	}
 	if err := cmp.Or(evidenceErr, testsErr); err != nil {
 		r.app.say("cannot list the job's tests and evidence: %v", err)
 	}
 
 	s := summarize(job, tests.GetTests(), kept, r.evidence.fetch(ctx, broker, kept))
-	s.url = r.job.URL()
-	s.caveats = r.caveats.all()
-	uneventful := job.GetExitCode() == 0 && words.TestCounts(job.GetTests()) == "" && len(kept) == 0 || s.url == "" && len(s.findings) == 0
-	if uneventful && len(s.caveats) == 0 {
+	s.url, s.caveats = r.job.URL(), r.caveats.all()
+	uneventful := job.GetExitCode() == 0 && words.TestCounts(job.GetTests()) == "" && len(kept) == 0
+	if (uneventful || s.url == "" && len(s.findings) == 0) && len(s.caveats) == 0 {
 		return
 	}
 	for _, line := range s.lines() {
@@ -81,33 +79,35 @@ func summarize(job *v1.Job, tests []*v1.Test, kept []*v1.Evidence, folders map[s
 	if counts := words.TestCounts(job.GetTests()); counts != "" {
 		s.headline += ": " + counts
 	}
-	add := func(name, runnerError, pageError, evidenceID string) {
-		runnerError, _, _ = strings.Cut(runnerError, "\n")
-		details := []string{fmt.Sprintf("%.300s", runnerError)}
-		if pageError != "" {
-			details = append(details, "in the browser: "+pageError)
+	add := func(name string, attempt *v1.TestAttempt) {
+		f := finding{name: name}
+		if first, _, _ := strings.Cut(attempt.GetError(), "\n"); first != "" {
+			f.details = append(f.details, fmt.Sprintf("%.300s", first))
 		}
-		if evidenceID != "" {
-			details = append(details, "evidence: "+cmp.Or(folders[evidenceID], "brokerctl evidence get "+evidenceID))
+		if line := attempt.GetFailedLine(); line != "" {
+			f.details = append(f.details, "at "+line)
 		}
-		s.findings = append(s.findings, finding{name, slices.DeleteFunc(details, func(text string) bool { return text == "" })})
+		if pageError := attempt.GetPageError(); pageError != "" {
+			f.details = append(f.details, "in the browser: "+pageError)
+		}
+		if id := attempt.GetEvidenceId(); id != "" {
+			f.details = append(f.details, "evidence: "+cmp.Or(folders[id], "brokerctl evidence get "+id))
+		}
+		s.findings = append(s.findings, f)
 	}
 	for _, test := range tests {
-		attempt := words.Telling(test)
-		add(words.Outcome(test.GetOutcome())+": "+testName(test.GetTitle(), test.GetFile()), attempt.GetError(), attempt.GetPageError(), attempt.GetEvidenceId())
-		if line := attempt.GetFailedLine(); line != "" {
-			last := &s.findings[len(s.findings)-1]
-			last.details = slices.Insert(last.details, min(1, len(last.details)), "at "+line)
-		}
+		add(words.Outcome(test.GetOutcome())+": "+testName(test.GetTitle(), test.GetFile()), words.Telling(test))
 	}
 	for _, withErrors := range []bool{true, false} {
 		for _, piece := range kept {
 			if piece.GetAttempt() == nil && withErrors == (piece.GetPageError() != "") {
-				add("a context at "+cmp.Or(piece.GetPageUrl(), "about:blank"), "", piece.GetPageError(), piece.GetId())
+				add("a context at "+cmp.Or(piece.GetPageUrl(), "about:blank"),
+					&v1.TestAttempt{PageError: piece.GetPageError(), EvidenceId: piece.GetId()})
 			}
 		}
 	}
-	s.more = max(0, int(job.GetTests().GetFailed()+job.GetTests().GetFlaky())-len(tests)) + max(0, len(s.findings)-maxFindings)
+	unlisted := max(0, int(job.GetTests().GetFailed()+job.GetTests().GetFlaky())-len(tests))
+	s.more = unlisted + max(0, len(s.findings)-maxFindings)
 	s.findings = s.findings[:min(len(s.findings), maxFindings)]
 	return s
 }

@@ -18,7 +18,8 @@ import (
 )
 
 // The variables with the URLs of `run`.
-const cdpVariable, webDriverVariable, playwrightVariable = "BROKER_CDP_URL", "BROKER_WEBDRIVER_URL", "BROKER_PLAYWRIGHT_URL"
+const cdpVariable = "BROKER_CDP_URL"
+const webDriverVariable, playwrightVariable = "BROKER_WEBDRIVER_URL", "BROKER_PLAYWRIGHT_URL"
 
 // localURLs give each client that connects to them a lease. They hold a secret, since runners are shared.
 type localURLs struct {
@@ -41,11 +42,10 @@ func (r *runner) listen(ctx context.Context, broker *client.Client) (*localURLs,
 // variables has a place in the drivers' paths, in which a runner's script names its worker.
 func (u *localURLs) variables() []string {
 	base := strings.TrimPrefix(u.URL(), "ws") + "/any-worker"
-	variables := []string{
-		cdpVariable + "=" + u.URL(), webDriverVariable + "=http" + base + "/wd/hub", playwrightVariable + "=ws" + base + "/playwright",
-	}
+	hub, server := "http"+base+"/wd/hub", "ws"+base+"/playwright"
+	variables := []string{cdpVariable + "=" + u.URL(), webDriverVariable + "=" + hub, playwrightVariable + "=" + server}
 	if u.runner.flags.connect {
-		variables = append(variables, "PW_TEST_CONNECT_WS_ENDPOINT=ws"+base+"/playwright")
+		variables = append(variables, "PW_TEST_CONNECT_WS_ENDPOINT="+server)
 	}
 	return variables
 }

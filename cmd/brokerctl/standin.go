@@ -42,13 +42,15 @@ func (r *runner) startStandIns(broker *client.Client, command []string) (standIn
 		Notice:  r.leaser.sayOnce,
 		Missed:  r.caveats.add,
 		Drivers: r.job.Drivers(), ServeDriver: r.drivers.ServeDriver,
-		DescribeDriver: func(ctx context.Context, name string) (*v1.Driver, error) { return describeDriver(ctx, broker, name) },
+		DescribeDriver: func(ctx context.Context, name string) (*v1.Driver, error) {
+			return describeDriver(ctx, broker, name)
+		},
 		Acquire: func(ctx context.Context, launch standin.Launch) (standin.Lease, error) {
 			options := r.leaser.leaseOptions()
 			options.LaunchFlags, options.Dir, options.WorkerTimeZone = launch.Flags, launch.Dir, launch.TimeZone
 			options.DownloadFolder, options.ProfileFolder = launch.DownloadFolder, launch.ProfileFolder
-			options.Language = launch.Language
-			options.BrowserKind, options.Exclusive, options.DiscardProfileChanges = launch.Kind, launch.Exclusive, launch.Throwaway
+			options.Language, options.BrowserKind = launch.Language, launch.Kind
+			options.Exclusive, options.DiscardProfileChanges = launch.Exclusive, launch.Throwaway
 			lease, err := r.acquire(ctx, options)
 			if err != nil {
 				return nil, err

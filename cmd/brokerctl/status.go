@@ -189,24 +189,20 @@ func confinement(browser *v1.Browser) string {
 }
 
 // guards says what the kernel guards, and what it is too old for.
-func guards(browser *v1.Browser) (text string) {
+func guards(browser *v1.Browser) string {
 	if len(browser.GetGuards()) == 0 {
-		return "" // an older broker does not tell
+		return "" // the broker does not tell
 	}
-	text = " for " + strings.Join(browser.GetGuards(), ", ")
-	if missing := missingGuards(browser); len(missing) > 0 {
-		text += "; this kernel cannot guard " + strings.Join(missing, ", ")
-	}
-	return strings.ReplaceAll(text, string(confine.TCP), "TCP (with a worker's own flags)")
-}
-
-func missingGuards(browser *v1.Browser) (missing []string) {
+	text, missing := " for "+strings.Join(browser.GetGuards(), ", "), []string(nil)
 	for _, guard := range confine.AllGuards {
 		if !slices.Contains(browser.GetGuards(), string(guard)) {
 			missing = append(missing, string(guard))
 		}
 	}
-	return missing
+	if len(missing) > 0 {
+		text += "; this kernel cannot guard " + strings.Join(missing, ", ")
+	}
+	return strings.ReplaceAll(text, string(confine.TCP), "TCP (with a worker's own flags)")
 }
 
 func diskState(replica *v1.Replica, disk *v1.Disk) string {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"strings"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
@@ -24,10 +23,9 @@ func (a *app) testsCommand() *cobra.Command {
 	flags.StringVar(&request.Repository, "repository", "", "list only the tests of this repository's jobs, by its `name`")
 	addSpanFlags(cmd, &request.StartTime, &request.EndTime)
 	limit := flags.UintP("limit", "n", 100, "how many to list; 0 lists all")
-
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, query []string) error {
 		request.Query = strings.Join(query, " ")
-		list, err := listTests(ctx, broker, request, int(*limit))
+		list, err := paging.Read(ctx, broker.Jobs().ListTestHistory, request, int(*limit))
 		if err != nil {
 			return err
 		}
@@ -44,18 +42,4 @@ func (a *app) testsCommand() *cobra.Command {
 		})
 	})
 	return cmd
-}
-
-// listTests reads pages until it has limit tests, or all of them with a limit of 0.
-func listTests(ctx context.Context, broker *client.Client, request *v1.ListTestHistoryRequest, limit int) (*v1.ListTestHistoryResponse, error) {
-	const fullPage = 500
-	for all := (&v1.ListTestHistoryResponse{}); ; request.PageToken = all.GetNextPageToken() {
-		request.PageSize = int32(min(fullPage, cmp.Or(limit, math.MaxInt)-len(all.GetTests())))
-		page, err := broker.Jobs().ListTestHistory(ctx, request)
-		all.Tests, all.NextPageToken = append(all.Tests, page.GetTests()...), page.GetNextPageToken()
-		all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
-		if all.GetNextPageToken() == "" || len(all.GetTests()) == limit {
-			return all, err
-		}
-	}
 }

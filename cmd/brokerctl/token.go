@@ -23,7 +23,7 @@ The entry is added to --file, or else shown on stderr. No broker is asked.`
 	create.Example = "  brokerctl token new --tenant web --name ci --file tokens.yaml"
 	flags := create.Flags()
 	flags.StringVar(&tenant, "tenant", "", "the `tenant` whose token it is")
-	flags.StringVar(&entry.Name, "name", "", "the token's `name` in the file and in logs (default: the role, and the start of its hash)")
+	flags.StringVar(&entry.Name, "name", "", "its `name` in the file and in logs (default: its role and part of its hash)")
 	flags.StringVar((*string)(&entry.Role), "role", string(auth.Worker), "the `role`: worker, operator or metrics")
 	flags.BoolVar(&entry.AllTenants, "all-tenants", false, "let an operator see every tenant's leases, and drain")
 	flags.StringVar(&file, "file", "", "the tokens `file` to add the entry to; it is made if it is missing")

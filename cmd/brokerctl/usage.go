@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/browserbroker/browserbroker/client"
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 )
 
 // usageGroups are the values of --by, in the order of the API's UsageGroup.
@@ -28,24 +28,13 @@ func (a *app) usageCommand() *cobra.Command {
 	cmd.Example = "  brokerctl usage --by repository --since 2027-01-01 --until 2027-02-01 -o csv"
 	output := addOutputFlag(cmd, "csv")
 	request := &v1.GetUsageRequest{StartTime: timestamppb.New(time.Now().AddDate(0, 0, -30))}
-	cmd.Flags().Func("by", "`what` to sum by: tenant (the default), repository, job or day", func(word string) error {
-		request.Group = v1.UsageGroup(slices.Index(usageGroups, word))
-		if request.GetGroup() < 0 {
-			return errors.New("want tenant, repository, job or day")
-		}
-		return nil
-	})
-	_ = cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(usageGroups, cobra.ShellCompDirectiveNoFileComp))
+	addChoice(cmd, "by", "`what` to sum by: tenant (the default), repository, job or day", usageGroups,
+		func(place int) { request.Group = v1.UsageGroup(place) })
 	addSpanFlags(cmd, &request.StartTime, &request.EndTime)
 	cmd.RunE = a.within(transferTimeout, func(ctx context.Context, broker *client.Client, _ []string) error {
-		all := &v1.GetUsageResponse{}
-		for more := true; more; more = request.GetPageToken() != "" {
-			page, err := broker.Jobs().GetUsage(ctx, request)
-			if err != nil {
-				return err
-			}
-			all.Usage, request.PageToken = append(all.Usage, page.GetUsage()...), page.GetNextPageToken()
-			all.MissingReplicas = withMissing(all.MissingReplicas, page.GetMissingReplicas())
+		all, err := paging.Read(ctx, broker.Jobs().GetUsage, request, 0)
+		if err != nil {
+			return err
 		}
 		a.warnOfMissing(all.GetMissingReplicas())
 		rows := usageRows(request.GetGroup(), all.GetUsage())
@@ -62,7 +51,7 @@ func (a *app) usageCommand() *cobra.Command {
 }
 
 func addSpanFlags(cmd *cobra.Command, start, end **timestamppb.Timestamp) {
-	cmd.Flags().Func("since", "from `when`: a date in UTC, an RFC 3339 time, or a duration before now (default 30d)", moment(start))
+	cmd.Flags().Func("since", "from `when`: a UTC date, an RFC 3339 time, or a duration ago (default 30d)", moment(start))
 	cmd.Flags().Func("until", "until before `when` (default: now)", moment(end))
 }
 
@@ -82,7 +71,8 @@ func moment(into **timestamppb.Timestamp) func(string) error {
 				return nil
 			}
 		}
-		return errors.New("want a date such as 2027-01-31, a time such as 2027-01-31T08:00:00Z, or a duration such as 24h or 30d")
+		return errors.New("want a date such as 2027-01-31, a time such as 2027-01-31T08:00:00Z, " +
+			"or a duration such as 24h or 30d")
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 	h "github.com/browserbroker/browserbroker/internal/testkit/harness"
 )
 
-// newRegistry serves the project's own copies of playwright-core, as npm's registry does. That of 1.50 has been tampered with.
+// newRegistry serves the project's own copies of playwright-core, as npm's registry does. That of 1.50 has been
+// tampered with.
 func newRegistry(t *testing.T) (variables []string) {
 	dir, versions := h.TempDir(t), h.P{}
 	site := h.NewSite(t, h.Routes{

@@ -146,7 +146,8 @@ func testEveryTarget(t *testing.T, w *world) {
 	h.Omits(t, "the evidence", left.text("console.log")+left.text("network.har")+left.text("events.log"), "neighbour")
 }
 
-// testDialogs compares with a lease that is not recorded, since Chrome keeps a dialog open for any session that listens.
+// testDialogs compares with a lease that is not recorded, since Chrome keeps a dialog open for any session that
+// listens.
 func testDialogs(t *testing.T, w *world) {
 	for _, options := range []*pb.LeaseOptions{nil, always()} {
 		hold := w.Lease(t, options)

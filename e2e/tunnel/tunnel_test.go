@@ -1,5 +1,5 @@
-// Package tunnel_test checks where a lease's requests go. It runs in network and mount namespaces of its own, so that every
-// address and name here, link-local ones too, leads to a listener of the test's or nowhere.
+// Package tunnel_test checks where a lease's requests go. It runs in network and mount namespaces of its own, so that
+// every address and name here, link-local ones too, leads to a listener of the test's or nowhere.
 package tunnel_test
 
 import (

@@ -81,7 +81,8 @@ var (
 	tenantName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 	hashText   = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 	// The library's errors name Go types, and quote values, where someone may have pasted a token.
-	goType, quotedValue = regexp.MustCompile(`not found in type \S+`), regexp.MustCompile(" `[^`]*`|" + tokenPrefix + `\w+`)
+	goType      = regexp.MustCompile(`not found in type \S+`)
+	quotedValue = regexp.MustCompile(" `[^`]*`|" + tokenPrefix + `\w+`)
 )
 
 // Parse reads and checks a tokens file.

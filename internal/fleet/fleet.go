@@ -159,9 +159,11 @@ func (f *Fleet) Find(ctx context.Context, id ID) (Member, error) {
 			return Member{}, refuse.NoLease.Errorf("the lease ended when its replica %s stopped", id.Name())
 		case f.Refresh(ctx) == nil:
 		case at >= 0:
-			return Member{}, refuse.ReplicaUnreachable.Errorf("the lease's replica %s does not answer: %v", id.Name(), members[at].Err)
+			const silent = "the lease's replica %s does not answer: %v"
+			return Member{}, refuse.ReplicaUnreachable.Errorf(silent, id.Name(), members[at].Err)
 		default:
-			return Member{}, refuse.ReplicaUnreachable.Errorf("the lease's replica %s is not among the peers of %s", id.Name(), f.id.Name())
+			const unknown = "the lease's replica %s is not among the peers of %s"
+			return Member{}, refuse.ReplicaUnreachable.Errorf(unknown, id.Name(), f.id.Name())
 		}
 	}
 }

@@ -101,9 +101,9 @@ type reloading struct {
 	peer *Peer
 }
 
-func (r reloading) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r reloading) ClientHandshake(ctx context.Context, _ string, c net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	config := r.peer.tlsConfig()
-	return credentials.NewTLS(config).ClientHandshake(ctx, config.ServerName, raw)
+	return credentials.NewTLS(config).ClientHandshake(ctx, config.ServerName, c)
 }
 
 func (p *Peer) dialHTTP(ctx context.Context, _, address string) (net.Conn, error) {
@@ -134,7 +134,9 @@ func (p *Peer) ask(ctx context.Context) State {
 	case !ValidName.MatchString(id.Name()):
 		return State{Err: errAlone}
 	default:
-		return State{ID: id, Folder: answer.GetDataFolderId(), Ready: answer.GetReady(), Room: answer.GetRoom(), httpPort: uint16(answer.GetHttpPort())}
+		state := State{ID: id, Folder: answer.GetDataFolderId(), httpPort: uint16(answer.GetHttpPort())}
+		state.Ready, state.Room = answer.GetReady(), answer.GetRoom()
+		return state
 	}
 }
 

@@ -96,7 +96,7 @@ func (a arguments) leaseFlags(dir string) (flags []string) {
 func (a arguments) choosesProxy() bool {
 	return slices.ContainsFunc(a.flags, func(flag string) bool {
 		name, _ := launchflags.Split(flag)
-		return slices.Contains([]string{"--proxy-server", "--no-proxy-server", "--proxy-pac-url", "--proxy-auto-detect"}, name)
+		return slices.Contains(strings.Fields("--proxy-server --no-proxy-server --proxy-pac-url --proxy-auto-detect"), name)
 	})
 }
 
@@ -131,7 +131,8 @@ func (a arguments) startPages(dir string) (urls []string) {
 
 // opensSite reports whether the launch is of use to a client that never connects.
 func (a arguments) opensSite() bool {
-	return !a.noWindow && slices.ContainsFunc(a.pages, func(page string) bool { return page != blankPage && page != "data:," })
+	isSite := func(page string) bool { return page != blankPage && page != "data:," }
+	return !a.noWindow && slices.ContainsFunc(a.pages, isSite)
 }
 
 var (

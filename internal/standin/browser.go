@@ -111,7 +111,8 @@ func (b *browser) run(ctx context.Context) error {
 	} else if err != nil {
 		return b.report(ctx, fmt.Errorf("no lease: %w", err))
 	}
-	if !b.args.headless && b.Disk == "" && (launch.ProfileFolder != "" || strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless")) {
+	windowless := launch.ProfileFolder != "" || strings.Contains(lease.Grant().GetBrowser().GetUserAgent(), "Headless")
+	if !b.args.headless && b.Disk == "" && windowless {
 		b.Notice("a client asked for a browser with a window, and gets a headless one")
 	}
 
@@ -199,7 +200,8 @@ func (b *browser) runLocally(kind string, why error) error {
 		own, kind = slices.DeleteFunc(own, func(build builds.Build) bool { return build.Shell }), builds.Chrome
 	}
 	if len(own) == 0 {
-		return fmt.Errorf("a launch needs a browser on this machine, which has none (`npx playwright install chromium` gets one): %w", why)
+		return fmt.Errorf("a launch needs a browser on this machine, which has none "+
+			"(`npx playwright install chromium` gets one): %w", why)
 	}
 	path := own[builds.Choose(own, kind, "")].Path
 	notice := fmt.Sprintf("a launch runs on this machine's %s, and not on the broker: %v", path, why)

@@ -57,7 +57,8 @@ func (b *browser) runCommands(ctx context.Context, lease Lease) error {
 	if err := conn.Call(ctx, "", "Target.createTarget", cdp.Params{"url": blankPage}, &ids); err != nil {
 		return err
 	}
-	if err := conn.Call(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": ids.TargetID, "flatten": true}, &ids); err != nil {
+	attach := cdp.Params{"targetId": ids.TargetID, "flatten": true}
+	if err := conn.Call(ctx, "", "Target.attachToTarget", attach, &ids); err != nil {
 		return err
 	}
 	page := cdp.Session{Conn: conn, ID: ids.SessionID}
@@ -82,16 +83,18 @@ func (b *browser) load(ctx context.Context, page cdp.Session, url string, events
 		page.Post("Emulation.setVirtualTimePolicy", cdp.Params{"policy": "pause"}, nil)
 	}
 	var navigation struct{ ErrorText string }
-	if err := page.Call(loading, "Page.navigate", cdp.Params{"url": url}, &navigation); err != nil && loading.Err() == nil {
-		return err
+	failure := page.Call(loading, "Page.navigate", cdp.Params{"url": url}, &navigation)
+	if failure != nil && loading.Err() == nil {
+		return failure
 	}
 	if navigation.ErrorText != "" {
 		return fmt.Errorf("cannot load the page: %s", navigation.ErrorText)
 	}
 	if budget > 0 {
 		awaited = budgetExpired
-		page.Post("Emulation.setVirtualTimePolicy",
-			cdp.Params{"policy": "pauseIfNetworkFetchesPending", "budget": budget, "maxVirtualTimeTaskStarvationCount": 9999}, nil)
+		page.Post("Emulation.setVirtualTimePolicy", cdp.Params{
+			"policy": "pauseIfNetworkFetchesPending", "budget": budget, "maxVirtualTimeTaskStarvationCount": 9999,
+		}, nil)
 	}
 	for {
 		select {
@@ -120,7 +123,8 @@ func (b *browser) dump(ctx context.Context, page cdp.Session) error {
 	if !b.args.has(dumpDOM) {
 		return nil
 	}
-	const script = `(document.doctype ? new XMLSerializer().serializeToString(document.doctype) + "\n" : "") + document.documentElement.outerHTML`
+	const script = `(document.doctype ? new XMLSerializer().serializeToString(document.doctype) + "\n" : "") +
+		document.documentElement.outerHTML`
 	var reply struct{ Result struct{ Value string } }
 	err := page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": script}, &reply)
 	if err == nil {
@@ -145,12 +149,14 @@ func (b *browser) capture(ctx context.Context, page cdp.Session) error {
 		return nil
 	}
 	path := cmp.Or(b.args.commands[screenshot], "screenshot.png")
-	format := map[string]string{".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".webp": "webp"}[strings.ToLower(filepath.Ext(path))]
+	formats := map[string]string{".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".webp": "webp"}
+	format := formats[strings.ToLower(filepath.Ext(path))]
 	if format == "" {
 		return fmt.Errorf("--screenshot=%s must end in .png, .jpg or .webp", path)
 	}
 	if launch, _ := (launchflags.Policy{}).Classify(b.args.flags); launch.Width > 0 { // the picture has the window's size
-		page.Post("Emulation.setDeviceMetricsOverride", cdp.Params{"width": launch.Width, "height": launch.Height, "deviceScaleFactor": 0, "mobile": false}, nil)
+		size := cdp.Params{"width": launch.Width, "height": launch.Height, "deviceScaleFactor": 0, "mobile": false}
+		page.Post("Emulation.setDeviceMetricsOverride", size, nil)
 	}
 	return b.save(ctx, page, path, "Page.captureScreenshot", cdp.Params{"format": format})
 }

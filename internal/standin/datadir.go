@@ -8,8 +8,9 @@ import (
 )
 
 // clientsOwn matches the folders that a tool makes for one launch, and then removes. Any other may be opened again.
-var clientsOwn = regexp.MustCompile(`/(playwright_chromiumdev_profile-\w+|puppeteer_dev_(chrome_)?profile-\w+|chromedp-runner\d+|` +
-	`rod/user-data/\w+|[\w.]*scoped_dir[\w.]+|karma-\d+|lighthouse\.\w+|testcafe/chrome-profile[\w-]*|ferrum_user_data_dir_[\w-]+)$`)
+var clientsOwn = regexp.MustCompile(`/(playwright_chromiumdev_profile-\w+|puppeteer_dev_(chrome_)?profile-\w+|` +
+	`chromedp-runner\d+|rod/user-data/\w+|[\w.]*scoped_dir[\w.]+|karma-\d+|lighthouse\.\w+|` +
+	`testcafe/chrome-profile[\w-]*|ferrum_user_data_dir_[\w-]+)$`)
 
 func isClientsOwn(dir string) bool { return clientsOwn.MatchString(filepath.ToSlash(dir)) }
 

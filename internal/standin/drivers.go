@@ -51,7 +51,8 @@ func (h *Host) writeDrivers(socket string) error {
 		variables[chromedriverName] = []string{"SE_CHROMEDRIVER", "CHROMEDRIVER_PATH"}
 	}
 	if slices.Contains(h.config.Drivers, geckodriverName) && (!hasGeckodriver || !hasFirefox) {
-		variables[geckodriverName], variables[firefoxName] = []string{"SE_GECKODRIVER", "GECKODRIVER_PATH"}, []string{"SE_FIREFOX_PATH"}
+		variables[geckodriverName] = []string{"SE_GECKODRIVER", "GECKODRIVER_PATH"}
+		variables[firefoxName] = []string{"SE_FIREFOX_PATH"}
 	}
 	for name, leading := range variables {
 		path, err := writeExecutable(h.bin, name, socket)
@@ -86,7 +87,8 @@ func (b *browser) runDriver(ctx context.Context) error {
 	if name == chromedriverName {
 		b.order(order{Stdout: fmt.Sprintf("ChromeDriver was started successfully on port %d.\n", port)})
 	} else {
-		b.order(order{Stdout: fmt.Sprintf("%d\tgeckodriver\tINFO\tListening on 127.0.0.1:%d\n", time.Now().UnixMilli(), port)})
+		now := time.Now().UnixMilli()
+		b.order(order{Stdout: fmt.Sprintf("%d\tgeckodriver\tINFO\tListening on 127.0.0.1:%d\n", now, port)})
 	}
 	b.ServeDriver(ctx, ownUserOnly{listener}, b.request.Worker)
 	return nil

@@ -163,7 +163,8 @@ func (h *Host) writePreload() error {
 	option := fmt.Sprintf(`--require="%s"`, filepath.ToSlash(script))
 	settings, err := json.Marshal(map[string]any{"option": option, "variables": h.variables})
 	h.variables = append(h.variables, strings.TrimSpace("NODE_OPTIONS="+option+" "+os.Getenv("NODE_OPTIONS")))
-	return errors.Join(err, os.WriteFile(script, preload, 0o600), os.WriteFile(filepath.Join(h.bin, "preload.json"), settings, 0o600))
+	beside := filepath.Join(h.bin, "preload.json")
+	return errors.Join(err, os.WriteFile(script, preload, 0o600), os.WriteFile(beside, settings, 0o600))
 }
 
 // Variables are for the command's environment, as NAME=value.

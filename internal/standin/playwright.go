@@ -49,7 +49,7 @@ func newPlaywrightFolder(dir, chrome, shell string) (*playwrightFolder, error) {
 	packages := playwrightPackages()
 	p := &playwrightFolder{path: filepath.Join(dir, "playwright"), workers: workersBrowsers(packages)}
 	const revision = "stand-in"
-	if err := errors.Join(writeRevision(filepath.Join(dir, revision), chrome, shell), os.Mkdir(p.path, 0o700)); err != nil {
+	if err := cmp.Or(writeRevision(filepath.Join(dir, revision), chrome, shell), os.Mkdir(p.path, 0o700)); err != nil {
 		return nil, err
 	}
 	links := map[string]string{}

@@ -52,7 +52,8 @@ func Main() {
 
 func errorLine(err error) string { return "brokerctl: " + err.Error() + "\n" }
 
-var errNoPipes = errors.New("Remote debugging pipe file descriptors are not open: it needs 3 and 4") //nolint:staticcheck // Chrome's words
+//nolint:staticcheck // Chrome's words
+var errNoPipes = errors.New("Remote debugging pipe file descriptors are not open: it needs 3 and 4")
 
 var errHostGone = errors.New("this stand-in for Chrome works only while the `brokerctl run` that made it is running")
 

@@ -81,7 +81,8 @@ func receivePipes(conn *net.UnixConn) (pipes []*os.File, err error) {
 	defer windows.CloseHandle(standIn)
 	for _, theirs := range []uint64{p.Commands, p.Replies} {
 		var ours windows.Handle
-		err := windows.DuplicateHandle(standIn, windows.Handle(theirs), windows.CurrentProcess(), &ours, 0, false, windows.DUPLICATE_SAME_ACCESS)
+		self := windows.CurrentProcess()
+		err := windows.DuplicateHandle(standIn, windows.Handle(theirs), self, &ours, 0, false, windows.DUPLICATE_SAME_ACCESS)
 		if err != nil {
 			return pipes, err
 		}
@@ -100,7 +101,8 @@ func become(browser string, args []string) (code int, err error) {
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if p.Process != 0 {
 		child.Args = append(child.Args, fmt.Sprintf("--remote-debugging-io-pipes=%d,%d", p.Commands, p.Replies))
-		child.SysProcAttr = &syscall.SysProcAttr{AdditionalInheritedHandles: []syscall.Handle{syscall.Handle(p.Commands), syscall.Handle(p.Replies)}}
+		pipes := []syscall.Handle{syscall.Handle(p.Commands), syscall.Handle(p.Replies)}
+		child.SysProcAttr = &syscall.SysProcAttr{AdditionalInheritedHandles: pipes}
 	}
 	if err := child.Run(); child.ProcessState == nil {
 		return 0, err

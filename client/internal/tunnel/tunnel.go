@@ -1,6 +1,6 @@
 // Package tunnel is the worker's end of a lease's Tunnel stream. It makes the connections that the lease's pages ask
-// for: to loopback, to its own addresses, to the hosts that the worker exposed or has in its hosts file, and to proxies that its own
-// clients named. It makes no other.
+// for: to loopback, to its own addresses, to the hosts that the worker exposed or has in its hosts file, and to proxies
+// that its own clients named. It makes no other.
 package tunnel
 
 import (
@@ -100,8 +100,8 @@ func (w *Worker) advise(ctx context.Context, target hostpattern.Target) {
 	}
 }
 
-// OwnHosts returns this machine's addresses and the names in its hosts file, sorted. Of a long file that blocks sites, it
-// takes the first.
+// OwnHosts returns this machine's addresses and the names in its hosts file, sorted. Of a long file that blocks sites,
+// it takes the first.
 func OwnHosts() (names []string) {
 	addresses, _ := net.InterfaceAddrs() // a sandbox may hide them
 	for _, address := range addresses {

@@ -45,7 +45,7 @@ type bridge struct {
 }
 
 // openBridge waits only for the browser: the page may be paused until a later command of the client's.
-func openBridge(ctx context.Context, s *scope.Scope, pageID, name string) (*bridge, error) {
+func openBridge(ctx context.Context, s scope.Access, pageID, name string) (*bridge, error) {
 	b := &bridge{name: name, inFlight: make(chan struct{}, maxInFlight)}
 	var err error
 	if b.carrier, err = s.Connect(ctx); err != nil {
@@ -79,7 +79,8 @@ func (b *bridge) send(ctx context.Context, method string, params cdp.Params) err
 	if !wait.Send(ctx, b.inFlight, struct{}{}) {
 		return context.Cause(ctx)
 	}
-	return b.carrier.Send(ctx, envelope.Command{ID: 1, Method: method, SessionID: b.session, Params: envelope.Marshal(params)}.Bytes())
+	command := envelope.Command{ID: 1, Method: method, SessionID: b.session, Params: envelope.Marshal(params)}
+	return b.carrier.Send(ctx, command.Bytes())
 }
 
 // run carries messages until the page closes or the lease ends.
@@ -129,7 +130,8 @@ func (b *bridge) deliver(ctx context.Context, message []byte) error {
 		for size < len(message) && !utf8.RuneStart(message[size]) {
 			size++
 		}
-		script := fmt.Sprintf(deliverScript, envelope.Marshal(b.name), envelope.Marshal(string(message[:size])), size == len(message))
+		piece := envelope.Marshal(string(message[:size]))
+		script := fmt.Sprintf(deliverScript, envelope.Marshal(b.name), piece, size == len(message))
 		if err := b.send(ctx, "Runtime.evaluate", cdp.Params{"expression": script}); err != nil {
 			return err
 		}

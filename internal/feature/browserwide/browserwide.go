@@ -27,7 +27,7 @@ func Feature() pool.Feature {
 		return nil
 	}
 	return pool.Feature{
-		Prepare: func(*pool.Request) (pool.Join, error) { return join, nil },
+		Join: join,
 		Connected: func(_ context.Context, browser *pool.Browser) error {
 			turns.Store(browser, &tracingTurn{taken: make(chan struct{}, 1)})
 			context.AfterFunc(browser.Context(), func() { turns.Delete(browser) })
@@ -39,7 +39,7 @@ func Feature() pool.Feature {
 // pages carries out Target.exposeDevToolsProtocol, by which chromedriver runs WebDriver BiDi in a page. Chrome's own
 // would give that page the whole browser. Here it gets one more connection of its lease.
 type pages struct {
-	scope   *scope.Scope
+	scope   scope.Access
 	bridged sync.Map // by target id
 }
 

@@ -3,14 +3,16 @@ package browserwide
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // ofTracedPage are the events that the browser's process writes for the page that is traced, and for no other.
-var ofTracedPage = []string{"TracingStartedInBrowser", "FrameCommittedInBrowser", "ProcessReadyInBrowser", "FrameDeletedInBrowser", "Screenshot"}
+var ofTracedPage = strings.Fields(
+	"TracingStartedInBrowser FrameCommittedInBrowser ProcessReadyInBrowser FrameDeletedInBrowser Screenshot")
 
-// ownEvents keeps all that the lease's renderers wrote, and of the browser's process only what is about the traced page.
+// ownEvents keeps all that the lease's renderers wrote, and what the browser's process wrote of the traced page.
 func ownEvents(chunks []json.RawMessage, renderers []int) (own []json.RawMessage) {
 	type event struct {
 		Name, Cat, Ph string
@@ -23,7 +25,8 @@ func ownEvents(chunks []json.RawMessage, renderers []int) (own []json.RawMessage
 	heads, browser := make([]event, len(all)), 0
 	for i, raw := range all {
 		heads[i] = envelope.Read[event](raw)
-		if heads[i].Name == ofTracedPage[0] && heads[i].Cat == "disabled-by-default-devtools.timeline" && browser == 0 { // a page's own marks can have any name
+		isChromes := heads[i].Cat == "disabled-by-default-devtools.timeline" // a page's own marks can have any name
+		if heads[i].Name == ofTracedPage[0] && isChromes && browser == 0 {
 			browser = heads[i].PID
 		}
 	}

@@ -20,14 +20,14 @@ const (
 // spreader sends browser-level settings to each of a lease's pages. go-rod uses them for ordinary work: Fetch to mock
 // requests, and Security to accept certificates.
 type spreader struct {
-	scope *scope.Scope
+	scope scope.Access
 	watch func() error
 
 	mu       sync.Mutex
 	settings map[string]setting // by method
 }
 
-func newSpreader(s *scope.Scope) *spreader {
+func newSpreader(s scope.Access) *spreader {
 	spread := &spreader{scope: s, settings: map[string]setting{}}
 	spread.watch = sync.OnceValue(func() error { return s.Watch(s.Context(), spread.apply) })
 	return spread
@@ -53,7 +53,7 @@ type setting struct {
 	params json.RawMessage
 }
 
-var errTaken = errors.New("another browser session of this lease has Fetch enabled: disable it there, or use page sessions")
+var errTaken = errors.New("another browser session of this lease has Fetch enabled: disable it, or use page sessions")
 
 func (s *spreader) set(c *scope.Command) error {
 	if !c.OnBrowser() {

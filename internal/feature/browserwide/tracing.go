@@ -39,7 +39,7 @@ type tracingTurn struct {
 
 // tracer records a lease's traces on a session of the broker's, and gives the client what concerns its own pages.
 type tracer struct {
-	scope *scope.Scope
+	scope scope.Access
 	turn  *tracingTurn
 
 	mu      sync.Mutex
@@ -77,12 +77,12 @@ func (t *tracer) addRules(rules map[string]scope.Rule) {
 
 func (t *tracer) start(c *scope.Command) error {
 	if c.Params.String("streamFormat") == "proto" || c.Params.Has("perfettoConfig") {
-		return errors.New("on a shared browser a trace is JSON, so that other leases' events can be left out: take a lease with --exclusive")
+		return errors.New("on a shared browser a trace is JSON, so that other leases' events can be left out: " +
+			"take a lease with --exclusive")
 	}
-	r := &trace{
-		client: c.Client(), asStream: c.Params.String("transferMode") == "ReturnAsStream", zipped: c.Params.String("streamCompression") == "gzip",
-		complete: make(chan struct{}),
-	}
+	r := &trace{client: c.Client(), complete: make(chan struct{})}
+	r.asStream = c.Params.String("transferMode") == "ReturnAsStream"
+	r.zipped = c.Params.String("streamCompression") == "gzip"
 	c.Params.Set("transferMode", "ReportEvents")
 	c.Params.Delete("streamCompression")
 	if t.take(false) != nil {

@@ -1,6 +1,6 @@
-// Package clipboard gives each lease on a shared browser a clipboard of its own. Chrome has one for the whole browser, and does
-// not tell who wrote to it. So a script in each document keeps what is copied out of that one, and pastes the lease's. A page that
-// gets round the script finds the browser's empty.
+// Package clipboard gives each lease on a shared browser a clipboard of its own. Chrome has one for the whole browser,
+// and does not tell who wrote to it. So a script in each document keeps what is copied out of that one, and pastes the
+// lease's. A page that gets round the script finds the browser's empty.
 package clipboard
 
 import (
@@ -27,7 +27,7 @@ var channel = "_" + rand.Text()
 
 // Feature leaves alone an attached browser, whose own clipboard is not empty, and a lease that has a browser to itself.
 func Feature() pool.Feature {
-	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return join, nil }}
+	return pool.Feature{Join: join}
 }
 
 func join(ctx context.Context, l *pool.Lease) error {
@@ -39,10 +39,9 @@ func join(ctx context.Context, l *pool.Lease) error {
 		command.OnDone(c.expect(command.Context(), command.TargetID, command.Params))
 		return nil
 	}
-	l.Scope.Use(scope.Hooks{
-		Observe:  map[string]scope.Rule{"Input.dispatchKeyEvent": before, "Input.dispatchMouseEvent": before, "Input.emulateTouchFromMouseEvent": before},
-		OwnInput: c.expect,
-	})
+	l.Scope.Use(scope.Hooks{OwnInput: c.expect, Observe: map[string]scope.Rule{
+		"Input.dispatchKeyEvent": before, "Input.dispatchMouseEvent": before, "Input.emulateTouchFromMouseEvent": before,
+	}})
 	return l.Scope.Watch(ctx, c.watch)
 }
 
@@ -84,7 +83,7 @@ func (c *clipboard) watch(w *scope.Watch) {
 
 func (c *clipboard) write(content string) {
 	if len(content) > maxContent {
-		c.warn(fmt.Sprintf("a page copied more than %d MiB, which stays in that page: take a lease with --exclusive", maxContent>>20))
+		c.warn(fmt.Sprintf("a page copied more than %d MiB, which stays in that page: use --exclusive", maxContent>>20))
 		return
 	}
 	c.mu.Lock()
@@ -101,10 +100,11 @@ func (c *clipboard) install(w *scope.Watch, done func()) {
 	if inputs := c.underWay[pageOf(w)]; len(inputs) > 0 {
 		expected = inputs[0]
 	}
-	source := fmt.Sprintf("(() => {%s\nkeepClipboard(%q, %s, %q)})()", script, channel, envelope.Marshal(c.content), expected)
-	old, id := c.scripts[w], new(string)
+	const call = "(() => {%s\nkeepClipboard(%q, %s, %q)})()"
+	source := fmt.Sprintf(call, script, channel, envelope.Marshal(c.content), expected)
+	old, id, params := c.scripts[w], new(string), cdp.Params{"source": source, "runImmediately": true}
 	c.scripts[w] = id
-	w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": source, "runImmediately": true}, func(reply envelope.Message) {
+	w.Post("Page.addScriptToEvaluateOnNewDocument", params, func(reply envelope.Message) {
 		*id = envelope.ParseObject(reply.Result).String("identifier")
 		if old != nil {
 			w.Post("Page.removeScriptToEvaluateOnNewDocument", cdp.Params{"identifier": *old}, nil)

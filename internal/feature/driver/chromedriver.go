@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,11 +34,11 @@ func startChromedriver(ctx context.Context, s *session) error {
 var (
 	// chromeOptions name no file, program or address.
 	chromeOptions = []string{
-		"args", "prefs", "localState", "extensions", "mobileEmulation", "excludeSwitches", "perfLoggingPrefs", "windowTypes",
-		"useAutomationExtension", "devToolsEventsToLog", "networkEmulationEnabled", "enableExtensionTargets", "w3c",
+		"args", "prefs", "localState", "extensions", "mobileEmulation", "excludeSwitches", "perfLoggingPrefs", "w3c",
+		"windowTypes", "useAutomationExtension", "devToolsEventsToLog", "networkEmulationEnabled", "enableExtensionTargets",
 	}
 	// ownFlags are the broker's to set. Each session has a new profile, and its driver a pipe.
-	ownFlags = []string{"--user-data-dir", "--remote-debugging-port", "--remote-debugging-pipe", "--remote-debugging-address"}
+	ownFlags = regexp.MustCompile(`^--(user-data-dir|remote-debugging-(port|pipe|address))$`)
 )
 
 func (s *session) adaptForChrome(asked webdriver.Object) error {
@@ -52,7 +53,7 @@ func (s *session) adaptForChrome(asked webdriver.Object) error {
 	flags := []string{"--remote-debugging-pipe"}
 	for _, flag := range options.Texts("args") {
 		name, _ := launchflags.Split("--" + strings.TrimLeft(flag, "- ")) // chromedriver needs no dashes
-		if !slices.Contains(ownFlags, name) {
+		if !ownFlags.MatchString(name) {
 			flags = append(flags, flag)
 		} else if name == "--user-data-dir" {
 			s.warnings.Add(caveat.LeftOut("a remote session starts with a new profile, so these flags", name))
@@ -75,11 +76,17 @@ func (s *session) keepOnly(options webdriver.Object, vendor string, kept []strin
 		case slices.Contains(kept, name):
 			continue
 		case name == "debuggerAddress" || strings.HasPrefix(name, "android"):
-			return refuse.NotAllowed.Errorf("%.40s in %s asks for a browser that is not the broker's: leave it out", name, vendor)
+			return refuse.NotAllowed.Errorf("%.40s in %s asks for a browser that is not the broker's: leave it out",
+				name, vendor)
 		case name != "binary" && name != "detach":
-			s.warnings.Add(caveat.LeftOut("they might reach the broker's host, so these of "+vendor, fmt.Sprintf("%.40s", name)))
+			s.leaveOut("of "+vendor, name)
 		}
 		delete(options, name)
 	}
 	return nil
+}
+
+// leaveOut tells the worker of a setting that might reach the broker's host.
+func (s *session) leaveOut(kind, name string) {
+	s.warnings.Add(caveat.LeftOut("they might reach the broker's host, so these "+kind, fmt.Sprintf("%.40s", name)))
 }

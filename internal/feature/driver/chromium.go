@@ -106,8 +106,8 @@ func (c *chromium) launch(ctx context.Context, launch standin.Launch) (standin.L
 
 	spec := s.spec
 	options := &spec.Options
-	options.LaunchFlags, options.BrowserKind, options.Exclusive = launch.Flags, launch.Kind, options.Exclusive || launch.Exclusive
-	options.Files, options.DownloadFolder = true, s.downloads()
+	options.LaunchFlags, options.BrowserKind, options.Files = launch.Flags, launch.Kind, true
+	options.Exclusive, options.DownloadFolder = options.Exclusive || launch.Exclusive, s.downloads()
 	options.ProfileFolder, options.DiscardProfileChanges = launch.ProfileFolder, true
 	if major := builds.Major(s.browserVersion); major > 0 && options.Browser == "" {
 		options.Browser = strconv.Itoa(major) // that which the driver fits
@@ -198,7 +198,7 @@ func (c *chromium) try(ctx context.Context, plan sessions.Plan) error {
 	c.placed = placed
 	c.mu.Unlock()
 	context.AfterFunc(attempt, func() {
-		end, _ := errors.AsType[lease.End](context.Cause(attempt))
+		end, _ := lease.EndOf(attempt)
 		s.end(end)
 	})
 	return nil

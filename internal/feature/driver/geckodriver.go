@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/browserbroker/browserbroker/internal/wire/caveat"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 	"github.com/browserbroker/browserbroker/internal/wire/proxyrules"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -50,14 +49,15 @@ var plainVariable = regexp.MustCompile(`^(TZ|LANG|LANGUAGE|LC_\w+|MOZ_HEADLESS(_
 
 func (s *session) adaptForFirefox(asked webdriver.Object) error {
 	options := asked.Object(webdriver.FirefoxOptions)
-	if err := s.keepOnly(options, webdriver.FirefoxOptions, []string{"args", "prefs", "profile", "env", "log"}); err != nil {
+	kept := []string{"args", "prefs", "profile", "env", "log"}
+	if err := s.keepOnly(options, webdriver.FirefoxOptions, kept); err != nil {
 		return err
 	}
 	variables := options.Object("env")
 	for name := range variables {
 		if !plainVariable.MatchString(name) {
 			delete(variables, name)
-			s.warnings.Add(caveat.LeftOut("they might reach the broker's host, so these variables", fmt.Sprintf("%.40s", name)))
+			s.leaveOut("variables", name)
 		}
 	}
 	preferences := options.Object("prefs")
@@ -80,10 +80,10 @@ func (s *session) adaptForFirefox(asked webdriver.Object) error {
 }
 
 // plainArgument matches the flags of Firefox that name nothing of the host's, and their numbers.
-var plainArgument = regexp.MustCompile(
-	`^(--?(headless|width|height|window-size|private|private-window|kiosk|safe-mode|no-remote|new-instance)([= ]|$))?[\d,x]*$`)
+var plainArgument = regexp.MustCompile(`^(--?(headless|width|height|window-size|private|private-window|kiosk|` +
+	`safe-mode|no-remote|new-instance)([= ]|$))?[\d,x]*$`)
 
-// plainArguments are those that a browser other than Chromium gets. Chrome's, which suites pass to all, do nothing there.
+// plainArguments are those for a browser that is no Chromium. Chrome's, which suites pass to all, do nothing there.
 func (s *session) plainArguments(arguments []string) []string {
 	kept := []string{}
 	for _, argument := range arguments {
@@ -91,7 +91,7 @@ func (s *session) plainArguments(arguments []string) []string {
 		if plainArgument.MatchString(argument) {
 			kept = append(kept, argument)
 		} else if name != "" && name != "--no-sandbox" && !strings.HasPrefix(name, "--disable-") {
-			s.warnings.Add(caveat.LeftOut("they might reach the broker's host, so these flags", fmt.Sprintf("%.40s", name)))
+			s.leaveOut("flags", name)
 		}
 	}
 	return kept
@@ -125,7 +125,8 @@ func firefoxProxy(capability, preferences webdriver.Object) (*proxyrules.Rules, 
 	} else if kind != "manual" && kind != "1" {
 		return nil, nil
 	}
-	socks := fmt.Sprint("socks=socks", cmp.Or[any](capability["socksVersion"], preferences["network.proxy.socks_version"], 5), "://")
+	socksVersion := cmp.Or[any](capability["socksVersion"], preferences["network.proxy.socks_version"], 5)
+	socks := fmt.Sprint("socks=socks", socksVersion, "://")
 	var servers []string
 	for name, rule := range map[string]string{"http": "http=", "ssl": "https=", "socks": socks} {
 		address := capability.Text(name + "Proxy")

@@ -43,7 +43,7 @@ func checkClientVersion(version string) error {
 	return refuse.Unsupported.Errorf("the broker serves Playwright from 1.%d on, and not %.20q", oldestPlaywright, version)
 }
 
-// Packages are the installed versions of playwright-core, one for each minor version: a server takes any client of that.
+// Packages are the installed versions of playwright-core, one for each minor version. A server takes any patch of it.
 type Packages struct {
 	Dir         string
 	NoDownloads bool
@@ -78,9 +78,9 @@ func (p *Packages) Get(ctx context.Context, version string) (string, error) {
 		return "", refuse.Unsupported.Errorf("this broker lacks Playwright %s, and downloads nothing: %s", version, advice)
 	}
 	select {
-	case result := <-p.installing.DoChan(version, func() (any, error) { return nil, p.installUnlessFailed(version) }):
-		if result.Err != nil {
-			return "", refuse.Unsupported.Errorf("the broker could not install Playwright %s (%v): %s", version, result.Err, advice)
+	case got := <-p.installing.DoChan(version, func() (any, error) { return nil, p.installUnlessFailed(version) }):
+		if err := got.Err; err != nil {
+			return "", refuse.Unsupported.Errorf("the broker could not install Playwright %s (%v): %s", version, err, advice)
 		}
 		return dir, nil
 	case <-ctx.Done():
@@ -121,8 +121,9 @@ func (p *Packages) Install(version string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), installLimit)
 	defer cancel()
-	npm := exec.CommandContext(ctx, "npm", "install", "--prefix", folder, "--ignore-scripts", "--package-lock", "--no-bin-links",
-		"--no-global", "--omit=optional", "--no-audit", "--no-fund", "--no-update-notifier", "playwright-core@~"+version+".0")
+	npm := exec.CommandContext(ctx, "npm", "install", "playwright-core@~"+version+".0", "--prefix", folder, "--no-global",
+		"--ignore-scripts", "--package-lock", "--no-bin-links", "--omit=optional", "--no-audit", "--no-fund",
+		"--no-update-notifier")
 	npm.Dir, npm.WaitDelay = folder, time.Second
 	if output, err := npm.CombinedOutput(); err != nil {
 		return fmt.Errorf("npm: %w %s\n%s", err, npmCode.Find(output), output)
@@ -163,7 +164,8 @@ func playwrightBrowsers() string {
 
 // InstallBrowsers returns Playwright's own command for its builds of some browsers.
 func (p *Packages) InstallBrowsers(version string, browsers []string) *exec.Cmd {
-	return exec.Command("node", append([]string{filepath.Join(packageIn(p.folder(version)), "cli.js"), "install"}, browsers...)...)
+	cli := filepath.Join(packageIn(p.folder(version)), "cli.js")
+	return exec.Command("node", append([]string{cli, "install"}, browsers...)...)
 }
 
 // checkBuild refuses a browser of which the host lacks the build that a version of Playwright needs.

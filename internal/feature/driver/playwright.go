@@ -107,8 +107,8 @@ func (p *playwright) launchOptions(r *http.Request) (webdriver.Object, error) {
 		return nil, refuse.Invalid.Errorf("the launch options are no JSON object: %v", err)
 	}
 	options := webdriver.Object{}
-	kept := []string{"channel", "headless", "timeout", "slowMo", "proxy", "args", "ignoreDefaultArgs", "ignoreAllDefaultArgs"}
-	for _, name := range kept {
+	const kept = "channel headless timeout slowMo proxy args ignoreDefaultArgs ignoreAllDefaultArgs"
+	for name := range strings.FieldsSeq(kept) {
 		if asked[name] != nil {
 			options[name] = asked[name]
 		}

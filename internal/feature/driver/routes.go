@@ -27,12 +27,13 @@ func (s *Service) API(host *server.Server) server.API {
 	routes := map[string]http.HandlerFunc{
 		"GET /playwright": f.connect, "GET /playwright/": f.connect, "GET /wd/socket/{key}/se/{protocol}": f.socket,
 	}
+	create := func(w http.ResponseWriter, r *http.Request) { webdriver.Serve(w, r, f.newSession) }
+	status := func(w http.ResponseWriter, _ *http.Request) { webdriver.ReplyStatus(w, host.Readiness()) }
 	for _, prefix := range []string{"", "/wd/hub"} {
-		strip := func(serve http.HandlerFunc) http.HandlerFunc { return http.StripPrefix(prefix, serve).ServeHTTP }
-		routes["GET "+prefix+"/status"] = func(w http.ResponseWriter, _ *http.Request) { webdriver.ReplyStatus(w, host.Readiness()) }
-		routes["POST "+prefix+"/session"] = f.newSession
-		routes[prefix+"/session/{id}"] = strip(f.command)
-		routes[prefix+"/session/{id}/{command...}"] = strip(f.command)
+		routes["GET "+prefix+"/status"] = status
+		routes["POST "+prefix+"/session"] = create
+		command := http.StripPrefix(prefix, http.HandlerFunc(f.command)).ServeHTTP
+		routes[prefix+"/session/{id}"], routes[prefix+"/session/{id}/{command...}"] = command, command
 	}
 	return server.API{Routes: routes}
 }
@@ -53,33 +54,23 @@ func (f front) serve(w http.ResponseWriter, r *http.Request, l *sessions.Lease, 
 	}
 }
 
-func (f front) newSession(w http.ResponseWriter, r *http.Request) {
-	body, err := webdriver.ReadBody(w, r)
-	var l *sessions.Lease
-	if err == nil {
-		l, err = f.acquireSession(w, r, body)
-	}
+func (f front) newSession(w http.ResponseWriter, r *http.Request, body []byte) error {
+	choices, err := webdriver.ParseNewSession(body)
 	if err != nil {
-		webdriver.Refuse(w, err)
+		return err
 	}
+	request, err := webdriver.Acquire(choices)
+	if err != nil {
+		return err
+	}
+	l, err := f.host.AcquireFor(w, r, body, server.RequestFromProto(request))
 	if l == nil {
-		return
+		return err
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.Header.Set(webdriver.SocketsHeader, f.host.SocketBase(r).JoinPath("wd/socket", l.ID()+"."+l.Secret()).String())
 	f.serve(w, r, l, "/session")
-}
-
-func (f front) acquireSession(w http.ResponseWriter, r *http.Request, body []byte) (*sessions.Lease, error) {
-	choices, err := webdriver.ParseNewSession(body)
-	if err != nil {
-		return nil, err
-	}
-	request, err := webdriver.Acquire(choices)
-	if err != nil {
-		return nil, err
-	}
-	return f.host.AcquireFor(w, r, body, server.RequestFromProto(request))
+	return nil
 }
 
 // command is only for the session's own tenant, also where an operator sees all.

@@ -47,7 +47,7 @@ type servers struct {
 	safeOnly sync.Map
 }
 
-// join counts a session as a connection of a server with room, until it is disposed of. It returns the session's number there.
+// join counts a session as a connection of a server with room, until it is disposed of. number names it there.
 func (all *servers) join(s *session, pkg string) (server *playwrightServer, number int, err error) {
 	key, idleTime := serverKey{tenant: s.spec.Tenant, pkg: pkg}, s.service.ServerIdleTime
 	if !s.isChromium() {
@@ -163,8 +163,8 @@ func (server *playwrightServer) start(s *session, pkg string, unsafe bool) (err 
 		cmd.Env, further = append(cmd.Env, "STOCK_FFMPEG="+ffmpeg.Path), append(further, needsOf(ffmpeg.Path)...)
 	}
 	if !s.isChromium() {
-		ports := []string{fmt.Sprint("BIDI_PORT=", server.ports[bidiPort]), fmt.Sprint("PROXY_PORT=", server.ports[proxyPort])}
-		cmd.Env = slices.Concat(cmd.Env, firefoxVariables, s.zone(), ports)
+		cmd.Env = append(slices.Concat(cmd.Env, firefoxVariables, s.zone()),
+			fmt.Sprint("BIDI_PORT=", server.ports[bidiPort]), fmt.Sprint("PROXY_PORT=", server.ports[proxyPort]))
 		further = append(further, fontFolders()...)
 	}
 	if stock, err := s.service.findFirefox(); err == nil && s.browser == firefox {

@@ -153,7 +153,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *session) ending() lease.End {
-	end, _ := errors.AsType[lease.End](context.Cause(s.ctx))
+	end, _ := lease.EndOf(s.ctx)
 	return end
 }
 

@@ -105,8 +105,8 @@ func (s *Service) findChromedriver(version string) (found installation, err erro
 			return found, nil
 		}
 	}
-	return found, fmt.Errorf("the broker's host has no chromedriver %d for its Chrome, on its PATH or beside the browser: "+
-		"install one there (on Debian, `apt-get install chromium-driver`)", major)
+	return found, fmt.Errorf("the broker's host has no chromedriver %d for its Chrome, on its PATH or beside the "+
+		"browser: install one there (on Debian, `apt-get install chromium-driver`)", major)
 }
 
 func (s *Service) findFirefox() (builds.Build, error) {

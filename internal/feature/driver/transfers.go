@@ -132,9 +132,9 @@ func (w *webDriver) manageDownloads(out http.ResponseWriter, r *http.Request, se
 	}
 	names, files := []string{}, []webdriver.Object{}
 	for _, file := range w.finishedDownloads() {
-		at := file.ModTime().UnixMilli()
-		names = append(names, file.Name())
-		files = append(files, webdriver.Object{"name": file.Name(), "size": file.Size(), "creationTime": at, "lastModifiedTime": at})
+		name, at := file.Name(), file.ModTime().UnixMilli()
+		names = append(names, name)
+		files = append(files, webdriver.Object{"name": name, "size": file.Size(), "creationTime": at, "lastModifiedTime": at})
 	}
 	webdriver.Reply(out, http.StatusOK, webdriver.Object{"names": names, "files": files})
 	return nil
@@ -181,7 +181,7 @@ func sendPlain(out http.ResponseWriter, file *os.File) error {
 	return nil
 }
 
-// handOverDownload sends `brokerctl run` a finished download, and removes it here. It waits for one until the last call.
+// handOverDownload sends `brokerctl run` a finished download, and removes it here. It waits until the last call.
 func (w *webDriver) handOverDownload(out http.ResponseWriter, r *http.Request) error {
 	for {
 		if finished := w.finishedDownloads(); len(finished) > 0 {

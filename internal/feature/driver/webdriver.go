@@ -53,7 +53,7 @@ func (w *webDriver) start(ctx context.Context, cmd *exec.Cmd, further ...string)
 	}
 	w.peer, w.inTurn = w.peerAt(w.process.ports[0]), make(chan struct{}, 1)
 	w.onDisposed(w.peer.Close)
-	err := w.process.await(ctx, func(ctx context.Context) (net.Conn, error) { return w.process.Dial(ctx, w.process.ports[0]) })
+	err := w.process.await(ctx, w.dialer(w.process.ports[0]))
 	if limit := w.service.IdleTime; err == nil && !w.spec.Options.Driver.Watched {
 		why := fmt.Sprintf("the session was idle for %s (--webdriver-idle-time)", limit)
 		w.idle.start(limit, func() { w.end(lease.End{Reason: lease.Expired, Message: why}) })
@@ -72,21 +72,16 @@ func newWebDriver(s *session, ports int) (*webDriver, error) {
 	return &webDriver{session: s}, s.use(p, p.folders)
 }
 
+func (w *webDriver) dialer(port uint16) func(context.Context) (net.Conn, error) {
+	return func(ctx context.Context) (net.Conn, error) { return w.process.Dial(ctx, port) }
+}
+
 func (w *webDriver) peerAt(port uint16) *webdriver.Peer {
-	dial := func(ctx context.Context) (net.Conn, error) { return w.process.Dial(ctx, port) }
-	return webdriver.NewPeer(fmt.Sprint("127.0.0.1:", port), dial)
+	return webdriver.NewPeer(fmt.Sprint("127.0.0.1:", port), w.dialer(port))
 }
 
 func (w *webDriver) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	body, err := webdriver.ReadBody(out, r)
-	if err == nil {
-		err = w.serve(out, r, body)
-	}
-	if failure, ok := errors.AsType[*webdriver.Error](err); ok {
-		webdriver.Fail(out, failure.Status, failure.Code, failure.Message)
-	} else if err != nil {
-		webdriver.Refuse(out, err)
-	}
+	webdriver.Serve(out, r, w.serve)
 }
 
 func (w *webDriver) serve(out http.ResponseWriter, r *http.Request, body []byte) error {
@@ -107,7 +102,7 @@ func (w *webDriver) serve(out http.ResponseWriter, r *http.Request, body []byte)
 	case isCommand:
 		defer w.idle.pause()()
 		w.commands.Add(1)
-		return w.command(out, r, session, command, body)
+		return w.command(out, r, command, body)
 	case path == "/downloads/last":
 		w.lastCall.Store(true)
 		webdriver.Reply(out, http.StatusOK, nil)
@@ -119,7 +114,9 @@ func (w *webDriver) serve(out http.ResponseWriter, r *http.Request, body []byte)
 	return nil
 }
 
-var errUnknownCommand = &webdriver.Error{Status: http.StatusNotFound, Code: "unknown command", Message: "there is no such command"}
+var errUnknownCommand = &webdriver.Error{
+	Status: http.StatusNotFound, Code: "unknown command", Message: "there is no such command",
+}
 
 // create ends the lease unless its client gets the session.
 func (w *webDriver) create(out http.ResponseWriter, r *http.Request, body []byte) error {
@@ -166,7 +163,8 @@ func (w *webDriver) newSession(r *http.Request, body []byte) (reply webdriver.Ob
 		return nil, err
 	}
 
-	session := &created{path: "/session/" + url.PathEscape(reply.Text("sessionId")), managed: echoed["se:downloadsEnabled"] == true}
+	session := &created{path: "/session/" + url.PathEscape(reply.Text("sessionId"))}
+	session.managed = echoed["se:downloadsEnabled"] == true
 	given, sockets := reply.Object("capabilities"), r.Header.Get(webdriver.SocketsHeader)
 	maps.Copy(given, echoed)
 	if bidi, err := url.Parse(given.Text("webSocketUrl")); err == nil && bidi.Port() != "" {
@@ -184,7 +182,8 @@ func (w *webDriver) newSession(r *http.Request, body []byte) (reply webdriver.Ob
 	return reply, nil
 }
 
-func (w *webDriver) command(out http.ResponseWriter, r *http.Request, session *created, command string, body []byte) error {
+func (w *webDriver) command(out http.ResponseWriter, r *http.Request, command string, body []byte) error {
+	session := w.created.Load()
 	switch verb := r.Method + " " + command; {
 	case verb == "DELETE " || verb == "DELETE /":
 		w.release("its client ended the session")

@@ -32,9 +32,9 @@ func check(options lease.Options, maxPixels int64) error {
 	return nil
 }
 
-// emulator gives a lease's pages, frames and workers its context options. They are defaults: a client's own override wins.
+// emulator gives a lease's pages, frames and workers its context options. A client's own override wins.
 type emulator struct {
-	scope     *scope.Scope
+	scope     scope.Access
 	options   lease.ContextOptions
 	userAgent string // the browser's own
 }

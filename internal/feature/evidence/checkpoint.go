@@ -32,8 +32,8 @@ const (
 	lockSuffix     = ".lock"
 )
 
-// runningFolder has a lease's checkpoint and its videos. The broker holds a lock beside it, which the system drops however
-// the broker ends.
+// runningFolder has a lease's checkpoint and its videos. The broker holds a lock beside it, which the system drops
+// however the broker ends.
 type runningFolder struct {
 	parent, name string
 
@@ -116,7 +116,8 @@ func (r *recording) checkpoint(until time.Time) error {
 		return err
 	}
 	for _, file := range filesIn(dir) { // of tests that have ended since
-		if filepath.Ext(file.Name) == ".jpg" && !slices.ContainsFunc(p.Screenshots, func(c Capture) bool { return c.File == file.Name }) {
+		isListed := func(c Capture) bool { return c.File == file.Name }
+		if filepath.Ext(file.Name) == ".jpg" && !slices.ContainsFunc(p.Screenshots, isListed) {
 			_ = os.Remove(filepath.Join(dir, file.Name))
 		}
 	}
@@ -163,6 +164,6 @@ func (r *Recordings) recoverFolder(f *runningFolder) {
 		_ = os.Chmod(filepath.Join(f.path(), file.Name), 0o600) // ffmpeg made the videos
 	}
 	if err := r.config.Store.adopt(&m, f.path()); err != nil {
-		r.config.Log.Error("the evidence of a killed broker's lease was not stored", "lease", m.ID, "tenant", m.Tenant, "error", err)
+		r.config.Log.Error("a killed broker's evidence was not stored", "lease", m.ID, "tenant", m.Tenant, "error", err)
 	}
 }

@@ -46,8 +46,8 @@ type JobEnd struct {
 	TestsFailed bool
 }
 
-// Settle drops evidence that its job's end leaves no cause to keep, and otherwise stores the manifest with the exit code.
-// attempt, which may be nil, is what the job knows of the attempt that the evidence is of.
+// Settle drops evidence that its job's end leaves no cause to keep, and otherwise stores the manifest with the exit
+// code. attempt, which may be nil, is what the job knows of the attempt that the evidence is of.
 func (s *Store) Settle(m *Manifest, end JobEnd, attempt *pb.TestAttempt) (kept bool, err error) {
 	if attempt != nil {
 		m.Attempt.Number, m.Attempt.Outcome = attempt.GetNumber(), attempt.GetOutcome()

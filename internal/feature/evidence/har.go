@@ -45,8 +45,10 @@ func writeHAR(w io.Writer, log activity.Log, browser string) error {
 	}})
 }
 
+var harProtocols = map[string]string{"h2": "HTTP/2", "h3": "HTTP/3"}
+
 func harEntry(r activity.Request) object {
-	protocol := strings.ToUpper(cmp.Or(map[string]string{"h2": "HTTP/2", "h3": "HTTP/3"}[r.Response.Protocol], r.Response.Protocol))
+	protocol := strings.ToUpper(cmp.Or(harProtocols[r.Response.Protocol], r.Response.Protocol))
 	request := object{
 		"method": r.Method, "url": r.URL, "httpVersion": protocol, "headers": headers(r.Headers), "headersSize": -1,
 		"cookies": cookies(r.Headers, "cookie"), "queryString": query(r.URL), "bodySize": r.Body.Size,
@@ -78,7 +80,8 @@ func harEntry(r activity.Request) object {
 func headers(list []activity.Header) []activity.Header { return append([]activity.Header{}, list...) }
 
 func content(r activity.Response) object {
-	c := object{"size": r.Body.Size, "mimeType": cmp.Or(activity.Value(r.Headers, "content-type"), r.MIMEType, "x-unknown")}
+	kind := cmp.Or(activity.Value(r.Headers, "content-type"), r.MIMEType, "x-unknown")
+	c := object{"size": r.Body.Size, "mimeType": kind}
 	switch data := r.Body.Data; {
 	case r.Body.Missing != "":
 		c["comment"] = "The body is left out: " + r.Body.Missing
@@ -132,7 +135,8 @@ func harTimings(r activity.Request) (phases map[string]float64, total float64) {
 		return math.Round((to-from)*1000) / 1000
 	}
 	whole := float64(r.Duration) / float64(time.Millisecond)
-	phases = map[string]float64{"blocked": -1, "dns": -1, "connect": -1, "ssl": -1, "send": 0, "wait": span(0, whole), "receive": 0}
+	phases = map[string]float64{"blocked": -1, "dns": -1, "connect": -1, "ssl": -1, "send": 0, "receive": 0}
+	phases["wait"] = span(0, whole)
 	if t := r.Response.Timing; t != nil {
 		phases["dns"], phases["connect"] = span(t.DNSStart, t.DNSEnd), span(t.ConnectStart, t.ConnectEnd)
 		phases["ssl"], phases["send"] = span(t.SSLStart, t.SSLEnd), max(0, span(t.SendStart, t.SendEnd))

@@ -62,15 +62,14 @@ func (s *Store) forgetAbout(tenant, dir string) {
 
 func readAbout(dir string) about {
 	m, _ := read(dir) // what cannot be read is found by its id
-	attempt := m.Attempt.get()
-	texts := append(server.LabelTexts(m.Labels), m.ID, m.Tenant, m.JobID, attempt.GetTitle(), attempt.GetFile(), m.PageURL, string(m.Reason))
-	if attempt != nil {
-		texts = append(texts, words.Outcome(attempt.GetOutcome()))
+	texts := append(server.LabelTexts(m.Labels), m.ID, m.Tenant, m.JobID, m.PageURL, m.PageError)
+	if attempt := m.Attempt.get(); attempt != nil {
+		texts = append(texts, attempt.GetTitle(), attempt.GetFile(), words.Outcome(attempt.GetOutcome()))
 	}
 	if m.ExitCode != nil && *m.ExitCode != 0 {
 		texts = append(texts, fmt.Sprint("exit code ", *m.ExitCode))
 	}
-	texts = append(texts, m.PageError, strings.ReplaceAll(string(m.Reason), "_", " "))
+	texts = append(texts, string(m.Reason), strings.ReplaceAll(string(m.Reason), "_", " "))
 	return about{m.JobID, strings.Join(texts, "\n")}
 }
 

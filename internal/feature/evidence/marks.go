@@ -89,15 +89,18 @@ func (m *markListener) hear(c *scope.Command) error {
 }
 
 func readMark(text []byte) (said marks.Mark, attempt *pb.TestAttempt, err error) {
+	const form = "an object with title and outcome, and perhaps file, error, id and attempt"
+	const outcomes = "passed, failed, skipped, running and passing"
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&said); err != nil {
-		return said, nil, refuse.Invalid.Errorf("want an object with title and outcome, and perhaps file, error, id and attempt: %v", err)
+		return said, nil, refuse.Invalid.Errorf("want %s: %v", form, err)
 	}
 	outcome, known := marks.Outcomes[said.Outcome]
 	if !known {
-		return said, nil, refuse.Invalid.Errorf("the outcome %.40q is none of passed, failed, skipped, running and passing", said.Outcome)
+		return said, nil, refuse.Invalid.Errorf("the outcome %.40q is none of %s", said.Outcome, outcomes)
 	}
-	attempt = &pb.TestAttempt{TestId: said.ID, Title: said.Title, File: said.File, Number: said.Attempt, Outcome: outcome, Error: said.Error}
+	attempt = &pb.TestAttempt{TestId: said.ID, Title: said.Title, File: said.File, Number: said.Attempt}
+	attempt.Outcome, attempt.Error = outcome, said.Error
 	return said, attempt, CheckAttempt(attempt)
 }

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -44,8 +43,8 @@ func (p *part) firstTime(said *timestamppb.Timestamp) time.Time {
 	return slices.MinFunc(append(times, time.Now()), time.Time.Compare)
 }
 
-// byContext splits what no test has claimed. Contexts that logged errors come first, and then the latest. marked says that
-// tests have taken their parts, so that an idle page or nothing at all may be left.
+// byContext splits what no test has claimed. Contexts that logged errors come first, and then the latest. marked says
+// that tests have taken their parts, so that an idle page or nothing at all may be left.
 func (p *part) byContext(marked bool) []*part {
 	var parts []*part
 	seen := map[int]bool{}
@@ -63,7 +62,7 @@ func (p *part) byContext(marked bool) []*part {
 	if !marked && len(parts) < 2 || len(parts) == 0 && p.Reason != lease.Released {
 		return []*part{p}
 	}
-	slices.SortStableFunc(parts, func(a, b *part) int { return ErrorsFirst(a.PageError, b.PageError) })
+	slices.SortStableFunc(parts, func(a, b *part) int { return min(len(b.PageError), 1) - min(len(a.PageError), 1) })
 	if len(parts) > maxContexts {
 		parts[0].note("the lease had %d more contexts, which are not kept", len(parts)-maxContexts)
 		parts = parts[:maxContexts]
@@ -73,9 +72,6 @@ func (p *part) byContext(marked bool) []*part {
 	}
 	return parts
 }
-
-// ErrorsFirst orders evidence by whether it has a page error.
-func ErrorsFirst(a, b string) int { return cmp.Compare(min(len(b), 1), min(len(a), 1)) }
 
 func (p *part) of(context int) *part {
 	one := *p
@@ -100,12 +96,10 @@ func (p *part) write(dir string) error {
 
 func (p *part) noteLosses() {
 	lost := p.log.Lost
-	for _, loss := range []struct {
-		count int
-		what  string
-	}{{lost.Console, "console lines"}, {lost.Events, "events"}, {lost.Requests, "requests"}, {p.droppedPictures, "screenshots"}} {
-		if loss.count > 0 {
-			p.note("the lease's oldest %d %s made room for newer ones", loss.count, loss.what)
+	kinds := []string{"console lines", "events", "requests", "screenshots"}
+	for i, count := range []int{lost.Console, lost.Events, lost.Requests, p.droppedPictures} {
+		if count > 0 {
+			p.note("the lease's oldest %d %s made room for newer ones", count, kinds[i])
 		}
 	}
 	if lost.Passwords > 0 {

@@ -22,7 +22,7 @@ import (
 // recording is one lease's evidence in the making.
 type recording struct {
 	config   Config
-	scope    *scope.Scope
+	scope    scope.Access
 	warn     func(text string)
 	recorder *activity.Recorder
 	manifest Manifest // what all its parts have in common
@@ -31,7 +31,7 @@ type recording struct {
 	folder   *runningFolder
 	stop     func() // the video's stream and the checkpoints
 
-	// closing is read-locked while pages are being closed or a test is being stored, so that the lease's end waits for that.
+	// closing is read-locked while pages are being closed or a test is being stored. The lease's end waits for that.
 	closing sync.RWMutex
 
 	mu      sync.Mutex
@@ -43,8 +43,8 @@ type recording struct {
 
 func startRecording(config Config, l *pool.Lease, recorder *activity.Recorder) *recording {
 	r := &recording{
-		config: config, scope: l.Scope, warn: l.Warn, recorder: recorder, folder: &runningFolder{parent: config.Dir, name: l.ID},
-		manifest: newManifest(l.Spec, l.Placement.Version.Product),
+		config: config, scope: l.Scope, warn: l.Warn, recorder: recorder,
+		folder: &runningFolder{parent: config.Dir, name: l.ID}, manifest: newManifest(l.Spec, l.Placement.Version.Product),
 	}
 	recorder.Note("granted", l.ID)
 	tasks := []func(context.Context){r.keepCheckpoints}
@@ -67,7 +67,7 @@ func (r *recording) film(ctx context.Context) {
 
 // wanted reports whether the evidence may still be kept.
 func (r *recording) wanted() bool {
-	end, ended := r.scope.Ending()
+	end, ended := lease.EndOf(r.scope.Context())
 	return !ended || mayBeKept(r.manifest.Options, end.Reason == lease.Released)
 }
 
@@ -119,7 +119,7 @@ func (r *recording) endTest(attempt *pb.TestAttempt, errorText string, c *scope.
 	}
 	r.closing.RLock()
 	defer r.closing.RUnlock()
-	if _, ended := r.scope.Ending(); ended {
+	if _, ended := lease.EndOf(r.scope.Context()); ended {
 		return
 	}
 	number := activity.AllContexts
@@ -172,7 +172,7 @@ func (r *recording) storeRest() {
 	r.closing.Lock()
 	defer r.closing.Unlock()
 	defer r.folder.close()
-	end, _ := r.scope.Ending()
+	end, _ := lease.EndOf(r.scope.Context())
 	r.recorder.Note("ended", string(end.Reason)+": "+end.Message)
 	rest := &part{Manifest: r.manifest, log: r.recorder.Log(context.Background())}
 	rest.Ended, rest.Reason, rest.Message = time.Now(), end.Reason, end.Message

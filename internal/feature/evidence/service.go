@@ -35,35 +35,39 @@ type service struct {
 }
 
 func (s service) ListEvidence(ctx context.Context, request *pb.ListEvidenceRequest) (*pb.ListEvidenceResponse, error) {
-	size, err := server.PageSize(request.GetPageSize(), evidencePageSize, evidencePageSize)
-	if err != nil {
+	size, sizeErr := server.PageSize(request.GetPageSize(), evidencePageSize, evidencePageSize)
+	query, queryErr := server.ParseQuery(request.GetQuery())
+	if err := cmp.Or(sizeErr, queryErr); err != nil {
 		return nil, err
 	}
-	query, err := server.ParseQuery(request.GetQuery())
-	if err != nil {
-		return nil, err
-	}
-	found, next := s.store.List(auth.From(ctx).Sees, Filter{JobID: request.GetJobId(), Query: query}, request.GetPageToken(), size)
-	own := server.Page[*pb.Evidence]{More: next != ""}
+	type list = server.Page[*pb.Evidence]
+	filter := Filter{JobID: request.GetJobId(), Query: query}
+	found, next := s.store.List(auth.From(ctx).Sees, filter, request.GetPageToken(), size)
+	own := list{More: next != ""}
 	for _, m := range found {
 		own.Items = append(own.Items, m.Proto())
 	}
-	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (server.Page[*pb.Evidence], error) {
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer server.Peer) (list, error) {
 		page, err := pb.NewEvidenceServiceClient(peer).ListEvidence(ctx, request)
-		return server.Page[*pb.Evidence]{Items: page.GetEvidence(), More: page.GetNextPageToken() != ""}, err
+		return list{Items: page.GetEvidence(), More: page.GetNextPageToken() != ""}, err
 	})
 	order := func(e *pb.Evidence) string { return orderOf(e.GetStoreTime().AsTime(), e.GetId()) }
-	page := server.MergePages(append(others, own), size, func(a, b *pb.Evidence) int { return cmp.Compare(order(b), order(a)) })
-	return &pb.ListEvidenceResponse{Evidence: page.Items, NextPageToken: page.NextToken(order), MissingReplicas: missing}, nil
+	newestFirst := func(a, b *pb.Evidence) int { return cmp.Compare(order(b), order(a)) }
+	page := server.MergePages(append(others, own), size, newestFirst)
+	next = page.NextToken(order)
+	return &pb.ListEvidenceResponse{Evidence: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }
+
+type peerService = pb.EvidenceServiceClient
 
 func orElsewhere[Request, Response any](
 	ctx context.Context, s service, answer Response, err error,
-	call func(pb.EvidenceServiceClient, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+	call func(peerService, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
 ) (Response, error) {
-	return server.OrInOtherFolder(ctx, s.host, answer, err, refuse.NoEvidence, func(ctx context.Context, peer grpc.ClientConnInterface) (Response, error) {
+	ask := func(ctx context.Context, peer server.Peer) (Response, error) {
 		return call(pb.NewEvidenceServiceClient(peer), ctx, request)
-	})
+	}
+	return server.OrInOtherFolder(ctx, s.host, answer, err, refuse.NoEvidence, ask)
 }
 
 // settled waits for the evidence of a lease that has just ended, and refuses one that runs.
@@ -85,10 +89,12 @@ func (s service) GetEvidence(ctx context.Context, request *pb.GetEvidenceRequest
 		return nil, err
 	}
 	m, err := s.store.Get(sees, request.GetId())
-	return orElsewhere(ctx, s, &pb.GetEvidenceResponse{Evidence: m.Proto()}, err, pb.EvidenceServiceClient.GetEvidence, request)
+	return orElsewhere(ctx, s, &pb.GetEvidenceResponse{Evidence: m.Proto()}, err, peerService.GetEvidence, request)
 }
 
-func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream pb.EvidenceService_ReadEvidenceFileServer) error {
+type fileStream = pb.EvidenceService_ReadEvidenceFileServer
+
+func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream fileStream) error {
 	file, err := s.store.Open(auth.From(stream.Context()).Sees, request.GetId(), request.GetName())
 	if err != nil {
 		return s.relayFile(request, stream, err)
@@ -106,7 +112,7 @@ func (s service) ReadEvidenceFile(request *pb.ReadEvidenceFileRequest, stream pb
 }
 
 // relayFile sends a file from another replica's folder, or else returns why this one has none.
-func (s service) relayFile(request *pb.ReadEvidenceFileRequest, stream pb.EvidenceService_ReadEvidenceFileServer, cause error) error {
+func (s service) relayFile(request *pb.ReadEvidenceFileRequest, stream fileStream, cause error) error {
 	ctx := stream.Context()
 	owner, err := server.OrInOtherFolder(ctx, s.host, nil, cause, refuse.NoEvidence,
 		func(ctx context.Context, conn grpc.ClientConnInterface) (pb.EvidenceServiceClient, error) {
@@ -130,20 +136,20 @@ func (s service) relayFile(request *pb.ReadEvidenceFileRequest, stream pb.Eviden
 	return err
 }
 
-func (s service) DeleteEvidence(ctx context.Context, request *pb.DeleteEvidenceRequest) (*pb.DeleteEvidenceResponse, error) {
-	sees, err := s.settled(ctx, request.GetId())
+func (s service) DeleteEvidence(ctx context.Context, r *pb.DeleteEvidenceRequest) (*pb.DeleteEvidenceResponse, error) {
+	sees, err := s.settled(ctx, r.GetId())
 	if err != nil {
 		return nil, err
 	}
-	err = s.store.Delete(sees, request.GetId())
-	return orElsewhere(ctx, s, &pb.DeleteEvidenceResponse{}, err, pb.EvidenceServiceClient.DeleteEvidence, request)
+	err = s.store.Delete(sees, r.GetId())
+	return orElsewhere(ctx, s, &pb.DeleteEvidenceResponse{}, err, peerService.DeleteEvidence, r)
 }
 
-func (s service) FinishEvidence(ctx context.Context, request *pb.FinishEvidenceRequest) (*pb.FinishEvidenceResponse, error) {
-	sees, err := s.settled(ctx, request.GetId())
+func (s service) FinishEvidence(ctx context.Context, r *pb.FinishEvidenceRequest) (*pb.FinishEvidenceResponse, error) {
+	sees, err := s.settled(ctx, r.GetId())
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.store.Finish(sees, request.GetId(), request.GetExitCode())
-	return orElsewhere(ctx, s, &pb.FinishEvidenceResponse{Evidence: m.Proto()}, err, pb.EvidenceServiceClient.FinishEvidence, request)
+	m, err := s.store.Finish(sees, r.GetId(), r.GetExitCode())
+	return orElsewhere(ctx, s, &pb.FinishEvidenceResponse{Evidence: m.Proto()}, err, peerService.FinishEvidence, r)
 }

@@ -135,7 +135,7 @@ func (v *video) start() (err error) {
 	}
 	context.AfterFunc(v.ctx, func() { _ = v.input.Close() })
 	v.ffmpeg = ffmpeg
-	// The size is each frame's own. ffmpeg would take one that is much lower than the header's for half of an interlaced picture.
+	// Each frame has its own size. ffmpeg takes one much lower than the header's for half of an interlaced picture.
 	return v.write([]byte("DKIF"), uint16(0), uint16(32), []byte("MJPG"), uint16(1), uint16(1), rate, uint32(1), uint64(0))
 }
 

@@ -26,7 +26,7 @@ type Source struct {
 	browser  atomic.Pointer[emulator.Browser]
 }
 
-// Start writes the extension to dir and listens for it on loopback. The caller sees to it that no other broker uses dir.
+// Start writes the extension to dir and listens for it on loopback. No other broker may use dir.
 func Start(dir string, log *slog.Logger) (*Source, error) {
 	s := &Source{dir: dir, log: log, arrivals: make(chan *socket)}
 	var err error

@@ -84,8 +84,8 @@ func (f *feature) join(ctx context.Context, l *pool.Lease) error {
 		}
 		return nil
 	}
-	browser, end := f.source.browser.Load(), l.Scope.Options().End
-	browser.Begin(emulator.Lease{ID: l.ID, Name: name(l.Spec), Warn: l.Warn, Stopped: func(byBanner bool) { end(stopped(byBanner)) }})
+	browser, onStop := f.source.browser.Load(), func(byBanner bool) { l.End(stopped(byBanner)) }
+	browser.Begin(emulator.Lease{ID: l.ID, Name: name(l.Spec), Warn: l.Warn, Stopped: onStop})
 	l.Scope.Use(scope.Hooks{
 		Serve: map[string]scope.Rule{
 			"Storage.getCookies": cookiesOfPages(l.Scope),
@@ -141,7 +141,7 @@ func takeSharedTab(ctx context.Context, browser *emulator.Browser, l *pool.Lease
 
 // cookiesOfPages answers a question for all cookies with those that the lease's pages and frames use. The extension
 // gives no others, and Playwright cannot make a request of its own without an answer.
-func cookiesOfPages(s *scope.Scope) scope.Rule {
+func cookiesOfPages(s scope.Access) scope.Rule {
 	return func(c *scope.Command) error {
 		c.Aside(func(ctx context.Context) error {
 			cookies, seen := []json.RawMessage{}, map[string]bool{}

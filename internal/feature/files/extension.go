@@ -17,15 +17,15 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
-var errSetsProxy = errors.New(`an extension with the permission "proxy" would take the browser's traffic past the broker's guard: ` +
-	"leave it out, and use --proxy-server")
+var errSetsProxy = errors.New(`an extension with the permission "proxy" would take the browser's traffic past the ` +
+	"broker's guard: leave it out, and use --proxy-server")
 
 var (
 	stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
 	escapeOrControl = regexp.MustCompile(`(?s)\\x[0-9a-fA-F]{2}|\\.|[\x00-\x1f]`)
 )
 
-// strictJSON rewrites what Chrome takes beyond JSON: a byte order mark, comments, more escapes and line breaks in strings.
+// strictJSON rewrites what Chrome takes beyond JSON: a byte order mark, comments, more escapes, and raw line breaks.
 func strictJSON(data []byte) []byte {
 	return stringOrComment.ReplaceAllFunc(bytes.TrimPrefix(data, []byte("\ufeff")), func(token []byte) []byte {
 		if token[0] != '"' {
@@ -57,8 +57,8 @@ func asksForProxy(permissions any) bool {
 	})
 }
 
-// prepareExtension gives a copy the id that the extension has on the worker. Chrome makes an id from the manifest's key, or
-// else from the folder's path, so the worker's path becomes the key.
+// prepareExtension gives a copy the id that the extension has on the worker. Chrome makes an id from the manifest's
+// key, or else from the folder's path, so the worker's path becomes the key.
 func prepareExtension(dir, workersPath string) error {
 	path := filepath.Join(dir, "manifest.json")
 	text, err := smallfile.Read(path, smallfile.Settings)
@@ -69,7 +69,8 @@ func prepareExtension(dir, workersPath string) error {
 	}
 	var manifest map[string]json.RawMessage
 	if err := json.Unmarshal(strictJSON(text), &manifest); err != nil || manifest == nil {
-		return fmt.Errorf("the manifest.json of the extension %s is not a JSON object: %w", workersPath, cmp.Or(err, errors.New("it is null")))
+		err = cmp.Or(err, errors.New("it is null"))
+		return fmt.Errorf("the manifest.json of the extension %s is not a JSON object: %w", workersPath, err)
 	}
 	for _, key := range permissionLists {
 		if asksForProxy(envelope.Read[any](manifest[key])) {

@@ -77,7 +77,7 @@ func (u *uploads) fetch(ctx context.Context, task *pb.FileTask, asked string, up
 	})
 }
 
-// settle puts an unchanged file in the place of its last copy, since Chrome tells by the path whether a choice has changed.
+// settle puts an unchanged file in the place of its last copy, since Chrome tells a new choice by its path.
 func (up *upload) settle(asked string) (staged string) {
 	s, in := up.staging, up.area
 	s.mu.Lock()

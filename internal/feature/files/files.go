@@ -56,7 +56,7 @@ func (s *Service) Close() {
 
 // Feature gives browsers and leases their files.
 func (s *Service) Feature() pool.Feature {
-	return pool.Feature{Connected: s.connected, Furnish: s.furnish, Prepare: func(*pool.Request) (pool.Join, error) { return s.join, nil }}
+	return pool.Feature{Connected: s.connected, Furnish: s.furnish, Join: s.join}
 }
 
 func (s *Service) connected(ctx context.Context, browser *pool.Browser) error {
@@ -84,8 +84,7 @@ func (s *Service) newPath(browser *pool.Browser, kind string) string {
 
 func (s *Service) join(ctx context.Context, l *pool.Lease) error {
 	id, log := l.ID, s.log.With("lease", l.ID)
-	staged := newStaging(s.newPath(l.Browser, "lease"), s.limits, log)
-	staged.onFull = s.onFull
+	staged := s.newStaging(s.newPath(l.Browser, "lease"), l.ID)
 	down := &downloadStore{staging: staged, log: log, unable: errNoWorker, running: map[string]*download{}}
 	hooks := scope.Hooks{Downloads: down, Disposed: staged.remove}
 	l.Placement.Capabilities.Files = l.Options.Files && l.Browser.Capabilities.Files
@@ -117,7 +116,7 @@ func (s *Service) join(ctx context.Context, l *pool.Lease) error {
 	return nil
 }
 
-// workerOf returns a lease's, which a Home has before its browser.
+// workerOf returns a lease's, which a home has before its browser.
 func (s *Service) workerOf(spec lease.Spec) *worker {
 	w, _ := s.workers.LoadOrStore(spec.ID, newWorker(spec.Options.TTL))
 	return w.(*worker)

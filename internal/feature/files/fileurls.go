@@ -33,8 +33,8 @@ const loadTime = 30 * time.Second
 //go:embed filefetch.js
 var fileFetchScript string
 
-// fileURLs answers a lease's requests for file: URLs from its worker's disk. Each is sent on to a staged copy, so Chrome's own
-// loader gives the type, the ranges and the errors.
+// fileURLs answers a lease's requests for file: URLs from its worker's disk. Each is sent on to a staged copy, so
+// Chrome's own loader gives the type, the ranges and the errors.
 type fileURLs struct {
 	*uploads
 	lease *pool.Lease
@@ -47,8 +47,8 @@ func newFileURLs(up *uploads, l *pool.Lease) *fileURLs {
 	return f
 }
 
-var errReadsHost = errors.New("this browser was started with " + launchflags.FileAccess + ", with which a file: page's workers would read " +
-	"the broker's disk: start it without, and pass the flag in your client's launch")
+var errReadsHost = errors.New("this browser was started with " + launchflags.FileAccess + ", with which a file: " +
+	"page's workers would read the broker's disk: start it without, and pass the flag in your client's launch")
 
 func (f *fileURLs) intercept() error {
 	s := f.lease.Scope
@@ -91,7 +91,8 @@ func (f *fileURLs) watch(w *scope.Watch) {
 			case paused.Has("responseStatusCode") || paused.Has("responseErrorReason"):
 				w.Post("Fetch.continueRequest", cdp.Params{"requestId": id}, nil)
 			default:
-				go f.lease.Scope.Contain(func() { f.answer(w, id, address, paused.String("resourceType"), paused.String("frameId")) })
+				kind, frame := paused.String("resourceType"), paused.String("frameId")
+				go f.lease.Scope.Contain(func() { f.answer(w, id, address, kind, frame) })
 			}
 		}
 	})
@@ -109,7 +110,8 @@ func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType, fram
 		w.Post("Fetch.failRequest", params, nil)
 		return
 	}
-	if body, contentType := bodyInPlace(up.staged, address, resourceType); contentType != "" && f.mayLoadFiles(w, resourceType, frameID) {
+	body, contentType := bodyInPlace(up.staged, address, resourceType)
+	if contentType != "" && f.mayLoadFiles(w, resourceType, frameID) {
 		params["responseCode"], params["body"] = http.StatusOK, body
 		params["responseHeaders"] = []cdp.Params{{"name": "Content-Type", "value": contentType}}
 		w.Post("Fetch.fulfillRequest", params, nil)
@@ -139,7 +141,7 @@ func (t frameTree) urlOf(frameID, around string) (url string, found bool) {
 
 var webURL = regexp.MustCompile(`^(blob:)?(https?|data):`)
 
-// mayLoadFiles is false for a page of the web. With --disable-web-security, only Chrome's own loader would refuse its request.
+// mayLoadFiles is false for a page of the web. With --disable-web-security, only Chrome's own loader would refuse.
 func (f *fileURLs) mayLoadFiles(w *scope.Watch, resourceType, frameID string) bool {
 	if resourceType == "Document" {
 		return true
@@ -158,8 +160,8 @@ func (f *fileURLs) mayLoadFiles(w *scope.Watch, resourceType, frameID string) bo
 // maxScript keeps a command with a script in it under Chrome's limit.
 const maxScript = 32 << 20
 
-// bodyInPlace is the answer where Chrome's loader will not do: for a folder, and for what may be a worker's script, which must
-// not change its URL.
+// bodyInPlace is the answer where Chrome's loader will not do: for a folder, and for what may be a worker's script,
+// which must not change its URL.
 func bodyInPlace(staged, address, resourceType string) (body []byte, contentType string) {
 	info, err := os.Stat(staged)
 	switch {
@@ -167,13 +169,15 @@ func bodyInPlace(staged, address, resourceType string) (body []byte, contentType
 	case info.IsDir():
 		entries, _ := os.ReadDir(staged) // the broker has just made it
 		return listing(address, entries), "text/html; charset=utf-8"
-	case (resourceType == "Other" || resourceType == "Script") && info.Size() <= maxScript && strings.HasSuffix(filepath.Ext(staged), "js"):
+	case (resourceType == "Other" || resourceType == "Script") && info.Size() <= maxScript && isScript(staged):
 		if body, err = os.ReadFile(staged); err == nil {
 			return body, "text/javascript"
 		}
 	}
 	return nil, ""
 }
+
+func isScript(path string) bool { return strings.HasSuffix(filepath.Ext(path), "js") }
 
 // stageURL returns an upload that must be discarded, also with an error.
 func (u *uploads) stageURL(ctx context.Context, contextID, address string) (*upload, error) {
@@ -187,9 +191,9 @@ func listing(address string, entries []fs.DirEntry) []byte {
 	address, _, _ = strings.Cut(address, "?")
 	address = strings.TrimSuffix(address, "/") + "/"
 	path, _ := url.PathUnescape(strings.TrimPrefix(address, "file://"))
-	page := fmt.Appendf(nil, `<!doctype html><base href="%s"><title>Index of %s</title><h1 id="header">Index of %[2]s</h1>`+
-		`<div id="parentDirLinkBox"><a id="parentDirLink" class="icon up" href="..">[parent directory]</a></div><table><tbody id="tbody">`,
-		html.EscapeString(address), html.EscapeString(path))
+	page := fmt.Appendf(nil, `<!doctype html><base href="%s"><title>Index of %s</title><h1 id="header">Index of %[2]s`+
+		`</h1><div id="parentDirLinkBox"><a id="parentDirLink" class="icon up" href="..">[parent directory]</a></div>`+
+		`<table><tbody id="tbody">`, html.EscapeString(address), html.EscapeString(path))
 	for _, entry := range entries {
 		kind, slash := "file", ""
 		if entry.IsDir() {
@@ -201,7 +205,7 @@ func listing(address string, entries []fs.DirEntry) []byte {
 	return page
 }
 
-// replaceDownload puts the worker's file in the place of a download from a file: URL, which Chrome reads past interception.
+// replaceDownload puts the worker's file in the place of a file: URL's download, which Chrome reads past interception.
 func (u *uploads) replaceDownload(ctx context.Context, d downloads.Download, file string) error {
 	up, err := u.stageURL(ctx, d.ContextID, d.URL)
 	defer up.discard()

@@ -33,7 +33,7 @@ type home struct {
 // stamp tells whether a file has changed.
 type stamp struct{ size, modified int64 }
 
-func (s *Service) furnish(h *pool.Home) error {
+func (s *Service) furnish(h *pool.Lease) error {
 	if !h.Options.Files {
 		return errNoWorker
 	}
@@ -41,15 +41,16 @@ func (s *Service) furnish(h *pool.Home) error {
 	if err != nil {
 		return onBroker(err)
 	}
-	staged := newStaging(filepath.Join(dir.Path(), "files"), s.limits, s.log.With("lease", h.ID))
-	staged.onFull = s.onFull
+	staged := s.newStaging(filepath.Join(dir.Path(), "files"), h.ID)
 	h.OnDisposed(func() {
 		s.dismiss(h.ID)
 		_ = dir.Close() // the next broker sweeps what is left
 	})
-	h.Launch.Home, h.Grant.Capabilities.Files = dir.Path(), true
-	f := &home{uploads: newUploads(s.workerOf(h.Spec), staged, nil), profile: h.Launch.Profile(), workersFolder: h.Options.ProfileFolder}
-	h.Launch.Last = slices.Concat(h.Launch.Last, f.place(h.Files, dir.Path()), []string{"--no-experiments"}) // a profile can name flags too
+	h.Launch.Home, h.Placement.Capabilities.Files = dir.Path(), true
+	f := &home{uploads: newUploads(s.workerOf(h.Spec), staged, nil)}
+	f.profile, f.workersFolder = h.Launch.Profile(), h.Options.ProfileFolder
+	const noExperiments = "--no-experiments" // a profile can name flags too
+	h.Launch.Last = append(slices.Concat(h.Launch.Last, f.place(h.Files, dir.Path())), noExperiments)
 	h.Fill = f.fill
 	if f.workersFolder != "" && !h.Options.DiscardProfileChanges {
 		h.Collect = f.collect
@@ -88,7 +89,8 @@ func (h *home) fill(ctx context.Context) error {
 		return err
 	}
 	for i, path := range asked {
-		if err := os.Rename(staged[i], h.copies[path]); err != nil && !errors.Is(err, fs.ErrNotExist) { // Chrome goes on without
+		err := os.Rename(staged[i], h.copies[path])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Chrome goes on without
 			return onBroker(err)
 		}
 	}

@@ -41,8 +41,8 @@ func readAsUpload(ctx context.Context, page cdp.Session, path string) (string, e
 	if err := page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": makeInput}, &input); err != nil {
 		return "", err
 	}
-	id := input.Result.ObjectID
-	if err := page.Call(ctx, "DOM.setFileInputFiles", cdp.Params{"objectId": id, "files": []string{path}}, nil); err != nil {
+	id, files := input.Result.ObjectID, []string{path}
+	if err := page.Call(ctx, "DOM.setFileInputFiles", cdp.Params{"objectId": id, "files": files}, nil); err != nil {
 		return "", err
 	}
 	err := page.Call(ctx, "Runtime.callFunctionOn", cdp.Params{

@@ -42,8 +42,9 @@ type area struct {
 
 var errRemoved = errors.New("its context has been closed")
 
-func newStaging(path string, limits Limits, log *slog.Logger) *staging {
-	return &staging{path: path, limits: limits, log: log, areas: map[string]*area{}}
+func (s *Service) newStaging(path, leaseID string) *staging {
+	log := s.log.With("lease", leaseID)
+	return &staging{path: path, limits: s.limits, onFull: s.onFull, log: log, areas: map[string]*area{}}
 }
 
 func (s *staging) area(contextID string) *area {

@@ -26,7 +26,7 @@ type worker struct {
 	patience  time.Duration // for a task's stream
 	slots     chan struct{}
 	dismissed chan struct{}
-	// forWorker says that a lease with a driver has a worker too. Its file: URLs are the worker's, and all else the driver's.
+	// forWorker says that a lease with a driver has a worker too, whose disk only its file: URLs name.
 	forWorker bool
 	driven    bool
 
@@ -60,10 +60,8 @@ func (a *attempt) Recv() (*pb.FilePart, error) {
 
 // newWorker waits longer than the TTL, so that a cut which the lease survives fails no task.
 func newWorker(ttl time.Duration) *worker {
-	return &worker{
-		patience: ttl + 5*time.Second, slots: make(chan struct{}, tasksAtOnce),
-		dismissed: make(chan struct{}),
-	}
+	slots := make(chan struct{}, tasksAtOnce)
+	return &worker{patience: ttl + 5*time.Second, slots: slots, dismissed: make(chan struct{})}
 }
 
 func (w *worker) dismiss() { close(w.dismissed) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
@@ -32,10 +33,14 @@ func (l *Lease) CookieHeader(ctx context.Context, pageName, address string) (str
 	switch id, missing := l.page(pageName); {
 	case missing == nil:
 		err = l.scope.Visit(ctx, id, read)
-	case pageName != "" || l.scope.Options().Borrowed:
+	case pageName != "" || l.borrowed:
 		return "", missing
-	default:
-		err = l.inDefaultContext(ctx, read)
+	default: // a lease without pages may have a profile's cookies
+		var page *scope.HiddenPage
+		if page, err = l.scope.OpenHidden(ctx, "", func(cdp.Session, envelope.Message) {}); err == nil {
+			defer page.Close()
+			err = read(page.Session)
+		}
 	}
 	if err != nil {
 		return "", refuse.NoPage.Errorf("cannot read the lease's cookies: %v", err)
@@ -52,18 +57,4 @@ func (l *Lease) CookieHeader(ctx context.Context, pageName, address string) (str
 
 func inSite(u *url.URL, site string) bool {
 	return strings.HasSuffix("."+strings.ToLower(u.Hostname()), "."+strings.TrimPrefix(site, u.Scheme+"://"))
-}
-
-// inDefaultContext is for a lease without pages, which may have a profile's cookies.
-func (l *Lease) inDefaultContext(ctx context.Context, f func(cdp.Session) error) error {
-	contextID, err := l.scope.DefaultContext()
-	if err != nil {
-		return err
-	}
-	page, err := l.scope.OpenHidden(ctx, contextID, func(cdp.Session, envelope.Message) {})
-	if err != nil {
-		return err
-	}
-	defer page.Close()
-	return f(page.Session)
 }

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/browserbroker/browserbroker/broker/server"
@@ -70,19 +69,20 @@ func (e *endedLeases) find(caller auth.Caller, id string) (found []*pb.EndedLeas
 }
 
 // ListEndedLeases implements the RPC. GetStatus tells of replicas that do not answer.
-func (s Service) ListEndedLeases(ctx context.Context, request *pb.ListEndedLeasesRequest) (*pb.ListEndedLeasesResponse, error) {
+func (s Service) ListEndedLeases(
+	ctx context.Context, request *pb.ListEndedLeasesRequest,
+) (*pb.ListEndedLeasesResponse, error) {
 	leases := s.all.ended.find(auth.From(ctx), request.GetId())
 	for i, l := range leases {
 		leases[i] = proto.CloneOf(l)
 		leases[i].Replica = s.host.Replica()
 	}
-	others, _ := server.AskPeers(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListEndedLeasesResponse, error) {
-		return pb.NewInspectServiceClient(peer).ListEndedLeases(ctx, request)
+	others, _ := server.AskPeers(ctx, s.host, func(ctx context.Context, peer server.Peer) ([]*pb.EndedLease, error) {
+		list, err := pb.NewInspectServiceClient(peer).ListEndedLeases(ctx, request)
+		return list.GetLeases(), err
 	})
-	for _, other := range others {
-		leases = append(leases, other.GetLeases()...)
-	}
-	slices.SortFunc(leases, func(a, b *pb.EndedLease) int { return b.GetEndTime().AsTime().Compare(a.GetEndTime().AsTime()) })
+	leases = slices.Concat(append(others, leases)...)
+	slices.SortFunc(leases, func(a, b *pb.EndedLease) int { return b.EndTime.AsTime().Compare(a.EndTime.AsTime()) })
 	response, listed := &pb.ListEndedLeasesResponse{}, map[bool]int{}
 	for _, l := range leases {
 		if listed[wasReleased(l)] < listedEnds {

@@ -35,11 +35,12 @@ func New(recorderOf func(id string) *activity.Recorder) *Leases {
 
 // Feature lists each lease while it runs.
 func (all *Leases) Feature() pool.Feature {
-	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return all.join, nil }}
+	return pool.Feature{Join: all.join}
 }
 
 func (all *Leases) join(ctx context.Context, placed *pool.Lease) error {
-	l := &Lease{Tenant: placed.Tenant, scope: placed.Scope, recorder: all.recorderOf(placed.ID)}
+	l := &Lease{Tenant: placed.Tenant, borrowed: placed.Options.Borrow, scope: placed.Scope}
+	l.recorder = all.recorderOf(placed.ID)
 	all.byID.Store(placed.ID, l)
 	l.scope.Use(scope.Hooks{
 		Observe:  map[string]scope.Rule{answerDialog: l.leaveDialogToPerson},
@@ -61,7 +62,8 @@ func (all *Leases) get(id string) *Lease {
 // Lease is one running lease.
 type Lease struct {
 	Tenant   string
-	scope    *scope.Scope
+	borrowed bool
+	scope    scope.Access
 	recorder *activity.Recorder // may be nil
 	desk     desk
 	hearing  sync.Once
@@ -117,7 +119,8 @@ func (l *Lease) describe(ctx context.Context, page scope.Page) activity.Title {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	described := struct{ TargetInfo activity.Title }{activity.Title{URL: page.URL}}
-	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", cdp.Params{"targetId": page.ID}, &described) // it may have closed
+	params := cdp.Params{"targetId": page.ID}
+	_ = l.scope.Browser().Root().Call(ctx, "Target.getTargetInfo", params, &described) // it may have closed
 	return described.TargetInfo
 }
 

@@ -20,7 +20,8 @@ const (
 	firePaste = `function (text) {
 		const clipboardData = new DataTransfer();
 		clipboardData.setData('text/plain', text);
-		return this.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true, composed: true }));
+	const init = { clipboardData, bubbles: true, cancelable: true, composed: true };
+	return this.dispatchEvent(new ClipboardEvent('paste', init));
 	}`
 )
 
@@ -76,7 +77,7 @@ func (p paster) ask(method string, params cdp.Params) (reply pasterReply) {
 }
 
 func (p paster) call(on remoteObject, function string, arguments ...cdp.Params) remoteObject {
-	return p.ask("Runtime.callFunctionOn", cdp.Params{
-		"objectId": on.ObjectID, "functionDeclaration": function, "arguments": append([]cdp.Params{}, arguments...), "silent": true,
-	}).Result
+	params := cdp.Params{"objectId": on.ObjectID, "functionDeclaration": function, "silent": true}
+	params["arguments"] = append([]cdp.Params{}, arguments...)
+	return p.ask("Runtime.callFunctionOn", params).Result
 }

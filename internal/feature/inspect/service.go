@@ -82,7 +82,8 @@ func (s Service) InspectLease(ctx context.Context, request *pb.InspectLeaseReque
 	}
 	for _, line := range report.Console {
 		response.Console = append(response.Console, &pb.ConsoleLine{
-			Time: timestamppb.New(line.Time), Page: number(line.Page), Level: line.Kind, Text: shown(line.Text), Source: shown(line.Source),
+			Time: timestamppb.New(line.Time), Page: number(line.Page), Level: line.Kind,
+			Text: shown(line.Text), Source: shown(line.Source),
 		})
 	}
 	for _, r := range report.Requests {
@@ -106,16 +107,16 @@ func shown(text string) string {
 }
 
 // TakeScreenshot implements the RPC.
-func (s Service) TakeScreenshot(request *pb.TakeScreenshotRequest, stream pb.InspectService_TakeScreenshotServer) error {
-	l, err := s.Visible(request.GetId())
+func (s Service) TakeScreenshot(r *pb.TakeScreenshotRequest, stream pb.InspectService_TakeScreenshotServer) error {
+	l, err := s.Visible(r.GetId())
 	if err != nil {
 		return err
 	}
 	format := screen.PNG
-	if request.GetJpeg() {
+	if r.GetJpeg() {
 		format = screen.JPEG
 	}
-	picture, err := l.Screenshot(stream.Context(), request.GetPage(), format)
+	picture, err := l.Screenshot(stream.Context(), r.GetPage(), format)
 	for chunk := range slices.Chunk(picture, server.ChunkBytes) {
 		err = cmp.Or(err, stream.Send(&pb.TakeScreenshotResponse{Data: chunk}))
 	}

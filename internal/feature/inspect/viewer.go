@@ -116,9 +116,8 @@ func (v *Viewer) news(frame screen.Frame) (News, <-chan struct{}) {
 	d := &v.lease.desk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	news := News{
-		Viewer: v.ID, Page: v.page, Pinned: v.page != "" && v.page == v.pinned, Driving: d.driver == v, Dialog: d.dialogs[v.page],
-	}
+	news := News{Viewer: v.ID, Page: v.page, Driving: d.driver == v, Dialog: d.dialogs[v.page]}
+	news.Pinned = v.page != "" && v.page == v.pinned
 	if frame.JPEG != nil && frame.PageID == v.page {
 		news.JPEG = frame.JPEG
 		v.seen, v.seen.JPEG = frame, nil

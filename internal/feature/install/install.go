@@ -35,7 +35,8 @@ type Config struct {
 // API is /install, and what that fetches.
 func (c Config) API(host *server.Server) server.API {
 	i := &installer{Config: c, host: host}
-	return server.API{Routes: map[string]http.HandlerFunc{"GET /install": i.serveScript, "GET /install/{file}": i.serveFile}}
+	routes := map[string]http.HandlerFunc{"GET /install": i.serveScript, "GET /install/{file}": i.serveFile}
+	return server.API{Routes: routes}
 }
 
 type installer struct {
@@ -93,7 +94,8 @@ func (i *installer) serveScript(w http.ResponseWriter, r *http.Request) {
 	quoted := "'" + strings.ReplaceAll(base, "'", `'\''`) + "'"
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = strings.NewReplacer("@BASE@", quoted, "@DIGESTS@", strings.Join(cases, "\n")).WriteString(w, script) // the runner has gone
+	blanks := strings.NewReplacer("@BASE@", quoted, "@DIGESTS@", strings.Join(cases, "\n"))
+	_, _ = blanks.WriteString(w, script) // the runner has gone
 }
 
 func (i *installer) serveFile(w http.ResponseWriter, r *http.Request) {
@@ -117,5 +119,6 @@ func (i *installer) besidePage(r *http.Request) string {
 		return "unix://" + i.Listener.String()
 	}
 	base := i.host.SocketBase(r)
-	return strings.Replace(base.Scheme, "ws", "grpc", 1) + "://" + net.JoinHostPort(base.Hostname(), strconv.Itoa(tcp.Port))
+	address := net.JoinHostPort(base.Hostname(), strconv.Itoa(tcp.Port))
+	return strings.Replace(base.Scheme, "ws", "grpc", 1) + "://" + address
 }

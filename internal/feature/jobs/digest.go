@@ -15,8 +15,8 @@ import (
 	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
-// digestName is a file with one row for each of a job's tests. It only saves reading the attempts, from which it is made
-// again if it is missing or damaged.
+// digestName is a file with one row for each of a job's tests. It only saves reading the attempts, from which it is
+// made again if it is missing or damaged.
 const digestName = "digest-1.gob"
 
 // row is how one test did in one job.
@@ -33,8 +33,9 @@ func rowsOf(t *tally) (rows []row) {
 	for _, test := range t.tests {
 		telling, last := words.Telling(test), test.GetAttempts()[len(test.GetAttempts())-1]
 		r := row{
-			File: lineNumber.ReplaceAllString(test.GetFile(), ""), Title: test.GetTitle(), ID: test.GetId(), Outcome: test.GetOutcome(),
-			Error: briefly(telling.GetError()), PageError: telling.GetPageError(), EvidenceID: telling.GetEvidenceId(),
+			File: lineNumber.ReplaceAllString(test.GetFile(), ""), Title: test.GetTitle(), ID: test.GetId(),
+			Outcome: test.GetOutcome(), Error: briefly(telling.GetError()), PageError: telling.GetPageError(),
+			EvidenceID: telling.GetEvidenceId(),
 		}
 		if last.GetStartTime() != nil && last.GetEndTime() != nil {
 			r.Seconds = float32(max(0, last.GetEndTime().AsTime().Sub(last.GetStartTime().AsTime()).Seconds()))
@@ -57,7 +58,8 @@ func (s *Store) writeDigest(job *pb.Job, t *tally) []row {
 // digest is for a job that has ended.
 func (s *Store) digest(job *pb.Job) (rows []row) {
 	dir := s.folder(job.GetTenant(), job.GetId())
-	if data, err := os.ReadFile(filepath.Join(dir, digestName)); err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(&rows) == nil {
+	data, _ := os.ReadFile(filepath.Join(dir, digestName)) // a missing one does not decode
+	if gob.NewDecoder(bytes.NewReader(data)).Decode(&rows) == nil {
 		return rows
 	}
 	if job.ExitCode != nil && proto.Size(job.GetTests()) == 0 {

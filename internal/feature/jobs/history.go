@@ -7,13 +7,14 @@ import (
 	"sync"
 	"unique"
 
-	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/browserbroker/browserbroker/broker/server"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
 	"github.com/browserbroker/browserbroker/internal/feature/evidence"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
 
@@ -22,6 +23,11 @@ type identity struct{ tenant, repository, file, title string }
 
 func identityOf(test *pb.TestHistory) identity {
 	return identity{test.GetTenant(), test.GetRepository(), test.GetFile(), test.GetTitle()}
+}
+
+func (a identity) compare(b identity) int {
+	return cmp.Or(cmp.Compare(a.repository, b.repository), cmp.Compare(a.file, b.file),
+		cmp.Compare(a.title, b.title), cmp.Compare(a.tenant, b.tenant))
 }
 
 // result is as much of a row as stays in memory. A million take 16 MB.
@@ -132,13 +138,14 @@ func (all histories) ranked(query server.Query, flaky bool) (tests []*pb.TestHis
 		if a.GetFailures() != b.GetFailures() && !flaky {
 			return cmp.Compare(b.GetFailures(), a.GetFailures())
 		}
-		return cmp.Or(cmp.Compare(flakiness(b), flakiness(a)), cmp.Compare(a.GetRepository(), b.GetRepository()),
-			cmp.Compare(a.GetFile(), b.GetFile()), cmp.Compare(a.GetTitle(), b.GetTitle()), cmp.Compare(a.GetTenant(), b.GetTenant()))
+		return cmp.Or(cmp.Compare(flakiness(b), flakiness(a)), identityOf(a).compare(identityOf(b)))
 	})
 	return tests
 }
 
-func (s service) ListTestHistory(ctx context.Context, request *pb.ListTestHistoryRequest) (*pb.ListTestHistoryResponse, error) {
+func (s service) ListTestHistory(
+	ctx context.Context, request *pb.ListTestHistoryRequest,
+) (*pb.ListTestHistoryResponse, error) {
 	size, sizeErr := server.PageSize(request.GetPageSize(), usualTests, mostTests)
 	query, queryErr := server.ParseQuery(request.GetQuery())
 	from, to, spanErr := spanOf(request.GetStartTime(), request.GetEndTime())
@@ -154,9 +161,13 @@ func (s service) ListTestHistory(ctx context.Context, request *pb.ListTestHistor
 			}
 		}
 	}
-	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) ([]*pb.TestHistory, error) {
-		return wholeHistory(ctx, pb.NewJobServiceClient(peer), request)
-	})
+	whole := proto.CloneOf(request) // the ranking goes by the sums, so it takes all of a peer's tests
+	whole.Query, whole.Flaky = "", false
+	ask := func(ctx context.Context, other server.Peer) ([]*pb.TestHistory, error) {
+		list, err := paging.Read(ctx, pb.NewJobServiceClient(other).ListTestHistory, whole, 0)
+		return list.GetTests(), err
+	}
+	others, missing := server.AskOtherFolders(ctx, s.host, ask)
 	for _, test := range slices.Concat(others...) {
 		add(all.of(unique.Make(identityOf(test))), test)
 	}
@@ -164,18 +175,7 @@ func (s service) ListTestHistory(ctx context.Context, request *pb.ListTestHistor
 	return &pb.ListTestHistoryResponse{Tests: page, NextPageToken: next, MissingReplicas: missing}, cmp.Or(err, ctx.Err())
 }
 
-// wholeHistory asks for all of a peer's tests, since the ranking goes by the sums.
-func wholeHistory(ctx context.Context, peer pb.JobServiceClient, request *pb.ListTestHistoryRequest) (tests []*pb.TestHistory, err error) {
-	asked := &pb.ListTestHistoryRequest{
-		PageSize: mostTests, Repository: request.GetRepository(), StartTime: request.GetStartTime(), EndTime: request.GetEndTime(),
-	}
-	for more := true; more; more = asked.GetPageToken() != "" {
-		var page *pb.ListTestHistoryResponse
-		page, err = peer.ListTestHistory(ctx, asked)
-		tests, asked.PageToken = append(tests, page.GetTests()...), page.GetNextPageToken()
-	}
-	return tests, err
-}
+type runPage = server.Page[*pb.TestRun]
 
 func (s service) ListTestRuns(ctx context.Context, request *pb.ListTestRunsRequest) (*pb.ListTestRunsResponse, error) {
 	size, sizeErr := server.PageSize(request.GetPageSize(), usualJobs, mostJobs)
@@ -183,20 +183,21 @@ func (s service) ListTestRuns(ctx context.Context, request *pb.ListTestRunsReque
 	if err := cmp.Or(sizeErr, tokenErr); err != nil {
 		return nil, err
 	}
-	var own server.Page[*pb.TestRun]
+	var own runPage
 	if test := identityOf(request.GetTest()); slices.Contains(s.store.tenants(auth.From(ctx).Sees), test.tenant) {
 		own = s.store.runsOf(ctx, test, last, size)
 	}
-	others, _ := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (server.Page[*pb.TestRun], error) {
-		page, err := pb.NewJobServiceClient(peer).ListTestRuns(ctx, request)
-		return server.Page[*pb.TestRun]{Items: page.GetRuns(), More: page.GetNextPageToken() != ""}, err
+	others, _ := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, other server.Peer) (runPage, error) {
+		page, err := pb.NewJobServiceClient(other).ListTestRuns(ctx, request)
+		return runPage{Items: page.GetRuns(), More: page.GetNextPageToken() != ""}, err
 	})
-	page := server.MergePages(append(others, own), size, func(a, b *pb.TestRun) int { return newestFirst(a.GetJob(), b.GetJob()) })
+	byJob := func(a, b *pb.TestRun) int { return newestFirst(a.GetJob(), b.GetJob()) }
+	page := server.MergePages(append(others, own), size, byJob)
 	next := page.NextToken(func(run *pb.TestRun) string { return server.PageToken(cursorOf(run.GetJob())) })
 	return &pb.ListTestRunsResponse{Runs: page.Items, NextPageToken: next}, ctx.Err()
 }
 
-func (s *Store) runsOf(ctx context.Context, test identity, last sessions.Cursor, size int) (page server.Page[*pb.TestRun]) {
+func (s *Store) runsOf(ctx context.Context, test identity, last sessions.Cursor, size int) (page runPage) {
 	var found []*pb.Job
 	wanted := unique.Make(test)
 	for _, job := range s.pastOf(ctx, test.tenant) {

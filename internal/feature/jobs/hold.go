@@ -85,7 +85,8 @@ func (s service) HoldJob(stream pb.JobService_HoldJobServer) error {
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
-	h := &hold{service: s, Lifeline: line, stream: stream, name: rand.Text(), replaced: make(chan struct{}), done: make(chan struct{})}
+	h := &hold{service: s, Lifeline: line, stream: stream, name: rand.Text()}
+	h.replaced, h.done = make(chan struct{}), make(chan struct{})
 	h.replace = func() {
 		close(h.replaced)
 		cancel()
@@ -139,7 +140,8 @@ func (h *hold) takeOver(key string) (leave func()) {
 
 // save does its best: a full disk costs the record, and never the job.
 func (h *hold) save() {
-	if _, r := h.store.read(h.job.GetTenant(), h.job.GetId()); !h.written.IsZero() && r.Holder != "" && r.Holder != h.name {
+	_, r := h.store.read(h.job.GetTenant(), h.job.GetId())
+	if !h.written.IsZero() && r.Holder != "" && r.Holder != h.name {
 		return // another replica has the job now
 	}
 	h.written = time.Now()

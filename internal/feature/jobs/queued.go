@@ -65,8 +65,8 @@ func (h *hold) answerQueued(request *pb.HoldJobRequest) error {
 	return h.stream.Send(&pb.HoldJobResponse{})
 }
 
-// disown removes the record of a job that has moved to a replica with a folder of its own. In a shared one, that replica
-// has written the record by now.
+// disown removes the record of a job that has moved to a replica with a folder of its own. In a shared one, that
+// replica has written the record by now.
 func (h *hold) disown() {
 	if _, r := h.store.read(h.job.GetTenant(), h.job.GetId()); r.Holder == h.name {
 		_ = os.RemoveAll(h.store.folder(h.job.GetTenant(), h.job.GetId())) // or it is listed as not started

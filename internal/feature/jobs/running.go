@@ -22,7 +22,8 @@ func (h *hold) run() error {
 		job.StartTime = timestamppb.Now()
 		h.store.usage.add(job, amounts{Jobs: 1, WaitSeconds: time.Since(job.GetCreateTime().AsTime()).Seconds()})
 	}
-	job.State, job.Replica, job.QueuePosition, job.EndTime, job.Message = pb.JobState_JOB_STATE_RUNNING, h.host.Replica(), 0, nil, ""
+	job.State, job.Replica = pb.JobState_JOB_STATE_RUNNING, h.host.Replica()
+	job.QueuePosition, job.EndTime, job.Message = 0, nil, ""
 	h.written = time.Time{} // the record is this stream's, whoever has written it meanwhile
 	h.save()
 	tests := h.store.newTally(job)

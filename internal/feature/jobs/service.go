@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/auth"
+	"github.com/browserbroker/browserbroker/internal/wire/paging"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 	"github.com/browserbroker/browserbroker/internal/wire/words"
 )
@@ -63,11 +63,8 @@ func pageAt[T proto.Message](items []T, token string, size int) (page []T, next 
 func (s service) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb.ListJobsResponse, error) {
 	size, sizeErr := server.PageSize(request.GetPageSize(), usualJobs, mostJobs)
 	query, queryErr := server.ParseQuery(request.GetQuery())
-	if err := cmp.Or(sizeErr, queryErr); err != nil {
-		return nil, err
-	}
-	last, err := server.ParsePageToken(request.GetPageToken())
-	if err != nil {
+	last, tokenErr := server.ParsePageToken(request.GetPageToken())
+	if err := cmp.Or(sizeErr, queryErr, tokenErr); err != nil {
 		return nil, err
 	}
 	var found []*pb.Job
@@ -79,11 +76,12 @@ func (s service) ListJobs(ctx context.Context, request *pb.ListJobsRequest) (*pb
 			}
 		}
 	}
-	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (server.Page[*pb.Job], error) {
-		page, err := pb.NewJobServiceClient(peer).ListJobs(ctx, request)
-		return server.Page[*pb.Job]{Items: page.GetJobs(), More: page.GetNextPageToken() != ""}, err
+	type jobPage = server.Page[*pb.Job]
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, other server.Peer) (jobPage, error) {
+		page, err := pb.NewJobServiceClient(other).ListJobs(ctx, request)
+		return jobPage{Items: page.GetJobs(), More: page.GetNextPageToken() != ""}, err
 	})
-	page := server.MergePages(append(others, server.Page[*pb.Job]{Items: found}), size, newestFirst)
+	page := server.MergePages(append(others, jobPage{Items: found}), size, newestFirst)
 	next := page.NextToken(func(job *pb.Job) string { return server.PageToken(cursorOf(job)) })
 	return &pb.ListJobsResponse{Jobs: page.Items, NextPageToken: next, MissingReplicas: missing}, nil
 }
@@ -119,8 +117,8 @@ func matchesTest(query server.Query, test *pb.Test) bool {
 func (s service) GetJob(ctx context.Context, request *pb.GetJobRequest) (*pb.GetJobResponse, error) {
 	job, err := s.store.find(auth.From(ctx).Sees, request.GetId())
 	return server.OrInOtherFolder(ctx, s.host, &pb.GetJobResponse{Job: job, WebUrl: s.urlOf(ctx, job)}, err, refuse.NoJob,
-		func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.GetJobResponse, error) {
-			return pb.NewJobServiceClient(peer).GetJob(ctx, request)
+		func(ctx context.Context, other server.Peer) (*pb.GetJobResponse, error) {
+			return pb.NewJobServiceClient(other).GetJob(ctx, request)
 		})
 }
 
@@ -130,8 +128,8 @@ func (s service) ListTests(ctx context.Context, request *pb.ListTestsRequest) (*
 	job, err := s.store.find(auth.From(ctx).Sees, request.GetJobId())
 	if err := cmp.Or(sizeErr, queryErr, err); err != nil {
 		return server.OrInOtherFolder(ctx, s.host, nil, err, refuse.NoJob,
-			func(ctx context.Context, peer grpc.ClientConnInterface) (*pb.ListTestsResponse, error) {
-				return pb.NewJobServiceClient(peer).ListTests(ctx, request)
+			func(ctx context.Context, other server.Peer) (*pb.ListTestsResponse, error) {
+				return pb.NewJobServiceClient(other).ListTests(ctx, request)
 			})
 	}
 	tests := slices.DeleteFunc(s.store.tests(job), func(t *pb.Test) bool { return !matchesTest(query, t) })
@@ -163,14 +161,9 @@ func (s service) GetUsage(ctx context.Context, request *pb.GetUsageRequest) (*pb
 	if err != nil {
 		return nil, err
 	}
-	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, peer grpc.ClientConnInterface) (rows []*pb.Usage, err error) {
-		asked := &pb.GetUsageRequest{Group: request.GetGroup(), StartTime: request.GetStartTime(), EndTime: request.GetEndTime()}
-		for more := true; more; more = asked.GetPageToken() != "" {
-			var page *pb.GetUsageResponse
-			page, err = pb.NewJobServiceClient(peer).GetUsage(ctx, asked)
-			rows, asked.PageToken = append(rows, page.GetUsage()...), page.GetNextPageToken()
-		}
-		return rows, err
+	others, missing := server.AskOtherFolders(ctx, s.host, func(ctx context.Context, p server.Peer) ([]*pb.Usage, error) {
+		list, err := paging.Read(ctx, pb.NewJobServiceClient(p).GetUsage, request, 0)
+		return list.GetUsage(), err
 	})
 	sums.addRows(slices.Concat(others...))
 	page, next, err := pageAt(sums.rows(), request.GetPageToken(), usageRows)

@@ -1,5 +1,5 @@
-// Package jobs knows each `brokerctl run` as a whole: it holds the job's slots, and keeps its state, its tests and what it
-// has used. All of that is in plain files, so that any replica of a fleet can answer for it, also after a restart.
+// Package jobs knows each `brokerctl run` as a whole: it holds the job's slots, and keeps its state, its tests and what
+// it has used. All of that is in plain files, so that any replica of a fleet can answer for it, also after a restart.
 package jobs
 
 import (

@@ -29,18 +29,20 @@ const (
 
 // Report stores an attempt that has passed evidence.CheckAttempt, if there is such a job.
 func (s *Store) Report(tenant, jobID string, attempt *pb.TestAttempt) {
-	if err := s.addAttempt(tenant, jobID, attempt); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, linefile.ErrFull) {
+	err := s.addAttempt(tenant, jobID, attempt)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, linefile.ErrFull) {
 		s.log.Warn("a test's attempt was not stored", "job", jobID, "tenant", tenant, "error", err)
 	}
 }
 
 func (s *Store) addAttempt(tenant, jobID string, attempt *pb.TestAttempt) error {
+	path := filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl")
 	store := func(limit int64) error {
 		line, err := protojson.Marshal(attempt)
 		if err != nil {
 			return err
 		}
-		return linefile.Append(filepath.Join(s.folder(tenant, jobID), attemptsPrefix+s.writer+".jsonl"), append(line, '\n'), limit)
+		return linefile.Append(path, append(line, '\n'), limit)
 	}
 	if err := store(wholeAttemptsBytes); !errors.Is(err, linefile.ErrFull) {
 		return err
@@ -159,7 +161,7 @@ func outcomeOf(attempts []*pb.TestAttempt) pb.TestOutcome {
 	return last.GetOutcome()
 }
 
-// attemptOf finds the attempt that evidence is of, and adds one that nobody has reported, as when the runner was killed.
+// attemptOf finds the attempt that evidence is of. It adds one that nobody has reported, as a killed runner does not.
 func (t *tally) attemptOf(m *evidence.Manifest) *pb.TestAttempt {
 	for _, attempt := range t.byID[m.Attempt.GetTestId()].GetAttempts() {
 		sameMark := m.Attempt.GetEndTime() != nil && proto.Equal(attempt.GetEndTime(), m.Attempt.GetEndTime())
@@ -221,7 +223,7 @@ func (s *Store) tests(job *pb.Job) []*pb.Test {
 	return t.tests
 }
 
-// finalTally is for a job that has ended. It stores the causes that only the evidence has, which expires long before the job.
+// finalTally is for a job that has ended. It stores the causes that only the evidence has, since that expires first.
 func (s *Store) finalTally(job *pb.Job) *tally {
 	t := s.newTally(job)
 	t.update()

@@ -58,9 +58,9 @@ type amounts struct {
 
 func (a amounts) plus(b amounts) amounts {
 	return amounts{
-		a.Jobs + b.Jobs, a.FailedJobs + b.FailedJobs, a.FailedTests + b.FailedTests, a.Leases + b.Leases, a.FailedLeases + b.FailedLeases,
-		a.LeaseSeconds + b.LeaseSeconds, a.CPUSeconds + b.CPUSeconds, a.WaitSeconds + b.WaitSeconds,
-		a.SlotSeconds + b.SlotSeconds,
+		a.Jobs + b.Jobs, a.FailedJobs + b.FailedJobs, a.FailedTests + b.FailedTests,
+		a.Leases + b.Leases, a.FailedLeases + b.FailedLeases, a.LeaseSeconds + b.LeaseSeconds,
+		a.CPUSeconds + b.CPUSeconds, a.WaitSeconds + b.WaitSeconds, a.SlotSeconds + b.SlotSeconds,
 	}
 }
 
@@ -169,7 +169,8 @@ func (u *usage) sum(sees evidence.Sees, group pb.UsageGroup, from, to time.Time)
 			var e entry
 			damaged := json.Unmarshal(line, &e) != nil
 			if e.Version > usageVersion {
-				err = refuse.Unsupported.Errorf("%s has usage of format %d, and this broker reads up to %d", filepath.Base(path), e.Version, usageVersion)
+				err = refuse.Unsupported.Errorf("%s has usage of format %d, and this broker reads up to %d",
+					filepath.Base(path), e.Version, usageVersion)
 			}
 			if damaged || !sees(e.Tenant) || e.Time.Before(from) || !e.Time.Before(to) {
 				return

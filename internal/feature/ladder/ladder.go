@@ -1,5 +1,5 @@
 // Package ladder serves a launch in the cheapest way that gives the local result: by settings of the lease's own
-// contexts and pages, or by a browser that was launched with its flags. Package launchflags says which flag needs which.
+// contexts and pages, or by a browser that was launched with its flags. Package launchflags says what each flag needs.
 package ladder
 
 import (

@@ -38,8 +38,8 @@ func (f *feature) climb(request *pool.Request) (launch launchflags.Launch, notic
 		return launch, nil, err
 	}
 	if policy.Unconfined && len(launch.Unknown) > 0 {
-		notices = append(notices, caveat.LeftOut("only a confined browser that the broker launches takes flags that it does not know, so these",
-			strings.Join(launch.Unknown, " ")))
+		const subject = "only a confined browser that the broker launches takes flags that it does not know, so these"
+		notices = append(notices, caveat.LeftOut(subject, strings.Join(launch.Unknown, " ")))
 	}
 	if len(launch.LeftOut) > 0 {
 		notices = append(notices, caveat.LeftOut("these flags might reach the broker's host, so they",
@@ -72,13 +72,13 @@ func (f *feature) climb(request *pool.Request) (launch launchflags.Launch, notic
 func checkOwn(request *pool.Request, policy launchflags.Policy, launch launchflags.Launch, needs string) error {
 	switch {
 	case policy.NoOwnBrowser && (needs != "" || request.Options.Exclusive):
-		return refuse.NotAllowed.Errorf("%s needs a browser of the lease's own, and the broker's tokens file says `own-browser: false` "+
-			"for the tenant %s", cmp.Or(needs, "--exclusive"), request.Tenant)
+		return refuse.NotAllowed.Errorf("%s needs a browser of the lease's own, and the broker's tokens file says "+
+			"`own-browser: false` for the tenant %s", cmp.Or(needs, "--exclusive"), request.Tenant)
 	case needs != "" && request.Options.Borrow:
 		return refuse.Unsupported.Errorf("%s needs a browser of the lease's own: leave it out, or do not --borrow", needs)
 	case needs != "" && !request.CanLaunch:
-		return refuse.Unsupported.Errorf("%s needs a browser of the lease's own, and this broker only attaches, or has no room for one: "+
-			"start it with --browsers 1, and a --max-browsers above that", needs)
+		return refuse.Unsupported.Errorf("%s needs a browser of the lease's own, and this broker only attaches, or "+
+			"has no room for one: start it with --browsers 1, and a --max-browsers above that", needs)
 	case launch.Extensions && policy.Unconfined:
 		return refuse.Unsupported.Errorf("an extension could read the broker's disk, since its browsers are not confined: " +
 			"use a broker on Linux, with Landlock")
@@ -88,12 +88,14 @@ func checkOwn(request *pool.Request, policy launchflags.Policy, launch launchfla
 
 // notLaunched says which flags have no effect on a browser that is there already, if pages could tell.
 func (f *feature) notLaunched(options *lease.Options, launch launchflags.Launch) (notices []string) {
-	if special := slices.DeleteFunc(slices.Clone(launch.Special), func(flag string) bool { return flag == launchflags.IgnoreCertificates }); len(special) > 0 {
-		notices = append(notices, caveat.LeftOut("the broker launches no browser for this lease, so these flags", strings.Join(special, " ")))
+	served := func(flag string) bool { return flag == launchflags.IgnoreCertificates }
+	if special := strings.Join(slices.DeleteFunc(slices.Clone(launch.Special), served), " "); special != "" {
+		notices = append(notices, caveat.LeftOut("the broker launches no browser for this lease, so these flags", special))
 	}
 	if len(launch.Browser) > 0 && (f.Launcher == nil || options.Borrow) {
-		notices = append(notices, caveat.LeftOut("the broker did not launch this browser, so your client's default launch flags",
-			"scrollbars, hover and the timers of background pages may differ from a local run"))
+		const subject = "the broker did not launch this browser, so your client's default launch flags"
+		notices = append(notices,
+			caveat.LeftOut(subject, "scrollbars, hover and the timers of background pages may differ from a local run"))
 	}
 	return notices
 }

@@ -1,5 +1,5 @@
-// Package orientation keeps a page from turning the screen, of which the headless shell has one for all contexts. Chrome's own
-// emulation of the lock would replace the viewport that the client has set, so a script does it.
+// Package orientation keeps a page from turning the screen, of which the headless shell has one for all contexts.
+// Chrome's own emulation of the lock would replace the viewport that the client has set, so a script does it.
 package orientation
 
 import (
@@ -14,10 +14,10 @@ import (
 //go:embed orientation.js
 var script string
 
-// Feature leaves alone a lease that has a browser to itself. It leaves an attached browser alone too, since watching would
-// pause each new tab of its owner's, and for good if the link dies.
+// Feature leaves alone a lease that has a browser to itself. It leaves an attached browser alone too, since watching
+// would pause each new tab of its owner's, and for good if the link dies.
 func Feature() pool.Feature {
-	return pool.Feature{Prepare: func(*pool.Request) (pool.Join, error) { return join, nil }}
+	return pool.Feature{Join: join}
 }
 
 func join(ctx context.Context, l *pool.Lease) error {

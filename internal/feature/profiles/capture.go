@@ -19,7 +19,7 @@ const livePatience = time.Second
 type storage map[storagestate.Area][]storagestate.Item
 
 // capture reads a context that began with start. An origin that it never showed is as it was.
-func capture(ctx context.Context, s *scope.Scope, contextID string, areas map[storagestate.Area]*scope.Watch,
+func capture(ctx context.Context, s scope.Access, contextID string, areas map[storagestate.Area]*scope.Watch,
 	start *storagestate.State,
 ) (*storagestate.State, error) {
 	cookies, err := getCookies(ctx, s.Browser().Root(), contextID)

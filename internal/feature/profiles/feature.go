@@ -59,7 +59,7 @@ func idOf(spec lease.Spec) ID {
 }
 
 // restore fills a context that no client has seen yet.
-func restore(ctx context.Context, s *scope.Scope, contextID string, state *storagestate.State) error {
+func restore(ctx context.Context, s scope.Access, contextID string, state *storagestate.State) error {
 	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
 	defer cancel()
 	if err := setCookies(ctx, s.Browser().Root(), contextID, state.Cookies); err != nil {

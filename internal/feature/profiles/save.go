@@ -19,7 +19,7 @@ import (
 // captured as it closes, and stored only when the release has come.
 type saving struct {
 	usage usage
-	scope *scope.Scope
+	scope scope.Access
 	start *storagestate.State
 
 	mu       sync.Mutex // held while a context is captured, so that the end waits for a close that is under way
@@ -28,8 +28,11 @@ type saving struct {
 	err      error
 }
 
-func saveOnRelease(ctx context.Context, l *pool.Lease, store *Store, start *storagestate.State, log *slog.Logger) error {
-	s := &saving{scope: l.Scope, usage: usage{contexts: map[string]*used{}, sites: map[*scope.Watch]string{}}, start: start}
+func saveOnRelease(
+	ctx context.Context, l *pool.Lease, store *Store, start *storagestate.State, log *slog.Logger,
+) error {
+	s := &saving{scope: l.Scope, start: start}
+	s.usage = usage{contexts: map[string]*used{}, sites: map[*scope.Watch]string{}}
 	id := idOf(l.Spec)
 	done := store.savers.add(l.Scope.Context(), id.profile())
 	l.Scope.Use(scope.Hooks{
@@ -52,7 +55,7 @@ func saveOnRelease(ctx context.Context, l *pool.Lease, store *Store, start *stor
 }
 
 func (s *saving) unclean() bool {
-	end, ended := s.scope.Ending()
+	end, ended := lease.EndOf(s.scope.Context())
 	return ended && end.Reason != lease.Released
 }
 

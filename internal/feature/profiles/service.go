@@ -88,8 +88,8 @@ func (s service) ExportProfile(request *pb.ExportProfileRequest, stream pb.Profi
 	return nil
 }
 
-func (s service) DeleteProfile(ctx context.Context, request *pb.DeleteProfileRequest) (*pb.DeleteProfileResponse, error) {
-	return &pb.DeleteProfileResponse{}, s.store.Delete(ownProfile(ctx, request.GetName()))
+func (s service) DeleteProfile(ctx context.Context, r *pb.DeleteProfileRequest) (*pb.DeleteProfileResponse, error) {
+	return &pb.DeleteProfileResponse{}, s.store.Delete(ownProfile(ctx, r.GetName()))
 }
 
 func (s service) FinishProfileDraft(

@@ -89,7 +89,8 @@ func (s *Store) read(id ID) (*storagestate.State, error) {
 }
 
 func notFound(id ID) error {
-	return refuse.NoProfile.Errorf("there is no profile %q: make it with --save-profile or `brokerctl profile import`", id.Name)
+	const advice = "make it with --save-profile or `brokerctl profile import`"
+	return refuse.NoProfile.Errorf("there is no profile %q: %s", id.Name, advice)
 }
 
 // Save creates or replaces a profile or a draft.
@@ -115,7 +116,8 @@ func (s *Store) Save(id ID, state *storagestate.State) (*pb.Profile, error) {
 		return nil, fmt.Errorf("writing under --data-dir: %w", err)
 	}
 	return &pb.Profile{
-		Name: id.Name, UpdateTime: timestamppb.Now(), SizeBytes: int32(len(data)), Cookies: int32(len(state.Cookies)), Origins: int32(len(state.Origins)),
+		Name: id.Name, UpdateTime: timestamppb.Now(), SizeBytes: int32(len(data)),
+		Cookies: int32(len(state.Cookies)), Origins: int32(len(state.Origins)),
 	}, nil
 }
 
@@ -195,7 +197,8 @@ func (s *Store) sweep(tenant string) (names []string) {
 		name := entry.Name()
 		if filepath.Ext(name) == draftSuffix {
 			stat, err := entry.Info()
-			if err == nil && time.Since(stat.ModTime()) > leftoverAge && os.Remove(filepath.Join(s.folder(tenant), name)) == nil {
+			leftOver := err == nil && time.Since(stat.ModTime()) > leftoverAge
+			if leftOver && os.Remove(filepath.Join(s.folder(tenant), name)) == nil {
 				continue
 			}
 		}

@@ -22,7 +22,7 @@ var document = []byte(`<!doctype html><link rel=icon href="data:,"><script>` + s
 // visitor reaches the localStorage of any origin in a context. Chrome offers that only through a document on the
 // origin, so a hidden page goes there, and the broker answers its requests.
 type visitor struct {
-	scope     *scope.Scope
+	scope     scope.Access
 	contextID string
 	page      *scope.HiddenPage // opened by the first visit
 }
@@ -51,8 +51,10 @@ func (v *visitor) close() {
 	}
 }
 
+type itemList = []storagestate.Item
+
 // visit adds items to an area. With nil, it returns the area's items.
-func (v *visitor) visit(ctx context.Context, area storagestate.Area, items []storagestate.Item) ([]storagestate.Item, error) {
+func (v *visitor) visit(ctx context.Context, area storagestate.Area, items itemList) (itemList, error) {
 	if v.page == nil {
 		if err := v.open(ctx); err != nil {
 			return nil, err
@@ -69,7 +71,7 @@ func (v *visitor) visit(ctx context.Context, area storagestate.Area, items []sto
 }
 
 // run brings the script along, since the document's own copy may not have run yet.
-func (v *visitor) run(ctx context.Context, area storagestate.Area, items []storagestate.Item) ([]storagestate.Item, error) {
+func (v *visitor) run(ctx context.Context, area storagestate.Area, items itemList) (itemList, error) {
 	arguments, err := storagestate.Marshal([]any{area, items})
 	if err != nil {
 		return nil, err

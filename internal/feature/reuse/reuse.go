@@ -54,7 +54,7 @@ func (k *Keeper) prepare(request *pool.Request) (pool.Join, error) {
 		return nil, nil
 	}
 	if options.Borrow || options.Exclusive {
-		return nil, refuse.Invalid.Errorf("--reuse keeps a context on a shared browser, so it cannot go with --borrow or --exclusive")
+		return nil, refuse.Invalid.Errorf("--reuse needs a shared browser, so it cannot go with --borrow or --exclusive")
 	}
 	name := key{request.Tenant, options.Reuse}
 	request.Blocked = func() error {

@@ -71,7 +71,7 @@ func (g *guest) serve(stream socketmux.Stream) error {
 	mux := socketmux.New(context.Background(), stream, nil)
 	defer context.AfterFunc(g.ctx, func() {
 		// Chrome says goodbye to WebSocket servers as it closes a context.
-		if end, _ := errors.AsType[lease.End](context.Cause(g.ctx)); end.Reason == lease.Released {
+		if end, _ := lease.EndOf(g.ctx); end.Reason == lease.Released {
 			mux.Finish()
 		} else {
 			mux.Close(context.Cause(g.ctx))
@@ -127,8 +127,8 @@ func (g *guest) dial(ctx context.Context, target hostpattern.Target, vet vetFunc
 // vetFunc judges what a worker says that it has reached.
 type vetFunc func(*pb.SocketConnected) error
 
-func dialOn(ctx context.Context, stream *socketmux.Mux, target hostpattern.Target, vet vetFunc) (socketmux.Conn, error) {
-	socket, err := stream.Dial(target)
+func dialOn(ctx context.Context, mux *socketmux.Mux, target hostpattern.Target, vet vetFunc) (socketmux.Conn, error) {
+	socket, err := mux.Dial(target)
 	if err != nil {
 		return nil, err
 	}

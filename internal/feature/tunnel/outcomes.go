@@ -17,8 +17,8 @@ import (
 // remembered bounds the targets and the requests that a lease keeps track of.
 const remembered = 4096
 
-// outcomes has how a lease's latest connection to each target went. Chrome knows only the proxy, so they give its events
-// the error and the address that they would have had on the worker.
+// outcomes has how a lease's latest connection to each target went. Chrome knows only the proxy, so they give its
+// events the error and the address that they would have had on the worker.
 type outcomes struct {
 	mu       sync.Mutex
 	warn     func(text string) // may be nil
@@ -60,7 +60,8 @@ func (o *outcomes) of(address string) outcome {
 	if err != nil {
 		return outcome{}
 	}
-	target, _ := hostpattern.ParseTarget(u.Host, map[string]uint16{"http": 80, "https": 443, "ws": 80, "wss": 443}[u.Scheme])
+	usualPorts := map[string]uint16{"http": 80, "https": 443, "ws": 80, "wss": 443}
+	target, _ := hostpattern.ParseTarget(u.Host, usualPorts[u.Scheme])
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.byTarget[target]
@@ -76,8 +77,8 @@ func (o *outcomes) localError(text, address string, withWhy bool) string {
 		cause, proxys = cmp.Or(cause, o.last), errSOCKS.Error() // a redirect may have led elsewhere
 	}
 	if strings.Contains(text, "ERR_CERT_AUTHORITY_INVALID") && o.warn != nil {
-		o.warn("the broker's browser does not trust a site's certificate, whatever this machine does: have the broker's operator add " +
-			"its authority, or set your client to ignore certificate errors")
+		o.warn("the broker's browser does not trust a site's certificate, whatever this machine does: " +
+			"have the broker's operator add its authority, or set your client to ignore certificate errors")
 	}
 	switch {
 	case cause == nil:
@@ -116,8 +117,8 @@ func (o *outcomes) events() map[string]scope.EventHook {
 			o.begin(params.String("requestId"), params.Object("request").String("url"))
 			o.readdress(params, "redirectResponse")
 		}),
-		"Network.webSocketCreated":    edit(func(params *envelope.Object) { o.begin(params.String("requestId"), params.String("url")) }),
-		"Network.responseReceived":    edit(func(params *envelope.Object) { o.readdress(params, "response") }),
+		"Network.webSocketCreated":    edit(func(p *envelope.Object) { o.begin(p.String("requestId"), p.String("url")) }),
+		"Network.responseReceived":    edit(func(p *envelope.Object) { o.readdress(p, "response") }),
 		"Network.loadingFailed":       fail("errorText"),
 		"Network.webSocketFrameError": fail("errorMessage"),
 		"Log.entryAdded": edit(func(params *envelope.Object) {

@@ -25,8 +25,8 @@ type Outlet struct {
 	guest *guest
 }
 
-// OutletFor admits a lease before it has a browser. ownProxy connects to a proxy that its driver runs on a port, if there
-// is one. Close must follow.
+// OutletFor admits a lease before it has a browser. ownProxy connects to a proxy that its driver runs on a port, if
+// there is one. Close must follow.
 func (h *Hub) OutletFor(
 	ctx context.Context, spec lease.Spec, warn func(string), ownProxy func(port uint16) (socketmux.Conn, error),
 ) (*Outlet, error) {

@@ -43,8 +43,8 @@ type route struct {
 	refused           int // while it had no lease
 }
 
-// socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a listener
-// of their own. It turns the last one away, and Chrome goes on to the other.
+// socketsPerProxy is how many WebSockets Chrome opens through one proxy: half of what it opens without. So they have a
+// listener of their own. It turns the last one away, and Chrome goes on to the other.
 const socketsPerProxy = 128
 
 func (n *network) newRoute(leaseID string, clients *proxyrules.Rules) *route {
@@ -108,7 +108,7 @@ func (r *route) newGeneration() (t generation) {
 // Assign implements scope.Route. No connection passes from one lease to the next.
 func (r *route) Assign(leaseID string) { r.pass(leaseID, 0) }
 
-// Pause implements scope.Route. Chrome says goodbye on WebSockets when their page goes, and they can leave nothing behind.
+// Pause implements scope.Route. Chrome says goodbye on WebSockets when their page goes, and they leave nothing behind.
 func (r *route) Pause() { r.pass("", closeGrace) }
 
 // Refused implements scope.Route.
@@ -168,14 +168,13 @@ func (r *route) accept(listener *net.TCPListener) {
 	}
 }
 
-var errNoDescriptors = &failure{"ERR_INSUFFICIENT_RESOURCES", "the broker may open too few files for more connections: raise its ulimit -n"}
+var errNoDescriptors = &failure{
+	"ERR_INSUFFICIENT_RESOURCES", "the broker may open too few files for more connections: raise its ulimit -n",
+}
 
 func (r *route) serve(ctx context.Context, g *guest, conn *net.TCPConn) {
 	defer conn.Close()
-	if g == nil {
-		return
-	}
-	if !r.private && !r.isBrowser(conn, g) {
+	if g == nil || !r.private && !r.isBrowser(conn, g) {
 		return
 	}
 	all, own := r.hub.sockets.Add(1), g.sockets.Add(1)

@@ -52,17 +52,16 @@ type Hub struct {
 	sockets atomic.Int64
 	serving sync.WaitGroup // routes and their connections
 
-	mu       sync.Mutex
-	guests   map[string]*guest
-	noTunnel map[*pool.Browser]error // why not
+	noTunnel sync.Map // why not, as an error by *pool.Browser
+
+	mu     sync.Mutex
+	guests map[string]*guest
 }
 
 // New returns a hub. Its routes end with their browsers.
 func New(config Config) *Hub {
-	h := &Hub{
-		config: config, resolve: net.DefaultResolver.LookupNetIP, dial: socketmux.DialTCP,
-		guests: map[string]*guest{}, noTunnel: map[*pool.Browser]error{},
-	}
+	h := &Hub{config: config, resolve: net.DefaultResolver.LookupNetIP, dial: socketmux.DialTCP}
+	h.guests = map[string]*guest{}
 	h.guard = newGuard(config, &h.ports)
 	return h
 }
@@ -103,14 +102,8 @@ func (h *Hub) connected(ctx context.Context, browser *pool.Browser) error {
 		return nil
 	}
 	h.config.Log.Info("leases on this browser have no tunnel", "browser", browser.ID, "cause", err)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.noTunnel[browser] = err
-	context.AfterFunc(browser.Context(), func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.noTunnel, browser)
-	})
+	h.noTunnel.Store(browser, err)
+	context.AfterFunc(browser.Context(), func() { h.noTunnel.Delete(browser) })
 	return nil
 }
 
@@ -122,9 +115,8 @@ func (h *Hub) networkOf(ctx context.Context, browser *pool.Browser) (*network, e
 }
 
 func (h *Hub) join(_ context.Context, l *pool.Lease) error {
-	h.mu.Lock()
-	obstacle := h.noTunnel[l.Browser]
-	h.mu.Unlock()
+	found, _ := h.noTunnel.Load(l.Browser)
+	obstacle, _ := found.(error)
 	if l.Options.Borrow {
 		obstacle = errBorrowed
 	}
@@ -151,9 +143,9 @@ func (h *Hub) join(_ context.Context, l *pool.Lease) error {
 }
 
 // furnish routes the browser's own context, whose proxy only a flag can set.
-func (h *Hub) furnish(home *pool.Home) error {
+func (h *Hub) furnish(home *pool.Lease) error {
 	home.OnDisposed(func() { h.dismiss(home.ID) })
-	home.Grant.Capabilities.Tunnel = home.Options.Tunnel
+	home.Placement.Capabilities.Tunnel = home.Options.Tunnel
 	if _, err := h.admit(home.Context, home.Spec); err != nil {
 		return err
 	}
@@ -171,7 +163,7 @@ func (h *Hub) furnish(home *pool.Home) error {
 	return nil
 }
 
-// admit returns the lease's guest, which a Home or a driver has before its browser.
+// admit returns the lease's guest, which a home or a driver has before its browser.
 func (h *Hub) admit(ctx context.Context, spec lease.Spec) (*guest, error) {
 	if g := h.guest(spec.ID); g != nil {
 		g.readFlags(spec.Options.LaunchFlags) // a driver's are known only now

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 
 	xproxy "golang.org/x/net/proxy"
 
@@ -31,7 +32,8 @@ func (d dialer) greet(ctx context.Context, conn socketmux.Conn, proxy proxyrules
 	var err error
 	switch proxy.Protocol {
 	case proxyrules.HTTPS:
-		secure := tls.Client(conn, &tls.Config{ServerName: proxy.Address.Host, InsecureSkipVerify: d.guest.launch.Load().anyCertificate})
+		anyCertificate := d.guest.launch.Load().anyCertificate
+		secure := tls.Client(conn, &tls.Config{ServerName: proxy.Address.Host, InsecureSkipVerify: anyCertificate})
 		ready, kind, err = secure, errProxyDown, secure.HandshakeContext(ctx)
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			kind = errProxyCertificate
@@ -73,16 +75,11 @@ func (d dialer) greetSOCKS4(ctx context.Context, conn net.Conn, target hostpatte
 	if err != nil {
 		return err
 	}
-	var ipv4 netip.Addr
-	for _, ip := range ips {
-		ipv4 = ip.Unmap()
-		if ipv4.Is4() {
-			break
-		}
-	}
-	if !ipv4.Is4() {
+	i := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is4() })
+	if i < 0 {
 		return errors.New("the host has no IPv4 address")
 	}
+	ipv4 := ips[i].Unmap()
 	request := append(binary.BigEndian.AppendUint16([]byte{version, socksConnect}, target.Port), ipv4.AsSlice()...)
 	if _, err := conn.Write(append(request, 0)); err != nil {
 		return err

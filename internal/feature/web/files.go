@@ -31,7 +31,8 @@ func (f *fileResponse) Send(piece *pb.ReadEvidenceFileResponse) error {
 
 func (s *page) serveEvidenceFile(w http.ResponseWriter, r *http.Request) error {
 	response := &fileResponse{w: w, r: r}
-	err := s.evidence.ReadEvidenceFile(&pb.ReadEvidenceFileRequest{Id: r.PathValue("id"), Name: r.PathValue("file")}, response)
+	request := &pb.ReadEvidenceFileRequest{Id: r.PathValue("id"), Name: r.PathValue("file")}
+	err := s.evidence.ReadEvidenceFile(request, response)
 	if err != nil && response.begun {
 		panic(http.ErrAbortHandler) // so that half a file does not pass for the whole
 	}

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +19,8 @@ const mostTests = 500
 var jobStates = map[string][]pb.JobState{
 	"present": {pb.JobState_JOB_STATE_QUEUED, pb.JobState_JOB_STATE_RUNNING},
 	"past": {
-		pb.JobState_JOB_STATE_PASSED, pb.JobState_JOB_STATE_FAILED, pb.JobState_JOB_STATE_NOT_STARTED, pb.JobState_JOB_STATE_LOST,
+		pb.JobState_JOB_STATE_PASSED, pb.JobState_JOB_STATE_FAILED,
+		pb.JobState_JOB_STATE_NOT_STARTED, pb.JobState_JOB_STATE_LOST,
 	},
 }
 
@@ -47,13 +47,14 @@ func jobRoutes(jobs pb.JobServiceServer) map[string]http.HandlerFunc {
 			})
 		}),
 		"GET /ui/api/tests/runs": forPage(func(r *http.Request) (any, error) {
-			return jobs.ListTestRuns(r.Context(), &pb.ListTestRunsRequest{PageToken: r.FormValue("after"), Test: &pb.TestHistory{
-				Tenant: r.FormValue("tenant"), Repository: r.FormValue("repository"), File: r.FormValue("file"), Title: r.FormValue("title"),
-			}})
+			test := &pb.TestHistory{Tenant: r.FormValue("tenant"), Repository: r.FormValue("repository")}
+			test.File, test.Title = r.FormValue("file"), r.FormValue("title")
+			return jobs.ListTestRuns(r.Context(), &pb.ListTestRunsRequest{PageToken: r.FormValue("after"), Test: test})
 		}),
 		"GET /ui/api/usage": forPage(func(r *http.Request) (any, error) {
-			group := pb.UsageGroup(pb.UsageGroup_value["USAGE_GROUP_"+strings.ToUpper(r.FormValue("by"))])
-			return jobs.GetUsage(r.Context(), &pb.GetUsageRequest{Group: group, StartTime: daysAgo(r), PageToken: r.FormValue("after")})
+			request := &pb.GetUsageRequest{StartTime: daysAgo(r), PageToken: r.FormValue("after")}
+			request.Group = pb.UsageGroup(pb.UsageGroup_value["USAGE_GROUP_"+strings.ToUpper(r.FormValue("by"))])
+			return jobs.GetUsage(r.Context(), request)
 		}),
 		"GET /ui/api/jobs/{id}/test": forPage(func(r *http.Request) (any, error) { return findTest(r, jobs) }),
 	}
@@ -70,8 +71,10 @@ func findTest(r *http.Request, jobs pb.JobServiceServer) (*pb.Test, error) {
 	request := &pb.ListTestsRequest{JobId: r.PathValue("id"), PageSize: mostTests}
 	for {
 		page, err := jobs.ListTests(r.Context(), request)
-		if i := slices.IndexFunc(page.GetTests(), func(test *pb.Test) bool { return test.GetId() == r.FormValue("id") }); i >= 0 {
-			return page.GetTests()[i], nil
+		for _, test := range page.GetTests() {
+			if test.GetId() == r.FormValue("id") {
+				return test, nil
+			}
 		}
 		if page.GetNextPageToken() == "" {
 			return &pb.Test{}, err

@@ -30,7 +30,10 @@ type page struct {
 }
 
 // API is the web page, and what it asks. That calls the gRPC services, so both tell a caller the same.
-func API(host *server.Server, leases *inspect.Leases, stored pb.EvidenceServiceServer, jobs pb.JobServiceServer, log *slog.Logger) server.API {
+func API(
+	host *server.Server, leases *inspect.Leases,
+	stored pb.EvidenceServiceServer, jobs pb.JobServiceServer, log *slog.Logger,
+) server.API {
 	s := &page{leases.Service(host), stored, log}
 	routes := s.routes(host.Admin())
 	maps.Copy(routes, jobRoutes(jobs))

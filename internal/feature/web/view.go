@@ -80,7 +80,7 @@ func (s *page) commandView(r *http.Request) (any, error) {
 	case "leave":
 		viewer.Close()
 	default:
-		err = refuse.Invalid.Errorf("%.40q is not one of the actions show, take-over, input, answer, hand-back and leave", command.Action)
+		err = refuse.Invalid.Errorf("%.40q is none of show, take-over, input, answer, hand-back and leave", command.Action)
 	}
 	return struct{}{}, err
 }

@@ -32,7 +32,7 @@ type Lost struct {
 	Messages                  int // that the browser sent faster than they could be read
 }
 
-// Origin is the page that something came from. It is zero for the lease itself. A shared or service worker has only a Context.
+// Origin is the page that something came from, or zero for the lease. A shared or service worker has only a Context.
 type Origin struct {
 	Number  int // from 1, in the order of opening
 	ID      string
@@ -91,7 +91,6 @@ type Response struct {
 	Status      int
 	StatusText  string
 	Protocol    string
-	Address     string
 	MIMEType    string
 	Headers     []Header
 	Body        Body
@@ -99,9 +98,9 @@ type Response struct {
 	Timing      *Timing
 }
 
-// Timing is CDP's ResourceTiming: milliseconds since RequestTime, or -1.
+// Timing is CDP's ResourceTiming: milliseconds since the request began, or -1.
 type Timing struct {
-	RequestTime, DNSStart, DNSEnd, ConnectStart, ConnectEnd, SSLStart, SSLEnd, SendStart, SendEnd, ReceiveHeadersEnd float64
+	DNSStart, DNSEnd, ConnectStart, ConnectEnd, SSLStart, SSLEnd, SendStart, SendEnd, ReceiveHeadersEnd float64
 }
 
 // Header is one line of HTTP headers.

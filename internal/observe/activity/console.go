@@ -70,7 +70,8 @@ func readException(params json.RawMessage) (Line, bool) {
 			details.Text = "Uncaught " + text
 		}
 	}
-	return Line{Time: milliseconds(thrown.Timestamp), Kind: "exception", Text: details.Text, Source: details.String()}, true
+	at := milliseconds(thrown.Timestamp)
+	return Line{Time: at, Kind: "exception", Text: details.Text, Source: details.String()}, true
 }
 
 // readComplaint is for what the browser says itself, such as that a request was blocked.

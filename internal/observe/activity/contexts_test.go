@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func openScope(ctx context.Context, t *testing.T) *scope.Scope {
+func openScope(ctx context.Context, t *testing.T) scope.Access {
 	log := slog.New(slog.DiscardHandler)
 	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
 	must(t, err)
@@ -60,9 +60,8 @@ func TestNothingIsRecordedOfAContextThatHasEnded(t *testing.T) {
 	var page struct{ TargetID, SessionID string }
 	must(t, client.Call(ctx, "", "Target.createTarget", cdp.Params{"url": "about:blank"}, &page))
 	must(t, client.Call(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": page.TargetID, "flatten": true}, &page))
-	contextID, err := s.DefaultContext()
-	must(t, err)
 	own := s.Watches()[0] // whose reply follows the console's event
+	contextID := own.Target.Context
 	say := func(text string) {
 		must(t, own.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": fmt.Sprintf("console.log(%q)", text)}, nil))
 	}

@@ -52,7 +52,7 @@ func (r Request) trouble() int {
 	switch {
 	case !r.failed():
 		return noTrouble
-	case slices.Contains([]string{"Image", "Font", "Media", "Manifest", "Ping", "Prefetch", "TextTrack", "CSPViolationReport"}, r.Type):
+	case slices.Contains(strings.Fields("Image Font Media Manifest Ping Prefetch TextTrack CSPViolationReport"), r.Type):
 		return missingDecor
 	case r.Type == "Script" || r.Type == "Stylesheet":
 		return brokenScript

@@ -114,17 +114,17 @@ func (n *network) current(id string) *hop {
 }
 
 type cdpResponse struct {
-	Status                                          int
-	StatusText, MIMEType, Protocol, RemoteIPAddress string
-	Headers                                         map[string]string
-	EncodedDataLength                               float64
-	Timing                                          *Timing
+	Status                         int
+	StatusText, MIMEType, Protocol string
+	Headers                        map[string]string
+	EncodedDataLength              float64
+	Timing                         *Timing
 }
 
 func (h *hop) answer(r *cdpResponse, onWire bool) {
 	h.offWire = !onWire
 	h.Response = Response{
-		Status: r.Status, StatusText: r.StatusText, Protocol: r.Protocol, Address: r.RemoteIPAddress, MIMEType: r.MIMEType,
+		Status: r.Status, StatusText: r.StatusText, Protocol: r.Protocol, MIMEType: r.MIMEType,
 		Headers: headerList(r.Headers), Transferred: int64(r.EncodedDataLength), Timing: r.Timing,
 	}
 }
@@ -160,7 +160,8 @@ func (n *network) begin(from *source, at time.Time, params json.RawMessage) {
 	}
 	e := n.chainOf(event.RequestID)
 	h := &hop{began: event.Timestamp, Request: Request{
-		Time: at, Page: from.origin, Type: event.Type, Method: sent.Method, URL: clip(sent.URL), Headers: headerList(sent.Headers),
+		Time: at, Page: from.origin, Type: event.Type,
+		Method: sent.Method, URL: clip(sent.URL), Headers: headerList(sent.Headers),
 	}}
 	e.item.hops = append(e.item.hops, h)
 	if sent.HasPostData {
@@ -198,8 +199,8 @@ func (n *network) respond(from *source, _ time.Time, params json.RawMessage) {
 	}
 }
 
-// replaceDocument fetches what there is of the frame's last document, unless its request has ended. Chrome may never tell
-// the end of one whose script went on at once.
+// replaceDocument fetches what there is of the frame's last document, unless its request has ended. Chrome may never
+// tell the end of one whose script went on at once.
 func (n *network) replaceDocument(frame string, next document) {
 	if old, ok := n.documents[frame]; ok && old.chain != next.chain {
 		n.fetchBody(old.from, old.chain, n.current(old.chain.id))
@@ -236,7 +237,8 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	c := n.byID[event.RequestID].item
 	h.end(event.Timestamp)
 	n.forgetDocument(c)
-	if event.Canceled && (h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0") {
+	empty := h.Response.Status == http.StatusNoContent || Value(h.Response.Headers, "content-length") == "0"
+	if event.Canceled && empty {
 		return // Chrome says so of a fetch with nothing to read
 	}
 	h.Error = cmp.Or(from.localError(event.ErrorText, h.URL), event.BlockedReason)
@@ -259,7 +261,8 @@ func (n *network) requests(count int) (all []Request) {
 					request.Headers = c.sent[onWire].headers
 				}
 				// After a 304 the page has the cache's response, and that is the one to replay.
-				if onWire < len(c.received) && (c.received[onWire].status == request.Response.Status || request.Response.Status == 0) {
+				status := request.Response.Status
+				if onWire < len(c.received) && (c.received[onWire].status == status || status == 0) {
 					request.Response.Headers, request.Response.Status = c.received[onWire].headers, c.received[onWire].status
 				}
 				onWire++

@@ -76,6 +76,7 @@ func (p *passwords) all() (values []string, lost int) {
 func passwordsIn(ctx context.Context, page cdp.Session) []string {
 	var found struct{ Result struct{ Value []string } }
 	script := `[...document.querySelectorAll('input[type=password]')].map(field => field.value).filter(Boolean)`
-	_ = page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": script, "returnByValue": true, "silent": true}, &found) // it may hang
+	params := cdp.Params{"expression": script, "returnByValue": true, "silent": true}
+	_ = page.Call(ctx, "Runtime.evaluate", params, &found) // it may hang
 	return last(found.Result.Value, maxPasswords)
 }

@@ -15,13 +15,13 @@ import (
 )
 
 // timeline asks a document for the requests that it has finished.
-const timeline = `['navigation', 'resource'].flatMap(type => performance.getEntriesByType(type)).slice(-%d).map(entry => ({
-	url: entry.name.slice(0, %d), status: entry.responseStatus, start: performance.timeOrigin + entry.startTime,
-	duration: Math.max(0, entry.responseEnd - entry.startTime)}))`
+const timeline = `['navigation', 'resource'].flatMap(type => performance.getEntriesByType(type)).slice(-%d)
+	.map(entry => ({ url: entry.name.slice(0, %d), status: entry.responseStatus,
+		start: performance.timeOrigin + entry.startTime, duration: Math.max(0, entry.responseEnd - entry.startTime)}))`
 
 // Recall is Recorder.Latest for a lease that nobody records. It has what the pages remember of their documents, as far
 // as they answer before ctx ends.
-func Recall(ctx context.Context, s *scope.Scope, pages []Origin, n int, titles []Title) Log {
+func Recall(ctx context.Context, s scope.Access, pages []Origin, n int, titles []Title) Log {
 	logs := make([]Log, len(pages))
 	var asking sync.WaitGroup
 	for i, page := range pages {
@@ -41,7 +41,7 @@ func Recall(ctx context.Context, s *scope.Scope, pages []Origin, n int, titles [
 	return all.masked().latest(n)
 }
 
-func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Log) {
+func recallPage(ctx context.Context, s scope.Access, page Origin, n int) (log Log) {
 	heard := ring[envelope.Message]{budget: &Budget{Limit: consoleBytes}, limit: consoleBytes}
 	var hearing sync.Mutex
 	look, err := s.Look(ctx, page.ID, "recall", func(m envelope.Message) {
@@ -91,7 +91,8 @@ func recallPage(ctx context.Context, s *scope.Scope, page Origin, n int) (log Lo
 
 var loadFailure = regexp.MustCompile(`^Failed to load resource: (net::\w+)`)
 
-// markFailed takes a request's error from the browser's complaint. The page's own timeline does not tell it from an opaque answer.
+// markFailed takes a request's error from the browser's complaint. The page's own timeline does not tell it from an
+// opaque answer.
 func markFailed(requests []Request, complaint Line) {
 	match := loadFailure.FindStringSubmatch(complaint.Text)
 	for i, request := range requests {

@@ -39,7 +39,7 @@ type Options struct {
 
 // Recorder records one lease.
 type Recorder struct {
-	scope     *scope.Scope
+	scope     scope.Access
 	options   Options
 	inbox     *inbox
 	passwords passwords
@@ -70,12 +70,13 @@ type source struct {
 	heard  int   // console messages; owned by the inbox
 }
 
-func (s *source) localError(text, url string) string { return s.watch.Scope().LocalError(text, url) }
+func (s *source) localError(text, url string) string { return s.watch.LocalError(text, url) }
 
 // Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
-func Record(ctx context.Context, s *scope.Scope, options Options) (*Recorder, error) {
+func Record(ctx context.Context, s scope.Access, options Options) (*Recorder, error) {
 	r := &Recorder{
-		scope: s, options: options, inbox: startInbox(s.Contain), sources: map[*scope.Watch]*source{}, lives: map[string]*life{},
+		scope: s, options: options, inbox: startInbox(s.Contain),
+		sources: map[*scope.Watch]*source{}, lives: map[string]*life{},
 		console: ring[Line]{budget: options.Budget, limit: consoleBytes},
 		events:  ring[Line]{budget: options.Budget, limit: eventBytes},
 		pages:   ring[*Page]{budget: options.Budget, limit: pageBytes},
@@ -166,7 +167,7 @@ func (r *Recorder) cutOff() bool {
 	if r.scope.Context().Err() == nil {
 		return false
 	}
-	end, _ := r.scope.Ending()
+	end, _ := lease.EndOf(r.scope.Context())
 	return end.Reason != lease.Released
 }
 

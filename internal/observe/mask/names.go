@@ -13,7 +13,7 @@ var secretParts = []string{
 }
 
 // secretEndings do so as its last word only, which spares "author", "passenger" and "session_count".
-var secretEndings = []string{"auth", "bearer", "cvc", "cvv", "jwt", "otp", "pass", "pin", "pw", "pwd", "session", "sid", "totp"}
+var secretEndings = strings.Fields("auth bearer cvc cvv jwt otp pass pin pw pwd session sid totp")
 
 func secretName(name string) bool {
 	letters, lastWord := make([]byte, 0, 64), 0

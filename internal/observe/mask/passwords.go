@@ -109,8 +109,9 @@ func (m *Masker) hidePasswords(text string, prose bool) string {
 // hideOddPasswords comes first, since a rule that goes by names would cut a password at a space, a quote or the like,
 // and leave its rest.
 func (m *Masker) hideOddPasswords(text string) string {
+	isOdd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for _, p := range m.passwords {
-		if m.sealed != nil && strings.ContainsFunc(p.text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if m.sealed != nil && strings.ContainsFunc(p.text, isOdd) {
 			text = p.hide(text, p.isWhole)
 		}
 	}

@@ -38,12 +38,12 @@ const (
 var ErrNoPicture = errors.New("the page draws nothing")
 
 // Capture takes a picture of a page's viewport. A page that hangs in a script or a dialog gives what it drew last.
-func Capture(ctx context.Context, s *scope.Scope, pageID string, format Format) ([]byte, error) {
+func Capture(ctx context.Context, s scope.Access, pageID string, format Format) ([]byte, error) {
 	params := cdp.Params{"format": format, "quality": jpegQuality, "optimizeForSpeed": true}
 	return picture(ctx, s, pageID, string(format), func(look *scope.Look, done cdp.Handler) func() {
 		cast := func() { look.Post(startCast, cdp.Params{"format": format, "quality": jpegQuality}, nil) }
 		look.Post("Page.captureScreenshot", params, done)
-		if s.Options().Borrowed { // a tab in the background draws only for a screencast
+		if look.InBackground {
 			cast()
 			return func() {}
 		}
@@ -52,7 +52,7 @@ func Capture(ctx context.Context, s *scope.Scope, pageID string, format Format) 
 }
 
 // Thumbnail is a small JPEG of what a page drew last.
-func Thumbnail(ctx context.Context, s *scope.Scope, pageID string, width int) ([]byte, error) {
+func Thumbnail(ctx context.Context, s scope.Access, pageID string, width int) ([]byte, error) {
 	return picture(ctx, s, pageID, "thumbnail", func(look *scope.Look, _ cdp.Handler) func() {
 		// A scaled screenshot would resize the page for a moment.
 		look.Post(startCast, cdp.Params{"format": JPEG, "quality": jpegQuality, "maxWidth": width, "maxHeight": width}, nil)
@@ -62,7 +62,7 @@ func Thumbnail(ctx context.Context, s *scope.Scope, pageID string, width int) ([
 
 // picture returns the first picture that comes, as a reply or as a frame. ask returns what to try after drawTime.
 func picture(
-	ctx context.Context, s *scope.Scope, pageID, purpose string, ask func(*scope.Look, cdp.Handler) func(),
+	ctx context.Context, s scope.Access, pageID, purpose string, ask func(*scope.Look, cdp.Handler) func(),
 ) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, captureTime, ErrNoPicture)
 	defer cancel()

@@ -37,7 +37,7 @@ type Stream struct {
 }
 
 // Follow streams the chosen page until ctx ends.
-func Follow(ctx context.Context, s *scope.Scope, stream Stream) {
+func Follow(ctx context.Context, s scope.Access, stream Stream) {
 	tick := time.NewTicker(Interval)
 	defer tick.Stop()
 	current := &cast{}
@@ -68,7 +68,7 @@ type cast struct {
 	unacked int
 }
 
-func openCast(ctx context.Context, s *scope.Scope, pageID string, stream Stream) *cast {
+func openCast(ctx context.Context, s scope.Access, pageID string, stream Stream) *cast {
 	c := &cast{pageID: pageID, rest: firstRest, params: cdp.Params{
 		"format": JPEG, "quality": jpegQuality, "maxWidth": stream.MaxWidth, "maxHeight": stream.MaxHeight,
 		"maxFramesInFlight": 1,

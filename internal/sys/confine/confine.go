@@ -1,5 +1,5 @@
-// Package confine runs a command that the kernel keeps to some files and sockets, with Landlock. A process can only confine itself,
-// so the command is started through this program, whose main function must call Main first.
+// Package confine runs a command that the kernel keeps to some files and sockets, with Landlock. A process can only
+// confine itself, so the command is started through this program, whose main function must call Main first.
 package confine
 
 import (

@@ -15,7 +15,7 @@ import (
 // Supported says why this system cannot confine a command, or is nil.
 func Supported() error {
 	if _, err := llsyscall.LandlockGetABIVersion(); err != nil {
-		return fmt.Errorf("the kernel offers no Landlock (%w): it takes Linux 5.13, with landlock among its security modules", err)
+		return fmt.Errorf("the kernel offers no Landlock (%w): it takes Linux 5.13 with that security module on", err)
 	}
 	return nil
 }
@@ -77,7 +77,9 @@ func dropCapabilities() error {
 		return err
 	}
 	held := sets
-	for _, c := range []int{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RAWIO, unix.CAP_SYS_MODULE, unix.CAP_PERFMON, unix.CAP_BPF} {
+	for _, c := range []int{
+		unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYS_RAWIO, unix.CAP_SYS_MODULE, unix.CAP_PERFMON, unix.CAP_BPF,
+	} {
 		set, bit := &sets[c/32], uint32(1)<<(c%32)
 		set.Effective, set.Permitted, set.Inheritable = set.Effective&^bit, set.Permitted&^bit, set.Inheritable&^bit
 	}
@@ -96,8 +98,8 @@ func (p Policy) rule(path string, isDir, writable bool, version int) landlock.FS
 	case !writable:
 		return landlock.RODirs(path)
 	case p.NoLinks && version >= 2:
-		rights := landlock.V3.HandledAccessFS &^ (llsyscall.AccessFSMakeSym | llsyscall.AccessFSMakeChar | llsyscall.AccessFSMakeBlock)
-		return landlock.PathAccess(rights, path)
+		const special = llsyscall.AccessFSMakeSym | llsyscall.AccessFSMakeChar | llsyscall.AccessFSMakeBlock
+		return landlock.PathAccess(landlock.V3.HandledAccessFS&^special, path)
 	case p.NoLinks:
 		return landlock.PathAccess(landlock.V1.HandledAccessFS&^llsyscall.AccessFSMakeSym, path)
 	case version < 2: // it cannot allow moves between folders, and the library would then confine nothing

@@ -12,8 +12,8 @@ import (
 // FontFolders asks fontconfig, whose settings may name any folder.
 func FontFolders() []string {
 	listed, _ := exec.Command("fc-list", "--format", "%{file}\n").Output() // without it there are the usual places
-	files := slices.DeleteFunc(strings.Split(string(listed), "\n"), func(path string) bool { return !filepath.IsAbs(path) })
-	return FoldersOf(files...)
+	files := strings.Split(string(listed), "\n")
+	return FoldersOf(slices.DeleteFunc(files, func(path string) bool { return !filepath.IsAbs(path) })...)
 }
 
 // FoldersOf returns the folders of files, or the files themselves where a folder has much else.

@@ -11,8 +11,8 @@ import (
 // ErrFull is for a file that takes no more.
 var ErrFull = errors.New("the file has reached its limit")
 
-// Append adds to a file, unless that has limit bytes. Several may append at once. A full disk can cut a line short, so each
-// write begins a line of its own, and readers must pass over a damaged one.
+// Append adds to a file, unless that has limit bytes. Several may append at once. A full disk can cut a line short, so
+// each write begins a line of its own, and readers must pass over a damaged one.
 func Append(path string, lines []byte, limit int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {

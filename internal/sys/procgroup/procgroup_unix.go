@@ -12,7 +12,8 @@ import (
 
 // watchdog waits for the end of its input, which comes when this process dies. A parent-death signal would not do: it
 // misses the children of a wrapper script, and macOS has none.
-const watchdog = `trap '' HUP INT TERM; read -r _; kill -KILL "-$1"; shift; rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }`
+const watchdog = `trap '' HUP INT TERM; read -r _; kill -KILL "-$1"; shift; ` +
+	`rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }`
 
 // shareDescriptorLimit lets children have the limit to which Go raised this process. Go gives them the original low
 // one until the program sets a limit itself.

@@ -60,8 +60,8 @@ func open(parent string) (*Dir, error) {
 	}
 }
 
-// ShortParent is a temporary folder that leaves room for a Unix socket up to 80 bytes further down. Chrome binds one, and
-// aborts if its path is over 104 bytes.
+// ShortParent is a temporary folder that leaves room for a Unix socket up to 80 bytes further down. Chrome binds one,
+// and aborts if its path is over 104 bytes.
 func ShortParent() string {
 	if dir := os.TempDir(); len(dir) <= 24 {
 		return dir

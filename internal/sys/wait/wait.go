@@ -48,7 +48,7 @@ func IsOver(c <-chan struct{}) bool {
 	}
 }
 
-// Change wakes all who wait for some state to change. The lock of that state guards it. The zero value is ready for use.
+// Change wakes all who wait for some state to change. The lock of that state guards it. The zero value is usable.
 type Change struct{ next chan struct{} }
 
 // Next is closed at the next Notify.

@@ -147,5 +147,6 @@ func (c *Conn) SendClose(code ws.StatusCode, reason string) {
 
 // IsHandshake reports whether a request asks for a WebSocket.
 func IsHandshake(r *http.Request) bool {
-	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket") && r.Header.Get("Sec-WebSocket-Key") != ""
+	upgrades := r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+	return upgrades && r.Header.Get("Sec-WebSocket-Key") != ""
 }

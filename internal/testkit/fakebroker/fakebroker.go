@@ -137,7 +137,8 @@ func (b *Broker) open(request *v1.HoldRequest) (*Lease, error) {
 			return l, nil
 		}
 	}
-	l := &Lease{ID: fmt.Sprint("lease-", len(b.leases)), Acquire: request.GetAcquire(), Heartbeats: make(chan time.Time, 1000)}
+	l := &Lease{ID: fmt.Sprint("lease-", len(b.leases)), Acquire: request.GetAcquire()}
+	l.Heartbeats = make(chan time.Time, 1000)
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	b.leases = append(b.leases, l)
 	return l, nil
@@ -194,7 +195,7 @@ func (b *Broker) Devtools(stream v1.LeaseService_DevtoolsServer) error {
 	if err != nil {
 		return err
 	}
-	return b.hub.Serve(stream.Context(), link.DevtoolsFrames(stream), first.GetOpen(), link.DevtoolsWindow, func() (link.Upstream, error) {
+	start := func() (link.Upstream, error) {
 		l, err := b.find(first.GetOpen().GetLease().GetId())
 		if err != nil {
 			return link.Upstream{}, err
@@ -209,7 +210,8 @@ func (b *Broker) Devtools(stream v1.LeaseService_DevtoolsServer) error {
 		context.AfterFunc(l.ctx, func() { echo.End(context.Cause(l.ctx)) })
 		upstream.Serve = link.Pump(echo, ending)
 		return upstream, nil
-	})
+	}
+	return b.hub.Serve(stream.Context(), link.DevtoolsFrames(stream), first.GetOpen(), link.DevtoolsWindow, start)
 }
 
 // HoldJob implements JobService. Every job starts at once.

@@ -16,7 +16,8 @@ func (p *page) info() string {
 	if p == nil {
 		return `{"targetId":"browser","type":"browser"}`
 	}
-	return fmt.Sprintf(`{"targetId":%q,"type":"page","url":"about:blank","browserContextId":%q,"openerId":%q}`, p.id, p.context, p.opener)
+	const info = `{"targetId":%q,"type":"page","url":"about:blank","browserContextId":%q,"openerId":%q}`
+	return fmt.Sprintf(info, p.id, p.context, p.opener)
 }
 
 type session struct {
@@ -116,7 +117,7 @@ func (b *browser) run(command envelope.Command, params *envelope.Object) envelop
 }
 
 func (b *browser) setAutoAttach(on *session, params *envelope.Object) {
-	coversPages := slices.ContainsFunc(params.Objects("filter"), func(entry *envelope.Object) bool { return !entry.Has("type") })
+	coversPages := slices.ContainsFunc(params.Objects("filter"), func(o *envelope.Object) bool { return !o.Has("type") })
 	was := on.autoAttaches
 	on.autoAttaches = on.page == nil && params.Bool("autoAttach") && coversPages
 	if !on.autoAttaches {
@@ -156,7 +157,8 @@ func (b *browser) closePages(which func(*page) bool) {
 func (b *browser) attach(s *session) *session {
 	s.id = "session-" + b.host.newID()
 	b.sessions = append(b.sessions, s)
-	b.emit(s.parent, "Target.attachedToTarget", `{"sessionId":%q,"targetInfo":%s,"waitingForDebugger":%t}`, s.id, s.page.info(), s.waiting)
+	b.emit(s.parent, "Target.attachedToTarget", `{"sessionId":%q,"targetInfo":%s,"waitingForDebugger":%t}`,
+		s.id, s.page.info(), s.waiting)
 	return s
 }
 

@@ -1,5 +1,5 @@
-// Package fakebrowser is a scripted browser with Chrome's contexts, pages and sessions, and seeded faults. It is for tests
-// of what happens in which order. What Chrome really does is tested on Chrome.
+// Package fakebrowser is a scripted browser with Chrome's contexts, pages and sessions, and seeded faults. It is for
+// tests of what happens in which order. What Chrome really does is tested on Chrome.
 package fakebrowser
 
 import (
@@ -84,7 +84,7 @@ func (s source) Open(context.Context) (*attach.Browser, error) {
 	return &attach.Browser{Transport: b, Backend: s.backend, Name: "fake"}, nil
 }
 
-// Drop ends the connection to one of the browsers, with its unread messages. To the broker, a crash and a cut look alike.
+// Drop ends the connection to a browser, with its unread messages. To the broker, a crash and a cut look alike.
 func (h *Host) Drop() {
 	h.mu.Lock()
 	defer h.mu.Unlock()

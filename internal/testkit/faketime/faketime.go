@@ -13,7 +13,8 @@ import (
 // (go.dev/issue/78156), so under it there is only one.
 func Test(t *testing.T, f func(*testing.T)) {
 	t.Helper()
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	build, _ := debug.ReadBuildInfo()
+	if slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		runtime.GOMAXPROCS(1)
 	}
 	synctest.Test(t, f)

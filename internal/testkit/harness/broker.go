@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -59,11 +60,10 @@ func (o BrokerOptions) Spawn(t testing.TB) *Broker {
 			*dir = TempDir(t)
 		}
 	}
-	if o.Listen == "" {
-		o.Listen = Loopback(FreePort(t))
-	}
+	o.Listen = cmp.Or(o.Listen, Loopback(FreePort(t)))
 	b := &Broker{Options: o, Addr: o.Listen, HTTPAddr: Loopback(FreePort(t))}
-	line := slices.Concat(o.Under, []string{Binary(t, "broker"), "--listen", b.Addr, "--http-listen", b.HTTPAddr, "--state-dir", o.StateDir}, o.Flags)
+	own := []string{Binary(t, "broker"), "--listen", b.Addr, "--http-listen", b.HTTPAddr, "--state-dir", o.StateDir}
+	line := slices.Concat(o.Under, own, o.Flags)
 	b.Process = Command{
 		Path: line[0], Args: line[1:],
 		Env: append([]string{
@@ -193,7 +193,8 @@ func SumMetric(t testing.TB, page, series string) (sum float64) {
 	want, found := split("browserbroker_"+series), false
 	for line := range strings.Lines(page) {
 		got := split(line)
-		if len(got) > 1 && got[0] == want[0] && !slices.ContainsFunc(want, func(s string) bool { return !slices.Contains(got, s) }) {
+		lacks := func(part string) bool { return !slices.Contains(got, part) }
+		if len(got) > 1 && got[0] == want[0] && !slices.ContainsFunc(want, lacks) {
 			number, err := strconv.ParseFloat(got[len(got)-1], 64)
 			Check(t, err)
 			sum, found = sum+number, true

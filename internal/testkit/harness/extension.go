@@ -25,7 +25,8 @@ type LoadedExtension struct {
 func LoadExtension(t testing.TB, headed bool) LoadedExtension {
 	t.Helper()
 	state := TempDir(t)
-	flags, dir := []string{"--attach", "extension", "--allow-borrow", "--state-dir", state}, filepath.Join(state, "extension")
+	dir := filepath.Join(state, "extension")
+	flags := []string{"--attach", "extension", "--allow-borrow", "--state-dir", state}
 	writer := BrokerOptions{Flags: flags}.Spawn(t)
 	writer.AwaitStderr("Load unpacked")
 	writer.Stop()

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -9,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
 // Hold is a Hold stream, as a worker with only a generated client has it. It sends heartbeats once it has a grant.
@@ -187,12 +188,7 @@ func (h *Hold) Err() error {
 
 // Reason is the reason in a gRPC error's ErrorInfo, or else the error's text.
 func Reason(err error) string {
-	for _, detail := range status.Convert(err).Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok {
-			return info.GetReason()
-		}
-	}
-	return status.Convert(err).String()
+	return cmp.Or(string(refuse.InStatus(status.Convert(err))), status.Convert(err).String())
 }
 
 // Holder is a `brokerctl lease` that has printed its line.

@@ -1,12 +1,10 @@
 package harness
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +17,7 @@ type Processes []procInfo
 
 type procInfo struct {
 	pid, parent int
-	started     string // tells a process from a later one with its id
+	started     uint64 // tells a process from a later one with its id
 	name        string
 }
 
@@ -69,31 +67,19 @@ func (ps Processes) alive() Processes {
 }
 
 func liveProcesses() (all Processes) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if p, ok := readProcess(pid); ok {
-				all = append(all, p)
-			}
+	listed, _ := procfs.AllProcs()
+	for _, process := range listed {
+		if p, ok := readProcess(process.PID); ok {
+			all = append(all, p)
 		}
 	}
 	return all
 }
 
 func readProcess(pid int) (procInfo, bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return procInfo{}, false
-	}
-	// The fields after the name, which may hold spaces. See proc_pid_stat(5).
-	const state, parent, startTime = 0, 1, 19
-	end := bytes.LastIndexByte(stat, ')') + 1
-	fields := strings.Fields(string(stat[end:]))
-	if len(fields) <= startTime || fields[state] == "Z" {
-		return procInfo{}, false
-	}
-	ppid, _ := strconv.Atoi(fields[parent])
-	return procInfo{pid: pid, parent: ppid, started: fields[startTime], name: string(stat[:end])}, true
+	process, _ := procfs.NewProc(pid) // reading it fails too
+	stat, err := process.Stat()
+	return procInfo{pid, stat.PPID, stat.Starttime, stat.Comm}, err == nil && stat.State != "Z"
 }
 
 // Entries lists the paths of what is directly inside the folders.

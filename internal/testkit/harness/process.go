@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Command says what to run.
@@ -31,7 +33,8 @@ type Process struct {
 }
 
 var (
-	goCrash         = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|http: panic serving|recovered from a panic`)
+	goCrash = regexp.MustCompile(
+		`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|http: panic serving|recovered from a panic`)
 	outsideSettings = regexp.MustCompile(`(?i)^(BROKER_\w+|\w+_PROXY)=`)
 )
 
@@ -109,14 +112,7 @@ func (p *Process) KillGroup() {
 }
 
 // Exited reports whether the process has finished.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
+func (p *Process) Exited() bool { return wait.IsOver(p.done) }
 
 // Wait waits for the process and returns its exit code, which is -1 if a signal ended it.
 func (p *Process) Wait() int {

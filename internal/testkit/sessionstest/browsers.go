@@ -10,6 +10,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/broker/sessions"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -30,7 +31,7 @@ type Browsers struct {
 
 	mu      sync.Mutex
 	down    bool
-	changed chan struct{}
+	changed wait.Change
 	scopes  map[string]*Scope
 }
 
@@ -39,10 +40,7 @@ func (b *Browsers) SetConnected(connected bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.down = !connected
-	if b.changed != nil {
-		close(b.changed)
-		b.changed = nil
-	}
+	b.changed.Notify()
 	for _, scope := range b.scopes {
 		if !connected {
 			scope.Fail(lease.End{Reason: lease.BrowserLost, Message: "the browser crashed"})
@@ -88,10 +86,7 @@ func (p plan) Blocked() error {
 func (b *Browsers) Room() (bool, <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.changed == nil {
-		b.changed = make(chan struct{})
-	}
-	return !b.down, b.changed
+	return !b.down, b.changed.Next()
 }
 
 func (p plan) Open(ctx context.Context, id string, end func(lease.End)) (sessions.Scope, error) {
@@ -110,7 +105,9 @@ func (p plan) Open(ctx context.Context, id string, end func(lease.End)) (session
 	if b.scopes == nil {
 		b.scopes = map[string]*Scope{}
 	}
-	b.scopes[spec.ID] = &Scope{Spec: spec, Fail: end, browsers: b, ended: make(chan struct{})}
+	scope := &Scope{Spec: spec, Fail: end, browsers: b}
+	scope.ctx, scope.cancel = context.WithCancel(context.Background())
+	b.scopes[spec.ID] = scope
 	if b.OnJoin != nil {
 		return b.scopes[spec.ID], b.OnJoin()
 	}

@@ -2,12 +2,12 @@ package sessionstest
 
 import (
 	"context"
-	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/browserbroker/browserbroker/broker/lease"
 	"github.com/browserbroker/browserbroker/devtools"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
+	"github.com/browserbroker/browserbroker/internal/testkit/testconn"
 )
 
 // Scope is a fake lease, whose connections echo. It panics if it is ended twice, or disposed of out of turn.
@@ -22,7 +22,8 @@ type Scope struct {
 	browsers    *Browsers
 	connections atomic.Int32
 	end         lease.End
-	ended       chan struct{}
+	ctx         context.Context // ends with it
+	cancel      context.CancelFunc
 }
 
 // Placement implements sessions.Scope.
@@ -37,18 +38,19 @@ func (s *Scope) Usage() lease.Usage {
 
 // End implements sessions.Scope.
 func (s *Scope) End(end lease.End) {
+	if s.Ended() != nil {
+		panic("End twice")
+	}
 	s.end = end
-	close(s.ended)
+	s.cancel()
 }
 
 // Ended returns what End was given, or nil.
 func (s *Scope) Ended() *lease.End {
-	select {
-	case <-s.ended:
+	if s.ctx.Err() != nil {
 		return &s.end
-	default:
-		return nil
 	}
+	return nil
 }
 
 // Settle has nothing to warn of.
@@ -75,7 +77,9 @@ func (s *Scope) Dispose(ctx context.Context) error {
 func (s *Scope) Connect(context.Context) (devtools.Conn, error) {
 	s.called("Connect")
 	s.connections.Add(1)
-	return &echo{scope: s, queue: make(chan []byte, 64), closed: make(chan struct{})}, nil
+	e := &echo{Echo: testconn.NewEcho(), scope: s}
+	context.AfterFunc(s.ctx, func() { e.End(s.end) })
+	return e, nil
 }
 
 func (s *Scope) called(method string) {
@@ -88,50 +92,32 @@ func (s *Scope) called(method string) {
 const LastWords = `{"id":1,"method":"Browser.close"}`
 
 type echo struct {
-	scope  *Scope
-	queue  chan []byte
-	once   sync.Once
-	closed chan struct{}
+	*testconn.Echo
+	scope *Scope
 }
 
 func (e *echo) Send(ctx context.Context, command []byte) error {
 	e.scope.called("Send")
 	last := string(command) == LastWords
-	select {
-	case e.queue <- command:
-	case <-e.closed:
-		return io.ErrClosedPipe
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if last {
+	err := e.Echo.Send(ctx, command)
+	if last && err == nil {
 		e.scope.Fail(lease.End{Reason: lease.Released, Message: "Browser.close"})
 	}
-	return nil
+	return err
 }
 
 func (e *echo) Recv(ctx context.Context) ([]byte, error) {
-	select {
-	case message := <-e.queue:
+	message, err := e.Echo.Recv(ctx)
+	if err == nil {
 		e.scope.called("Recv")
-		return message, nil
-	case <-e.scope.ended:
-		if len(e.queue) > 0 {
-			return <-e.queue, nil
-		}
-		return nil, e.scope.end
-	case <-e.closed:
-		return nil, io.ErrClosedPipe
-	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
+	return message, err
 }
 
 func (e *echo) Close() error {
 	e.scope.called("Close")
-	e.once.Do(func() {
+	if !wait.IsOver(e.Closed()) {
 		e.scope.connections.Add(-1)
-		close(e.closed)
-	})
-	return nil
+	}
+	return e.Echo.Close()
 }

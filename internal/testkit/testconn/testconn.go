@@ -105,21 +105,12 @@ func (s *Socket) Send(_ context.Context, command []byte) error {
 
 // Recv reads one message. A close frame gives a wsutil.ClosedError.
 func (s *Socket) Recv(context.Context) ([]byte, error) {
-	frame, err := ReadFrame(s.in)
+	frame, err := ws.ReadFrame(s.in)
 	if frame.Header.OpCode == ws.OpClose {
 		code, reason := ws.ParseCloseFrameData(frame.Payload)
 		return nil, wsutil.ClosedError{Code: code, Reason: reason}
 	}
 	return frame.Payload, err
-}
-
-// ReadFrame reads one frame from a server.
-func ReadFrame(r io.Reader) (frame ws.Frame, err error) {
-	if frame.Header, err = ws.ReadHeader(r); err == nil {
-		frame.Payload = make([]byte, frame.Header.Length)
-		_, err = io.ReadFull(r, frame.Payload)
-	}
-	return frame, err
 }
 
 // Call sends a command and returns the first message that is not an event.

@@ -78,7 +78,7 @@ func Major(text string) int {
 // CheckAge refuses a product, as Browser.getVersion names it, that is older than Oldest.
 func CheckAge(product string) error {
 	if major := Major(product); major > 0 && major < Oldest {
-		return fmt.Errorf("%s is too old: clients hang on a Chromium before version %d, so install a newer one", product, Oldest)
+		return fmt.Errorf("%s is too old: clients hang before Chromium %d, so install a newer one", product, Oldest)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func (b Build) Pins(pin string) bool {
 	return b.Name == pin || err == nil && Major(b.Version()) == major
 }
 
-// Choose returns the index of the first build that has the pin and is of the kind, as far as there is one. Both may be empty.
+// Choose returns the index of the first build that best fits the pin and the kind. Both may be empty.
 func Choose(all []Build, kind, pin string) int {
 	fit := func(b Build) (score int) {
 		if pin != "" && b.Pins(pin) {

@@ -18,8 +18,9 @@ func Installed() (found []Build) {
 	for _, place := range Places(runtime.GOOS) {
 		for _, candidate := range newestFirst(place) {
 			b, err := At("", candidate)
-			known := slices.ContainsFunc(found, func(other Build) bool { return confine.Resolve(other.Path) == confine.Resolve(b.Path) })
-			if err == nil && !known && !scratch.Contains(b.Path) { // where the stand-ins of `brokerctl run` are
+			same := func(other Build) bool { return confine.Resolve(other.Path) == confine.Resolve(b.Path) }
+			isStandIn := scratch.Contains(b.Path) // of `brokerctl run`
+			if err == nil && !slices.ContainsFunc(found, same) && !isStandIn {
 				found = append(found, b)
 			}
 		}
@@ -42,8 +43,8 @@ func isSnap(path string) bool {
 	return bytes.Contains(script, []byte("/snap/bin/"))
 }
 
-// Places lists names on PATH and patterns of paths on a system, best first. A headless shell costs a quarter as much as a
-// full browser.
+// Places lists names on PATH and patterns of paths on a system, best first. A headless shell costs a quarter as much as
+// a full browser.
 func Places(system string) []string {
 	home, _ := os.UserHomeDir()
 	cache, _ := os.UserCacheDir()
@@ -68,7 +69,8 @@ func Places(system string) []string {
 		for _, app := range []string{"Google Chrome", "Chromium", "Microsoft Edge", "Brave Browser"} {
 			places = append(places, "/Applications"+bundle(app), home+"/Applications"+bundle(app))
 		}
-		return append(places, cache+"/chromium-*/*"+bundle("Google Chrome for Testing"), cache+"/chromium-*/*"+bundle("Chromium"))
+		downloaded := cache + "/chromium-*/*"
+		return append(places, downloaded+bundle("Google Chrome for Testing"), downloaded+bundle("Chromium"))
 	case "windows":
 		for _, program := range []string{`\Google\Chrome\Application\chrome.exe`, `\Microsoft\Edge\Application\msedge.exe`} {
 			for _, variable := range []string{"LOCALAPPDATA", "PROGRAMFILES", "PROGRAMFILES(X86)"} {

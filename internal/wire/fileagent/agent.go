@@ -1,5 +1,6 @@
 // Package fileagent is the worker's end of uploads and downloads. It reads and writes only where the worker's own CDP
-// client has asked the browser to, whatever the broker says. Package client runs it for every lease, and the broker for its drivers.
+// client has asked the browser to, whatever the broker says. Package client runs it for every lease, and the broker for
+// its drivers.
 package fileagent
 
 import (

@@ -19,8 +19,8 @@ import (
 )
 
 // A profile's links can lead to other disks, so no one rename can apply its changes. Each step is noted in a journal
-// before it is taken, and what it replaces is only set aside. Renaming the journal commits them all. Until then they can
-// be undone, also by the next process.
+// before it is taken, and what it replaces is only set aside. Renaming the journal commits them all. Until then they
+// can be undone, also by the next process.
 const journalName, committedName = "journal", "committed"
 
 // step is one line of the journal: Path is about to be made or removed, and whatever is there is set Aside.

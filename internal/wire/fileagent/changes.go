@@ -119,8 +119,8 @@ func receiveChange(root *os.Root, name string, isRemoved bool, from *filestream.
 	return cmp.Or(from.Content(file), file.Close())
 }
 
-// checkUnchanged refuses changes that no longer fit the folder: they would overwrite what another program has written, or
-// complete a database of which a part has gone.
+// checkUnchanged refuses changes that no longer fit the folder: they would overwrite what another program has written,
+// or complete a database of which a part has gone.
 func checkUnchanged(dir string, sent map[string]stamp, touched map[string]bool) error {
 	stat := func(name string) (fs.FileInfo, error) { return os.Stat(filepath.Join(dir, filepath.FromSlash(name))) }
 	folders := map[string]bool{}

@@ -16,7 +16,7 @@ import (
 
 var errNotOneFile = errors.New("a download must be one file")
 
-// download saves a file as Chrome would: it makes the folder, and in one that CDP named it replaces a file of that name.
+// download saves a file as Chrome would. It makes the folder, and in one that CDP named it replaces a namesake.
 func (a *Agent) download(folder string, from *filestream.Receiver) (path string, err error) {
 	entry, err := from.Next()
 	if entry == nil || entry.GetFolder() || err != nil {

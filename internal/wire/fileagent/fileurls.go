@@ -104,7 +104,8 @@ func (a *Agent) sendURL(address string, to *filestream.Sender) error {
 		return err
 	}
 	if path == "" || !a.roots.allows(path) {
-		return errors.New("it is outside the job's project, the temporary folder and the page's own folder: add its folder with --file-root")
+		return errors.New("it is outside the job's project, the temporary folder and the page's own folder: " +
+			"add its folder with --file-root")
 	}
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {

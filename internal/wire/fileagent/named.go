@@ -58,7 +58,7 @@ func (n *named) Observe(data []byte) {
 const loadExtension = "Extensions.loadUnpacked"
 
 // signs are what a command with a path has.
-var signs = [][]byte{[]byte(`files"`), []byte(`downloadPath"`), []byte(`"url"`), []byte(bidiCall), []byte(loadExtension)}
+var signs = bytes.Fields([]byte(`files" downloadPath" "url" ` + bidiCall + " " + loadExtension))
 
 // bidiCall begins the script by which chromedriver passes a WebDriver BiDi command to the page that turns it into CDP.
 // That page is on the broker's side, so its own commands name nothing.

@@ -79,7 +79,8 @@ func (p *Profile) Close() {
 
 // lock waits for as long as the last launch's changes are on their way back.
 func (p *Profile) lock(ctx context.Context) error {
-	say := sync.OnceFunc(func() { p.warn("waiting for the profile folder " + p.dir + " to come back from the last launch") })
+	notice := "waiting for the profile folder " + p.dir + " to come back from the last launch"
+	say := sync.OnceFunc(func() { p.warn(notice) })
 	began := time.Now()
 	held, err := scratch.LockFolder(p.dir)
 	for since := began; errors.Is(err, scratch.ErrHeld) && time.Since(since) < lockPatience; {

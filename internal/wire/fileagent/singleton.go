@@ -16,8 +16,8 @@ import (
 )
 
 // Chrome keeps a second Chrome out of a folder by three links in it. The lock names a process, as HOST-PID. The second
-// Chrome hands its command line to the socket and exits, if the cookie is the same beside that. When nobody answers there,
-// it takes the folder, so a lock does not outlive a process that is killed.
+// Chrome hands its command line to the socket and exits, if the cookie is the same beside that. When nobody answers
+// there, it takes the folder, so a lock does not outlive a process that is killed.
 const singletonLock, singletonSocket, singletonCookie = "SingletonLock", "SingletonSocket", "SingletonCookie"
 
 const ownCookie = "brokerctl"

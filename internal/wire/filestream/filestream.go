@@ -63,8 +63,8 @@ func receive(wire Wire) (*pb.FilePart, error) {
 // StaysBehind reports whether a file or folder in a profile is of one run or one machine, and does not travel.
 func StaysBehind(name string) bool {
 	return strings.HasPrefix(name, "Singleton") || strings.HasPrefix(name, ".brokerctl") || slices.Contains([]string{
-		".lock", "lockfile", "DevToolsActivePort", "Crashpad", "BrowserMetrics", "BrowserMetrics-spare.pma", "component_crx_cache",
-		"GPUCache", "ShaderCache", "GrShaderCache", "GraphiteDawnCache", "DawnGraphiteCache", "DawnWebGPUCache",
+		".lock", "lockfile", "DevToolsActivePort", "Crashpad", "BrowserMetrics", "BrowserMetrics-spare.pma", "GPUCache",
+		"component_crx_cache", "ShaderCache", "GrShaderCache", "GraphiteDawnCache", "DawnGraphiteCache", "DawnWebGPUCache",
 	}, name)
 }
 

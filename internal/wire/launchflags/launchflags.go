@@ -1,5 +1,6 @@
-// Package launchflags decides what becomes of the command-line flags with which a client would launch Chrome: each takes
-// the lowest rung that gives the local result. The decisions are the table in table.go, and unknown.go for the rest.
+// Package launchflags decides what becomes of the command-line flags with which a client would launch Chrome: each
+// takes the lowest rung that gives the local result. The decisions are the table in table.go, and unknown.go for the
+// rest.
 package launchflags
 
 import (
@@ -14,7 +15,7 @@ import (
 type Launch struct {
 	// Browser are the flags to launch a browser with. Sets that mean the same give the same slice.
 	Browser []string
-	// Special names those of them that are in no client's default set, and Own those that need a browser of the lease's own.
+	// Special names those of them that are in no client's default set, and Own those that need a browser of its own.
 	Special, Own []string
 	// Unknown names those of Own that the table does not have. They are safe only in a confined browser.
 	Unknown []string
@@ -69,12 +70,13 @@ func (e *RefusedError) Error() string {
 		"weaker sandbox: leave it out%s", strings.Join(e.Flags, ", "), OrAllow(e.Flags))
 }
 
-// OrAllow continues some advice with the allowances for flags that were refused or left out, if they can all be allowed.
+// OrAllow continues some advice with the allowances for flags that were refused or left out, if all can be allowed.
 func OrAllow(flags []string) string {
 	if slices.ContainsFunc(flags, func(name string) bool { return table[name].fixed }) {
 		return ""
 	}
-	return ", or have the operator start the broker with --allow-browser-flag=" + strings.Join(flags, " --allow-browser-flag=")
+	const allow = " --allow-browser-flag="
+	return ", or have the operator start the broker with" + allow + strings.Join(flags, allow)
 }
 
 // Classify sorts flags by what they need. The error is a *RefusedError unless a flag makes no sense.

@@ -2,6 +2,7 @@ package launchflags
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 )
 
@@ -89,7 +90,7 @@ func (r rules) find(f flag) (found rule, ok bool) {
 }
 
 func (r rules) add(rule rule, patterns ...string) rules {
-	for _, pattern := range patterns {
+	for pattern := range strings.FieldsSeq(strings.Join(patterns, " ")) {
 		name, value := Split(pattern)
 		if !strings.Contains(pattern, "=") {
 			r[name] = rule
@@ -114,12 +115,17 @@ func class(k kind, patterns ...string) rules { return rules{}.add(rule{kind: k},
 
 // plain is class for flags whose value, if any, must be a number or words.
 func plain(k kind, patterns ...string) rules {
-	return rules{}.add(rule{kind: k, accepts: plainValue.MatchString}, patterns...)
+	return matching(k, plainValue.String(), patterns...)
+}
+
+// matching is class for flags whose value must match an expression.
+func matching(k kind, value string, patterns ...string) rules {
+	return rules{}.add(rule{kind: k, accepts: regexp.MustCompile(value).MatchString}, patterns...)
 }
 
 // features are turned on or off.
-func features(k kind, names ...string) rules {
-	list := strings.Join(names, ",")
+func features(k kind, names string) rules {
+	list := strings.Join(strings.Fields(names), ",")
 	return class(k, "--enable-features="+list, "--disable-features="+list)
 }
 

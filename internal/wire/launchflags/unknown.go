@@ -12,16 +12,18 @@ var (
 	switchName = regexp.MustCompile(`^--[a-z0-9][a-z0-9_-]*$`)
 
 	// guarded names speak of what keeps a page from the host.
-	guarded = regexp.MustCompile(`(?i)sandbox|seccomp|zygote|process($|[^io])|debug|internal($|[^i])|mojo|devtools|for.?testing|web.?tests`)
+	guarded = regexp.MustCompile(`(?i)sandbox|seccomp|zygote|process($|[^io])|debug|internal($|[^i])|mojo|devtools|` +
+		`for.?testing|web.?tests`)
 	// acting switches write, run or reach something, even without a value.
-	acting = words("trace|tracing|profiling|dump|logs|log-net|install|uninstall|pack|import|export|remote|native|make|quic|ozone|test|enrollment")
+	acting = words("trace|tracing|profiling|dump|logs|log-net|install|uninstall|pack|import|export|remote|native|" +
+		"make|quic|ozone|test|enrollment")
 	// locating switches take a place or a program, which a plain word can name.
-	locating = words("cmd|command|exe|exec|prefix|launcher|library|plugin|paths?|dir|directory|folder|location|files?|json|config|output|log|" +
-		"load|launch|socket|pipe|fd|handle|display|device|server|proxy|host|port|auth|key|type|flags|switches|args|fieldtrials?|variations")
-
+	locating = words("cmd|command|exe|exec|prefix|launcher|library|plugin|paths?|dir|directory|folder|location|" +
+		"files?|json|config|output|log|load|launch|socket|pipe|fd|handle|display|device|server|proxy|host|port|auth|" +
+		"key|type|flags|switches|args|fieldtrials?|variations")
 	// selecting switches and features choose a screen, a device, a keyring, a printer or a proxy.
-	selecting = regexp.MustCompile(`(?i)capture|desktop|wayland|x11|pipewire|portal|dbus|camera|microphone|alsa|pulse|usb|` +
-		`bluetooth|midi|(^|-)(hid|serial|cast|pac|dns|vr|xr)(-|$)|keyring|keychain|wallet|password|secret|` +
+	selecting = regexp.MustCompile(`(?i)capture|desktop|wayland|x11|pipewire|portal|dbus|camera|microphone|alsa|` +
+		`pulse|usb|bluetooth|midi|(^|-)(hid|serial|cast|pac|dns|vr|xr)(-|$)|keyring|keychain|wallet|password|secret|` +
 		`printer|printing|cups|proxy|wpad|resolver`)
 
 	// An item of a list is a name, with a value or with a trial and parameters.
@@ -29,8 +31,8 @@ var (
 
 	v8Flag = regexp.MustCompile(`^--?([\w-]+)(=\w+)?$`)
 	// guardedV8 flags write files, or give scripts more than JavaScript has.
-	guardedV8 = regexp.MustCompile(`log|prof|trace|print|dump|file|dir|path|gdb|perf|etw|snapshot|native|expose|fuzz|test|unsafe|check|verify|` +
-		`protect|trap|cage|redirect|stats|abort|bounds|barrier|experimental|mock|inspect`)
+	guardedV8 = regexp.MustCompile(`log|prof|trace|print|dump|file|dir|path|gdb|perf|etw|snapshot|native|expose|fuzz|` +
+		`test|unsafe|check|verify|protect|trap|cage|redirect|stats|abort|bounds|barrier|experimental|mock|inspect`)
 )
 
 func words(alternatives string) *regexp.Regexp {

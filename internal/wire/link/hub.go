@@ -54,7 +54,7 @@ type Hub struct {
 type key struct{ lease, secret, connection string }
 
 // Serve runs a stream whose first message was open. It calls connect only if the connection is new.
-func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, window uint64, connect func() (Upstream, error)) error {
+func (h *Hub) Serve(ctx context.Context, s Stream, open Open, window uint64, connect func() (Upstream, error)) error {
 	r, isNew, err := h.find(open, window)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (h *Hub) Serve(ctx context.Context, stream Stream, open Open, window uint64
 	if r.err != nil {
 		return r.err
 	}
-	return r.serve(ctx, stream, open.GetReceived())
+	return r.serve(ctx, s, open.GetReceived())
 }
 
 func (h *Hub) find(open Open, window uint64) (r *relay, isNew bool, err error) {

@@ -117,7 +117,8 @@ func (r *rig) connect(t *testing.T) *Conn {
 	return conn
 }
 
-// keepCutting resumes conn until it is over. The broker is never told of a cut, so each stream replaces a half-dead one.
+// keepCutting resumes conn until it is over. The broker is never told of a cut, so each stream replaces a half-dead
+// one.
 func (r *rig) keepCutting(conn *Conn, random *rand.Rand) {
 	for {
 		w := newWire(random.IntN(1<<random.IntN(9)), random.IntN(1<<random.IntN(9)))

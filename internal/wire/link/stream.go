@@ -9,8 +9,9 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
-// gRPC's own windows. Fixed ones let a large message flow at full speed from its first byte, and spare each round trip the pings with
-// which gRPC would otherwise measure the link. It gives room back a quarter at a time, so they exceed a link's.
+// gRPC's own windows. Fixed ones let a large message flow at full speed from its first byte, and spare each round trip
+// the pings with which gRPC would otherwise measure the link. It gives room back a quarter at a time, so they exceed a
+// link's.
 const (
 	StreamWindow     = Window * 3 / 2
 	ConnectionWindow = 4 * Window

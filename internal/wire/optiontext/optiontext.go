@@ -31,8 +31,9 @@ func Flags() (*pflag.FlagSet, *pb.Acquire) {
 	}
 	flags.Func("worker", "the `name` in the worker label (default: the host name)", label("worker"))
 	flags.Func("job", "the `name` in the job label (default: from the CI system's variables)", label("job"))
-	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated", func(text string) error { return setLabel(o.Labels, text) })
-	flags.Func("max-wait", "the longest `duration` to wait in the queue (default: the broker's limit)", func(text string) error {
+	flags.Func("label", "another label, as `KEY=VALUE`; may be repeated",
+		func(text string) error { return setLabel(o.Labels, text) })
+	flags.Func("max-wait", "the longest `duration` to queue (default: the broker's limit)", func(text string) error {
 		wait, err := time.ParseDuration(text)
 		if err != nil || wait < 0 {
 			return errors.New("want 0s, or a duration above zero such as 30s")
@@ -47,23 +48,23 @@ func Flags() (*pflag.FlagSet, *pb.Acquire) {
 	flags.StringVar(&o.Context.UserAgent, "user-agent", "", "the user agent of pages")
 	flags.StringVar(&o.Context.Locale, "locale", "", "the language of pages, such as de-CH")
 	flags.StringVar(&o.Context.TimeZone, "time-zone", "", "the time zone of pages, such as Europe/Zurich")
-	flags.StringVar(&o.Browser, "browser", "", "the `build` to launch, by its name or major version as brokerctl status shows them")
+	flags.StringVar(&o.Browser, "browser", "", "the `build` to launch, by its name or major version in brokerctl status")
 	flags.BoolVar(&o.Borrow, "borrow", false, "open tabs in the browser's default context, with its owner's logins")
-	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner has shared through the extension")
+	flags.BoolVar(&o.SharedTab, "shared-tab", false, "with --borrow, take a tab that the owner shares by the extension")
 	flags.BoolVar(&o.Exclusive, "exclusive", false, "take a launched browser of its own")
-	flags.BoolVar(&o.FreshContexts, "fresh-contexts", false, "never wipe a closed context and use it again, which saves CPU")
-	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage stored under this `name`")
-	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context used as the --profile")
+	flags.BoolVar(&o.FreshContexts, "fresh-contexts", false, "never recycle a closed context, which takes more CPU")
+	flags.StringVar(&o.Profile, "profile", "", "start each context with the cookies and localStorage of this `name`")
+	flags.BoolVar(&o.SaveProfile, "save-profile", false, "on a clean release, store the last context as the --profile")
 	flags.StringVar(&o.Reuse, "reuse", "", "take turns at one live default context with other leases that have this `key`")
-	flags.Func("evidence", "`when` to keep the pages' console, requests and last screenshots: off (the default), on-failure or always",
-		func(word string) error {
-			o.Evidence.Mode = pb.EvidenceMode(slices.Index([]string{"off", "on-failure", "always"}, word))
-			if o.Evidence.Mode < 0 {
-				return errors.New("want off, on-failure or always")
-			}
-			return nil
-		})
-	flags.BoolVar(&o.Evidence.Bodies, "evidence-bodies", false, "with --evidence, also keep the bodies of requests and responses")
+	const when = "`when` to keep the pages' console, requests and last screenshots: off (default), on-failure or always"
+	flags.Func("evidence", when, func(word string) error {
+		o.Evidence.Mode = pb.EvidenceMode(slices.Index([]string{"off", "on-failure", "always"}, word))
+		if o.Evidence.Mode < 0 {
+			return errors.New("want off, on-failure or always")
+		}
+		return nil
+	})
+	flags.BoolVar(&o.Evidence.Bodies, "evidence-bodies", false, "with --evidence, also keep request and response bodies")
 	flags.BoolVar(&o.Evidence.Video, "video", false, "with --evidence, also keep a video of the active page")
 	return flags, request
 }

@@ -106,7 +106,9 @@ func DialTCP(ctx context.Context, address string) (Conn, error) {
 
 // DialFirst returns the first connection that it gets to any of the addresses, which it tries in order. net.Dialer
 // does that only for addresses that it has resolved itself.
-func DialFirst(ctx context.Context, ips []netip.Addr, dial func(context.Context, netip.Addr) (Conn, error)) (Conn, error) {
+func DialFirst(
+	ctx context.Context, ips []netip.Addr, dial func(context.Context, netip.Addr) (Conn, error),
+) (Conn, error) {
 	if len(ips) == 1 {
 		return dial(ctx, ips[0])
 	}

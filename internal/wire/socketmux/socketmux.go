@@ -30,8 +30,8 @@ const (
 	maxWindow = link.Window
 	// maxGrowth is what the windows of a stream's sockets may have gained together.
 	maxGrowth = 64 << 20
-	// growWithin is how long a window's worth may take to pass. On a slow link or for a slow reader, a larger one would only
-	// make CDP and heartbeats wait behind data.
+	// growWithin is how long a window's worth may take to pass. On a slow link or for a slow reader, a larger one would
+	// only make CDP and heartbeats wait behind data.
 	growWithin = 250 * time.Millisecond
 
 	maxFrame = 31 << 10 // with its envelope it fits one frame of a link

@@ -21,9 +21,22 @@ func Reply(w http.ResponseWriter, status int, value any) {
 	_ = json.NewEncoder(w).Encode(map[string]any{"value": value}) // the client has gone
 }
 
-// Fail answers with one of the standard's errors.
-func Fail(w http.ResponseWriter, status int, code, message string) {
+// fail answers with one of the standard's errors.
+func fail(w http.ResponseWriter, status int, code, message string) {
 	Reply(w, status, map[string]string{"error": code, "message": message, "stacktrace": ""})
+}
+
+// Serve gives a request with its body to a handler, and answers with that handler's error.
+func Serve(w http.ResponseWriter, r *http.Request, handle func(http.ResponseWriter, *http.Request, []byte) error) {
+	body, err := readBody(w, r)
+	if err == nil {
+		err = handle(w, r, body)
+	}
+	if failure, ok := errors.AsType[*Error](err); ok {
+		fail(w, failure.Status, failure.Code, failure.Message)
+	} else if err != nil {
+		Refuse(w, err)
+	}
 }
 
 // Refuse answers with the standard's error that is nearest to the broker's cause, which the message names.
@@ -42,7 +55,7 @@ func Refuse(w http.ResponseWriter, err error) {
 		code = "unknown error"
 	}
 	w.Header().Set(refuse.Header, string(cause))
-	Fail(w, status, code, string(cause)+": "+err.Error())
+	fail(w, status, code, string(cause)+": "+err.Error())
 }
 
 // RefusalText reads the words of a broker's refusal, from a W3C error or from plain text.
@@ -57,8 +70,8 @@ func RefusalText(body []byte, cause string) string {
 // MaxBody bounds a request. An upload takes a third more than its zipped size.
 const MaxBody = 128 << 20
 
-// ReadBody refuses one that is too large, unread if the request tells its size.
-func ReadBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
+// readBody refuses one that is too large, unread if the request tells its size.
+func readBody(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
 	if r.ContentLength <= MaxBody {
 		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
 	}

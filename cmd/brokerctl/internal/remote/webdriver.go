@@ -50,15 +50,7 @@ func (f *Front) ServeDriver(ctx context.Context, listener net.Listener, worker s
 }
 
 func (h Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := webdriver.ReadBody(w, r)
-	if err == nil {
-		err = h.serve(w, r, body)
-	}
-	if failure, ok := errors.AsType[*webdriver.Error](err); ok {
-		webdriver.Fail(w, failure.Status, failure.Code, failure.Message)
-	} else if err != nil {
-		webdriver.Refuse(w, err)
-	}
+	webdriver.Serve(w, r, h.serve)
 }
 
 func (h Hub) serve(w http.ResponseWriter, r *http.Request, body []byte) error {

@@ -165,7 +165,9 @@ func (f *Feed) hear(text []byte) error {
 	key := attemptKey{l.ID, l.Attempt}
 	switch {
 	case !l.Ended() && isNew:
-		f.job.Report(&v1.TestAttempt{TestId: l.ID, Title: l.Title, File: l.File, Number: l.Attempt, StartTime: timestamppb.Now()})
+		f.job.Report(&v1.TestAttempt{
+			TestId: l.ID, Title: l.Title, File: l.File, Number: l.Attempt, StartTime: timestamppb.Now(),
+		})
 	case l.Ended() && l.Reported && outcome == v1.TestOutcome_TEST_OUTCOME_FAILED:
 		f.errors[key] = told
 	case l.Ended() && !l.Reported:

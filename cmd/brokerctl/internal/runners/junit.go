@@ -71,7 +71,7 @@ func (j *JUnit) Report(report func(*v1.TestAttempt), warn func(text string)) {
 		warn("--junit: the command wrote no file that matches " + strings.Join(j.patterns, " or "))
 	}
 	for i, path := range slices.Sorted(maps.Keys(files)) {
-		reader := junitReader{report: report, prefix: fmt.Sprint("junit-", i, "-"), clock: j.began, tests: map[string]*junitTest{}}
+		reader := junitReader{report: report, prefix: fmt.Sprint("junit-", i, "-"), clock: j.began}
 		if err := reader.read(path); err != nil {
 			warn(fmt.Sprintf("--junit: the rest of %s is left out: %v", path, err))
 		}
@@ -122,6 +122,7 @@ type junitReader struct {
 
 // read takes testcase elements at any depth.
 func (j *junitReader) read(path string) error {
+	j.tests = map[string]*junitTest{}
 	content, err := smallfile.Read(path, maxJUnitBytes)
 	if err != nil {
 		return err
@@ -185,11 +186,11 @@ func (j *junitReader) add(c junitCase) {
 	}
 	attempt := func(outcome v1.TestOutcome, why string, seconds float64) {
 		test.attempts, test.failed = test.attempts+1, outcome == v1.TestOutcome_TEST_OUTCOME_FAILED
-		began := j.clock
-		j.clock = began.Add(time.Duration(seconds * float64(time.Second)))
+		began := timestamppb.New(j.clock)
+		j.clock = j.clock.Add(time.Duration(seconds * float64(time.Second)))
 		j.report(&v1.TestAttempt{
 			TestId: test.id, Title: clip(title, maxNameBytes), File: clip(c.File, maxNameBytes), Number: test.attempts,
-			Outcome: outcome, Error: clip(why, maxErrorBytes), StartTime: timestamppb.New(began), EndTime: timestamppb.New(j.clock),
+			Outcome: outcome, Error: clip(why, maxErrorBytes), StartTime: began, EndTime: timestamppb.New(j.clock),
 		})
 	}
 

@@ -79,7 +79,8 @@ func (l *Listener) Close() {
 // Conn adds a worker's marks to the only connection of a lease.
 func (f *Feed) Conn(conn devtools.Conn, worker string) devtools.Conn {
 	marked := &marks.Conn{Conn: conn}
-	listener := f.Listen(worker, true, func(mark []byte) { _ = marked.Mark(context.Background(), mark) }) // the client hears of an end
+	deliver := func(mark []byte) { _ = marked.Mark(context.Background(), mark) } // the client hears of an end
+	listener := f.Listen(worker, true, deliver)
 	return &markedConn{listener.Before(marked), listener}
 }
 

@@ -82,8 +82,9 @@ func (b *Browser) detached(page *target, params json.RawMessage) {
 	if tab.Shared {
 		fate = "given back to its owner"
 	}
-	why := "a tab was " + fate + ", because Chrome does not let an extension debug it: it showed a page of Chrome's own, " +
-		"or a frame of another extension's, such as a password manager's. Turn that extension off for the site, or use --attach auto"
+	why := "a tab was " + fate + ", because Chrome does not let an extension debug it: it showed a page of " +
+		"Chrome's own, or a frame of another extension's, such as a password manager's. " +
+		"Turn that extension off for the site, or use --attach auto"
 	if l, ok := b.leases[tab.ID]; ok {
 		l.Warn(why)
 	}

@@ -262,8 +262,9 @@ func (t *target) turnOff(key string, last *hold, done func(envelope.Message)) {
 	})
 	// Disabling a domain resets its other settings too, which other sessions may hold.
 	name, disabled := strings.CutSuffix(s.off, ".disable")
+	ofOther := func(h *hold) bool { return h.session != last.session }
 	for key, holds := range t.settings {
-		if disabled && domain(key) == name && slices.ContainsFunc(holds, func(h *hold) bool { return h.session != last.session }) {
+		if disabled && domain(key) == name && slices.ContainsFunc(holds, ofOther) {
 			t.apply(key, true, nil)
 		}
 	}
