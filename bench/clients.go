@@ -73,9 +73,9 @@ func suiteViaServer(b *bench, workers int) (*contender, error) {
 	return b.ofSuite(server, []string{"env", "PW_TEST_CONNECT_WS_ENDPOINT=" + url}, workers), nil
 }
 
-func (b *bench) ofSuite(host *child, prefix []string, workers int) *contender {
+func (b *bench) ofSuite(host *child, command []string, workers int) *contender {
 	var workersCPU time.Duration
-	command := append(prefix, "node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0",
+	command = append(command, "node_modules/.bin/playwright", "test", "--config=bench", "--reporter=dot", "--timeout=0",
 		"--output="+b.dir+"/suite", fmt.Sprint("--workers=", workers))
 	test := func(url string, each int) error {
 		suite, err := b.start([]string{"BENCH_URL=" + url, fmt.Sprint("BENCH_TESTS=", each*workers)}, command...)

@@ -1,8 +1,6 @@
 package main
 
-import (
-	"slices"
-)
+import "slices"
 
 // contender is one way to give some workers a browser, started and ready.
 type contender struct {

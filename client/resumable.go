@@ -101,10 +101,7 @@ func (c *resumable) serve(ctx context.Context, service v1.LeaseServiceClient, ke
 		return err
 	}
 	// Cancelling the stream now could drop our last frame. The broker ends it when it has that.
-	select {
-	case <-stream.Context().Done():
-	case <-time.After(farewell):
-	}
+	wait.AtMost(farewell, stream.Context().Done())
 	return nil
 }
 

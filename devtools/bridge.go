@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // grace is how long a client has to take what is left once its time is up, and to answer a close.
@@ -35,11 +37,11 @@ func bridge(ctx context.Context, client peer, conn Conn) error {
 	others.Go(func() {
 		select {
 		case <-ctx.Done():
-			waitFor(live.Done(), grace)
+			wait.AtMost(grace, live.Done())
 			stop(context.Cause(ctx))
 		case <-live.Done():
 		}
-		waitFor(delivered, grace/4) // long enough to say why, unless the client is not reading
+		wait.AtMost(grace/4, delivered) // long enough to say why, unless the client is not reading
 		client.cut()
 	})
 
@@ -53,7 +55,7 @@ func bridge(ctx context.Context, client peer, conn Conn) error {
 	} else {
 		// Closing a socket with unread input resets it, and the client could lose the last messages. So it closes first.
 		client.finish(cause)
-		waitFor(live.Done(), grace)
+		wait.AtMost(grace, live.Done())
 	}
 	close(delivered)
 	stop(nil)
@@ -71,7 +73,7 @@ func deliver(ctx context.Context, client peer, conn Conn) error {
 		}
 		if client.write(message) != nil {
 			// The client may have sent commands just before it left, and those still count.
-			waitFor(ctx.Done(), grace)
+			wait.AtMost(grace, ctx.Done())
 			return errClientLeft
 		}
 	}
@@ -88,12 +90,5 @@ func forwardCommands(ctx context.Context, client peer, conn Conn) {
 		if big, ok := errors.AsType[*oversized](err); !ok || client.write(big.reply()) != nil {
 			return
 		}
-	}
-}
-
-func waitFor(done <-chan struct{}, limit time.Duration) {
-	select {
-	case <-done:
-	case <-time.After(limit):
 	}
 }

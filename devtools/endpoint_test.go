@@ -191,8 +191,8 @@ func TestRodsHandshakeFragmentsAndPings(t *testing.T) {
 	if err != nil || response.StatusCode != http.StatusSwitchingProtocols || response.Body.Close() != nil {
 		t.Fatalf("the handshake gave %v, %v", response, err)
 	}
-	pong, _ := ws.ReadFrame(in)
-	whole, _ := ws.ReadFrame(in)
+	pong, _ := testconn.ReadFrame(in)
+	whole, _ := testconn.ReadFrame(in)
 	if pong.Header.OpCode != ws.OpPong || string(pong.Payload) != "hi" {
 		t.Errorf("the ping got %+v", pong)
 	}
@@ -200,7 +200,7 @@ func TestRodsHandshakeFragmentsAndPings(t *testing.T) {
 		t.Errorf("the fragments came back as %+v", whole.Header)
 	}
 	_ = ws.WriteFrame(socket, ws.MaskFrame(ws.NewCloseFrame(nil)))
-	if frame, _ := ws.ReadFrame(in); frame.Header.OpCode != ws.OpClose {
+	if frame, _ := testconn.ReadFrame(in); frame.Header.OpCode != ws.OpClose {
 		t.Errorf("the close got %+v", frame)
 	}
 	<-echo.Closed()

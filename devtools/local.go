@@ -29,16 +29,11 @@ func Listen(address string, endpoint Endpoint) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening a port for CDP clients: %w", err)
 	}
-	return Serve(listener, endpoint), nil
+	return Serve(listener, endpoint.Path, endpoint), nil
 }
 
-// Serve is Listen on a listener of the caller's, which Close closes.
-func Serve(listener net.Listener, endpoint Endpoint) *Server {
-	return ServeHandler(listener, endpoint.Path, endpoint)
-}
-
-// ServeHandler is Serve for a handler that has a browser's WebSocket at path.
-func ServeHandler(listener net.Listener, path string, handler http.Handler) *Server {
+// Serve is Listen for any handler that has a browser's WebSocket at path. Close closes the listener.
+func Serve(listener net.Listener, path string, handler http.Handler) *Server {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s := &Server{
 		url:    (&url.URL{Scheme: "ws", Host: listener.Addr().String(), Path: path}).String(),

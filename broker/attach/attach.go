@@ -2,6 +2,7 @@
 package attach
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,12 +61,7 @@ type hopeless struct{ error }
 
 func (h hopeless) Unwrap() []error { return []error{h.error, ErrHopeless} }
 
-func orDiscard(log *slog.Logger) *slog.Logger {
-	if log == nil {
-		return slog.New(slog.DiscardHandler)
-	}
-	return log
-}
+func orDiscard(log *slog.Logger) *slog.Logger { return cmp.Or(log, slog.New(slog.DiscardHandler)) }
 
 // within runs the first exchange on a connection, and interrupts it by closing the connection if ctx ends.
 func within(ctx context.Context, conn io.Closer, exchange func() error) error {

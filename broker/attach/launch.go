@@ -20,6 +20,7 @@ import (
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/launchflags"
 )
@@ -305,12 +306,10 @@ func (b *launched) lost(err error) error {
 	if err == nil || errors.Is(err, os.ErrClosed) || errors.Is(err, errNUL) {
 		return err
 	}
-	select {
-	case <-b.group.Done():
+	if wait.AtMost(3*time.Second, b.group.Done()) {
 		return fmt.Errorf("the browser exited (%s)", b.group.Status())
-	case <-time.After(3 * time.Second):
-		return fmt.Errorf("the browser closed its pipe: %w", err)
 	}
+	return fmt.Errorf("the browser closed its pipe: %w", err)
 }
 
 func (b *launched) Close() error { return b.close() }

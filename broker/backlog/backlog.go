@@ -140,9 +140,7 @@ func (q *Queue) discard(cause error) {
 	delete(q.account.queues, q)
 }
 
-func (q *Queue) signal() {
-	wait.Offer(q.wake, struct{}{})
-}
+func (q *Queue) signal() { wait.Offer(q.wake, struct{}{}) }
 
 func (a *Account) charge(bytes int) {
 	a.used += int64(bytes)

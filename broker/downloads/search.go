@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/backoff"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -42,11 +43,7 @@ func (r *Router) search(d *download, frameID string) {
 				}
 			})
 		}
-		var at place
-		select {
-		case at = <-found:
-		case <-ctx.Done():
-		}
+		at := wait.Receive(ctx, found)
 		r.lock.Lock()
 		defer r.lock.Unlock()
 		d.assign(at.lease, at.contextID)

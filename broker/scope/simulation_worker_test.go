@@ -60,7 +60,8 @@ func (s *simulation) startWorker() {
 
 func (w *worker) live(ctx context.Context, request sessions.Request) {
 	s := w.sim
-	l, err := s.leases.Acquire(ctx, request)
+	grant, err := s.leases.Acquire(ctx, request, nil)
+	l := grant.Lease
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {
 			s.Errorf("a worker was refused: %v", err)

@@ -1,8 +1,6 @@
 package scope
 
-import (
-	"github.com/browserbroker/browserbroker/devtools/envelope"
-)
+import "github.com/browserbroker/browserbroker/devtools/envelope"
 
 const blankURL = "about:blank"
 

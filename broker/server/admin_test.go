@@ -60,7 +60,7 @@ func TestPagesSurviveChangesAndFitInAMessage(t *testing.T) {
 		var want []string
 		for range 150 {
 			request := sessions.Request{Tenant: auth.DefaultTenant, Options: lease.Options{Labels: labels}}
-			want = append(want, must(f.leases.Acquire(t.Context(), request)).ID())
+			want = append(want, must(f.leases.Acquire(t.Context(), request, nil)).Lease.ID())
 		}
 		for _, size := range []int32{0, 7} {
 			var got []string

@@ -44,7 +44,7 @@ func (s *router) acquire(
 		request.Forwarded, request.MaxWait = true, v.maxWait
 	}
 	if !grant.Elsewhere {
-		grant, err = s.leases.AcquireAnywhere(ctx, request, peers)
+		grant, err = s.leases.Acquire(ctx, request, peers)
 	}
 	if grant.Elsewhere {
 		s.metrics.Forwarded.WithLabelValues(metrics.ForwardedAcquire).Inc()

@@ -18,7 +18,7 @@ func TestEventsWaitForNoReader(t *testing.T) {
 		request := sessions.Request{}
 		request.Options.TTL, request.Options.Labels = 1, map[string]string{"job": strings.Repeat("x", 1000)}
 		for range 2 * eventBacklog {
-			_, _ = f.leases.Acquire(t.Context(), request)
+			_, _ = f.leases.Acquire(t.Context(), request, nil)
 		}
 		for {
 			if _, err := events.Recv(); err != nil {

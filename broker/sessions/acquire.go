@@ -69,13 +69,8 @@ type claim struct {
 }
 
 // Acquire waits for a lease. If ctx ends first, nothing is left behind: a lease that comes too late is released.
-func (m *Manager) Acquire(ctx context.Context, request Request) (*Lease, error) {
-	grant, err := m.AcquireAnywhere(ctx, request, nil)
-	return grant.Lease, err
-}
-
-// AcquireAnywhere is Acquire that also tries elsewhere, which may be nil, before and while the worker waits.
-func (m *Manager) AcquireAnywhere(ctx context.Context, request Request, elsewhere Elsewhere) (Grant, error) {
+// It also tries elsewhere, which may be nil, before and while the worker waits.
+func (m *Manager) Acquire(ctx context.Context, request Request, elsewhere Elsewhere) (Grant, error) {
 	began := time.Now()
 	grant, err := m.acquire(ctx, request, elsewhere)
 	if elsewhere != nil && (errors.Is(err, refuse.Draining) || errors.Is(err, refuse.QueueFull)) {

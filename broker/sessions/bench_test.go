@@ -22,7 +22,7 @@ func BenchmarkLease(b *testing.B) {
 			m := sessions.New(config, &sessionstest.Browsers{}, metrics.New(prometheus.NewRegistry()), slog.New(slog.DiscardHandler))
 			defer func() { _ = m.Shutdown(context.Background()) }()
 			acquire := func() *sessions.Lease {
-				l, err := m.Acquire(b.Context(), sessions.Request{})
+				grant, err := m.Acquire(b.Context(), sessions.Request{}, nil)
 				if err != nil {
 					b.Fatal(err)
 				}
@@ -33,8 +33,8 @@ func BenchmarkLease(b *testing.B) {
 			}
 			for b.Loop() {
 				l := acquire()
-				l.Release()
-				<-l.Done()
+				grant.Lease.Release()
+				<-grant.Lease.Done()
 			}
 		})
 	}

@@ -79,7 +79,8 @@ func (f *fixture) spawn(request sessions.Request) *worker {
 	}
 	go func() {
 		defer close(w.done)
-		w.lease, w.err = f.Acquire(ctx, request)
+		grant, err := f.Acquire(ctx, request, nil)
+		w.lease, w.err = grant.Lease, err
 	}()
 	return w
 }

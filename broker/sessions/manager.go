@@ -4,6 +4,7 @@ package sessions
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"crypto/subtle"
 	"log/slog"
@@ -77,8 +78,8 @@ func New(config Config, browsers Browsers, m *metrics.Metrics, log *slog.Logger)
 		opening:  map[*claim]context.CancelFunc{},
 		leases:   map[string]*Lease{},
 		requests: map[requestKey]*claim{},
-		places:   recent[requestKey, place]{keep: config.TTL, limit: 10_000},
-		ends:     recent[string, pastLease]{keep: 15 * time.Minute, limit: 10_000},
+		places:   recent[requestKey, place]{keep: config.TTL, limit: 10_000, index: map[requestKey]*list.Element{}},
+		ends:     recent[string, pastLease]{keep: 15 * time.Minute, limit: 10_000, index: map[string]*list.Element{}},
 	}
 	manager.life, manager.abandon = context.WithCancel(context.Background())
 	m.Capacity.Set(float64(config.MaxLeases))

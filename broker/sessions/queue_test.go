@@ -56,7 +56,7 @@ func TestWaitLimit(t *testing.T) {
 			run(t, 1, func(t *testing.T, f *fixture) {
 				f.start(sessions.Request{MaxWait: test.ask, Pinned: true}).granted()
 				start := time.Now()
-				_, err := f.Acquire(context.Background(), sessions.Request{MaxWait: test.ask})
+				_, err := f.Acquire(context.Background(), sessions.Request{MaxWait: test.ask}, nil)
 				if !errors.Is(err, refuse.WaitLimit) || time.Since(start) != test.want {
 					t.Errorf("got %v after %s, want the wait limit after %s", err, time.Since(start), test.want)
 				}

@@ -21,9 +21,6 @@ type memo[K comparable, V any] struct {
 
 func (r *recent[K, V]) put(key K, value V) {
 	r.take(key)
-	if r.index == nil {
-		r.index = map[K]*list.Element{}
-	}
 	r.index[key] = r.order.PushBack(memo[K, V]{key, value, time.Now().Add(r.keep)})
 }
 

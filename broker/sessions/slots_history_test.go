@@ -93,7 +93,7 @@ func (h *slotsHistory) ask(w *want) {
 	h.wants = append(h.wants, w)
 	go func() {
 		request := sessions.Request{Tenant: w.tenant, Slots: w.slots, Pinned: true, Options: lease.Options{JobID: w.job}}
-		grant, _ := h.AcquireAnywhere(ctx, request, nil) // a refusal grants nothing
+		grant, _ := h.Acquire(ctx, request, nil) // a refusal grants nothing
 		w.answer <- grant
 	}()
 }

@@ -35,7 +35,7 @@ func (r *runner) listen(ctx context.Context, broker *client.Client) (*localURLs,
 		return nil, fmt.Errorf("opening a port for the command's clients: %w", err)
 	}
 	u := &localURLs{runner: r, broker: broker, secret: uuid.NewString()} // Ferrum insists on Chrome's form
-	u.Server = devtools.ServeHandler(listener, devtools.BrowserPath(u.secret), u)
+	u.Server = devtools.Serve(listener, devtools.BrowserPath(u.secret), u)
 	return u, nil
 }
 

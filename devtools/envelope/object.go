@@ -18,9 +18,7 @@ type Object struct {
 }
 
 // ParseObject reads an object that is known to be valid JSON. nil reads as an empty one.
-func ParseObject(data []byte) *Object {
-	return parseObject(data, new(*Error))
-}
+func ParseObject(data []byte) *Object { return parseObject(data, new(*Error)) }
 
 func parseObject(data []byte, fault **Error) *Object {
 	o := &Object{fault: fault}

@@ -53,11 +53,10 @@ type Config struct {
 
 // Fleet follows the peers until Close.
 type Fleet struct {
-	config  Config
-	id      ID
-	stop    context.CancelFunc
-	stopped chan struct{}
-	wake    chan struct{}
+	config Config
+	id     ID
+	stop   func()
+	wake   chan struct{}
 
 	resolved map[string]resolution // by entry of Config.Peers; only the survey uses it
 
@@ -75,21 +74,17 @@ func Start(config Config) *Fleet {
 	if config.Dial == nil {
 		config.Dial = (&net.Dialer{Timeout: patience}).DialContext
 	}
-	ctx, stop := context.WithCancel(context.Background())
 	f := &Fleet{
-		config: config, id: ID(config.Name + "-" + strings.ToLower(rand.Text()[:5])), stop: stop,
-		stopped: make(chan struct{}), wake: make(chan struct{}, 1), surveyed: make(chan struct{}),
+		config: config, id: ID(config.Name + "-" + strings.ToLower(rand.Text()[:5])),
+		wake: make(chan struct{}, 1), surveyed: make(chan struct{}),
 		resolved: map[string]resolution{}, peers: map[netip.AddrPort]*Peer{}, gone: map[ID]time.Time{},
 	}
-	go f.follow(ctx)
+	f.stop = wait.Background(f.follow)
 	return f
 }
 
 // Close disconnects from the peers. It can be called twice.
-func (f *Fleet) Close() {
-	f.stop()
-	<-f.stopped
-}
+func (f *Fleet) Close() { f.stop() }
 
 // ID is this replica's.
 func (f *Fleet) ID() ID { return f.id }

@@ -25,7 +25,6 @@ type resolution struct {
 }
 
 func (f *Fleet) follow(ctx context.Context) {
-	defer close(f.stopped)
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		surveyed := f.surveyed

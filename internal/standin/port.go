@@ -32,7 +32,7 @@ func (b *browser) servePort(ctx context.Context, endpoint devtools.Endpoint, ser
 		return fmt.Errorf("--remote-debugging-port: %w", err)
 	}
 	endpoint.Public = true // go-rod, chromedriver and Lighthouse keep only the port
-	server := devtools.Serve(ownUserOnly{listener}, endpoint)
+	server := devtools.Serve(ownUserOnly{listener}, endpoint.Path, endpoint)
 	serving.Go(func() {
 		<-ctx.Done()
 		server.Close()

@@ -26,9 +26,7 @@ const maxContent = 32 << 20
 var channel = "_" + rand.Text()
 
 // Feature leaves alone an attached browser, whose own clipboard is not empty, and a lease that has a browser to itself.
-func Feature() pool.Feature {
-	return pool.Feature{Join: join}
-}
+func Feature() pool.Feature { return pool.Feature{Join: join} }
 
 func join(ctx context.Context, l *pool.Lease) error {
 	if !l.Browser.Launched() || l.Options.Exclusive {

@@ -271,9 +271,7 @@ func (c *chromium) SaveTime() time.Duration { return 0 }
 
 // Release follows the driver's closing of its browser.
 func (c *chromium) Release(context.Context) error {
-	select {
-	case <-c.Done():
-	case <-time.After(exitNotice):
+	if !wait.AtMost(exitNotice, c.Done()) {
 		c.session.release("its driver closed the browser")
 	}
 	return nil

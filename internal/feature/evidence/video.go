@@ -17,6 +17,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -79,16 +80,8 @@ func (v *video) end() {
 	})
 }
 
-func (v *video) next() (f frame) {
-	select {
-	case f = <-v.frames:
-	case <-v.ctx.Done():
-	}
-	return f
-}
-
 func (v *video) encode() error {
-	f := v.next()
+	f := wait.Receive(v.ctx, v.frames)
 	if f.jpeg == nil {
 		return context.Cause(v.ctx)
 	}
@@ -103,7 +96,7 @@ func (v *video) encode() error {
 			break
 		}
 		shown := f.jpeg
-		f = v.next()
+		f = wait.Receive(v.ctx, v.frames)
 		if f.jpeg == nil {
 			f.jpeg, ending = shown, true // it lasts until the end
 		}

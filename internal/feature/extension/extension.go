@@ -12,6 +12,7 @@ import (
 
 	"github.com/browserbroker/browserbroker/broker/attach"
 	"github.com/browserbroker/browserbroker/internal/feature/extension/emulator"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // Source is an attach.Source whose browser comes to it.
@@ -70,15 +71,7 @@ func (s *Source) String() string { return "extension in " + s.dir }
 
 func (s *Source) connected() bool {
 	browser := s.browser.Load()
-	if browser == nil {
-		return false
-	}
-	select {
-	case <-browser.Done():
-		return false
-	default:
-		return true
-	}
+	return browser != nil && !wait.IsOver(browser.Done())
 }
 
 // Close stops listening. The extension's files stay, so that it stays loaded.

@@ -34,9 +34,7 @@ func New(recorderOf func(id string) *activity.Recorder) *Leases {
 }
 
 // Feature lists each lease while it runs.
-func (all *Leases) Feature() pool.Feature {
-	return pool.Feature{Join: all.join}
-}
+func (all *Leases) Feature() pool.Feature { return pool.Feature{Join: all.join} }
 
 func (all *Leases) join(ctx context.Context, placed *pool.Lease) error {
 	l := &Lease{Tenant: placed.Tenant, borrowed: placed.Options.Borrow, scope: placed.Scope}

@@ -69,9 +69,6 @@ func (s *Store) pastOf(ctx context.Context, tenant string) map[string]pastJob {
 
 	s.history.mu.Lock()
 	defer s.history.mu.Unlock()
-	if s.history.jobs == nil {
-		s.history.jobs = map[string]map[string]pastJob{}
-	}
 	s.history.jobs[tenant] = past
 	return past
 }

@@ -59,8 +59,8 @@ func NewStore(dataDir string, maxAge time.Duration, kept *evidence.Store, log *s
 	writer := strings.ToLower(rand.Text()[:10])
 	return &Store{
 		dir: filepath.Join(dataDir, "jobs"), maxAge: maxAge, writer: writer, evidence: kept, log: log,
-		usage:   &usage{dir: filepath.Join(dataDir, "usage"), writer: writer, log: log},
-		settled: map[string]map[string]*pb.Job{},
+		usage:   &usage{dir: filepath.Join(dataDir, "usage"), writer: writer, log: log, pending: map[account]amounts{}},
+		settled: map[string]map[string]*pb.Job{}, history: history{jobs: map[string]map[string]pastJob{}},
 	}
 }
 

@@ -105,9 +105,6 @@ func (u *usage) add(owner *pb.Job, used amounts) {
 	key := account{owner.GetTenant(), owner.GetLabels()["repository"], owner.GetLabels()["job"], owner.GetId(), ""}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.pending == nil {
-		u.pending = map[account]amounts{}
-	}
 	u.pending[key] = u.pending[key].plus(used)
 }
 
@@ -123,9 +120,9 @@ func (u *usage) write() {
 	defer u.writing.Unlock()
 	u.mu.Lock()
 	pending := u.pending
-	u.pending = nil
+	u.pending = map[account]amounts{}
 	u.mu.Unlock()
-	if pending == nil {
+	if len(pending) == 0 {
 		return
 	}
 	now := time.Now().UTC()

@@ -16,9 +16,7 @@ var script string
 
 // Feature leaves alone a lease that has a browser to itself. It leaves an attached browser alone too, since watching
 // would pause each new tab of its owner's, and for good if the link dies.
-func Feature() pool.Feature {
-	return pool.Feature{Join: join}
-}
+func Feature() pool.Feature { return pool.Feature{Join: join} }
 
 func join(ctx context.Context, l *pool.Lease) error {
 	if !l.Browser.Launched() || l.Options.Exclusive {

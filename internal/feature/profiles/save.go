@@ -13,6 +13,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles/storagestate"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // saving is one lease's --save-profile. Clients close their contexts before they release, so the last one used is
@@ -112,9 +113,6 @@ func (s *savers) add(lease context.Context, id ID) (done func()) {
 	added := &saver{lease, make(chan struct{})}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.of == nil {
-		s.of = map[ID][]*saver{}
-	}
 	s.of[id] = append(s.of[id], added)
 	return sync.OnceFunc(func() {
 		close(added.saved)
@@ -134,9 +132,6 @@ func (s *savers) await(id ID) {
 	s.mu.Unlock()
 	deadline := time.Now().Add(2 * scope.CloseDeadline)
 	for _, other := range ended {
-		select {
-		case <-other.saved:
-		case <-time.After(time.Until(deadline)):
-		}
+		wait.AtMost(time.Until(deadline), other.saved)
 	}
 }

@@ -42,16 +42,15 @@ func NewStore(dir string) *Store {
 	for _, tenant := range tenants {
 		privatefile.Sweep(filepath.Join(dir, tenant.Name()))
 	}
-	return &Store{dir: dir}
+	return &Store{dir: dir, savers: savers{of: map[ID][]*saver{}}}
 }
 
 // Load returns a draft if there is one, and else its profile. The state is shared, and must not be changed.
 // A lease that has been released and is still being saved is waited for.
 func (s *Store) Load(id ID) (*storagestate.State, error) {
-	if err := id.Check(); err != nil {
+	if err := s.find(id); err != nil {
 		return nil, err
 	}
-	s.savers.await(id.profile())
 	state, err := s.read(id)
 	if errors.Is(err, refuse.NoProfile) && id.Draft != "" {
 		return s.read(id.profile())

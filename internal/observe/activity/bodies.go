@@ -103,6 +103,3 @@ func (n *network) keepReceived(c *chain, body *Body, reply envelope.Message) {
 	}
 	n.keep(c, body, result.Body)
 }
-
-// whenFetched is nil if no body has been asked for.
-func (n *network) whenFetched() <-chan struct{} { return n.fetched }

@@ -52,10 +52,7 @@ func ask[T any](ctx context.Context, in *inbox, f func() T) (value T) {
 		defer close(answer) // also after a panic
 		answer <- f()
 	}) {
-		select {
-		case value = <-answer:
-		case <-ctx.Done():
-		}
+		value = wait.Receive(ctx, answer)
 	}
 	return value
 }

@@ -242,7 +242,7 @@ func (r *Recorder) Closing(ctx context.Context, pageID string) {
 		cookies := cookiesOf(ctx, page.watch.Session)
 		r.inbox.post(0, func() { r.cookies.addAll(cookies) })
 	}
-	if arrived := ask(ctx, r.inbox, r.network.whenFetched); arrived != nil {
+	if arrived := ask(ctx, r.inbox, func() <-chan struct{} { return r.network.fetched }); arrived != nil {
 		wait.On(ctx, arrived)
 	}
 }

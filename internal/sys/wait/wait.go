@@ -20,6 +20,22 @@ func On[T any](ctx context.Context, c <-chan T) bool {
 	}
 }
 
+// Receive returns the zero value if ctx ends first.
+func Receive[T any](ctx context.Context, c <-chan T) (value T) {
+	select {
+	case value = <-c:
+	case <-ctx.Done():
+	}
+	return value
+}
+
+// AtMost waits for done, and reports false if the limit came first.
+func AtMost(limit time.Duration, done <-chan struct{}) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	return On(ctx, done)
+}
+
 // Send reports false if ctx ended before c took the value.
 func Send[T any](ctx context.Context, c chan<- T, value T) bool {
 	select {

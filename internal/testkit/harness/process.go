@@ -67,9 +67,7 @@ func (c Command) Start(t testing.TB) *Process {
 func (p *Process) cleanUp() {
 	p.Signal(syscall.SIGCONT)
 	p.Signal(syscall.SIGTERM)
-	select {
-	case <-p.done:
-	case <-time.After(Patience):
+	if !wait.AtMost(Patience, p.done) {
 		p.t.Errorf("%v did not exit on SIGTERM", p)
 		p.Signal(syscall.SIGQUIT) // a Go program prints its stacks
 		time.Sleep(time.Second)

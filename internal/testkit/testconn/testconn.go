@@ -103,9 +103,18 @@ func (s *Socket) Send(_ context.Context, command []byte) error {
 	return wsutil.WriteClientText(s.Conn, command)
 }
 
+// ReadFrame reads one frame, as it was sent.
+func ReadFrame(in io.Reader) (frame ws.Frame, err error) {
+	if frame.Header, err = ws.ReadHeader(in); err == nil {
+		frame.Payload = make([]byte, frame.Header.Length)
+		_, err = io.ReadFull(in, frame.Payload)
+	}
+	return frame, err
+}
+
 // Recv reads one message. A close frame gives a wsutil.ClosedError.
 func (s *Socket) Recv(context.Context) ([]byte, error) {
-	frame, err := ws.ReadFrame(s.in)
+	frame, err := ReadFrame(s.in)
 	if frame.Header.OpCode == ws.OpClose {
 		code, reason := ws.ParseCloseFrameData(frame.Payload)
 		return nil, wsutil.ClosedError{Code: code, Reason: reason}

@@ -114,9 +114,7 @@ func index(groups ...rules) rules {
 func class(k kind, patterns ...string) rules { return rules{}.add(rule{kind: k}, patterns...) }
 
 // plain is class for flags whose value, if any, must be a number or words.
-func plain(k kind, patterns ...string) rules {
-	return matching(k, plainValue.String(), patterns...)
-}
+func plain(k kind, patterns ...string) rules { return matching(k, plainValue.String(), patterns...) }
 
 // matching is class for flags whose value must match an expression.
 func matching(k kind, value string, patterns ...string) rules {

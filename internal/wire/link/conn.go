@@ -187,6 +187,4 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
-	wait.Offer(s, struct{}{})
-}
+func (s signal) raise() { wait.Offer(s, struct{}{}) }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -115,10 +117,7 @@ func (h *Hub) forget(r *relay) {
 func (h *Hub) Shutdown(ctx context.Context) {
 	h.mu.Lock()
 	h.stopped = true
-	relays := make([]*relay, 0, len(h.relays))
-	for _, r := range h.relays {
-		relays = append(relays, r)
-	}
+	relays := slices.Collect(maps.Values(h.relays))
 	h.mu.Unlock()
 	for _, r := range relays {
 		wait.On(ctx, r.settled)

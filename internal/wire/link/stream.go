@@ -123,7 +123,7 @@ func (c *Conn) write(a *attachment, stream Stream) error {
 		case err != nil:
 			return err
 		case frame == nil:
-			a.wait(a.canWrite)
+			wait.On(a.ctx, a.canWrite)
 		case stream.Send(frame) != nil:
 			<-a.ctx.Done() // gRPC gives the cause to Recv, after any frames that are still to be read
 		}
@@ -172,7 +172,7 @@ func (c *Conn) read(a *attachment, stream Stream) error {
 			return errFinished
 		}
 		for overrun && a.ctx.Err() == nil {
-			a.wait(a.canRead)
+			wait.On(a.ctx, a.canRead)
 			c.mu.Lock()
 			overrun = c.in.overrun()
 			c.mu.Unlock()
@@ -214,8 +214,4 @@ func (c *Conn) acceptEnd(frame *v1.Frame) error {
 	c.over = true
 	c.stop(&EndError{frame.GetEnd()}, &v1.ConnectionEnd{})
 	return nil
-}
-
-func (a *attachment) wait(s signal) {
-	wait.On(a.ctx, s)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -32,11 +33,12 @@ func listJobs(_ context.Context, request *pb.ListJobsRequest, _ ...grpc.CallOpti
 func TestPagesBecomeOneResponse(t *testing.T) {
 	for limit, want := range map[int]string{0: "0123456 ", 2: "01 2", 4: "0123 4", 7: "0123456 ", 99: "0123456 "} {
 		list, err := Read(t.Context(), listJobs, &pb.ListJobsRequest{PageToken: "5"}, limit)
-		got := ""
+		var ids []string
 		for _, job := range list.GetJobs() {
-			got += job.GetId()
+			ids = append(ids, job.GetId())
 		}
-		if got += " " + list.GetNextPageToken(); got != want || err != nil || len(list.GetMissingReplicas()) != 1 {
+		got := strings.Join(ids, "") + " " + list.GetNextPageToken()
+		if got != want || err != nil || len(list.GetMissingReplicas()) != 1 {
 			t.Errorf("limit %d: got %q, %v and %v, want %q", limit, got, list.GetMissingReplicas(), err, want)
 		}
 	}

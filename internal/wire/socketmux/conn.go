@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 const (
@@ -65,9 +67,7 @@ func Join(ctx context.Context, browser, server Conn, upload func() error) {
 	if errors.Join(upload(), server.CloseWrite()) != nil {
 		patience = linger // a server that refuses an upload has often said why
 	}
-	select {
-	case <-downloaded:
-	case <-time.After(patience):
+	if !wait.AtMost(patience, downloaded) {
 		giveUp.Reset(0)
 		<-downloaded
 	}

@@ -53,9 +53,7 @@ func newSocket(m *Mux, id uint64) *Socket {
 	return s
 }
 
-func signal(wake chan<- struct{}) {
-	wait.Offer(wake, struct{}{})
-}
+func signal(wake chan<- struct{}) { wait.Offer(wake, struct{}{}) }
 
 // receive never waits.
 func (s *Socket) receive(frame *pb.SocketFrame) error {

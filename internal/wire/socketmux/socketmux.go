@@ -114,9 +114,7 @@ func (m *Mux) Finish() {
 func (m *Mux) Closed() bool { return m.ctx.Err() != nil }
 
 // send waits for the stream. The broker's reader never calls it, so the two ends cannot wait for each other.
-func (m *Mux) send(frame *pb.SocketFrame) {
-	wait.Send(m.ctx, m.outgoing, frame)
-}
+func (m *Mux) send(frame *pb.SocketFrame) { wait.Send(m.ctx, m.outgoing, frame) }
 
 func (m *Mux) receive() error {
 	for {

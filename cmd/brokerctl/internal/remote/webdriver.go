@@ -41,7 +41,7 @@ func (f *Front) ServeDriver(ctx context.Context, listener net.Listener, worker s
 	ctx, shutdown := context.WithCancel(ctx)
 	defer shutdown()
 	hub := Hub{Front: f, Worker: worker, started: &sync.Map{}, shutdown: shutdown}
-	server := devtools.ServeHandler(listener, "", hub)
+	server := devtools.Serve(listener, "", hub)
 	<-ctx.Done()
 	server.Close()
 	for s := range hub.started.Range {
@@ -49,9 +49,7 @@ func (f *Front) ServeDriver(ctx context.Context, listener net.Listener, worker s
 	}
 }
 
-func (h Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	webdriver.Serve(w, r, h.serve)
-}
+func (h Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) { webdriver.Serve(w, r, h.serve) }
 
 func (h Hub) serve(w http.ResponseWriter, r *http.Request, body []byte) error {
 	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.EscapedPath(), h.Prefix), "/wd/hub")

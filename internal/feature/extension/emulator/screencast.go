@@ -24,9 +24,9 @@ func largest(holds []*hold) any {
 func (t *target) screencastFrame(frame json.RawMessage) {
 	id := envelope.Read[struct{ SessionID int }](frame).SessionID
 	if id != t.screencast {
-		t.screencast, t.owedFrames = id, 0
+		t.screencast, t.unackedFrames = id, 0
 	}
-	t.owedFrames++
+	t.unackedFrames++
 	for _, h := range t.settings[startScreencast] {
 		if h.hears {
 			h.skipped = frame
@@ -48,7 +48,7 @@ func acknowledgeFrame(c *command) error {
 	if h := t.holdOf(c.session, startScreencast); h != nil {
 		h.unacked = max(h.unacked-1, 0)
 		h.sendFrame()
-		for ; t.owedFrames > h.unacked; t.owedFrames-- {
+		for ; t.unackedFrames > h.unacked; t.unackedFrames-- {
 			t.post(c.method, cdp.Params{"sessionId": t.screencast}, nil)
 		}
 	}

@@ -23,11 +23,11 @@ type target struct {
 	paused   bool // Chrome holds it until it is resumed
 	window   int  // of a page, once a session has asked
 
-	settings   map[string][]*hold // oldest first
-	shelves    map[string]*shelf
-	requests   map[string]*request
-	screencast int // the number that Chrome gave the running one
-	owedFrames int // which Chrome waits to have acknowledged
+	settings      map[string][]*hold // oldest first
+	shelves       map[string]*shelf
+	requests      map[string]*request
+	screencast    int // the number that Chrome gave the running one
+	unackedFrames int // which Chrome waits to have acknowledged
 }
 
 func newID() string {
