@@ -105,7 +105,7 @@ type broker struct {
 	ctl                  []string // the start of a brokerctl command for it
 }
 
-func (b *bench) startBroker(flags ...string) (*broker, error) {
+func (b *bench) startBroker() (*broker, error) {
 	command := []string{
 		filepath.Join(b.bin, "broker"), "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--state-dir", b.dir,
 		"--max-leases", "256", "--drain-timeout", "0s",
@@ -113,7 +113,7 @@ func (b *bench) startBroker(flags ...string) (*broker, error) {
 	if !b.anyBrowser {
 		command = append(command, "--browser-path", b.launcher.String())
 	}
-	c, err := b.start(nil, slices.Concat(command, b.brokerFlags, flags)...)
+	c, err := b.start(nil, append(command, b.brokerFlags...)...)
 	if err != nil {
 		return nil, err
 	}

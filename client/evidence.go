@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	v1 "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 	"github.com/browserbroker/browserbroker/internal/wire/paging"
 )
 
@@ -73,15 +74,7 @@ func (c *Client) fetchEvidenceFile(ctx context.Context, id, dir, name string) er
 	if err != nil {
 		return c.typed(err)
 	}
-	aside, err := os.CreateTemp(dir, ".*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(aside.Name()) // a file that is cut short must not pass for the whole
-	if err := errors.Join(c.typed(copyPieces(aside, stream)), aside.Close()); err != nil {
-		return err
-	}
-	return os.Rename(aside.Name(), filepath.Join(dir, name))
+	return privatefile.Fill(filepath.Join(dir, name), func(to io.Writer) error { return c.typed(copyPieces(to, stream)) })
 }
 
 // copyPieces writes what a stream carries.

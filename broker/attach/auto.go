@@ -1,7 +1,6 @@
 package attach
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 )
 
 const (
@@ -98,11 +99,11 @@ func (a *auto) open(ctx context.Context, p profile) (*Browser, error) {
 
 // readPortFile returns the WebSocket that a browser recorded when it started.
 func readPortFile(path string) (*url.URL, error) {
-	data, err := os.ReadFile(path)
+	data, err := smallfile.Read(path, smallfile.Settings)
 	if err != nil {
 		return nil, err
 	}
-	lines := strings.Fields(string(bytes.TrimPrefix(data, byteOrderMark)))
+	lines := strings.Fields(string(data))
 	if len(lines) == 2 && strings.HasPrefix(lines[1], browserPath) {
 		if port, err := strconv.ParseUint(lines[0], 10, 16); err == nil && port != 0 {
 			return &url.URL{Scheme: "ws", Host: "127.0.0.1:" + lines[0], Path: lines[1]}, nil

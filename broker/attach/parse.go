@@ -1,7 +1,6 @@
 package attach
 
 import (
-	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -121,10 +120,8 @@ func loadRoots(file string) (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, byteOrderMark)) {
+	if !roots.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("--attach-ca: %s holds no PEM certificate", file)
 	}
 	return roots, nil
 }
-
-var byteOrderMark = []byte("\ufeff")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gobwas/ws"
 
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/sys/websocket"
 )
 
@@ -26,10 +27,9 @@ type socket struct {
 	conn   net.Conn
 	frames *websocket.Conn
 
-	pings   chan []byte // answered apart, so that reading never waits for a long write
-	closed  chan struct{}
-	ponging sync.WaitGroup
-	closing sync.Once
+	pings     chan []byte // answered apart, so that reading never waits for a long write
+	stopPongs func()
+	closing   sync.Once
 }
 
 func (w web) openSocket(ctx context.Context, u *url.URL) (*socket, error) {
@@ -47,9 +47,9 @@ func (w web) openSocket(ctx context.Context, u *url.URL) (*socket, error) {
 	if a.status != http.StatusSwitchingProtocols {
 		return nil, a.refusal("the WebSocket handshake")
 	}
-	s := &socket{quoter: a.quoter, conn: a.conn, pings: make(chan []byte, 1), closed: make(chan struct{})}
+	s := &socket{quoter: a.quoter, conn: a.conn, pings: make(chan []byte, 1)}
 	s.frames = websocket.New(ws.StateClientSide, a.upgraded, a.conn, s.control)
-	s.ponging.Go(s.answerPings)
+	s.stopPongs = wait.Background(s.answerPings)
 	return s, nil
 }
 
@@ -82,14 +82,9 @@ func dropped(err error) error {
 	return fmt.Errorf("the connection dropped: %w", err)
 }
 
-func (s *socket) answerPings() {
-	for {
-		select {
-		case payload := <-s.pings:
-			_ = s.frames.Send(ws.OpPong, payload)
-		case <-s.closed:
-			return
-		}
+func (s *socket) answerPings(ctx context.Context) {
+	for payload := wait.Receive(ctx, s.pings); ctx.Err() == nil; payload = wait.Receive(ctx, s.pings) {
+		_ = s.frames.Send(ws.OpPong, payload)
 	}
 }
 
@@ -104,8 +99,7 @@ func (s *socket) Close() error {
 		_ = s.conn.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
 		s.frames.SendClose(ws.StatusNormalClosure, "")
 		_ = s.conn.Close()
-		close(s.closed)
-		s.ponging.Wait()
+		s.stopPongs()
 	})
 	return nil
 }

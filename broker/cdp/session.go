@@ -10,6 +10,15 @@ import (
 // Params is the parameters of one of the broker's own commands.
 type Params map[string]any
 
+// FrameTree is a document and its frames, as Page.getFrameTree gives them.
+type FrameTree struct {
+	Frame       Frame
+	ChildFrames []FrameTree
+}
+
+// Frame is one frame of a FrameTree.
+type Frame struct{ ID, ParentID, URL, SecurityOrigin, DomainAndRegistry string }
+
 // Session is one CDP session of a connection. The root session has no ID.
 type Session struct {
 	Conn *Conn

@@ -2,7 +2,6 @@ package downloads
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -23,7 +22,7 @@ const (
 func (r *Router) search(d *download, frameID string) {
 	d.holding = true
 	stores := map[*Lease]Store{}
-	for l := range maps.Keys(r.leases) {
+	for l := range r.leases {
 		stores[l] = l.Store
 	}
 	r.start(func() {

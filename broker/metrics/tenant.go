@@ -12,10 +12,9 @@ import (
 const tenantLabel = "tenant"
 
 type tenantVectors struct {
-	idleSlots               *prometheus.GaugeVec
-	quota, queued, leases   *prometheus.GaugeVec
-	granted, refused, ended *prometheus.CounterVec
-	wait, held              *prometheus.HistogramVec
+	quota, queued, leases, idleSlots *prometheus.GaugeVec
+	granted, refused, ended          *prometheus.CounterVec
+	wait, held                       *prometheus.HistogramVec
 }
 
 func newTenantVectors(f factory) tenantVectors {
@@ -38,29 +37,24 @@ func newTenantVectors(f factory) tenantVectors {
 
 // Tenant records one tenant's leases.
 type Tenant struct {
-	idleSlots                              prometheus.Gauge
-	quota, queued, opening, active, ending prometheus.Gauge
-	granted                                prometheus.Counter
-	refused, ended                         *prometheus.CounterVec
-	wait, held                             prometheus.Observer
+	tenantVectors
+	name string
 }
 
 // Tenant starts a tenant's series at zero. The name must be the operator's, not a client's.
 func (m *Metrics) Tenant(name string) *Tenant {
-	v, labels := m.tenants, prometheus.Labels{tenantLabel: name}
-	t := &Tenant{
-		quota: v.quota.With(labels), queued: v.queued.With(labels), opening: v.leases.WithLabelValues(name, "opening"),
-		active: v.leases.WithLabelValues(name, "active"), ending: v.leases.WithLabelValues(name, "ending"),
-		granted: v.granted.With(labels), refused: v.refused.MustCurryWith(labels), ended: v.ended.MustCurryWith(labels),
-		idleSlots: v.idleSlots.With(labels), wait: v.wait.With(labels), held: v.held.With(labels),
-	}
+	t := &Tenant{m.tenants, name}
+	t.SetLoad(Load{})
+	t.granted.WithLabelValues(name)
+	t.wait.WithLabelValues(name)
+	t.held.WithLabelValues(name)
 	for cause, status := range refuse.Statuses {
 		if status.Acquire {
-			t.refused.WithLabelValues(cause.Label())
+			t.refused.WithLabelValues(name, cause.Label())
 		}
 	}
 	for _, reason := range lease.Reasons {
-		t.ended.WithLabelValues(string(reason))
+		t.ended.WithLabelValues(name, string(reason))
 	}
 	return t
 }
@@ -70,27 +64,27 @@ type Load struct{ Quota, Opening, Active, Ending, Queued, IdleSlots int }
 
 // SetLoad records what the tenant has now.
 func (t *Tenant) SetLoad(load Load) {
-	t.quota.Set(float64(load.Quota))
-	t.opening.Set(float64(load.Opening))
-	t.active.Set(float64(load.Active))
-	t.ending.Set(float64(load.Ending))
-	t.idleSlots.Set(float64(load.IdleSlots))
-	t.queued.Set(float64(load.Queued))
+	t.quota.WithLabelValues(t.name).Set(float64(load.Quota))
+	t.idleSlots.WithLabelValues(t.name).Set(float64(load.IdleSlots))
+	t.queued.WithLabelValues(t.name).Set(float64(load.Queued))
+	t.leases.WithLabelValues(t.name, "opening").Set(float64(load.Opening))
+	t.leases.WithLabelValues(t.name, "active").Set(float64(load.Active))
+	t.leases.WithLabelValues(t.name, "ending").Set(float64(load.Ending))
 }
 
 // LeaseGranted counts a grant, and how long its worker waited.
 func (t *Tenant) LeaseGranted(waited time.Duration) {
-	t.granted.Inc()
-	t.wait.Observe(waited.Seconds())
+	t.granted.WithLabelValues(t.name).Inc()
+	t.wait.WithLabelValues(t.name).Observe(waited.Seconds())
 }
 
 // AcquireRefused counts a request that got err and no lease.
 func (t *Tenant) AcquireRefused(err error) {
-	t.refused.WithLabelValues(refuse.CauseOf(err).Label()).Inc()
+	t.refused.WithLabelValues(t.name, refuse.CauseOf(err).Label()).Inc()
 }
 
 // LeaseEnded counts an end, and how long the lease was held.
 func (t *Tenant) LeaseEnded(reason lease.Reason, held time.Duration) {
-	t.ended.WithLabelValues(string(reason)).Inc()
-	t.held.Observe(held.Seconds())
+	t.ended.WithLabelValues(t.name, string(reason)).Inc()
+	t.held.WithLabelValues(t.name).Observe(held.Seconds())
 }

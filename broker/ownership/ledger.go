@@ -24,6 +24,9 @@ type Info struct {
 // IsPage reports whether the target is a top-level document. Full Chrome calls a hidden one "other".
 func (i Info) IsPage() bool { return (i.Type == "page" || i.Type == "other") && i.Subtype == "" }
 
+// HasDocument reports whether the target is a page, or a frame in a process of its own.
+func (i Info) HasDocument() bool { return i.IsPage() || i.Type == "iframe" }
+
 // IsSharedWorker reports whether the target serves a whole context rather than one page.
 func (i Info) IsSharedWorker() bool { return i.Type == "service_worker" || i.Type == "shared_worker" }
 

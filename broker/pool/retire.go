@@ -67,14 +67,9 @@ func (m *member) retire(cause string) {
 // closeOnceReplaced waits, so that the broker is ready all the while.
 func (m *member) closeOnceReplaced() {
 	defer m.close(errDone)
-	for m.slot != nil {
-		m.pool.mu.Lock()
-		next, failed, changed := m.slot.current, m.slot.err != nil, m.pool.changed.Next()
-		replaced := next != m && next.browser != nil
-		m.pool.mu.Unlock()
-		if replaced || failed || !wait.On(m.ctx, changed) {
-			return
-		}
+	if s := m.slot; s != nil {
+		replacedOrFailed := func() bool { return s.current != m && s.current.browser != nil || s.err != nil }
+		_ = m.pool.changed.Until(m.ctx, &m.pool.mu, replacedOrFailed) // or it has closed already
 	}
 }
 

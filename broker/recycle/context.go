@@ -152,19 +152,8 @@ func (c *Context) dropSpare() {
 // until waits for a condition, which is tested with the lock held.
 func (c *Context) until(ctx context.Context, condition func() bool) error {
 	browser := c.shelf.config.Conn.Context()
-	for {
-		var met bool
-		var changed <-chan struct{}
-		c.shelf.withLock(func() { met, changed = condition(), c.changed.Next() })
-		if met {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-browser.Done():
-			return context.Cause(browser)
-		}
-	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(browser, func() { cancel(context.Cause(browser)) })()
+	return c.changed.Until(ctx, c.shelf.config.Lock, condition)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/bodies"
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // These hand a lease's durable messages to package bodies.
@@ -88,14 +89,10 @@ func getResponseBody(c *Command) error {
 func (c *Command) answerFromStore(ctx context.Context, requestID string) error {
 	found := make(chan envelope.Message, 1)
 	c.scope.withLock(func() { c.session.target.storedBody(requestID, func(reply envelope.Message) { found <- reply }) })
-	select {
-	case reply := <-found:
-		if reply.Result != nil {
-			c.taken = true
-			c.reply(reply)
-		}
+	if reply := wait.Receive(ctx, found); reply.Result != nil {
+		c.taken = true
+		c.reply(reply)
 		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
+	return context.Cause(ctx)
 }

@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"slices"
+
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
@@ -9,7 +11,7 @@ import (
 
 // dialogs is what a page has of them.
 type dialogs struct {
-	listeners map[*session]struct{}
+	listeners []*session
 	open      *dialog // as far as a Watch has heard
 }
 
@@ -27,15 +29,12 @@ func noteListener(c *Command) error {
 }
 
 func (t *target) listenForDialogs(s *session, on bool) {
-	if !on {
-		delete(t.dialogs.listeners, s)
+	t.dialogs.listeners = slices.DeleteFunc(t.dialogs.listeners, func(other *session) bool { return other == s })
+	if on {
+		t.dialogs.listeners = append(t.dialogs.listeners, s)
+	} else {
 		t.skipUnheardDialog()
-		return
 	}
-	if t.dialogs.listeners == nil {
-		t.dialogs.listeners = map[*session]struct{}{}
-	}
-	t.dialogs.listeners[s] = struct{}{}
 }
 
 func (t *target) followDialogs(m envelope.Message) {

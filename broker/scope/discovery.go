@@ -127,14 +127,9 @@ func getTargets(c *Command) error {
 }
 
 func getTargetInfo(c *Command) error {
-	if !c.Params.Has("targetId") {
+	if !c.Params.Has("targetId") || c.namesBrowser() {
 		return nil // the session's own target
 	}
-	if c.namesBrowser() {
-		return nil
-	}
-	c.OnResult(func(result *envelope.Object) {
-		result.Set("targetInfo", c.named.asSeen(result.Raw("targetInfo")))
-	})
+	c.OnResult(func(result *envelope.Object) { result.Set("targetInfo", c.named.asSeen(result.Raw("targetInfo"))) })
 	return ownTarget(c)
 }

@@ -79,13 +79,9 @@ func (b *Browser) originOf(frameID string) (*downloads.Lease, string, bool) {
 	return b.targets[frameID].origin(frameID)
 }
 
-type frameTree struct {
-	Frame       struct{ ID string }
-	ChildFrames []frameTree
-}
-
-func (t frameTree) has(id string) bool {
-	return t.Frame.ID == id || slices.ContainsFunc(t.ChildFrames, func(child frameTree) bool { return child.has(id) })
+func hasFrame(tree cdp.FrameTree, id string) bool {
+	inside := func(child cdp.FrameTree) bool { return hasFrame(child, id) }
+	return tree.Frame.ID == id || slices.ContainsFunc(tree.ChildFrames, inside)
 }
 
 // findFrame asks all documents at once, since any may be busy.
@@ -96,9 +92,9 @@ func (s *Scope) findFrame(ctx context.Context, frameID string) (contextID string
 	var first sync.Once
 	for _, t := range s.documents() {
 		asking.Go(func() {
-			var result struct{ FrameTree frameTree }
+			var result struct{ FrameTree cdp.FrameTree }
 			err := s.Visit(ctx, t.ID, func(page cdp.Session) error { return page.Call(ctx, "Page.getFrameTree", nil, &result) })
-			if err == nil && result.FrameTree.has(frameID) {
+			if err == nil && hasFrame(result.FrameTree, frameID) {
 				first.Do(func() { contextID = t.Context })
 				stop()
 			}

@@ -122,9 +122,7 @@ func (s *Scope) beforeClose(ctx context.Context, closing Closing) (warnings []er
 	warnings = make([]error, len(s.hooks))
 	for i, h := range s.hooks {
 		if h.BeforeClose != nil {
-			running.Go(func() {
-				s.Contain(func() { warnings[i] = h.BeforeClose(ctx, closing) })
-			})
+			running.Go(func() { s.Contain(func() { warnings[i] = h.BeforeClose(ctx, closing) }) })
 		}
 	}
 	running.Wait()

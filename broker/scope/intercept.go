@@ -29,9 +29,6 @@ func (w *Watch) Intercept(feature string, wanted *Interception) {
 	all := &w.interceptions
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.byFeature == nil {
-		all.byFeature = map[string]*Interception{}
-	}
 	all.byFeature[feature] = wanted
 	if wanted == nil {
 		delete(all.byFeature, feature)

@@ -225,13 +225,11 @@ func (t *target) startIfReady() {
 
 func (p *pause) end() {
 	switch t, b := p.target, p.by.browser; {
-	case p.kept:
-		if p.Waiting {
-			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
+	case p.kept || !p.doomed && t.isBrokers() && t.IsPage():
+		if !p.kept {
+			// Any session that leaves a page puts it online again, so this one stays while the page is the broker's.
+			t.lingering = append(t.lingering, p)
 		}
-	case !p.doomed && t.isBrokers() && t.IsPage():
-		// Any session that leaves a page puts it online again, so this one lingers for as long as the page is the broker's.
-		t.lingering = append(t.lingering, p)
 		if p.Waiting {
 			b.conn.Post(p.SessionID, resumeMethod, nil, nil)
 		}

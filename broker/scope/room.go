@@ -70,7 +70,7 @@ func (b *Browser) checkDescriptors(d demand) error {
 }
 
 func (t *target) takesDescriptors() bool {
-	return !t.closing && (t.IsPage() || t.IsSharedWorker() || t.Type == "iframe") && t.isBrokers()
+	return !t.closing && (t.HasDocument() || t.IsSharedWorker()) && t.isBrokers()
 }
 
 // enforceLimits is for a target that the lease has gained. createTarget checks first, but a popup cannot be refused.

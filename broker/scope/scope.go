@@ -144,7 +144,7 @@ func (s *Scope) ownTarget(id string) *target {
 func (s *Scope) documents() []*target {
 	s.browser.mu.Lock()
 	defer s.browser.mu.Unlock()
-	unfit := func(t *target) bool { return !t.IsPage() && t.Type != "iframe" || t.crashed || t.closing }
+	unfit := func(t *target) bool { return !t.HasDocument() || t.crashed || t.closing }
 	return slices.DeleteFunc(s.ownTargets(), unfit)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/recycle"
 	"github.com/browserbroker/browserbroker/devtools/envelope"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
 // shelfHost is the browser as a recycle.Host.
@@ -44,12 +45,8 @@ func (b *Browser) createUnowned(ctx context.Context) (string, error) {
 		return <-made, nil
 	}
 	b.start(func() {
-		select {
-		case id := <-made:
-			if id != "" {
-				b.disposeThrowaway(b.Context(), id)
-			}
-		case <-b.Context().Done():
+		if id := wait.Receive(b.Context(), made); id != "" {
+			b.disposeThrowaway(b.Context(), id)
 		}
 	})
 	return "", err

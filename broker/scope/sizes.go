@@ -1,9 +1,12 @@
 package scope
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // A large surface takes seconds and gigabytes from every lease of the browser, so each way to ask for one is checked.
@@ -17,11 +20,9 @@ func (c *Command) checkPixels(what string, width, height, scale float64) error {
 	return nil
 }
 
-func orOne(scale float64) float64 {
-	if scale == 0 {
-		return 1
-	}
-	return scale
+// checkArea takes CDP's Viewport.
+func (c *Command) checkArea(what string, area *envelope.Object, scale float64) error {
+	return c.checkPixels(what, area.Number("width"), area.Number("height"), scale*cmp.Or(area.Number("scale"), 1))
 }
 
 // sized is the rule for a command with a width and a height.
@@ -40,12 +41,9 @@ func setWindowBounds(c *Command) error {
 }
 
 func setDeviceMetrics(c *Command) error {
-	scale, visible := orOne(c.Params.Number("deviceScaleFactor")), c.Params.Object("viewport")
-	err := c.checkPixels("a viewport", c.Params.Number("width"), c.Params.Number("height"), scale)
-	if err == nil {
-		err = c.checkPixels("a viewport", visible.Number("width"), visible.Number("height"),
-			scale*orOne(visible.Number("scale")))
-	}
+	scale, visible := cmp.Or(c.Params.Number("deviceScaleFactor"), 1), c.Params.Object("viewport")
+	err := cmp.Or(c.checkPixels("a viewport", c.Params.Number("width"), c.Params.Number("height"), scale),
+		c.checkArea("a viewport", visible, scale))
 	if err != nil {
 		return err
 	}
@@ -57,9 +55,9 @@ func setDeviceMetrics(c *Command) error {
 
 func captureScreenshot(c *Command) error {
 	var scale float64
-	c.scope.withLock(func() { scale = orOne(c.session.target.scale) })
+	c.scope.withLock(func() { scale = cmp.Or(c.session.target.scale, 1) })
 	if clip := c.Params.Object("clip"); c.Params.Has("clip") {
-		return c.checkPixels("a screenshot", clip.Number("width"), clip.Number("height"), scale*orOne(clip.Number("scale")))
+		return c.checkArea("a screenshot", clip, scale)
 	}
 	if !c.Params.Bool("captureBeyondViewport") {
 		return nil

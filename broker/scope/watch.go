@@ -138,6 +138,7 @@ var watchChildren = envelope.Marshal(cdp.Params{
 func (s *Scope) addWatch(sessionID string, t *target, parent *Watch) *Watch {
 	session := cdp.Session{Conn: s.browser.conn, ID: sessionID}
 	w := &Watch{Session: session, Target: t.Info, Parent: parent, scope: s, target: t}
+	w.interceptions.byFeature = map[string]*Interception{}
 	s.browser.sessions.Add(sessionID, parent.sessionID(), w)
 	s.watching.watches.Store(w, nil)
 	for _, watcher := range s.watching.watchers {
@@ -176,4 +177,12 @@ func (w *Watch) detached() {
 	for _, f := range w.onEnd {
 		f()
 	}
+}
+
+// Top is the watch on the page that the target is in.
+func (w *Watch) Top() *Watch {
+	for w.Parent != nil {
+		w = w.Parent
+	}
+	return w
 }

@@ -51,17 +51,5 @@ func (s *Scope) Contain(work func()) {
 
 // until waits for a condition on the scope's work or targets. It is tested with the lock held.
 func (s *Scope) until(ctx context.Context, condition func() bool) error {
-	for {
-		var met bool
-		var changed <-chan struct{}
-		s.withLock(func() {
-			met, changed = condition(), s.pending.changed.Next()
-		})
-		if met {
-			return nil
-		}
-		if !wait.On(ctx, changed) {
-			return context.Cause(ctx)
-		}
-	}
+	return s.pending.changed.Until(ctx, &s.browser.mu, condition)
 }

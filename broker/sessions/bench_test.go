@@ -26,15 +26,15 @@ func BenchmarkLease(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				return l
+				return grant.Lease
 			}
 			for range live {
 				acquire()
 			}
 			for b.Loop() {
 				l := acquire()
-				grant.Lease.Release()
-				<-grant.Lease.Done()
+				l.Release()
+				<-l.Done()
 			}
 		})
 	}

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -23,7 +22,7 @@ type certificates struct {
 // Set replaces the certificates, unless one of them is bad.
 func (c *Certificates) Set(pems PEMs) (err error) {
 	var next certificates
-	if next.own, err = tls.X509KeyPair(withoutBOM(pems.Certificate), withoutBOM(pems.Key)); err != nil {
+	if next.own, err = tls.X509KeyPair(pems.Certificate, pems.Key); err != nil {
 		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	if next.clients, err = pool(pems.ClientCA, "--tls-client-ca"); err != nil {
@@ -36,14 +35,12 @@ func (c *Certificates) Set(pems PEMs) (err error) {
 	return nil
 }
 
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
-
 func pool(pem []byte, flag string) (*x509.CertPool, error) {
 	if pem == nil {
 		return nil, nil
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(withoutBOM(pem)) {
+	if !roots.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("%s has no PEM certificate", flag)
 	}
 	return roots, nil

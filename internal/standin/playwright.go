@@ -2,7 +2,6 @@ package standin
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
 
 // Playwright has no variable for its executable. It looks in PLAYWRIGHT_BROWSERS_PATH/NAME-REVISION, so that becomes a
@@ -130,12 +131,7 @@ func revisions(packages []string) (all []string) {
 		all = append(all, strconv.Itoa(number))
 	}
 	for _, dir := range packages {
-		var manifest struct {
-			Browsers []struct{ Name, Revision string }
-		}
-		content, _ := os.ReadFile(filepath.Join(dir, "browsers.json"))
-		_ = json.Unmarshal(content, &manifest) // Playwright will complain of a broken one
-		for _, browser := range manifest.Browsers {
+		for _, browser := range builds.ListedIn(dir) {
 			if _, err := strconv.Atoi(browser.Revision); err == nil && strings.HasPrefix(browser.Name, "chromium") {
 				all = append(all, browser.Revision)
 			}

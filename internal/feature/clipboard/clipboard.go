@@ -53,7 +53,7 @@ type clipboard struct {
 }
 
 func (c *clipboard) watch(w *scope.Watch) {
-	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+	if !w.Target.HasDocument() {
 		return
 	}
 	w.OnEnd(func() {
@@ -95,7 +95,7 @@ func (c *clipboard) write(content string) {
 // install replaces the script, which at once tells the documents that are there. It needs mu.
 func (c *clipboard) install(w *scope.Watch, done func()) {
 	var expected input
-	if inputs := c.underWay[pageOf(w)]; len(inputs) > 0 {
+	if inputs := c.underWay[w.Top().Target.ID]; len(inputs) > 0 {
 		expected = inputs[0]
 	}
 	const call = "(() => {%s\nkeepClipboard(%q, %s, %q)})()"
@@ -109,11 +109,4 @@ func (c *clipboard) install(w *scope.Watch, done func()) {
 		}
 		done()
 	})
-}
-
-func pageOf(w *scope.Watch) string {
-	for w.Parent != nil {
-		w = w.Parent
-	}
-	return w.Target.ID
 }

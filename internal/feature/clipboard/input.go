@@ -56,7 +56,7 @@ func (c *clipboard) pageWith(targetID string) string {
 	defer c.mu.Unlock()
 	for w := range c.scripts {
 		if w.Target.ID == targetID {
-			return pageOf(w)
+			return w.Top().Target.ID
 		}
 	}
 	return targetID
@@ -69,7 +69,7 @@ func (c *clipboard) tell(page string, change func([]input) []input) (heard []<-c
 		delete(c.underWay, page)
 	}
 	for w := range c.scripts {
-		if pageOf(w) == page {
+		if w.Top().Target.ID == page {
 			done := make(chan struct{})
 			c.install(w, func() { close(done) })
 			heard = append(heard, done)

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -170,15 +171,7 @@ func (p *Packages) InstallBrowsers(version string, browsers []string) *exec.Cmd 
 
 // checkBuild refuses a browser of which the host lacks the build that a version of Playwright needs.
 func checkBuild(pkg, version, browser string) error {
-	var manifest struct {
-		Browsers []struct {
-			Name, Revision    string
-			RevisionOverrides map[string]string
-		}
-	}
-	data, _ := os.ReadFile(filepath.Join(pkg, "browsers.json"))
-	_ = json.Unmarshal(data, &manifest) // then it has no build
-	for _, build := range manifest.Browsers {
+	for _, build := range builds.ListedIn(pkg) {
 		for _, revision := range append(slices.Collect(maps.Values(build.RevisionOverrides)), build.Revision) {
 			found, _ := filepath.Glob(filepath.Join(playwrightBrowsers(), browser+"*-"+revision))
 			if build.Name == browser && len(found) > 0 {

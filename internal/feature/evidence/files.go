@@ -1,33 +1,20 @@
 package evidence
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
+	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 )
 
 // writeFile replaces a file in one step, so that a broker that is killed leaves no half of one.
 func writeFile(dir, name string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(dir, ".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	buffered := bufio.NewWriter(file)
-	if err = write(buffered); err == nil {
-		err = buffered.Flush()
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(dir, name))
+	return privatefile.Fill(filepath.Join(dir, name), write)
 }
 
 func writeBytes(dir, name string, data []byte) error {

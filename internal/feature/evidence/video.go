@@ -10,13 +10,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/sys/contain"
+	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
 	"github.com/browserbroker/browserbroker/internal/sys/wait"
 )
 
@@ -172,7 +172,7 @@ func move(from, to string) (size int64, err error) {
 	if os.Chmod(from, 0o600) == nil && os.Rename(from, to) == nil {
 		return source.Seek(0, io.SeekEnd)
 	}
-	err = writeFile(filepath.Dir(to), filepath.Base(to), func(w io.Writer) (err error) {
+	err = privatefile.Fill(to, func(w io.Writer) (err error) {
 		size, err = io.Copy(w, source)
 		return err
 	})

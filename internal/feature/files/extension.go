@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
@@ -25,9 +24,9 @@ var (
 	escapeOrControl = regexp.MustCompile(`(?s)\\x[0-9a-fA-F]{2}|\\.|[\x00-\x1f]`)
 )
 
-// strictJSON rewrites what Chrome takes beyond JSON: a byte order mark, comments, more escapes, and raw line breaks.
+// strictJSON rewrites what Chrome takes beyond JSON: comments, more escapes, and raw line breaks.
 func strictJSON(data []byte) []byte {
-	return stringOrComment.ReplaceAllFunc(bytes.TrimPrefix(data, []byte("\ufeff")), func(token []byte) []byte {
+	return stringOrComment.ReplaceAllFunc(data, func(token []byte) []byte {
 		if token[0] != '"' {
 			return []byte(" ")
 		}

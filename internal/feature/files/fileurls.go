@@ -121,18 +121,13 @@ func (f *fileURLs) answer(w *scope.Watch, requestID, address, resourceType, fram
 	w.Post("Fetch.continueRequest", params, nil)
 }
 
-type frameTree struct {
-	Frame       struct{ ID, URL string }
-	ChildFrames []frameTree
-}
-
 // urlOf returns that of a frame, or of the nearest one around it that has an origin of its own.
-func (t frameTree) urlOf(frameID, around string) (url string, found bool) {
+func urlOf(t cdp.FrameTree, frameID, around string) (url string, found bool) {
 	if !strings.HasPrefix(t.Frame.URL, "about:") && t.Frame.URL != "" {
 		around = t.Frame.URL
 	}
 	for _, child := range t.ChildFrames {
-		if url, found := child.urlOf(frameID, around); found {
+		if url, found := urlOf(child, frameID, around); found {
 			return url, true
 		}
 	}
@@ -146,14 +141,14 @@ func (f *fileURLs) mayLoadFiles(w *scope.Watch, resourceType, frameID string) bo
 	if resourceType == "Document" {
 		return true
 	}
-	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+	if !w.Target.HasDocument() {
 		return !webURL.MatchString(w.Target.URL)
 	}
-	var reply struct{ FrameTree frameTree }
+	var reply struct{ FrameTree cdp.FrameTree }
 	if w.Call(f.lease.Scope.Context(), "Page.getFrameTree", nil, &reply) != nil {
 		return false
 	}
-	url, _ := reply.FrameTree.urlOf(frameID, "") // a worker's request counts as its page's
+	url, _ := urlOf(reply.FrameTree, frameID, "") // a worker's request counts as its page's
 	return !webURL.MatchString(url)
 }
 

@@ -34,12 +34,7 @@ func (d *desk) noteDialog(pageID string, session cdp.Session, m envelope.Message
 	case "Page.javascriptDialogOpening":
 		opened := envelope.Read[Dialog](m.Params)
 		opened.Message, opened.DefaultPrompt, opened.session = shown(opened.Message), shown(opened.DefaultPrompt), session
-		d.change(func() {
-			if d.dialogs == nil {
-				d.dialogs = map[string]*Dialog{}
-			}
-			d.dialogs[pageID] = &opened
-		})
+		d.change(func() { d.dialogs[pageID] = &opened })
 	case "Page.javascriptDialogClosed", "Inspector.targetCrashed":
 		d.change(func() {
 			if open := d.dialogs[pageID]; open != nil {

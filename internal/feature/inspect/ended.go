@@ -47,9 +47,6 @@ func (all *Leases) Hear(event sessions.Event) {
 	e, kind := &all.ended, endKind{spec.Tenant, wasReleased(ended)}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.byKind == nil {
-		e.byKind = map[endKind][]*pb.EndedLease{}
-	}
 	kept := e.byKind[kind]
 	e.byKind[kind] = append(kept[max(0, len(kept)+1-keptEnds):], ended)
 }

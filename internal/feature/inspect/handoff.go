@@ -46,17 +46,7 @@ func (d *desk) change(f func()) {
 
 // await waits until holds, which runs with the lock held, is true. It reports false if ctx ended first.
 func (d *desk) await(ctx context.Context, holds func() bool) bool {
-	for {
-		d.mu.Lock()
-		held, changed := holds(), d.changed.Next()
-		d.mu.Unlock()
-		if held {
-			return true
-		}
-		if !wait.On(ctx, changed) {
-			return false
-		}
-	}
+	return d.changed.Until(ctx, &d.mu, holds) == nil
 }
 
 // state needs the lock.

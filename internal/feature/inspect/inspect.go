@@ -13,6 +13,7 @@ import (
 	"github.com/browserbroker/browserbroker/broker/cdp"
 	"github.com/browserbroker/browserbroker/broker/pool"
 	"github.com/browserbroker/browserbroker/broker/scope"
+	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/observe/activity"
 	"github.com/browserbroker/browserbroker/internal/observe/screen"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
@@ -30,7 +31,7 @@ type Leases struct {
 
 // New takes the way to a lease's recorder, which is nil for a lease without one.
 func New(recorderOf func(id string) *activity.Recorder) *Leases {
-	return &Leases{recorderOf: recorderOf}
+	return &Leases{recorderOf: recorderOf, ended: endedLeases{byKind: map[endKind][]*pb.EndedLease{}}}
 }
 
 // Feature lists each lease while it runs.
@@ -38,6 +39,7 @@ func (all *Leases) Feature() pool.Feature { return pool.Feature{Join: all.join} 
 
 func (all *Leases) join(ctx context.Context, placed *pool.Lease) error {
 	l := &Lease{Tenant: placed.Tenant, borrowed: placed.Options.Borrow, scope: placed.Scope}
+	l.desk.viewers, l.desk.dialogs = map[string]*Viewer{}, map[string]*Dialog{}
 	l.recorder = all.recorderOf(placed.ID)
 	all.byID.Store(placed.ID, l)
 	l.scope.Use(scope.Hooks{

@@ -63,9 +63,6 @@ func (l *Lease) View(person, formerID string) (*Viewer, error) {
 	if len(d.viewers) >= maxViewers {
 		return nil, refuse.Limit.Errorf("the lease has %d live views open already", maxViewers)
 	}
-	if d.viewers == nil {
-		d.viewers = map[string]*Viewer{}
-	}
 	v := &Viewer{ID: rand.Text(), lease: l, person: person, endStream: func() {}}
 	d.viewers[v.ID] = v
 	return v, nil

@@ -23,7 +23,7 @@ func join(ctx context.Context, l *pool.Lease) error {
 		return nil
 	}
 	return l.Scope.Watch(ctx, func(w *scope.Watch) {
-		if w.Target.IsPage() || w.Target.Type == "iframe" {
+		if w.Target.HasDocument() {
 			w.EnablePage()
 			w.Post("Page.addScriptToEvaluateOnNewDocument", cdp.Params{"source": script, "runImmediately": true}, nil)
 		}

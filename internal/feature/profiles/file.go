@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"runtime"
 	"sync"
 	"weak"
@@ -51,16 +49,6 @@ func decode(data []byte) (*storagestate.State, error) {
 		}
 	}
 	return f.State, nil
-}
-
-// readFile stops after the size limit. The rest of a larger file is missing then, so it counts as damaged.
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, storagestate.MaxBytes))
 }
 
 // decoded lets all leases with one profile share one copy of it. It goes by contents, since another broker may

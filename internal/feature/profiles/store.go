@@ -19,6 +19,7 @@ import (
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 	"github.com/browserbroker/browserbroker/internal/feature/profiles/storagestate"
 	"github.com/browserbroker/browserbroker/internal/sys/privatefile"
+	"github.com/browserbroker/browserbroker/internal/sys/smallfile"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -73,7 +74,7 @@ func (s *Store) find(id ID) error {
 }
 
 func (s *Store) read(id ID) (*storagestate.State, error) {
-	data, err := readFile(s.path(id))
+	data, err := smallfile.Read(s.path(id), storagestate.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, notFound(id)
 	}

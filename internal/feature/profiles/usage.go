@@ -99,31 +99,22 @@ func (u *usage) use(in *used) {
 	}
 }
 
-type frameTree struct {
-	Frame       frame
-	ChildFrames []frameTree
-}
-
-type frame struct {
-	ID, ParentID, SecurityOrigin, DomainAndRegistry string
-}
-
-// site is what Chrome partitions storage by. The frame must have a web origin.
-func (f frame) site() string {
+// siteOf is what Chrome partitions storage by. The frame must have a web origin.
+func siteOf(f cdp.Frame) string {
 	u, _ := url.Parse(f.SecurityOrigin)
 	return u.Scheme + "://" + cmp.Or(f.DomainAndRegistry, strings.TrimSuffix(u.Host, ":"+u.Port()))
 }
 
 // watch follows the documents of a page or a frame.
 func (u *usage) watch(w *scope.Watch) {
-	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+	if !w.Target.HasDocument() {
 		return
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	in := u.of(w.Target.Context)
 	w.OnEvent(func(m envelope.Message) {
-		var navigated frameTree
+		var navigated cdp.FrameTree
 		if m.Method == "Page.frameNavigated" && json.Unmarshal(m.Params, &navigated) == nil {
 			u.see(in, w, navigated)
 		}
@@ -135,21 +126,21 @@ func (u *usage) watch(w *scope.Watch) {
 	})
 	w.EnablePage()
 	w.Post("Page.getFrameTree", nil, func(reply envelope.Message) {
-		var result struct{ FrameTree frameTree }
+		var result struct{ FrameTree cdp.FrameTree }
 		if reply.Decode(&result) == nil {
 			u.see(in, w, result.FrameTree)
 		}
 	})
 }
 
-func (u *usage) see(in *used, w *scope.Watch, tree frameTree) {
+func (u *usage) see(in *used, w *scope.Watch, tree cdp.FrameTree) {
 	u.seeFrame(in, w, tree.Frame)
 	for _, child := range tree.ChildFrames {
 		u.see(in, w, child)
 	}
 }
 
-func (u *usage) seeFrame(in *used, w *scope.Watch, frame frame) {
+func (u *usage) seeFrame(in *used, w *scope.Watch, frame cdp.Frame) {
 	own, isWeb := areaOf(frame.SecurityOrigin)
 	if !isWeb {
 		return
@@ -161,14 +152,10 @@ func (u *usage) seeFrame(in *used, w *scope.Watch, frame frame) {
 		in.matters, u.last = true, in
 	}
 	if frame.ParentID == "" {
-		in.areas[own], u.sites[w] = w, frame.site()
+		in.areas[own], u.sites[w] = w, siteOf(frame)
 		return
 	}
-	top := w
-	for top.Parent != nil {
-		top = top.Parent
-	}
-	topSite := u.sites[top]
+	topSite := u.sites[w.Top()]
 	w.Post("Storage.getStorageKeyForFrame", cdp.Params{"frameId": frame.ID}, func(reply envelope.Message) {
 		u.mu.Lock()
 		defer u.mu.Unlock()
@@ -179,7 +166,7 @@ func (u *usage) seeFrame(in *used, w *scope.Watch, frame frame) {
 		}
 		// The frame has moved on, and nothing tells whether this browser gave it a partition.
 		in.areas[own] = w
-		if topSite != "" && topSite != frame.site() {
+		if topSite != "" && topSite != siteOf(frame) {
 			in.areas[storagestate.Area{Origin: own.Origin, PartitionKey: topSite}] = nil
 		}
 	})

@@ -92,7 +92,7 @@ func (n *network) enable(w *scope.Watch) {
 			"maxResourceBufferSize": 2 * limit, // a character may take two bytes
 		})
 		// Otherwise a body goes with its document, which may be before the recorder has asked.
-		if w.Target.IsPage() || w.Target.Type == "iframe" {
+		if w.Target.HasDocument() {
 			w.KeepBodies(max(storeBytes, limit), limit)
 		}
 	}
@@ -241,7 +241,7 @@ func (n *network) finish(from *source, _ time.Time, params json.RawMessage) {
 	if event.Canceled && empty {
 		return // Chrome says so of a fetch with nothing to read
 	}
-	h.Error = cmp.Or(from.localError(event.ErrorText, h.URL), event.BlockedReason)
+	h.Error = cmp.Or(from.watch.LocalError(event.ErrorText, h.URL), event.BlockedReason)
 	if h.Error == "" {
 		h.Response.Transferred = int64(event.EncodedDataLength)
 		n.fetchBody(from, c, h)

@@ -31,7 +31,7 @@ type passwords struct {
 
 // watch installs the script. It is in the page's own world, since chromedp would take any other for that.
 func (p *passwords) watch(w *scope.Watch) {
-	if !w.Target.IsPage() && w.Target.Type != "iframe" {
+	if !w.Target.HasDocument() {
 		return
 	}
 	w.OnEvent(func(m envelope.Message) {
@@ -50,9 +50,6 @@ func (p *passwords) note(change [2]string) {
 	step, value := cut(change[0]), cut(change[1])
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.counts == nil {
-		p.counts = map[string]int{}
-	}
 	p.counts[step]--
 	if p.counts[step] <= 0 {
 		delete(p.counts, step)

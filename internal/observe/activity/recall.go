@@ -25,9 +25,7 @@ func Recall(ctx context.Context, s scope.Access, pages []Origin, n int, titles [
 	logs := make([]Log, len(pages))
 	var asking sync.WaitGroup
 	for i, page := range pages {
-		asking.Go(func() {
-			s.Contain(func() { logs[i] = recallPage(ctx, s, page, n) })
-		})
+		asking.Go(func() { s.Contain(func() { logs[i] = recallPage(ctx, s, page, n) }) })
 	}
 	asking.Wait()
 	all := Log{Titles: titles}

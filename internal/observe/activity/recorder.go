@@ -70,13 +70,11 @@ type source struct {
 	heard  int   // console messages; owned by the inbox
 }
 
-func (s *source) localError(text, url string) string { return s.watch.LocalError(text, url) }
-
 // Record starts to record a lease that has not been granted yet. Close must follow, even after an error.
 func Record(ctx context.Context, s scope.Access, options Options) (*Recorder, error) {
 	r := &Recorder{
 		scope: s, options: options, inbox: startInbox(s.Contain),
-		sources: map[*scope.Watch]*source{}, lives: map[string]*life{},
+		sources: map[*scope.Watch]*source{}, lives: map[string]*life{}, passwords: passwords{counts: map[string]int{}},
 		console: ring[Line]{budget: options.Budget, limit: consoleBytes},
 		events:  ring[Line]{budget: options.Budget, limit: eventBytes},
 		pages:   ring[*Page]{budget: options.Budget, limit: pageBytes},
@@ -178,7 +176,7 @@ func (r *Recorder) log(from *source, at time.Time, method string, params json.Ra
 	if line, ok := readLine(method, params); ok {
 		line.Time, line.Page = at, from.origin
 		if method == "Log.entryAdded" {
-			line.Text = from.localError(line.Text, line.Source)
+			line.Text = from.watch.LocalError(line.Text, line.Source)
 		}
 		r.console.add(line, len(line.Text)+len(line.Source))
 	}

@@ -61,14 +61,9 @@ func (m *Masker) hide(value string) string {
 	if !distinctive(plain) {
 		return Masked
 	}
-	if m.known == nil {
-		m.known = map[string]struct{}{}
-	}
 	quoted, _ := json.Marshal(plain)
 	spaced := strings.ReplaceAll(plain, "+", " ")
-	for _, spelling := range []string{value, plain, spaced, url.QueryEscape(plain), string(quoted[1 : len(quoted)-1])} {
-		m.known[spelling] = struct{}{}
-	}
+	m.AddKnown([]string{value, plain, spaced, url.QueryEscape(plain), string(quoted[1 : len(quoted)-1])})
 	return Masked
 }
 

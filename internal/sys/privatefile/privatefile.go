@@ -3,6 +3,8 @@
 package privatefile
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -31,6 +33,20 @@ func Write(path string, data []byte) error {
 		_ = os.Remove(aside.Name()) // the first error says more
 	}
 	return err
+}
+
+// Fill is Write for large contents. It does not wait for the disk, so it only keeps half a file from being seen.
+func Fill(path string, write func(io.Writer) error) error {
+	aside, err := os.CreateTemp(filepath.Dir(path), ".*"+tempSuffix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(aside.Name())
+	buffered := bufio.NewWriter(aside)
+	if err := cmp.Or(write(buffered), buffered.Flush(), aside.Close()); err != nil {
+		return err
+	}
+	return os.Rename(aside.Name(), path)
 }
 
 // createAside returns a new file, and the lock that keeps Sweep from it.

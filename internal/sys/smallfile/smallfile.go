@@ -2,6 +2,7 @@
 package smallfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,7 @@ const (
 // ErrTooLarge is for a file that is over its limit.
 var ErrTooLarge = errors.New("it is over the limit")
 
-// Read is os.ReadFile with a limit, which also holds for a device or a pipe.
+// Read is os.ReadFile with a limit, which also holds for a device or a pipe. It drops a UTF-8 byte order mark.
 func Read(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -32,5 +33,5 @@ func Read(path string, limit int64) ([]byte, error) {
 	if int64(len(data)) > limit {
 		return nil, tooLarge
 	}
-	return data, err
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }

@@ -83,6 +83,21 @@ func (c *Change) Notify() {
 	}
 }
 
+// Until waits for a condition, which it tests with the lock held. It fails if ctx ends first.
+func (c *Change) Until(ctx context.Context, lock sync.Locker, condition func() bool) error {
+	test := func() (bool, <-chan struct{}) {
+		lock.Lock()
+		defer lock.Unlock()
+		return condition(), c.Next()
+	}
+	for met, changed := test(); !met; met, changed = test() {
+		if !On(ctx, changed) {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
 // Background runs tasks until stop is called, which waits for them.
 func Background(tasks ...func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())

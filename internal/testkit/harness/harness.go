@@ -88,8 +88,6 @@ func TempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "e2e-")
 	Check(t, err)
-	t.Cleanup(func() {
-		Eventually(t, "removal of "+dir, func() error { return os.RemoveAll(dir) })
-	})
+	t.Cleanup(func() { Eventually(t, "removal of "+dir, func() error { return os.RemoveAll(dir) }) })
 	return dir
 }

@@ -1,12 +1,13 @@
 package testbrowser
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	"github.com/browserbroker/browserbroker/internal/wire/builds"
 )
 
 // PlaywrightOptions configure StartPlaywrightServer.
@@ -54,18 +55,8 @@ func StartPlaywrightServer(t testing.TB, optional ...PlaywrightOptions) *Server 
 // browserCache puts binary where Playwright looks for its own download, since run-server takes no executable.
 func browserCache(t testing.TB, library, binary string) string {
 	t.Helper()
-	var manifest struct {
-		Browsers []struct{ Name, Revision string }
-	}
-	data, err := os.ReadFile(filepath.Join(library, "browsers.json"))
-	if err == nil {
-		err = json.Unmarshal(data, &manifest)
-	}
-	if err != nil {
-		t.Fatalf("this test needs `npm ci`: %v", err)
-	}
 	cache := tempDir(t)
-	for _, browser := range manifest.Browsers {
+	for _, browser := range builds.ListedIn(library) {
 		if browser.Name != "chromium-headless-shell" {
 			continue
 		}

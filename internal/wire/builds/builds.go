@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // Oldest is the first major version of Chromium with which Playwright and Puppeteer are known to work through a broker.
@@ -110,4 +113,16 @@ func Choose(all []Build, kind, pin string) int {
 		}
 	}
 	return best
+}
+
+// Listed is a browser that a version of Playwright downloads.
+type Listed struct {
+	Name, Revision    string
+	RevisionOverrides map[string]string
+}
+
+// ListedIn reads the folder of a playwright-core package. A broken one lists none, and Playwright will say so.
+func ListedIn(dir string) []Listed {
+	data, _ := os.ReadFile(filepath.Join(dir, "browsers.json"))
+	return envelope.Read[struct{ Browsers []Listed }](data).Browsers
 }
