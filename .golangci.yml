@@ -10,6 +10,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nilnesserr
@@ -57,6 +58,8 @@ linters:
           files: ['$all', '!$test', '!**/internal/testkit/**', '!**/bench/**']
           deny:
             - {pkg: github.com/browserbroker/browserbroker/internal/testkit, desc: it is for tests}
+    lll:
+      line-length: 120
     misspell:
       mode: restricted # comments only: protocols spell as they like
     nolintlint:

@@ -234,7 +234,8 @@ func TestAnOversizedCommandIsAnswered(t *testing.T) {
 		_ = conn.Send(t.Context(), fmt.Appendf(nil, `{"id":5,"params":"%s"}`, strings.Repeat("x", devtools.MaxCommandBytes)))
 		_ = conn.Send(t.Context(), []byte("next"))
 		refusal, _ := conn.Recv(t.Context())
-		if next, _ := conn.Recv(t.Context()); !strings.HasPrefix(string(refusal), `{"id":5,"error"`) || string(next) != "next" {
+		if next, _ := conn.Recv(t.Context()); !strings.HasPrefix(string(refusal), `{"id":5,"error"`) ||
+			string(next) != "next" {
 			t.Errorf("got %.100s and %.100s", refusal, next)
 		}
 	})
@@ -281,7 +282,8 @@ func TestACompanionLivesAsLongAsItsLease(t *testing.T) {
 		time.Sleep(time.Second)
 		_ = lease.Release(t.Context())
 		expect(t, r.stopped, client.ErrReleased, "")
-		if !broker.Leases()[0].Acquire.GetOptions().GetFiles() || r.streams != 2 || !slices.Equal(r.commands, []string{"hello"}) {
+		if !broker.Leases()[0].Acquire.GetOptions().GetFiles() || r.streams != 2 ||
+			!slices.Equal(r.commands, []string{"hello"}) {
 			t.Errorf("the companion saw %+v", r)
 		}
 
@@ -298,7 +300,8 @@ func TestAWorkerOutwaitsALongDrain(t *testing.T) {
 		const drain = 5 * time.Minute
 		n, began := connect(t, &fakebroker.Broker{Refuse: "DRAINING", RefuseUntil: time.Now().Add(drain)}), time.Now()
 		var warnings []string
-		options := client.LeaseOptions{MaxWait: time.Minute, OnWarning: func(text string) { warnings = append(warnings, text) }}
+		options := client.LeaseOptions{MaxWait: time.Minute,
+			OnWarning: func(text string) { warnings = append(warnings, text) }}
 		_, err := n.Acquire(t.Context(), options)
 		expect(t, err, client.ErrDraining, "refused for")
 

@@ -37,7 +37,8 @@ type served struct {
 func serve(t *testing.T, endpoint devtools.Endpoint) served {
 	endpoint.Path = devtools.BrowserPath(secret)
 	endpoint.Version = func(context.Context) (devtools.Version, error) {
-		return devtools.Version{Product: "Chrome/1.2", Revision: "@abc", UserAgent: "Mozilla/5.0 AppleWebKit/600.1 (KHTML)"}, nil
+		return devtools.Version{Product: "Chrome/1.2", Revision: "@abc",
+			UserAgent: "Mozilla/5.0 AppleWebKit/600.1 (KHTML)"}, nil
 	}
 	server, err := devtools.Listen("127.0.0.1:0", endpoint)
 	if err != nil {
@@ -128,7 +129,8 @@ func TestPagesOfARealBrowser(t *testing.T) {
 	}})
 	var page struct{ ID, WebSocketDebuggerURL string }
 	s.expect(405, "PUT", "GET", s.base+"/json/new")
-	if err := json.Unmarshal([]byte(s.expect(200, "data:,a b", "PUT", s.base+"/json/new?data:,a%20b")), &page); err != nil {
+	if err := json.Unmarshal([]byte(s.expect(200, "data:,a b", "PUT", s.base+"/json/new?data:,a%20b")),
+		&page); err != nil {
 		t.Fatal(err)
 	}
 	s.expect(200, page.WebSocketDebuggerURL, "GET", s.base+"/json")
@@ -138,8 +140,10 @@ func TestPagesOfARealBrowser(t *testing.T) {
 
 	socket := testconn.MustDial(t, page.WebSocketDebuggerURL)
 	const evaluate = `"id":7,"method":"Runtime.evaluate","params":{"expression":"'\\ud800 sessionId'"}`
-	for _, command := range []string{"{" + evaluate + "}", ` { "sessionId":"" , ` + evaluate + "}", "{" + evaluate + `,"sessionId":""}`} {
-		if got := socket.Call(t, command); got != `{"id":7,"result":{"result":{"type":"string","value":"\ud800 sessionId"}}}` {
+	for _, command := range []string{"{" + evaluate + "}", ` { "sessionId":"" , ` + evaluate + "}",
+		"{" + evaluate + `,"sessionId":""}`} {
+		if got := socket.Call(t,
+			command); got != `{"id":7,"result":{"result":{"type":"string","value":"\ud800 sessionId"}}}` {
 			t.Errorf("%s: got %s", command, got)
 		}
 	}
@@ -182,7 +186,8 @@ func TestRodsHandshakeFragmentsAndPings(t *testing.T) {
 		devtools.BrowserPath(secret), s.host)
 	long := strings.Repeat("abc", 50_000)
 	for _, frame := range []ws.Frame{
-		ws.NewFrame(ws.OpText, false, []byte("x")), ws.NewPingFrame([]byte("hi")), ws.NewFrame(ws.OpContinuation, true, []byte(long)),
+		ws.NewFrame(ws.OpText, false, []byte("x")), ws.NewPingFrame([]byte("hi")),
+		ws.NewFrame(ws.OpContinuation, true, []byte(long)),
 	} {
 		_ = ws.WriteFrame(out, ws.MaskFrame(frame))
 	}

@@ -116,7 +116,8 @@ func (c *client) send(session, method, params string) int {
 	if session != "" {
 		session = fmt.Sprintf(`,"sessionId":%q`, session)
 	}
-	if err := c.Write(fmt.Appendf(nil, `{"id":%d,"method":%q,"params":%s%s}`, c.lastID, method, params, session)); err != nil {
+	if err := c.Write(fmt.Appendf(nil, `{"id":%d,"method":%q,"params":%s%s}`, c.lastID, method, params,
+		session)); err != nil {
 		c.t.Fatal(err)
 	}
 	return c.lastID

@@ -16,7 +16,8 @@ import (
 func TestMergeFlags(t *testing.T) {
 	got := mergeFlags(strings.Fields(`--disable-features=A,B --disable-extensions --enable-features=C,D --x
 		--blink-settings=p=1,q=1 --disable-features=D,A, --enable-features=B:k/v --blink-settings=q=2 --load-extension=e`))
-	want := strings.Fields(`--x --load-extension=e --blink-settings=p=1,q=2 --disable-features=D,A --enable-features=C,B:k/v`)
+	want := strings.Fields(`--x --load-extension=e --blink-settings=p=1,q=2 --disable-features=D,A ` +
+		`--enable-features=C,B:k/v`)
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -56,7 +57,8 @@ func TestTheNetworkKeepsItsProcessUnderALowLimit(t *testing.T) {
 }
 
 func TestRefusedFlags(t *testing.T) {
-	for _, flag := range []string{"no-sandbox", "https://x.test", "--", "--lang de", "--user-data-dir=/x", "--remote-debugging-pipe"} {
+	for _, flag := range []string{"no-sandbox", "https://x.test", "--", "--lang de", "--user-data-dir=/x",
+		"--remote-debugging-pipe"} {
 		_, err := NewLauncher(LaunchOptions{Flags: []string{flag}})
 		wantError(t, err, flag)
 	}

@@ -26,7 +26,8 @@ func hostOf(server *testbrowser.Server) string { return "127.0.0.1:" + strconv.I
 // forward passes a request on to a WebSocket's URL, as a hosted service does.
 func forward(to string, w http.ResponseWriter, r *http.Request) {
 	target := withScheme(must(url.Parse(to)), "http")
-	(&httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL, p.Out.Host = target, "" }}).ServeHTTP(w, r)
+	proxy := httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL, p.Out.Host = target, "" }}
+	proxy.ServeHTTP(w, r)
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) (host string) {

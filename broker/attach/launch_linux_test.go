@@ -96,7 +96,8 @@ func TestLaunch(t *testing.T) {
 
 func TestLaunchWithOtherFlagsAndCrash(t *testing.T) {
 	state := t.TempDir()
-	launcher := must(NewLauncher(LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: state, Flags: []string{"--user-agent=extra"}}))
+	launcher := must(NewLauncher(LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: state,
+		Flags: []string{"--user-agent=extra"}}))
 	first, second := open(t, launcher), open(t, launcher.With(Spec{Flags: []string{"--force-device-scale-factor=2"}}))
 	const probe = `document.write('<div id=d style="overflow:scroll">');
 		[navigator.userAgent, devicePixelRatio, d.offsetWidth > d.clientWidth].join()`
@@ -121,8 +122,9 @@ func TestLaunchFailures(t *testing.T) {
 		limit  time.Duration
 		want   []string
 	}{
-		"exit":    {"echo 'libnss3.so: cannot open' >&2; exit 127", patience, []string{"exit status 127", "libnss3.so"}},
-		"sandbox": {"echo 'FATAL: No usable sandbox!' >&2; seq -f '#%g frame' 40; exit 1", patience, []string{"FATAL", "--browser-flag=--no-sandbox"}},
+		"exit": {"echo 'libnss3.so: cannot open' >&2; exit 127", patience, []string{"exit status 127", "libnss3.so"}},
+		"sandbox": {"echo 'FATAL: No usable sandbox!' >&2; seq -f '#%g frame' 40; exit 1", patience,
+			[]string{"FATAL", "--browser-flag=--no-sandbox"}},
 		"silence": {"sleep 600", 100 * time.Millisecond, []string{"did not answer"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -159,7 +161,8 @@ func TestHungBrowserEndsWithKilledBroker(t *testing.T) {
 	defer func() { _, _ = broker.Process.Kill(), broker.Wait() }()
 	pid := must(strconv.Atoi(strings.TrimSpace(must(bufio.NewReader(output).ReadString('\n')))))
 
-	limits := regexp.MustCompile(`open files +(\d+) +(\d+)`).FindSubmatch(must(os.ReadFile(fmt.Sprintf("/proc/%d/limits", pid))))
+	limits := regexp.MustCompile(`open files +(\d+) +(\d+)`).FindSubmatch(must(os.ReadFile(fmt.Sprintf("/proc/%d/limits",
+		pid))))
 	if soft, hard := must(strconv.Atoi(string(limits[1]))), must(strconv.Atoi(string(limits[2]))); soft < hard-1 {
 		t.Errorf("the browser may open %d files of %d", soft, hard)
 	}

@@ -86,7 +86,8 @@ func (c *client) checkServerKeepsOut() {
 	}
 
 	c.call("", "Target.setAutoAttach", autoAttach)
-	c.send(page, "Runtime.evaluate", fmt.Sprintf(`{"expression":"open('%s', '', 'noopener')","userGesture":true}`, site.URL))
+	c.send(page, "Runtime.evaluate",
+		fmt.Sprintf(`{"expression":"open('%s', '', 'noopener')","userGesture":true}`, site.URL))
 	popup := c.pausedTarget()
 	c.roundTrips()
 	c.send(popup, "Page.enable", "{}")

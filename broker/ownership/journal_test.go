@@ -42,7 +42,8 @@ func TestJournalKeepsOpenTabsForOneBroker(t *testing.T) {
 	j, err := OpenJournal(path, slog.Default())
 	must(t, err)
 	defer func() { must(t, j.Close()) }()
-	if tabs := j.Tabs(); !slices.Equal(slices.Collect(maps.Keys(tabs)), []string{"open"}) || tabs["open"].Source != "9222" {
+	if tabs := j.Tabs(); !slices.Equal(slices.Collect(maps.Keys(tabs)), []string{"open"}) ||
+		tabs["open"].Source != "9222" {
 		t.Errorf("got %v", tabs)
 	}
 	if _, err := OpenJournal(path, slog.Default()); err == nil || !strings.Contains(err.Error(), "another broker") {

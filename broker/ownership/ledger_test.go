@@ -58,7 +58,8 @@ func TestASessionEndsWithItsParent(t *testing.T) {
 	var removed []string
 	s.Remove("browser", func(id, _ string) { removed = append(removed, id) })
 	s.Remove("", func(id, _ string) { removed = append(removed, id) })
-	if holder, _ := s.Holder("other"); !slices.Equal(removed, []string{"frame", "page", "browser"}) || holder != "neighbour" || s.Len() != 1 {
+	if holder, _ := s.Holder("other"); !slices.Equal(removed, []string{"frame", "page", "browser"}) ||
+		holder != "neighbour" || s.Len() != 1 {
 		t.Errorf("removed %v, and left %d", removed, s.Len())
 	}
 }

@@ -51,14 +51,16 @@ func start(t *testing.T, change func(*Config)) *fixture {
 	t.Cleanup(cancel)
 	f, log, registry := &fixture{t: t, ctx: ctx}, slog.New(slog.DiscardHandler), prometheus.NewRegistry()
 	f.available.Store(8 << 30)
-	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t),
+		StateDir: t.TempDir(), Log: log})
 	must(t, err)
 	counts := metrics.New(registry)
 	config := Config{
 		Launch: func(attach.Spec) attach.Source { return launcher }, Standing: 1, Most: 2, PerBrowser: 8, Cores: 2,
 		IdleTime: time.Hour, Timeout: time.Minute, Log: log,
 		Scope: scope.Config{
-			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20), Metrics: counts,
+			Limits: scope.Limits{Contexts: 2, Pages: 2, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<20, 1<<20),
+			Metrics: counts,
 		},
 		ReadIdle:   func() time.Duration { return 0 },
 		ReadMemory: func() hostinfo.Memory { return hostinfo.Memory{Limit: 10 << 30, Available: f.available.Load()} },
@@ -128,8 +130,10 @@ func (f *fixture) awaitRoom(want bool) {
 func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	f := start(t, func(*Config) {})
 	a, b := f.mustOpen("a"), f.mustOpen("b")
-	if again := f.mustOpen("a"); a.lease.Browser.shared == b.lease.Browser.shared || again.lease.Browser.shared != a.lease.Browser.shared {
-		t.Errorf("a is on %s and %s, and b on %s", a.Placement().BrowserID, again.Placement().BrowserID, b.Placement().BrowserID)
+	if again := f.mustOpen("a"); a.lease.Browser.shared == b.lease.Browser.shared ||
+		again.lease.Browser.shared != a.lease.Browser.shared {
+		t.Errorf("a is on %s and %s, and b on %s", a.Placement().BrowserID, again.Placement().BrowserID,
+			b.Placement().BrowserID)
 	}
 	if _, err := f.open(lease.Spec{Tenant: "c"}); !errors.Is(err, refuse.NoBrowser) {
 		t.Fatalf("past the limit of browsers: %v", err)
@@ -137,7 +141,8 @@ func TestTenantsNeverShareALaunchedBrowser(t *testing.T) {
 	_, changed := f.Room()
 	f.release(b)
 	<-changed
-	if c := f.mustOpen("c"); c.lease.Browser.shared == a.lease.Browser.shared || c.lease.Browser.shared == b.lease.Browser.shared {
+	if c := f.mustOpen("c"); c.lease.Browser.shared == a.lease.Browser.shared ||
+		c.lease.Browser.shared == b.lease.Browser.shared {
 		t.Errorf("c is on the used browser %s", c.Placement().BrowserID)
 	}
 	<-b.lease.Browser.shared.Context().Done()
@@ -217,7 +222,8 @@ func TestABrowserWithoutContextsSaysToBorrow(t *testing.T) {
 		c.Launch, c.Standing = nil, 0
 	})
 	f.awaitRoom(true)
-	if _, err := f.Prepare(lease.Spec{}); !errors.Is(err, refuse.Unsupported) || !strings.Contains(err.Error(), "--borrow") {
+	if _, err := f.Prepare(lease.Spec{}); !errors.Is(err, refuse.Unsupported) ||
+		!strings.Contains(err.Error(), "--borrow") {
 		t.Errorf("got %v", err)
 	}
 	if f.Status()[0].Capabilities.Contexts {

@@ -61,7 +61,8 @@ func (s *shell) OpenBlank(ctx context.Context) (*Context, error) {
 func (s *shell) Attach(ctx context.Context, pageID string, onEvent cdp.Handler) (cdp.Session, error) {
 	s.shelf.withLock(func() { s.onEvent = onEvent })
 	var made struct{ SessionID string }
-	err := s.shelf.config.Conn.Call(ctx, "", "Target.attachToTarget", cdp.Params{"targetId": pageID, "flatten": true}, &made)
+	err := s.shelf.config.Conn.Call(ctx, "", "Target.attachToTarget",
+		cdp.Params{"targetId": pageID, "flatten": true}, &made)
 	return cdp.Session{Conn: s.shelf.config.Conn, ID: made.SessionID}, err
 }
 
@@ -107,12 +108,14 @@ func TestTheCanaryFindsWhatAWipeLeaves(t *testing.T) {
 	}
 	// This is what a build would do that took "*" for an origin like any other.
 	got := left(clearing("https://other.invalid", "all"))
-	for kind := range strings.FieldsSeq("buckets caches cookies files indexedDB localStorage serviceWorkers sessionStorage") {
+	for kind := range strings.FieldsSeq("buckets caches cookies files indexedDB localStorage serviceWorkers " +
+		"sessionStorage") {
 		if !strings.Contains(got, kind+", "+kind+" of a frame") {
 			t.Errorf("without a wipe, %s is missing from: %s", kind, got)
 		}
 	}
-	if got := left(clearing("*", "cookies,local_storage")); strings.Contains(got, "cookies") || !strings.Contains(got, "caches") {
+	if got := left(clearing("*", "cookies,local_storage")); strings.Contains(got, "cookies") ||
+		!strings.Contains(got, "caches") {
 		t.Errorf("a wipe of cookies and localStorage leaves %s", got)
 	}
 }

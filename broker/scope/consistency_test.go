@@ -54,7 +54,8 @@ func (b *Browser) CheckConsistency() error {
 			}
 		}
 		if sessions != s.clients.sessions || min(s.pending.work, s.pending.pages, s.pending.contexts) < 0 {
-			fault("the lease %s has %d sessions, counts %d, and has %+v pending", s.options.ID, sessions, s.clients.sessions, s.pending)
+			fault("the lease %s has %d sessions, counts %d, and has %+v pending", s.options.ID, sessions,
+				s.clients.sessions, s.pending)
 		}
 	}
 	if min(b.main.wanted, b.forWatchers.wanted, b.awaited) < 0 {

@@ -16,8 +16,10 @@ var reachesOut = regexp.MustCompile(`^(browserContextId|targetId|sessionId|windo
 
 // harmless lists the commands with such a parameter that need no rule.
 var harmless = []string{
-	"Page.screencastFrameAck",                                                                        // its sessionId numbers a frame
-	"DOM.pushNodeByPathToFrontend",                                                                   // a path in the document
+	// its sessionId numbers a frame
+	"Page.screencastFrameAck",
+	// a path in the document
+	"DOM.pushNodeByPathToFrontend",
 	"DOMDebugger.removeXHRBreakpoint", "DOMDebugger.setXHRBreakpoint", "Debugger.setBreakpointByUrl", // patterns
 	"Page.addCompilationCache", "Page.getResourceContent", "Page.searchInResource", // what the page has loaded
 }
@@ -65,7 +67,8 @@ func TestEveryCommandOfTheBrowserIsClassified(t *testing.T) {
 }
 
 func TestTheBrowsersOwnDomainsHaveNoDefault(t *testing.T) {
-	for _, method := range []string{"Browser.new", "Target.new", "Storage.new", "Security.new", "SystemInfo.new", "New.new", "Page"} {
+	for _, method := range []string{"Browser.new", "Target.new", "Storage.new", "Security.new", "SystemInfo.new",
+		"New.new", "Page"} {
 		if p, _ := policyFor(method); p.page != nil || p.browser != nil {
 			t.Errorf("%s is allowed", method)
 		}

@@ -64,7 +64,8 @@ func (f *faulty) Write(message []byte) error {
 func launch(t *testing.T) (*Browser, *faulty) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t),
+		StateDir: t.TempDir(), Log: log})
 	must(t, err)
 	opened, err := launcher.Open(patient(t))
 	must(t, err)
@@ -141,7 +142,8 @@ func assertEmpty(t *testing.T, b *Browser) {
 	defer b.mu.Unlock()
 	for what, count := range map[string]int{
 		"contexts in the browser": len(listed.BrowserContextIDs), "contexts": len(b.contexts), "scopes": len(b.scopes),
-		"sessions of leases": b.sessions.Len() - 4 - len(b.spareRoots), "wishes to pause": b.main.wanted + b.forWatchers.wanted,
+		"sessions of leases": b.sessions.Len() - 4 - len(b.spareRoots),
+		"wishes to pause":    b.main.wanted + b.forWatchers.wanted,
 	} {
 		if count != 0 {
 			t.Errorf("%d %s are left", count, what)
@@ -160,7 +162,8 @@ func TestDisposalIsConfirmedAndLeavesNothing(t *testing.T) {
 	c.call("", "Target.createTarget", `{"url":"about:blank"}`)
 
 	// A context that arrives after the end.
-	transport.next.Store("Target.createBrowserContext", func(*envelope.Command) { s.End(lease.End{Reason: lease.Revoked}) })
+	transport.next.Store("Target.createBrowserContext",
+		func(*envelope.Command) { s.End(lease.End{Reason: lease.Revoked}) })
 	c.post("", "Target.createBrowserContext", `{}`)
 	<-s.Context().Done()
 
@@ -178,7 +181,8 @@ func TestOnlyACleanRootServesAnotherLease(t *testing.T) {
 		first := open(t, b)
 		c := connect(t, first)
 		page := c.call("", "Target.createTarget", `{"url":"about:blank"}`).String("targetId")
-		c.call(c.call("", "Target.attachToTarget", `{"targetId":%q,"flatten":true}`, page).String("sessionId"), "Runtime.enable", `{}`)
+		c.call(c.call("", "Target.attachToTarget", `{"targetId":%q,"flatten":true}`, page).String("sessionId"),
+			"Runtime.enable", `{}`)
 		use(c)
 		must(t, c.conn.Close())
 		must(t, b.root.Call(patient(t), "Browser.getVersion", nil, nil))
@@ -255,7 +259,8 @@ func TestAWarmPageIsHiddenUntilItIsAskedFor(t *testing.T) {
 		if last := c.events[len(c.events)-1]; !strings.Contains(last, "attachedToTarget") || !strings.Contains(last, page) {
 			t.Errorf("before the reply came %s", last)
 		}
-		if next := c.call("", "Target.createTarget", `{"url":"","browserContextId":%q}`, id).String("targetId"); next == warm {
+		if next := c.call("", "Target.createTarget", `{"url":"","browserContextId":%q}`,
+			id).String("targetId"); next == warm {
 			t.Error("the second page is the warm one")
 		}
 		finish(t, s)
@@ -278,7 +283,8 @@ func TestAParkedContextKeepsItsPagesAndNotItsSessions(t *testing.T) {
 		t.Fatalf("adopted: %t, %v", adopted, err)
 	}
 	c = connect(t, second)
-	if listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos"); len(listed) != 1 || listed[0].Bool("attached") {
+	if listed := c.call("", "Target.getTargets", `{}`).Objects("targetInfos"); len(listed) != 1 ||
+		listed[0].Bool("attached") {
 		t.Errorf("the next lease sees %s", envelope.Marshal(listed))
 	}
 	if got := c.evaluate(page, "kept"); got != "42" {
@@ -316,7 +322,8 @@ func TestHooksSeePagesBeforeTheyClose(t *testing.T) {
 	must(t, s.until(patient(t), func() bool { return s.ownTarget(closed) == nil }))
 	c.call("", "Target.disposeBrowserContext", `{"browserContextId":%q}`, extra)
 	finish(t, s)
-	if got, want := strings.Join(seen, "; "), "alone false <nil>; with its context false <nil>; with the lease true <nil>"; got != want {
+	if got, want := strings.Join(seen, "; "),
+		"alone false <nil>; with its context false <nil>; with the lease true <nil>"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

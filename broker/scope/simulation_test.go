@@ -83,7 +83,8 @@ func TestABuildThatKeepsStorageRecyclesNothing(t *testing.T) {
 		s.host.KeepsStorage = true
 		s.run()
 		if s.closed("recycled") > 0 || s.closed(recycle.Canary) == 0 {
-			t.Errorf("%d contexts were recycled, and %d kept from it by the canary", s.closed("recycled"), s.closed(recycle.Canary))
+			t.Errorf("%d contexts were recycled, and %d kept from it by the canary", s.closed("recycled"),
+				s.closed(recycle.Canary))
 		}
 	})
 }
@@ -128,7 +129,8 @@ type simulation struct {
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		T: t, random: rand.New(rand.NewPCG(seed, 0)), host: fakebrowser.New(seed),
-		heardBy: map[string]*worker{}, shown: map[string]string{}, contextOf: map[string]string{}, ends: map[lease.Reason]int{},
+		heardBy: map[string]*worker{}, shown: map[string]string{}, contextOf: map[string]string{},
+		ends: map[lease.Reason]int{},
 	}
 	s.host.OnClose = s.checkClosing
 	s.host.OnConnect = func(proxy string) {
@@ -142,7 +144,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	config := pool.Config{
 		PerBrowser: 3, Warm: warmContexts, IdleTime: 10 * time.Second, Timeout: 30 * time.Second,
 		Retire: pool.Retirement{Contexts: 60}, Log: log,
-		Scope:    scope.Config{Limits: scope.Limits{Contexts: 4, Pages: 100, Pixels: 1 << 24}, Backlog: backlog.NewBudget(1<<24, 1<<24), Metrics: counts},
+		Scope: scope.Config{Limits: scope.Limits{Contexts: 4, Pages: 100, Pixels: 1 << 24},
+			Backlog: backlog.NewBudget(1<<24, 1<<24), Metrics: counts},
 		Features: []pool.Feature{s.feature(), reuse.New(reuse.Limits{IdleTime: 5 * time.Second, Uses: 5, Idle: 2}).Feature()},
 
 		ReadIdle:   func() time.Duration { return 0 },
@@ -158,7 +161,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	if s.pool, err = pool.Start(t.Context(), config); err != nil {
 		t.Fatal(err)
 	}
-	limits := sessions.Config{MaxLeases: workersAtOnce - 2, MaxQueue: 100, MaxWait: time.Hour, TTL: 5 * time.Second, MaxTTL: time.Hour}
+	limits := sessions.Config{MaxLeases: workersAtOnce - 2, MaxQueue: 100, MaxWait: time.Hour, TTL: 5 * time.Second,
+		MaxTTL: time.Hour}
 	s.leases = sessions.New(limits, s.pool, counts, log)
 	return s
 }

@@ -195,7 +195,8 @@ func (w *worker) inherits(from *worker) bool {
 
 func (w *worker) send(session, method, params string, args ...any) {
 	select {
-	case w.commands <- fmt.Sprintf(`"sessionId":%q,"method":%q,"params":%s`, session, method, fmt.Sprintf(params, args...)):
+	case w.commands <- fmt.Sprintf(`"sessionId":%q,"method":%q,"params":%s`, session, method,
+		fmt.Sprintf(params, args...)):
 		w.sent = append(w.sent, args)
 	default: // its connection is held back by a lost reply
 	}
@@ -254,7 +255,8 @@ func (w *worker) command() {
 	case 0:
 		w.send("", "Target.setDiscoverTargets", `{"discover":true}`)
 	case 1, 2:
-		w.send("", "Target.setAutoAttach", `{"autoAttach":%t,"waitForDebuggerOnStart":true,"flatten":true}`, random.IntN(5) > 0)
+		w.send("", "Target.setAutoAttach", `{"autoAttach":%t,"waitForDebuggerOnStart":true,"flatten":true}`,
+			random.IntN(5) > 0)
 	case 3:
 		w.send("", "Target.createBrowserContext", `{}`)
 	case 4, 5, 6:

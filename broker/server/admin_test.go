@@ -132,7 +132,8 @@ func TestReflection(t *testing.T) {
 		stream := must(reflectionpb.NewServerReflectionClient(f.conn).ServerReflectionInfo(t.Context()))
 		list := &reflectionpb.ServerReflectionRequest_ListServices{}
 		_ = stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: list})
-		if got := must(stream.Recv()).String(); !strings.Contains(got, "LeaseService") || !strings.Contains(got, "AdminService") {
+		if got := must(stream.Recv()).String(); !strings.Contains(got, "LeaseService") ||
+			!strings.Contains(got, "AdminService") {
 			t.Errorf("listed %s", got)
 		}
 	})

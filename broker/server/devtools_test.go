@@ -125,7 +125,8 @@ func TestBadDevtoolsStreams(t *testing.T) {
 			reason, text string
 		}{
 			{&pb.DevtoolsOpen{Lease: noSecret, ConnectionId: "c"}, codes.NotFound, "LEASE_NOT_FOUND", "secret"},
-			{&pb.DevtoolsOpen{Lease: keyOf(grant), ConnectionId: "d", Received: 5}, codes.NotFound, "LEASE_NOT_FOUND", "resumed"},
+			{&pb.DevtoolsOpen{Lease: keyOf(grant), ConnectionId: "d", Received: 5}, codes.NotFound,
+				"LEASE_NOT_FOUND", "resumed"},
 			{&pb.DevtoolsOpen{Lease: keyOf(grant)}, codes.InvalidArgument, "INVALID_ARGUMENT", "connection_id"},
 		} {
 			_, err := f.devtools(t.Context(), test.open).Recv()

@@ -59,7 +59,8 @@ func run(t *testing.T, maxLeases int, body func(*testing.T, *fixture), changes .
 }
 
 func newFixture(t *testing.T) *fixture {
-	return &fixture{t: t, browser: &sessionstest.Browsers{}, grpcPort: bufconn.Listen(1 << 16), httpPort: bufconn.Listen(1 << 16)}
+	return &fixture{t: t, browser: &sessionstest.Browsers{}, grpcPort: bufconn.Listen(1 << 16),
+		httpPort: bufconn.Listen(1 << 16)}
 }
 
 func (f *fixture) start(maxLeases int, changes ...func(*Config)) {
@@ -73,7 +74,8 @@ func (f *fixture) start(maxLeases int, changes ...func(*Config)) {
 	for _, change := range changes {
 		change(&config)
 	}
-	limits := sessions.Config{MaxLeases: maxLeases, MaxQueue: 2, MaxWait: time.Minute, TTL: ttl, MaxTTL: time.Hour, Events: config.Events}
+	limits := sessions.Config{MaxLeases: maxLeases, MaxQueue: 2, MaxWait: time.Minute, TTL: ttl, MaxTTL: time.Hour,
+		Events: config.Events}
 	if config.Fleet != nil {
 		limits.IDPrefix = string(config.Fleet.ID())
 	}

@@ -73,7 +73,8 @@ func TestFullReplicaPassesOnBeforeItQueues(t *testing.T) {
 		wantHome(t, waiting.grant(), "b")
 		a.wantLoad(2, 0)
 
-		a.hold(acquire(&pb.Acquire{MaxWait: durationpb.New(0)})).wantError(codes.ResourceExhausted, "WAIT_LIMIT", "every lease is taken")
+		a.hold(acquire(&pb.Acquire{MaxWait: durationpb.New(0)})).wantError(codes.ResourceExhausted, "WAIT_LIMIT",
+			"every lease is taken")
 	})
 }
 

@@ -25,7 +25,8 @@ func TestPanicInAScopeEndsOnlyItsConnection(t *testing.T) {
 			wantError(t, err, codes.Internal, "INTERNAL", told)
 		}},
 		"a socket's Connect": {"Connect", func(t *testing.T, f *fixture, grant *pb.Grant) {
-			if status, body := f.get(strings.TrimPrefix(grant.GetCdpUrl(), "ws://"+httpHost), upgrade...); status != http.StatusInternalServerError {
+			if status, body := f.get(strings.TrimPrefix(grant.GetCdpUrl(), "ws://"+httpHost),
+				upgrade...); status != http.StatusInternalServerError {
 				t.Errorf("got %d %s", status, body)
 			}
 		}},

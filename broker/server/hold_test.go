@@ -43,7 +43,8 @@ func TestReleaseDoesNotWaitForDisposal(t *testing.T) {
 		h, _ := f.lease()
 		h.send(release)
 		h.wantEnd(pb.EndReason_END_REASON_RELEASED)
-		if l := f.list()[0]; l.GetState() != pb.LeaseState_LEASE_STATE_ENDING || l.GetEnd() == nil || l.GetExpireTime() != nil {
+		if l := f.list()[0]; l.GetState() != pb.LeaseState_LEASE_STATE_ENDING || l.GetEnd() == nil ||
+			l.GetExpireTime() != nil {
 			t.Errorf("listed as %v", l)
 		}
 	})
@@ -53,7 +54,8 @@ func TestLeaseOutlivesItsStream(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		h := f.hold(acquire(&pb.Acquire{RequestId: "r"}))
 		grant := h.grant()
-		for _, again := range []*pb.HoldRequest{resume(keyOf(grant)), acquire(&pb.Acquire{RequestId: "r"}), resume(keyOf(grant))} {
+		for _, again := range []*pb.HoldRequest{resume(keyOf(grant)), acquire(&pb.Acquire{RequestId: "r"}),
+			resume(keyOf(grant))} {
 			h.cut()
 			time.Sleep(ttl - time.Second)
 			if h = f.hold(again); h.grant().GetSecret() != grant.GetSecret() {
@@ -89,7 +91,8 @@ func TestQueue(t *testing.T) {
 		f.wantLoad(1, 1)
 
 		f.revoke(grant.GetId())
-		if end := first.next().GetEnd(); end.GetReason() != pb.EndReason_END_REASON_REVOKED || end.GetMessage() != "stuck job" {
+		if end := first.next().GetEnd(); end.GetReason() != pb.EndReason_END_REASON_REVOKED ||
+			end.GetMessage() != "stuck job" {
 			t.Errorf("ended with %v", end)
 		}
 		b.grant()

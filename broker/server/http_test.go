@@ -173,7 +173,8 @@ func TestBadQueriesAreRefusedByName(t *testing.T) {
 			"viewport=99999x1": "16384", "borrow=perhaps": "true or false", "label=job": "KEY=VALUE", "max-wait=5": "duration",
 			"label=a=%ff": "UTF-8", "time-zone=Mars": "IANA", "locale=%zz": "query string",
 		} {
-			if status, body := f.get("/cdp?"+query, upgrade...); status != http.StatusBadRequest || !strings.Contains(body, want) {
+			if status, body := f.get("/cdp?"+query, upgrade...); status != http.StatusBadRequest ||
+				!strings.Contains(body, want) {
 				t.Errorf("%s: %d %s", query, status, body)
 			}
 		}

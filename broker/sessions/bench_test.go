@@ -19,7 +19,8 @@ func BenchmarkLease(b *testing.B) {
 	for _, live := range []int{20, 200, 2000} {
 		b.Run(fmt.Sprint("live=", live), func(b *testing.B) {
 			config := sessions.Config{MaxLeases: live + 10, MaxQueue: 1, MaxWait: time.Hour, TTL: time.Hour}
-			m := sessions.New(config, &sessionstest.Browsers{}, metrics.New(prometheus.NewRegistry()), slog.New(slog.DiscardHandler))
+			m := sessions.New(config, &sessionstest.Browsers{}, metrics.New(prometheus.NewRegistry()),
+				slog.New(slog.DiscardHandler))
 			defer func() { _ = m.Shutdown(context.Background()) }()
 			acquire := func() *sessions.Lease {
 				grant, err := m.Acquire(b.Context(), sessions.Request{}, nil)

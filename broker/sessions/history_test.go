@@ -63,7 +63,8 @@ func TestRandomHistories(t *testing.T) {
 			})
 		})
 	}
-	for _, reason := range []lease.Reason{lease.Released, lease.Expired, lease.Revoked, lease.BrowserLost, lease.Shutdown} {
+	for _, reason := range []lease.Reason{lease.Released, lease.Expired, lease.Revoked, lease.BrowserLost,
+		lease.Shutdown} {
 		if ends[reason] == 0 {
 			t.Errorf("no history ended a lease as %s", reason)
 		}

@@ -247,7 +247,8 @@ func TestAMissingProfileIsNoInternalError(t *testing.T) {
 	run(t, 1, func(t *testing.T, f *fixture) {
 		f.browsers.OnCheck = func(lease.Spec) error { return refuse.NoProfile.Errorf("there is none") }
 		f.start(anyone).refused(refuse.NoProfile)
-		if own, internal := f.metric("acquires_refused_total", "profile_not_found"), f.metric("acquires_refused_total", "internal"); own != 1 || internal != 0 {
+		if own, internal := f.metric("acquires_refused_total", "profile_not_found"),
+			f.metric("acquires_refused_total", "internal"); own != 1 || internal != 0 {
 			t.Errorf("counted %d as profile_not_found and %d as internal", own, internal)
 		}
 	})

@@ -20,7 +20,8 @@ type job struct {
 func (f *fixture) job(tenant, id string, slots int) job {
 	j := job{f.t, id, make(chan *sessions.Slots, 1)}
 	go func() {
-		grant, _ := f.Acquire(f.t.Context(), sessions.Request{Tenant: tenant, Slots: slots, Options: lease.Options{JobID: id}}, nil)
+		grant, _ := f.Acquire(f.t.Context(),
+			sessions.Request{Tenant: tenant, Slots: slots, Options: lease.Options{JobID: id}}, nil)
 		j.grant <- grant.Slots
 	}()
 	synctest.Wait()

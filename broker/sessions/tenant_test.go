@@ -66,7 +66,8 @@ func TestQuota(t *testing.T) {
 		f.wantEnd(running, "")
 		first.Release()
 		f.wantLoad(2, 1)
-		if want := []sessions.TenantStatus{{Name: "shop", Leases: 1}, {Name: "web", Quota: 1, Leases: 1, Queued: 1}}; !slices.Equal(f.Tenants(), want) {
+		if want := []sessions.TenantStatus{{Name: "shop", Leases: 1},
+			{Name: "web", Quota: 1, Leases: 1, Queued: 1}}; !slices.Equal(f.Tenants(), want) {
 			t.Errorf("the tenants are %v", f.Tenants())
 		}
 		running.Release()
@@ -103,7 +104,8 @@ func TestBorrowingIsGrantedForEachTenant(t *testing.T) {
 
 func TestRequestIDsAreATenantsOwn(t *testing.T) {
 	run(t, 2, func(t *testing.T, f *fixture) {
-		web, shop := f.start(sessions.Request{Tenant: "web", RequestID: "1"}), f.start(sessions.Request{Tenant: "shop", RequestID: "1"})
+		web, shop := f.start(sessions.Request{Tenant: "web", RequestID: "1"}),
+			f.start(sessions.Request{Tenant: "shop", RequestID: "1"})
 		if web.granted() == shop.granted() {
 			t.Error("a request id gave another tenant's lease")
 		}

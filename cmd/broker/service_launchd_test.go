@@ -34,7 +34,8 @@ func (d *slowDrain) Stop() error {
 func TestALaunchAgentIsUnloadedOnlyAfterItsDrain(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
-	if err := os.WriteFile(filepath.Join(dir, "launchctl"), []byte("#!/bin/sh\necho \"$@\" >\"$0.args\"\n"), 0o700); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "launchctl"), []byte("#!/bin/sh\necho \"$@\" >\"$0.args\"\n"),
+		0o700); err != nil {
 		t.Fatal(err)
 	}
 	agent := &slowDrain{looks: 2}

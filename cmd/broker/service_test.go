@@ -10,8 +10,9 @@ import (
 
 // awkward has text that means something to XML, to templates or on a Windows command line. e2e/deploy tests systemd.
 var awkward = program{
-	Path: `C:\Program Files\R&D\broker.exe`, Dir: "/home/<a> b", Env: map[string]string{"PATH": "/a&b"}, StopTime: 330 * time.Second,
-	Args: []string{"--state-dir", `C:\my state\`, `--browser-flag=--x=a\"b </string> {{Name}} 5%`, ""},
+	Path: `C:\Program Files\R&D\broker.exe`, Dir: "/home/<a> b", Env: map[string]string{"PATH": "/a&b"},
+	StopTime: 330 * time.Second,
+	Args:     []string{"--state-dir", `C:\my state\`, `--browser-flag=--x=a\"b </string> {{Name}} 5%`, ""},
 }
 
 func same[T any](t *testing.T, what string, got, want T) {
@@ -66,7 +67,8 @@ func TestLogonTask(t *testing.T) {
 	}
 	same(t, "the error", err, nil)
 	same(t, "the task", got, task{
-		`R&D\ci`, "PT1M", "IgnoreNew", `R&D\ci`, `"` + awkward.Path + `"`, `"--state-dir" "C:\my state\\" "--browser-flag=--x=a\\\"b </string> {{Name}} 5%" ""`,
+		`R&D\ci`, "PT1M", "IgnoreNew", `R&D\ci`, `"` + awkward.Path + `"`,
+		`"--state-dir" "C:\my state\\" "--browser-flag=--x=a\\\"b </string> {{Name}} 5%" ""`,
 	})
 	if _, err := taskDefinition(program{Args: []string{"--state-dir=%TEMP%"}}, "ci"); err == nil {
 		t.Error("a flag that the Task Scheduler would change was taken")

@@ -70,7 +70,8 @@ func TestFlagThenVariableThenFile(t *testing.T) {
 func TestVariablesOfOthersAreLeftAlone(t *testing.T) {
 	_, err := inputs{env: []string{
 		"BROKER_ADDR=x", "BROKER_TOKEN=x", "BROKER_CDP_URL=x",
-		"BROKER_PORT=tcp://10.0.0.1:7070", "BROKER_PORT_7070_TCP_ADDR=x", "BROKER_SERVICE_HOST=x", "BROKER_SERVICE_PORT_GRPC=1",
+		"BROKER_PORT=tcp://10.0.0.1:7070", "BROKER_PORT_7070_TCP_ADDR=x", "BROKER_SERVICE_HOST=x",
+		"BROKER_SERVICE_PORT_GRPC=1",
 		"BROKER_PEERS_PORT=tcp://10.0.0.1:7070", "BROKER_PEERS_PORT_7070_TCP=x", "BROKER_PEERS_SERVICE_HOST=x",
 	}}.parse(t)
 	if err != nil {
@@ -119,7 +120,8 @@ func TestAFeatureOnlyRegistersItsFlags(t *testing.T) {
 	if err := loadSettings(flags); err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(*fromFile, []string{"one", "2"}) || !slices.Equal(*fromVariable, []string{"--x=1,2", "--y z"}) || !*on {
+	if !slices.Equal(*fromFile, []string{"one", "2"}) ||
+		!slices.Equal(*fromVariable, []string{"--x=1,2", "--y z"}) || !*on {
 		t.Errorf("got %q, %q and %v", *fromFile, *fromVariable, *on)
 	}
 }
@@ -140,7 +142,8 @@ func TestDefaultMaxLeases(t *testing.T) {
 		memory, descriptors uint64
 		want                int
 	}{
-		{2 << 30, 1 << 20, 13}, {64 << 30, 1024, 24}, {64 << 30, 1 << 20, 248}, {256 << 20, 1024, 1}, {1 << 30, 64, 1}, {0, 0, 29},
+		{2 << 30, 1 << 20, 13}, {64 << 30, 1024, 24}, {64 << 30, 1 << 20, 248}, {256 << 20, 1024, 1},
+		{1 << 30, 64, 1}, {0, 0, 29},
 	} {
 		if got := defaultMaxLeases(test.memory, test.descriptors); got != test.want {
 			t.Errorf("%+v: got %d", test, got)

@@ -104,7 +104,8 @@ func TestLeaseSendsItsOptionsAndReleasesOnASignal(t *testing.T) {
 	got, want := proto.CloneOf(broker.Leases()[0].Acquire), &v1.Acquire{}
 	err := prototext.Unmarshal([]byte(`max_wait {seconds: 90} options {
 		labels [{key: "worker" value: "w"}, {key: "job" value: "e2e #7"}, {key: "a" value: "b=c,d"}]
-		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true worker_time_zone: "Europe/Oslo" evidence {}
+		ttl {seconds: 60} borrow: true tunnel {expose: ["db", "api:8080"]} files: true
+		worker_time_zone: "Europe/Oslo" evidence {}
 		context {viewport {width: 800 height: 600} user_agent: "UA" locale: "de-CH" time_zone: "Asia/Tokyo"}}`), want)
 	got.Options.Tunnel.Hosts = nil // this machine's
 	if got.RequestId = ""; err != nil || !proto.Equal(got, want) || id != "lease-0" {
@@ -195,7 +196,8 @@ func TestStatusAndDoctorExplainABrowser(t *testing.T) {
 	start(t, address, "status").finish(0, "0 of 8", "launch", "Fake/1", "the broker (launched", "contexts, file-urls",
 		"someone else", `not connected: nothing\x1b listens`)
 	start(t, address, "status", "-o", "json").finish(0, `"maxLeases": 8`)
-	start(t, address, "doctor").finish(1, "ok    health", `nothing\x1b listens`, "--remote-debugging-port", "1 of 2 connected")
+	start(t, address, "doctor").finish(1, "ok    health", `nothing\x1b listens`, "--remote-debugging-port",
+		"1 of 2 connected")
 }
 
 func TestMistakesGetClearErrors(t *testing.T) {

@@ -18,7 +18,8 @@ func wantTexts(t *testing.T, convert func(string) string, want map[string]string
 
 func TestTextStaysTextInASpreadsheet(t *testing.T) {
 	wantTexts(t, inSpreadsheet, map[string]string{
-		"e2e-1 #7": "e2e-1 #7", "=SUM(A1)": "'=SUM(A1)", " +1": "' +1", "-1": "'-1", "@a": "'@a", "a;=1": "a;'=1", "\t=1\r": `\t=1\r`,
+		"e2e-1 #7": "e2e-1 #7", "=SUM(A1)": "'=SUM(A1)", " +1": "' +1", "-1": "'-1", "@a": "'@a", "a;=1": "a;'=1",
+		"\t=1\r": `\t=1\r`,
 	})
 }
 
@@ -33,7 +34,8 @@ func TestFoldersHavePlainNames(t *testing.T) {
 
 func TestAJobShowsNoSecretsOfItsCommand(t *testing.T) {
 	wantTexts(t, func(line string) string { return commandName(strings.Fields(line)) }, map[string]string{
-		"/usr/bin/npx playwright test shop.spec.js more": "npx playwright test shop.spec.js", "npm run test:e2e": "npm run test:e2e",
+		"/usr/bin/npx playwright test shop.spec.js more": "npx playwright test shop.spec.js",
+		"npm run test:e2e":               "npm run test:e2e",
 		"node run.js --password hunter2": "node run.js", "env TOKEN=x make": "env", "curl https://host/hook": "curl",
 	})
 }
@@ -50,6 +52,7 @@ func TestARepositoryHasNoLogin(t *testing.T) {
 		addCILabels(labels)
 		return labels["repository"]
 	}, map[string]string{
-		"https://ci:token@git.example/acme/shop.git": "acme/shop", "git@git.example:acme/shop.git": "acme/shop", "acme/shop": "acme/shop", "": "",
+		"https://ci:token@git.example/acme/shop.git": "acme/shop", "git@git.example:acme/shop.git": "acme/shop",
+		"acme/shop": "acme/shop", "": "",
 	})
 }

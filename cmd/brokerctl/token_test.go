@@ -17,7 +17,8 @@ func runToken(args string) (code int, stdout, stderr string) {
 
 func TestNewTokenIsShownOnceAndStoredAsItsHash(t *testing.T) {
 	code, token, entry := runToken("new --tenant web")
-	if file, err := auth.Parse([]byte(entry)); code != 0 || err != nil || file.Tenants["web"].Tokens[0].SHA256 != auth.Hash(token) {
+	if file, err := auth.Parse([]byte(entry)); code != 0 || err != nil ||
+		file.Tenants["web"].Tokens[0].SHA256 != auth.Hash(token) {
 		t.Errorf("exit code %d and %v, with the entry:\n%s", code, err, entry)
 	}
 
@@ -38,7 +39,8 @@ func TestNewTokenIsShownOnceAndStoredAsItsHash(t *testing.T) {
 	refused := func(args, says string) {
 		t.Helper()
 		code, token, stderr := runToken(args)
-		if now, _ := os.ReadFile(file); code == 0 || token != "" || !strings.Contains(stderr, says) || string(now) != string(stored) {
+		if now, _ := os.ReadFile(file); code == 0 || token != "" || !strings.Contains(stderr, says) ||
+			string(now) != string(stored) {
 			t.Errorf("%s: exit code %d, %q and %q, and the file has:\n%s", args, code, token, stderr, now)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 func nested(depth int) string {
-	return `{"id":1,"method":"A.b","params":{"a":` + strings.Repeat("[", depth-2) + "1" + strings.Repeat("]", depth-2) + `},"sessionId":"S"}`
+	return `{"id":1,"method":"A.b","params":{"a":` + strings.Repeat("[", depth-2) + "1" + strings.Repeat("]", depth-2) +
+		`},"sessionId":"S"}`
 }
 
 var faultyCommands = []struct {
@@ -57,7 +58,8 @@ func TestFaultyCommandsAreRefusedWithTheirID(t *testing.T) {
 
 func TestCommandsAreWrittenAfreshAroundTheirPayload(t *testing.T) {
 	params := `{ "text":"\ud800é\\", "unknown":[1e308,{"}":null}] }`
-	command, fault := ParseCommand([]byte(` {"sessionId":"S", "params":` + params + `, "\u006dethod":"A.\u0062", "id":-3.0} `))
+	command, fault := ParseCommand([]byte(` {"sessionId":"S", "params":` + params +
+		`, "\u006dethod":"A.\u0062", "id":-3.0} `))
 	want := `{"id":-3,"method":"A.b","params":` + params + `,"sessionId":"S"}`
 	if fault != nil || string(command.Bytes()) != want {
 		t.Errorf("got %s, %v\nwant %s", command.Bytes(), fault, want)
@@ -168,7 +170,8 @@ func FuzzParseCommand(f *testing.F) {
 		again, _ := decodeFully(got.Bytes())
 		upstream, _ := again.command()
 		for _, c := range []Command{got, upstream} {
-			if c.ID != want.ID || c.Method != want.Method || c.SessionID != want.SessionID || !bytes.Equal(c.Params, want.Params) {
+			if c.ID != want.ID || c.Method != want.Method || c.SessionID != want.SessionID ||
+				!bytes.Equal(c.Params, want.Params) {
 				t.Fatalf("got %+v, want %+v", c, want)
 			}
 		}

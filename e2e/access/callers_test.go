@@ -67,7 +67,8 @@ func startShared(t *testing.T) (*h.Broker, map[string]caller) {
 		root:     file.Add(t, "platform", "--role", "operator", "--all-tenants"),
 		stranger: file.Add(t, "shop", "--role", "operator"),
 	}
-	b := h.StartBroker(t, "--tokens-file", string(file), "--log-level", "debug", "--max-leases", "10", "--warm-contexts", "0")
+	b := h.StartBroker(t, "--tokens-file", string(file), "--log-level", "debug", "--max-leases", "10",
+		"--warm-contexts", "0")
 	callers := map[string]caller{}
 	for who, token := range tokens {
 		callers[who] = caller{Broker: b.As(t, token), token: token}
@@ -81,7 +82,8 @@ const (
 	profile      = "alice"
 	spareProfile = "bob"
 	cookie       = "alices-session"
-	login        = `{"cookies": [{"name": "id", "value": "` + cookie + `", "domain": "shop.example", "path": "/", "expires": -1}]}`
+	login        = `{"cookies": [{"name": "id", "value": "` + cookie +
+		`", "domain": "shop.example", "path": "/", "expires": -1}]}`
 )
 
 // property is the tenant's leases. A route may use up what is spare.
@@ -150,7 +152,8 @@ func isHTTP(route string) bool {
 func servedMethods(t *testing.T, as caller) (names []string) {
 	stream, err := reflectionpb.NewServerReflectionClient(as.Conn).ServerReflectionInfo(h.Context(t))
 	h.Check(t, err)
-	h.Check(t, stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
+	list := &reflectionpb.ServerReflectionRequest_ListServices{}
+	h.Check(t, stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: list}))
 	response, err := stream.Recv()
 	h.Check(t, errors.Join(err, stream.CloseSend()))
 	for _, service := range response.GetListServicesResponse().GetService() {

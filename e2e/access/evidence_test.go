@@ -12,7 +12,8 @@ import (
 
 // leaveEvidence returns the id of a lease that has ended and left some.
 func leaveEvidence(t *testing.T, as caller) string {
-	hold := as.Lease(t, &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS, AwaitExitCode: true}})
+	hold := as.Lease(t,
+		&pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS, AwaitExitCode: true}})
 	hold.Release()
 	return hold.ID()
 }

@@ -40,7 +40,8 @@ func TestTenants(t *testing.T) {
 		allEvents.AwaitStdout(running.ID())
 		ownEvents.AwaitStdout("granted +lease=" + other.ID())
 		h.Omits(t, "a tenant's events", ownEvents.Stdout(), running.ID())
-		h.Omits(t, "a tenant's status", shop.Ctl(t, "status").Succeeds(), "\nweb ", root.Status(t).GetBrowsers()[0].GetEndpoint())
+		h.Omits(t, "a tenant's status", shop.Ctl(t, "status").Succeeds(), "\nweb ",
+			root.Status(t).GetBrowsers()[0].GetEndpoint())
 	})
 
 	t.Run("edits of the file", func(t *testing.T) {

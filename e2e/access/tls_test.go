@@ -61,7 +61,8 @@ func trusting(t *testing.T, servers []identity, own ...identity) *tls.Config {
 
 // getTLS returns the body, or the error's text.
 func getTLS(b *h.Broker, config *tls.Config, path string) string {
-	client := http.Client{Timeout: h.Patience, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	client := http.Client{Timeout: h.Patience,
+		Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
 	response, err := client.Get("https://" + b.HTTPAddr + path)
 	if err != nil {
 		return err.Error()
@@ -74,7 +75,8 @@ func getTLS(b *h.Broker, config *tls.Config, path string) string {
 func startTLS(t *testing.T, server identity, flags ...string) *h.Broker {
 	flags = append(flags, "--tls-cert", server.certificate, "--tls-key", server.key, "--warm-contexts", "0")
 	b, probe := h.BrokerOptions{Flags: flags}.Spawn(t), trusting(t, []identity{server})
-	h.UntilEqual(t, "a probe without a token or a certificate", func() string { return getTLS(b, probe, "/readyz") }, "ok\n")
+	h.UntilEqual(t, "a probe without a token or a certificate",
+		func() string { return getTLS(b, probe, "/readyz") }, "ok\n")
 	return b
 }
 
@@ -92,7 +94,8 @@ func TestTLS(t *testing.T) {
 	b := startTLS(t, served, "--tokens-file", string(file), "--public-metrics")
 	b.CtlEnv = []string{"BROKER_TOKEN=" + token + "\n"}
 
-	for env, advice := range map[string]string{"": "use grpcs://", "BROKER_ADDR=grpcs://" + b.Addr: "BROKER_CA_FILE names"} {
+	for env, advice := range map[string]string{"": "use grpcs://",
+		"BROKER_ADDR=grpcs://" + b.Addr: "BROKER_CA_FILE names"} {
 		ctl(t, b, "status", strings.Fields(env)...).Fails(advice)
 	}
 	broker, err := client.Dial(b.Addr, client.WithToken(token), client.WithTLS(trusting(t, []identity{first})))
@@ -109,11 +112,13 @@ func TestTLS(t *testing.T) {
 
 	h.Check(t, os.WriteFile(served.certificate, read(t, second.certificate), 0o600))
 	b.AwaitStderr("last good one stays in force.*does not match")
-	h.Equal(t, "the alarm", h.SumMetric(t, getTLS(b, trusting(t, []identity{first}), "/metrics"), `reload_failed{file="tls"}`), 1)
+	h.Equal(t, "the alarm",
+		h.SumMetric(t, getTLS(b, trusting(t, []identity{first}), "/metrics"), `reload_failed{file="tls"}`), 1)
 	served.become(t, second)
 	b.AwaitStderr("reloaded.*tls")
 	ctl(t, b, "status", "BROKER_CA_FILE="+second.certificate).Succeeds()
-	h.Contains(t, "the answer to a client of the old certificate", getTLS(b, trusting(t, []identity{first}), "/healthz"), "unknown authority")
+	h.Contains(t, "the answer to a client of the old certificate", getTLS(b, trusting(t, []identity{first}), "/healthz"),
+		"unknown authority")
 	h.Check(t, lease.Release(h.Context(t))) // on the connection that it had
 	h.Omits(t, "the broker's log", b.Stderr(), token)
 }

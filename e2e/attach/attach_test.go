@@ -38,7 +38,8 @@ func TestEndpointForms(t *testing.T) {
 	owner.Open(site.URL + "/owner")
 
 	for name, endpoint := range map[string]string{
-		"port": fmt.Sprint(chrome.Port), "http": fmt.Sprint("http://localhost:", chrome.Port), "ws": chrome.URL, "auto": "auto",
+		"port": fmt.Sprint(chrome.Port), "http": fmt.Sprint("http://localhost:", chrome.Port), "ws": chrome.URL,
+		"auto": "auto",
 	} {
 		t.Run(name, func(t *testing.T) {
 			h.UntilEqual(t, "the owner's tabs", func() int { return len(owner.Pages()) }, 2)

@@ -50,7 +50,8 @@ func TestBehindAFront(t *testing.T) {
 		}))
 		t.Cleanup(service.Close)
 		roots := filepath.Join(h.TempDir(t), "roots.pem")
-		h.Check(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: service.Certificate().Raw}), 0o600))
+		h.Check(t, os.WriteFile(roots,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: service.Certificate().Raw}), 0o600))
 
 		address := service.Listener.Addr().String()
 		broker := h.BrokerOptions{
@@ -99,7 +100,8 @@ func TestBehindAFront(t *testing.T) {
 	t.Run("NoContexts", func(t *testing.T) {
 		electron := httptest.NewServer(withoutContexts(chrome))
 		t.Cleanup(electron.Close)
-		broker := h.StartBroker(t, "--attach", "ws://"+electron.Listener.Addr().String()+"/devtools/browser/app", "--allow-borrow")
+		broker := h.StartBroker(t, "--attach", "ws://"+electron.Listener.Addr().String()+"/devtools/browser/app",
+			"--allow-borrow")
 		broker.Ctl(t, "lease").Fails("--borrow")
 		h.Equal(t, "the capability", broker.Status(t).GetBrowsers()[0].GetCapabilities().GetContexts(), false)
 		h.Equal(t, "a borrowed page", broker.CtlLease(t, "--borrow").Connect().Open(site.URL).Title(), "form")

@@ -75,7 +75,8 @@ func testOwnerTabs(t *testing.T, w *world) {
 	window := w.owner.Call("Browser.getWindowForTarget", h.P{"targetId": w.ownerTab.TargetID})
 	id := h.P{"windowId": window.Get("windowId")}
 	_ = client.Err("Browser.setWindowBounds", h.P{"windowId": id["windowId"], "bounds": h.P{"width": 555, "height": 444}})
-	h.Equal(t, "the owner's window", w.owner.Call("Browser.getWindowBounds", id).Get("bounds").Str(), window.Get("bounds").Str())
+	h.Equal(t, "the owner's window", w.owner.Call("Browser.getWindowBounds", id).Get("bounds").Str(),
+		window.Get("bounds").Str())
 	_ = client.Err("Target.activateTarget", h.P{"targetId": page.TargetID})
 	_ = page.Err("Page.bringToFront", nil)
 	w.ownerKeptTheFocus(t)
@@ -116,12 +117,14 @@ func testProfile(t *testing.T, w *world) {
 	_ = client.Err("Browser.setDownloadBehavior", h.P{"behavior": "deny", "eventsEnabled": true})
 	_ = page.Err("Page.setDownloadBehavior", h.P{"behavior": "deny"})
 	w.ownerTab.Eval(`Object.assign(document.createElement("a"), {href: "/whoami", download: "mine.txt"}).click()`)
-	h.UntilEqual(t, "the owner's download", func() []string { return h.Entries(downloads) }, []string{downloads + "/mine.txt"})
+	h.UntilEqual(t, "the owner's download", func() []string { return h.Entries(downloads) },
+		[]string{downloads + "/mine.txt"})
 	h.Omits(t, "the events", client.Transcript(), "mine.txt")
 }
 
 func testContextOptions(t *testing.T, w *world) {
-	const probe = `[innerWidth, navigator.userAgent, navigator.language, Intl.DateTimeFormat().resolvedOptions().timeZone].join()`
+	const probe = `[innerWidth, navigator.userAgent, navigator.language, ` +
+		`Intl.DateTimeFormat().resolvedOptions().timeZone].join()`
 	before := w.ownerTab.Eval(probe)
 	// Each option either applies to the lease's tabs alone, or is refused.
 	for want, options := range map[string]*pb.ContextOptions{
@@ -178,7 +181,8 @@ func testCrashRecovery(t *testing.T, w *world) {
 	// The same URL as a leased tab's, so that only an id tells them apart.
 	twin := w.owner.Open(w.site.URL + "/leased")
 	w.Broker = w.upstream.Start(w.t, h.BrokerOptions{Flags: []string{"--allow-borrow"}, StateDir: w.Options.StateDir})
-	h.UntilEqual(t, "the tabs", w.sitePages, slices.Sorted(slices.Values(append([]string{w.site.URL + "/leased"}, w.pages...))))
+	h.UntilEqual(t, "the tabs", w.sitePages,
+		slices.Sorted(slices.Values(append([]string{w.site.URL + "/leased"}, w.pages...))))
 	h.Equal(t, "the owner's twin", twin.Title(), "form")
 	w.owner.Call("Target.closeTarget", h.P{"targetId": twin.TargetID})
 }

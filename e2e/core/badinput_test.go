@@ -32,7 +32,8 @@ func TestBadInput(t *testing.T) {
 func testMalformed(t *testing.T, broker *h.Broker, _ h.Site) {
 	const id = `{"id":1000000,` // not one of the client's own, so the answer is recorded with or without it
 	nested := func(depth int) string {
-		return id + `"method":"Browser.getVersion","params":{"a":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `}}`
+		return id + `"method":"Browser.getVersion","params":{"a":` + strings.Repeat("[", depth) +
+			strings.Repeat("]", depth) + `}}`
 	}
 	for _, client := range []*h.CDP{broker.Connect(t), broker.CtlLease(t).Connect()} {
 		for i, text := range []string{
@@ -111,7 +112,8 @@ func testPageLimit(t *testing.T, broker *h.Broker, site h.Site) {
 	client.Open(site.URL).Eval(`void open("/popup")`)
 	popup := client.AwaitTarget("page", site.URL+"/popup")
 	blank := h.P{"url": "about:blank"}
-	h.Equal(t, "pages beside one and its popup", len(refusals(t, client, 10, "Target.createTarget", blank, "--max-pages")), 1)
+	h.Equal(t, "pages beside one and its popup",
+		len(refusals(t, client, 10, "Target.createTarget", blank, "--max-pages")), 1)
 	client.Call("Target.closeTarget", h.P{"targetId": popup.ID})
 	h.Eventually(t, "room for a page", func() error { return client.Err("Target.createTarget", blank) })
 }
@@ -127,7 +129,8 @@ func testPopupLimit(t *testing.T, broker *h.Broker, site h.Site) {
 func testScreenshotLimit(t *testing.T, broker *h.Broker, site h.Site) {
 	page := broker.Connect(t).Open(site.URL)
 	clip := func(width, height, scale int) h.P {
-		return h.P{"captureBeyondViewport": true, "clip": h.P{"x": 0, "y": 0, "width": width, "height": height, "scale": scale}}
+		return h.P{"captureBeyondViewport": true,
+			"clip": h.P{"x": 0, "y": 0, "width": width, "height": height, "scale": scale}}
 	}
 	const flag = "--max-screenshot-pixels"
 	h.Refused(t, "a tall clip", page.Err("Page.captureScreenshot", clip(1920, 150_000, 1)), flag)

@@ -20,7 +20,8 @@ func TestBrokerctl(t *testing.T) {
 		h.Equal(t, "stdout", run.Stdout(), "out\n")
 		broker.Ctl(t, "run", "--", "/nonexistent/command").Fails("/nonexistent/command")
 
-		run = broker.Ctl(t, "run", "--", "sh", "-c", `trap 'exit 9' TERM; echo "$BROKER_CDP_URL"; while sleep 0.05; do :; done`)
+		run = broker.Ctl(t, "run", "--", "sh", "-c",
+			`trap 'exit 9' TERM; echo "$BROKER_CDP_URL"; while sleep 0.05; do :; done`)
 		url := run.AwaitStdout(`ws:\S+`)
 		h.Discover(t, asHTTP(url))
 		h.Equal(t, "leases before a connection", broker.Metric(t, "leases_granted_total"), 0)

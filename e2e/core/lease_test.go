@@ -55,7 +55,8 @@ func TestLeaseLife(t *testing.T) {
 	t.Run("Revoke", func(t *testing.T) {
 		lease := broker.Lease(t, nil)
 		client := lease.Connect()
-		pending := client.Open(site.URL).Send("Runtime.evaluate", h.P{"expression": "new Promise(() => {})", "awaitPromise": true})
+		pending := client.Open(site.URL).Send("Runtime.evaluate",
+			h.P{"expression": "new Promise(() => {})", "awaitPromise": true})
 		_, err := broker.Admin().RevokeLease(h.Context(t), &pb.RevokeLeaseRequest{Id: lease.ID(), Message: "stuck job"})
 		h.Check(t, err)
 		h.Equal(t, "the end", lease.End().GetReason(), pb.EndReason_END_REASON_REVOKED)

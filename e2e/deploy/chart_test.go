@@ -167,7 +167,8 @@ func checkObjects(n *namespace) {
 	})
 	h.Omits(t, "the manifest, with KEDA", manifest, " replicas:")
 	h.Contains(t, "the manifest", manifest, "drain-timeout: 600s", `advertise-url: "https://cdp.broker.example"`)
-	h.Contains(t, "the network policy", manifest, "{port: 15008}", "169.254.7.127/32", "35.191.0.0/16", "130.211.0.0/22", "10.129.0.0/23")
+	h.Contains(t, "the network policy", manifest, "{port: 15008}", "169.254.7.127/32", "35.191.0.0/16", "130.211.0.0/22",
+		"10.129.0.0/23")
 	h.Equal(t, "the grace period", template.Spec.TerminationGracePeriodSeconds, 7+600+25)
 	for _, s := range n.services("") {
 		for label, value := range s.Spec.Selector {

@@ -60,7 +60,8 @@ func (n *namespace) startPrometheus(pods ...*pod) *prometheus {
 	for label, value := range monitor.Spec.Selector.MatchLabels {
 		selector = append(selector, label+"="+value)
 	}
-	if selected := n.services(strings.Join(selector, ",")); len(selected) != 1 || !selected[0].Spec.PublishNotReadyAddresses {
+	if selected := n.services(strings.Join(selector, ",")); len(selected) != 1 ||
+		!selected[0].Spec.PublishNotReadyAddresses {
 		t.Fatalf("the ServiceMonitor selects %+v, want one Service that keeps draining pods", selected)
 	}
 	endpoint, labels := monitor.Spec.Endpoints[0], object{"namespace": n.name}

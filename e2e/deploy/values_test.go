@@ -10,7 +10,8 @@ import (
 )
 
 // required are the fewest values that the chart takes.
-var required = []string{"--set", "image.repository=registry.example/browser-broker,tokens.secretName=tokens,tls.secretName=tls"}
+var required = []string{"--set",
+	"image.repository=registry.example/browser-broker,tokens.secretName=tokens,tls.secretName=tls"}
 
 func TestBadValuesAreRefused(t *testing.T) {
 	t.Parallel()

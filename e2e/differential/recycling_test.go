@@ -39,7 +39,8 @@ func compareCases(t *testing.T, b *h.Broker, options []string, cases ...string) 
 	listener, err := net.Listen("unix", socket)
 	h.Check(t, err)
 	defer listener.Close()
-	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { //nolint:errcheck // it ends with the listener
+	//nolint:errcheck // it ends with the listener
+	go http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(outcomes(b))
 	}))
 	certificate, key := h.Certificate(t, "localhost", "127.0.0.1")
@@ -72,7 +73,8 @@ func TestTheIdsOfAClosedContextFindNothing(t *testing.T) {
 
 	next := cdp.NewContext()
 	page := cdp.OpenIn(next, "about:blank")
-	h.Refused(t, "a second disposal", cdp.Err("Target.disposeBrowserContext", h.P{"browserContextId": oldContext}), oldContext)
+	h.Refused(t, "a second disposal",
+		cdp.Err("Target.disposeBrowserContext", h.P{"browserContextId": oldContext}), oldContext)
 	h.Refused(t, "closing the old page", cdp.Err("Target.closeTarget", h.P{"targetId": oldPage.TargetID}), "No target")
 	h.Refused(t, "the old session", oldPage.Err("Page.enable", nil), "not found")
 	h.Equal(t, "the main frame's id", page.Call("Page.getFrameTree", nil).Get("frameTree.frame.id").Str(), page.TargetID)
@@ -117,7 +119,8 @@ func TestAKeptPageTakesTheSizeThatIsAskedFor(t *testing.T) {
 	cdp := b.Connect(t)
 	for _, size := range [][2]int{{100, 100}, {1920, 1080}, {10_000, 333}} {
 		open := func(in string) string {
-			id := cdp.Call("Target.createTarget", h.P{"url": "about:blank", "browserContextId": in, "width": size[0], "height": size[1]})
+			id := cdp.Call("Target.createTarget",
+				h.P{"url": "about:blank", "browserContextId": in, "width": size[0], "height": size[1]})
 			page := cdp.Attach(id.Get("targetId").Str())
 			return page.Call("Browser.getWindowForTarget", nil).Get("bounds").JSON("", "") +
 				page.Eval("[innerWidth, innerHeight, outerWidth, outerHeight, screenX, screen.width, screen.height].join()")
@@ -133,7 +136,8 @@ func TestALaunchWithAWindowSizeRecycles(t *testing.T) {
 	b := h.StartBroker(t)
 	cdp := b.Lease(t, &pb.LeaseOptions{LaunchFlags: []string{"--window-size=1000,700"}}).Connect()
 	used(t, b, cdp, h.NewSite(t, nil).URL+"/", func(h.Page) {})
-	h.Equal(t, "the next window", cdp.OpenIn(cdp.NewContext(), "about:blank").Eval("[outerWidth, innerHeight].join()"), "1000,700")
+	h.Equal(t, "the next window",
+		cdp.OpenIn(cdp.NewContext(), "about:blank").Eval("[outerWidth, innerHeight].join()"), "1000,700")
 }
 
 func TestAWorldDoesNotShowTheLastOrigin(t *testing.T) {
@@ -141,7 +145,8 @@ func TestAWorldDoesNotShowTheLastOrigin(t *testing.T) {
 	cdp := b.Connect(t)
 	origin := func(page h.Page) string {
 		page.Call("Runtime.enable", nil)
-		page.Call("Page.createIsolatedWorld", h.P{"frameId": page.TargetID, "worldName": "utility", "grantUniveralAccess": true})
+		page.Call("Page.createIsolatedWorld",
+			h.P{"frameId": page.TargetID, "worldName": "utility", "grantUniveralAccess": true})
 		return cdp.AwaitEvent("Runtime.executionContextCreated", "utility", page.TargetID).Params.Get("context.origin").Str()
 	}
 	used(t, b, cdp, site.URL+"/", func(page h.Page) { origin(page) })
@@ -212,7 +217,8 @@ func TestAClientThatDoesNotListenToTheNetworkLeavesNothing(t *testing.T) {
 	}))
 	defer site.Close()
 	cdp := b.Connect(t)
-	const failSockets = `Promise.all([1, 2, 3].map(() => new Promise(end => new WebSocket("/").onclose = end))).then(() => "failed")`
+	const failSockets = `Promise.all([1, 2, 3].map(() => new Promise(end => new WebSocket("/").onclose = ` +
+		`end))).then(() => "failed")`
 	for _, each := range []struct {
 		outcome string
 		use     func(h.Page)
@@ -234,7 +240,8 @@ func TestAClientThatDoesNotListenToTheNetworkLeavesNothing(t *testing.T) {
 		page.AwaitLoad(site.URL + "/")
 		each.use(page)
 		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": id})
-		h.UntilEqual(t, "the contexts that ended as "+each.outcome, func() float64 { return closed(t, b, each.outcome) }, before+1)
+		h.UntilEqual(t, "the contexts that ended as "+each.outcome,
+			func() float64 { return closed(t, b, each.outcome) }, before+1)
 	}
 }
 

@@ -60,7 +60,8 @@ func TestPrintedCommands(t *testing.T) {
 			commands, mentions = append(commands, printed...), append(mentions, mentioned...)
 		}
 	}
-	h.Contains(t, "the commands found", strings.Join(commands, "\n"), "brokerctl run -- npx playwright test", "--role metrics", "broker --attach")
+	h.Contains(t, "the commands found", strings.Join(commands, "\n"), "brokerctl run -- npx playwright test",
+		"--role metrics", "broker --attach")
 
 	b := h.LaunchedShell.Prepare(t).Start(t, h.BrokerOptions{})
 	site := h.NewSite(t, nil)
@@ -87,7 +88,8 @@ type reader struct {
 func newReader(t *testing.T, b *h.Broker, site h.Site) reader {
 	r := reader{t, b, site, h.TempDir(t)}
 	certificate, key := h.Certificate(t, "localhost")
-	files := map[string]string{"tls.crt": certificate, "tls.key": key, "order.json": "{}", "state.json": `{"cookies": [], "origins": []}`}
+	files := map[string]string{"tls.crt": certificate, "tls.key": key, "order.json": "{}",
+		"state.json": `{"cookies": [], "origins": []}`}
 	for _, program := range []string{"npx", "npm", "node", "go", "pytest", "jest"} { // the reader's own tests, which pass
 		files[program] = "#!/bin/sh\n"
 	}
@@ -112,7 +114,8 @@ func (r reader) fill(command string) string {
 		{`\bNAME\b|\badmin\b`, r.profile},
 		{`\bID\b|"\$id"|\bddmla7qqysns\b`, func() string { return r.idFor(strings.Fields(command)[1]) }},
 	} {
-		command = regexp.MustCompile(blank.pattern).ReplaceAllStringFunc(command, func(string) string { return blank.value() })
+		command = regexp.MustCompile(blank.pattern).ReplaceAllStringFunc(command,
+			func(string) string { return blank.value() })
 	}
 	return command
 }
@@ -127,7 +130,8 @@ func (r reader) idFor(command string) string {
 	if command == "job" {
 		return path.Base(strings.TrimSpace(r.broker.Ctl(r.t, "run", "--", "false").AwaitStderr(`#/jobs/[\w-]+\s`)))
 	}
-	lease := r.broker.Lease(r.t, &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS}})
+	lease := r.broker.Lease(r.t,
+		&pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS}})
 	lease.Connect().Open(r.site.URL)
 	if command == "evidence" {
 		lease.Release()

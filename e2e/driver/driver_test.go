@@ -48,5 +48,6 @@ func onBareWorker(t *testing.T, c h.Command) *h.Process {
 func awaitNoDriver(t *testing.T, b *h.Broker) {
 	t.Helper()
 	b.AwaitLeases(t, 0)
-	h.UntilEqual(t, "the drivers' processes", func() int { return b.Descendants().With("driver") + b.Descendants().With("firefox") }, 0)
+	h.UntilEqual(t, "the drivers' processes",
+		func() int { return b.Descendants().With("driver") + b.Descendants().With("firefox") }, 0)
 }

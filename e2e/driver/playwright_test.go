@@ -24,15 +24,18 @@ func newRegistry(t *testing.T) (variables []string) {
 			_ = json.NewEncoder(w).Encode(h.P{"name": "playwright-core", "versions": versions})
 		}),
 	})
-	for version, name := range map[string]string{"1.66.1": "playwright-core", "1.62.1": "playwright-core-firefox", "1.52.0": "playwright-core-old"} {
+	for version, name := range map[string]string{"1.66.1": "playwright-core", "1.62.1": "playwright-core-firefox",
+		"1.52.0": "playwright-core-old"} {
 		archive := dir + "/" + version + ".tgz"
-		h.Command{Path: "tar", Args: []string{"-c", "-I", "gzip -1", "-f", archive, "-C", h.Path(t, "node_modules"), name}}.Start(t).Succeeds()
+		h.Command{Path: "tar",
+			Args: []string{"-c", "-I", "gzip -1", "-f", archive, "-C", h.Path(t, "node_modules"), name}}.Start(t).Succeeds()
 		content, err := os.ReadFile(archive)
 		h.Check(t, err)
 		for listed, data := range map[string][]byte{version: content, "1.50.0": nil} {
 			digest := sha512.Sum512(data)
 			versions[listed] = h.P{"name": "playwright-core", "version": listed, "dist": h.P{
-				"tarball": site.URL + "/files/" + version + ".tgz", "integrity": "sha512-" + base64.StdEncoding.EncodeToString(digest[:]),
+				"tarball":   site.URL + "/files/" + version + ".tgz",
+				"integrity": "sha512-" + base64.StdEncoding.EncodeToString(digest[:]),
 			}}
 		}
 	}
@@ -42,7 +45,8 @@ func newRegistry(t *testing.T) (variables []string) {
 func TestPlaywright(t *testing.T) {
 	t.Parallel()
 	registry, dir := newRegistry(t), hostsSecret(t)
-	b, site := h.BrokerOptions{Listen: h.UnixSocket(t), Env: registry, Flags: []string{"--browser-idle-time", "3s"}}.Start(t), newSite(t)
+	b, site := h.BrokerOptions{Listen: h.UnixSocket(t), Env: registry,
+		Flags: []string{"--browser-idle-time", "3s"}}.Start(t), newSite(t)
 	address := "ws://" + b.HTTPAddr + "/playwright"
 
 	for _, client := range []string{"playwright-core", "playwright-core-old"} {
@@ -78,10 +82,12 @@ func TestPlaywright(t *testing.T) {
 		run.Fails("1 failed, 2 passed", "failed: pays", "502 Bad Gateway")
 		log, err := os.ReadFile(out + "/shop-pays-attempt-1/console.log")
 		h.Check(t, err)
-		h.Equal(t, "the tests in its log", regexp.MustCompile(`inside \w+`).FindAllString(string(log), -1), []string{"inside pays"})
+		h.Equal(t, "the tests in its log", regexp.MustCompile(`inside \w+`).FindAllString(string(log), -1),
+			[]string{"inside pays"})
 	})
 	t.Run("versions that cannot be had", func(t *testing.T) {
-		for version, why := range map[string]string{"1.44.0": "from 1.45 on", "1.50.0": "EINTEGRITY", "1.99.0": "broker drivers install 1.99"} {
+		for version, why := range map[string]string{"1.44.0": "from 1.45 on", "1.50.0": "EINTEGRITY",
+			"1.99.0": "broker drivers install 1.99"} {
 			h.Contains(t, version, handshake(address, version), why)
 		}
 	})
@@ -90,16 +96,19 @@ func TestPlaywright(t *testing.T) {
 
 	t.Run("installed ahead", func(t *testing.T) {
 		state := h.TempDir(t)
-		h.Command{Path: h.Binary(t, "broker"), Args: []string{"drivers", "install", "--state-dir", state, "1.52.0"}, Env: registry}.Start(t).Succeeds()
+		h.Command{Path: h.Binary(t, "broker"), Args: []string{"drivers", "install", "--state-dir", state, "1.52.0"},
+			Env: registry}.Start(t).Succeeds()
 		offline := h.BrokerOptions{StateDir: state, Flags: []string{"--no-driver-downloads"}}.Start(t)
-		h.Contains(t, "a version that is missing", handshake("ws://"+offline.HTTPAddr+"/playwright", "1.66.1"), "downloads nothing")
+		h.Contains(t, "a version that is missing", handshake("ws://"+offline.HTTPAddr+"/playwright", "1.66.1"),
+			"downloads nothing")
 		h.Equal(t, "one that is there", handshake("ws://"+offline.HTTPAddr+"/playwright", "1.52.3"), "")
 	})
 }
 
 // handshake returns the refusal, if any.
 func handshake(address, version string) string {
-	_, refusal := h.Get(strings.Replace(address, "ws", "http", 1), "User-Agent", "Playwright/"+version, "Connection", "Upgrade",
+	_, refusal := h.Get(strings.Replace(address, "ws", "http", 1), "User-Agent", "Playwright/"+version,
+		"Connection", "Upgrade",
 		"Upgrade", "websocket", "Sec-WebSocket-Key", "dGhlIHNhbXBsZSBub25jZQ==", "Sec-WebSocket-Version", "13")
 	return refusal
 }

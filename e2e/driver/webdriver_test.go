@@ -26,11 +26,13 @@ func TestSelenium(t *testing.T) {
 	}
 	t.Run("Chrome's options take their rung", func(t *testing.T) {
 		for rung, options := range map[int32]h.P{
-			2: {"mobileEmulation": h.P{"deviceMetrics": h.P{"width": 360, "height": 640}}, "prefs": h.P{"download.default_directory": "/x"}},
+			2: {"mobileEmulation": h.P{"deviceMetrics": h.P{"width": 360, "height": 640}},
+				"prefs": h.P{"download.default_directory": "/x"}},
 			3: {"prefs": h.P{"intl.accept_languages": "fr-CH"}},
 		} {
 			session := b.Hub(t, "").Open(h.P{"goog:chromeOptions": options, "se:name": "pays"})
-			seen := session.Call("POST", "/execute/sync", h.P{"script": "return `${screen.width} ${navigator.languages}`", "args": []any{}})
+			seen := session.Call("POST", "/execute/sync",
+				h.P{"script": "return `${screen.width} ${navigator.languages}`", "args": []any{}})
 			h.Contains(t, "what the page sees", seen.(string), map[int32]string{2: "360 ", 3: "fr-CH"}[rung])
 			h.Equal(t, "the rung", b.Listed(t, session.ID()).GetRung(), rung)
 			h.Equal(t, "the name", b.Listed(t, session.ID()).GetOptions().GetLabels()["test"], "pays")
@@ -52,8 +54,10 @@ func TestSelenium(t *testing.T) {
 func TestASessionIsALease(t *testing.T) {
 	t.Parallel()
 	tokens := h.NewTokensFile(t, "")
-	token, operator, stranger := tokens.Add(t, "web"), tokens.Add(t, "web", "--role", "operator", "--name", "ann"), tokens.Add(t, "shop")
-	b := h.StartBroker(t, "--tokens-file", string(tokens), "--max-leases", "1", "--webdriver-idle-time", "1h").As(t, operator)
+	token, operator, stranger := tokens.Add(t, "web"), tokens.Add(t, "web", "--role", "operator", "--name", "ann"),
+		tokens.Add(t, "shop")
+	b := h.StartBroker(t, "--tokens-file", string(tokens), "--max-leases", "1", "--webdriver-idle-time",
+		"1h").As(t, operator)
 	hub, chrome := b.Hub(t, token), h.P{"browserName": "chrome"}
 
 	for why, capabilities := range map[string]h.P{
@@ -95,7 +99,8 @@ func announceHugeBody(t *testing.T, b *h.Broker, token string) string {
 	conn, err := net.Dial("tcp", b.HTTPAddr)
 	h.Check(t, err)
 	defer conn.Close()
-	fmt.Fprintf(conn, "POST /session HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", token, 1<<30)
+	fmt.Fprintf(conn,
+		"POST /session HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", token, 1<<30)
 	answer := make([]byte, 4096)
 	n, _ := conn.Read(answer)
 	return string(answer[:n])
@@ -123,10 +128,12 @@ func TestAClientGetsNothingOfTheHost(t *testing.T) {
 	for browser, options := range map[string]h.P{
 		"chrome": {
 			"binary": dir + "/program", "logPath": dir + "/log", "minidumpPath": dir,
-			"args": []string{"user-data-dir=" + dir, "--remote-debugging-port=9222"}, "prefs": h.P{"download.default_directory": dir},
+			"args":  []string{"user-data-dir=" + dir, "--remote-debugging-port=9222"},
+			"prefs": h.P{"download.default_directory": dir},
 		},
 		"firefox": {
-			"binary": dir + "/program", "args": []string{"-profile", dir, "--remote-allow-system-access"}, "env": h.P{"MOZ_LOG_FILE": dir + "/log"},
+			"binary": dir + "/program", "args": []string{"-profile", dir, "--remote-allow-system-access"},
+			"env":   h.P{"MOZ_LOG_FILE": dir + "/log"},
 			"prefs": h.P{"network.proxy.type": 0, "browser.download.dir": dir},
 		},
 	} {
@@ -144,12 +151,14 @@ func TestAClientGetsNothingOfTheHost(t *testing.T) {
 			}
 			for path, sign := range map[string]string{dir + "/secret.txt": "dummy-secret", "/etc/passwd": "root:"} {
 				session.Call("POST", "/url", h.P{"url": site.URL})
-				for _, id := range session.Call("POST", "/element", h.P{"using": "css selector", "value": "#file"}).(map[string]any) {
+				for _, id := range session.Call("POST", "/element",
+					h.P{"using": "css selector", "value": "#file"}).(map[string]any) {
 					try("POST", fmt.Sprint("/element/", id, "/value"), h.P{"text": path})
 				}
 				h.Omits(t, path, try("POST", "/execute/sync", h.P{"script": "return file.files[0].text()", "args": []any{}}), sign)
 			}
-			try("POST", "/goog/cdp/execute", h.P{"cmd": "Browser.setDownloadBehavior", "params": h.P{"behavior": "allow", "downloadPath": dir}})
+			try("POST", "/goog/cdp/execute",
+				h.P{"cmd": "Browser.setDownloadBehavior", "params": h.P{"behavior": "allow", "downloadPath": dir}})
 			try("POST", "/execute/sync", h.P{"script": "location = '/report'", "args": []any{}})
 			h.Until(t, "the download, in the session's own folder", func() bool {
 				temp := b.Options.TempDir
@@ -196,7 +205,8 @@ func TestAFleetServesSessionsBehindOneAddress(t *testing.T) {
 	t.Parallel()
 	addresses := []string{h.Loopback(h.FreePort(t)), h.Loopback(h.FreePort(t))}
 	start := func(i int, name string) *h.Broker {
-		return h.BrokerOptions{Listen: addresses[i], Flags: []string{"--replica-name", name, "--peer", addresses[1-i], "--max-leases", "1"}}.Start(t)
+		return h.BrokerOptions{Listen: addresses[i],
+			Flags: []string{"--replica-name", name, "--peer", addresses[1-i], "--max-leases", "1"}}.Start(t)
 	}
 	ann, ben := start(0, "ann"), start(1, "ben")
 	ann.Lease(t, nil)

@@ -45,16 +45,17 @@ func TestOnOneBroker(t *testing.T) {
 		}
 	})
 	h.Omits(t, "the broker's log", w.Stderr(), secret)
-	h.Check(t, filepath.WalkDir(filepath.Join(w.dataDir, "evidence"), func(path string, entry fs.DirEntry, err error) error {
-		h.Check(t, err)
-		info, err := entry.Info()
-		h.Check(t, err)
-		h.Equal(t, "what others may do with "+path, info.Mode().Perm()&0o077, 0)
-		if !entry.IsDir() {
-			h.Omits(t, path, read(t, path), secret)
-		}
-		return nil
-	}))
+	h.Check(t, filepath.WalkDir(filepath.Join(w.dataDir, "evidence"),
+		func(path string, entry fs.DirEntry, err error) error {
+			h.Check(t, err)
+			info, err := entry.Info()
+			h.Check(t, err)
+			h.Equal(t, "what others may do with "+path, info.Mode().Perm()&0o077, 0)
+			if !entry.IsDir() {
+				h.Omits(t, path, read(t, path), secret)
+			}
+			return nil
+		}))
 }
 
 type world struct {
@@ -160,7 +161,8 @@ func colourOf(t *testing.T, picture string) string {
 }
 
 func primary(r, g, b uint32) string {
-	return map[[3]bool]string{{true, false, false}: "red", {false, true, false}: "lime", {false, false, true}: "blue"}[[3]bool{r > 128, g > 128, b > 128}]
+	return map[[3]bool]string{{true, false, false}: "red", {false, true, false}: "lime",
+		{false, false, true}: "blue"}[[3]bool{r > 128, g > 128, b > 128}]
 }
 
 func serve(contentType, body string) http.HandlerFunc {
@@ -183,7 +185,8 @@ func newSite(t *testing.T, routes h.Routes) h.Site {
 		}),
 		"/echo/": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			_, _ = io.WriteString(w, strings.Join([]string{r.Method, r.Header.Get("Cookie"), r.Header.Get("X-Test"), string(body)}, "|"))
+			_, _ = io.WriteString(w,
+				strings.Join([]string{r.Method, r.Header.Get("Cookie"), r.Header.Get("X-Test"), string(body)}, "|"))
 		}),
 	}
 	for _, colour := range []string{"red", "lime", "blue"} {

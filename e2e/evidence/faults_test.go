@@ -28,7 +28,8 @@ func TestBorrowed(t *testing.T) {
 		owner.Open(site.URL + "/blue?owner")
 		h.Omits(t, "the report", w.Ctl(t, "inspect", hold.ID()).Succeeds(), "owner", "/red")
 		left := w.release(t, hold)
-		h.Equal(t, "the files", left.names(), []string{"console.log", "events.log", "evidence.json", "network.har", "page-1.jpg"})
+		h.Equal(t, "the files", left.names(),
+			[]string{"console.log", "events.log", "evidence.json", "network.har", "page-1.jpg"})
 		h.Equal(t, "the screenshot", colourOf(t, left.text("page-1.jpg")), "lime")
 		h.Equal(t, "the owner's cookie", left.entry("/lime").Request.Cookies, []pair{{"id", "***"}})
 		h.Contains(t, "the console", left.text("console.log"), "borrower")
@@ -72,6 +73,7 @@ func TestBorrowed(t *testing.T) {
 		owner.Send("Browser.close", nil)
 		hold.End()
 		left := w.fetch(t, hold.ID())
-		h.Contains(t, "the evidence", left.text("console.log")+left.text("evidence.json"), "before the crash", "browser_lost", "no screenshot")
+		h.Contains(t, "the evidence", left.text("console.log")+left.text("evidence.json"), "before the crash", "browser_lost",
+			"no screenshot")
 	})
 }

@@ -23,11 +23,13 @@ func testInspect(t *testing.T, w *world) {
 		page.AwaitTrue(`performance.getEntriesByType('resource').some(entry => entry.name.includes('/echo/'))`)
 
 		report := w.Ctl(t, "inspect", id).Succeeds()
-		h.Contains(t, "the report", report, `title\u202e`, site.URL+"/blue?token=***", "old", `line\x1b[2J ***`, "/echo/?password=***")
+		h.Contains(t, "the report", report, `title\u202e`, site.URL+"/blue?token=***", "old", `line\x1b[2J ***`,
+			"/echo/?password=***")
 		h.Omits(t, "the report", report, secret, "\x1b", "\u202e", "\u009b", "does not answer")
 		last, err := w.sdk.Inspect(h.Context(t), id, 1)
 		h.Check(t, err)
-		h.Equal(t, "what a limit of 1 leaves", []int{len(last.GetPages()), len(last.GetConsole()), len(last.GetRequests())}, []int{2, 1, 1})
+		h.Equal(t, "what a limit of 1 leaves", []int{len(last.GetPages()), len(last.GetConsole()), len(last.GetRequests())},
+			[]int{2, 1, 1})
 
 		file := filepath.Join(t.TempDir(), "first.jpg")
 		w.Ctl(t, "screenshot", id, "--page", "1", "--out", file).Succeeds()
@@ -55,8 +57,10 @@ func testUnnoticed(t *testing.T, w *world) {
 	hold := w.Lease(t, nil)
 	page := hold.Connect().Open(newSite(t, nil).URL + "/red")
 	page.Call("Network.enable", nil)
-	page.Call("Network.emulateNetworkConditions", h.P{"offline": true, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1})
-	page.Eval(`window.heard = []; for (const type of ['online', 'resize', 'blur']) addEventListener(type, () => heard.push(type))`)
+	page.Call("Network.emulateNetworkConditions",
+		h.P{"offline": true, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1})
+	page.Eval(`window.heard = []; for (const type of ['online', 'resize', 'blur']) addEventListener(type, () => ` +
+		`heard.push(type))`)
 	for range 2 {
 		_, err := w.sdk.Inspect(h.Context(t), hold.ID(), 0)
 		h.Check(t, err)
@@ -84,7 +88,8 @@ func testRequest(t *testing.T, w *world) {
 	const cookie = "id=s3cret-cookie"
 
 	h.Equal(t, "a plain request", request(site.URL+"/echo/").Succeeds(), "GET|"+cookie+"||")
-	h.Equal(t, "a request with a body", request(site.URL+"/echo/deep", "-d", "a=1", "-H", "X-Test: yes").Succeeds(), "POST|deep=1; "+cookie+"|yes|a=1")
+	h.Equal(t, "a request with a body", request(site.URL+"/echo/deep", "-d", "a=1", "-H", "X-Test: yes").Succeeds(),
+		"POST|deep=1; "+cookie+"|yes|a=1")
 	h.Equal(t, "a redirect to another host", request(site.URL+"/away?"+site.CrossURL+"/echo/").Succeeds(), "GET|||")
 	missing := request(site.URL+"/missing", "--include")
 	missing.Fails("404")

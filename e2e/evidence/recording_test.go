@@ -24,7 +24,8 @@ func testDeadWorker(t *testing.T, w *world) {
 		document.cookie = 'unsent=s3cret-unsent; path=/red'; console.log(document.cookie);
 		fetch('/echo/?access_token=s3cret-query&page=2', {method: 'POST', headers: {authorization: 'Bearer s3cret-header'},
 			body: new URLSearchParams({user: 'someone', password: 's3cret-form'})}).then(response => response.text())`)
-	page.Eval(`console.log('typed s3cret-form'); new Promise(done => { onerror = () => done(); setTimeout(() => null.total) })`)
+	page.Eval(`console.log('typed s3cret-form'); new Promise(done => { onerror = () => done(); setTimeout(() => ` +
+		`null.total) })`)
 	w.Ctl(t, "evidence", "get", holder.ID).Fails("still running")
 	holder.Kill()
 	w.AwaitGone(t, holder.ID)
@@ -34,10 +35,12 @@ func testDeadWorker(t *testing.T, w *world) {
 	h.Contains(t, "the console", left.text("console.log"),
 		`page-1 log logged before it is sent: *** {password: "***", n: 1}`, `page-1 error broke\x1b[2J`+"\n    here",
 		"unsent=***", "typed ***", "page-1 exception Uncaught TypeError")
-	h.Contains(t, "the events", left.text("events.log"), "page-1 navigated "+site.URL+"/red", "page-1 load", "lease ended expired")
+	h.Contains(t, "the events", left.text("events.log"), "page-1 navigated "+site.URL+"/red", "page-1 load",
+		"lease ended expired")
 	h.Equal(t, "the last screenshot", colourOf(t, left.text("page-1.jpg")), "red")
 	login, post := left.entry("/login"), left.entry("/echo/")
-	h.Equal(t, "the redirect", fmt.Sprint(login.Response.Status, login.Response.RedirectURL, login.Response.Cookies), "302/red[{id ***}]")
+	h.Equal(t, "the redirect", fmt.Sprint(login.Response.Status, login.Response.RedirectURL, login.Response.Cookies),
+		"302/red[{id ***}]")
 	h.Equal(t, "the cookies before it", login.Request.Cookies, []pair{})
 	h.Equal(t, "the cookies after it", left.entry("/red").Request.Cookies, []pair{{"id", "***"}})
 	h.Equal(t, "the query", post.Request.QueryString, []pair{{"access_token", "***"}, {"page", "2"}})
@@ -78,7 +81,8 @@ func testModes(t *testing.T, w *world) {
 		released, revoked := w.Lease(t, options), w.Lease(t, options)
 		released.Release()
 		w.revoke(t, revoked.ID())
-		h.Equal(t, fmt.Sprint("evidence after a release and a revocation under ", mode), [2]bool{w.has(t, released.ID()), w.has(t, revoked.ID())}, want)
+		h.Equal(t, fmt.Sprint("evidence after a release and a revocation under ", mode),
+			[2]bool{w.has(t, released.ID()), w.has(t, revoked.ID())}, want)
 	}
 }
 
@@ -86,7 +90,8 @@ func testModes(t *testing.T, w *world) {
 func (w *world) labelled(t *testing.T, job string) string {
 	t.Helper()
 	leases := w.Leases(t)
-	return leases[slices.IndexFunc(leases, func(l *pb.Lease) bool { return l.GetOptions().GetLabels()["job"] == job })].GetId()
+	return leases[slices.IndexFunc(leases,
+		func(l *pb.Lease) bool { return l.GetOptions().GetLabels()["job"] == job })].GetId()
 }
 
 func testSocket(t *testing.T, w *world) {
@@ -109,9 +114,12 @@ func testSocket(t *testing.T, w *world) {
 func testEveryTarget(t *testing.T, w *world) {
 	asked := make(chan struct{})
 	site := newSite(t, h.Routes{
-		"/frame":     h.HTML(`<script>console.log('in a frame'); fetch('/echo/frame').then(() => parent.postMessage(1, '*'))</script>`),
-		"/popup":     h.HTML(`<body style="background:blue"><script>console.log('in a popup'); opener.postMessage(1, '*')</script>`),
-		"/worker.js": serve("text/javascript", `console.log('in a worker'); fetch('/echo/worker').then(() => postMessage(1))`),
+		"/frame": h.HTML(`<script>console.log('in a frame'); fetch('/echo/frame').then(() => parent.postMessage(1, ` +
+			`'*'))</script>`),
+		"/popup": h.HTML(`<body style="background:blue"><script>console.log('in a popup'); opener.postMessage(1, ` +
+			`'*')</script>`),
+		"/worker.js": serve("text/javascript",
+			`console.log('in a worker'); fetch('/echo/worker').then(() => postMessage(1))`),
 		"/stuck": http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			close(asked)
 			<-r.Context().Done()
@@ -121,7 +129,8 @@ func testEveryTarget(t *testing.T, w *world) {
 	neighbour.Open(site.URL + "/lime?neighbour").Eval(`console.log('neighbour')`)
 	cdp := hold.Connect()
 	page := cdp.Open(site.URL + "/red")
-	page.Eval(`new Promise(done => { onmessage = () => done(); document.body.innerHTML = '<iframe src="` + site.CrossURL + `/frame">' })`)
+	page.Eval(`new Promise(done => { onmessage = () => done(); document.body.innerHTML = '<iframe src="` + site.CrossURL +
+		`/frame">' })`)
 	page.Eval(`new Promise(done => { new Worker('/worker.js').onmessage = () => done() })`)
 	page.Eval(`new Promise(done => { onmessage = () => done(); open('/popup') })`)
 	page.Eval(`void fetch('/stuck')`)
@@ -135,10 +144,12 @@ func testEveryTarget(t *testing.T, w *world) {
 
 	w.revoke(t, hold.ID())
 	left := w.fetch(t, hold.ID())
-	h.Contains(t, "the console", left.text("console.log"), "page-1 log in a frame", "page-1 log in a worker", "page-2 log in a popup")
+	h.Contains(t, "the console", left.text("console.log"), "page-1 log in a frame", "page-1 log in a worker",
+		"page-2 log in a popup")
 	h.Equal(t, "the worker's lines", strings.Count(left.text("console.log"), "in a worker"), 1)
 	for _, path := range []string{"/frame", "/echo/frame", "/worker.js", "/echo/worker"} {
-		h.Equal(t, "the request for "+path, fmt.Sprint(left.entry(path).Pageref, " ", left.entry(path).Response.Status), "page-1 200")
+		h.Equal(t, "the request for "+path, fmt.Sprint(left.entry(path).Pageref, " ", left.entry(path).Response.Status),
+			"page-1 200")
 	}
 	h.Contains(t, "the request that hung", left.entry("/stuck").Comment, "had not finished")
 	h.Equal(t, "the popup", colourOf(t, left.text("page-2.jpg")), "blue")
@@ -226,12 +237,14 @@ func testReplay(t *testing.T, w *world) {
 	site := newSite(t, h.Routes{
 		"/start": http.RedirectHandler("/hop", http.StatusFound),
 		// Its script is still running when the next page comes, so Chrome never tells that it has loaded.
-		"/hop":  h.HTML(`<script>location.replace('/shop'); for (const end = Date.now() + 300; Date.now() < end;);</script>`),
-		"/shop": h.HTML(`<!doctype html><input type=hidden name=csrf value=s3cret-input><img src=/dot.png><script src=/shop.js></script>`),
+		"/hop": h.HTML(`<script>location.replace('/shop'); for (const end = Date.now() + 300; Date.now() < end;);</script>`),
+		"/shop": h.HTML(`<!doctype html><input type=hidden name=csrf value=s3cret-input><img src=/dot.png><script ` +
+			`src=/shop.js></script>`),
 		"/shop.js": serve("text/javascript", `const apiKey = "s3cret-script"; onload = async () => {
 			const me = await (await fetch('/me', {credentials: "same-origin"})).json();
 			const order = await (await fetch('/echo/order', {method: 'POST', body: 'two tents'})).text();
-			await fetch('/echo/login', {method: 'POST', body: JSON.stringify({user: 'someone', password: apiKey})}).then(r => r.text(), String);
+			await fetch('/echo/login', {method: 'POST', body: JSON.stringify({user: 'someone', password: apiKey})})
+		.then(r => r.text(), String);
 			await (await fetch('/large')).text();
 			document.title = [me.name, order, document.images[0].naturalWidth].join(' ') }`),
 		"/me":    serve("application/json", `{"name": "Zoë", "access_token": "s3cret-json"}`),
@@ -247,7 +260,8 @@ func testReplay(t *testing.T, w *world) {
 	page.Call("Page.navigate", h.P{"url": site.URL + "/start"})
 	page.AwaitTrue(fmt.Sprintf("document.title === %q", title))
 	request := h.P{"requestId": cdp.AwaitEvent("Network.responseReceived", site.URL+"/me").Params.Get("requestId")}
-	h.Refused(t, "a neighbour that asks for a recorded body", w.Connect(t).Open(site.URL).Err("Network.getResponseBody", request))
+	h.Refused(t, "a neighbour that asks for a recorded body",
+		w.Connect(t).Open(site.URL).Err("Network.getResponseBody", request))
 	left := w.release(t, hold)
 	h.Contains(t, "a page that went on at once", left.entry("/hop").Response.Content.Text, "location.replace")
 	h.Equal(t, "the login", left.entry("/echo/login").Request.PostData.Text, `{"user":"someone","password":"***"}`)
@@ -302,7 +316,8 @@ func testRefusals(t *testing.T, w *world) {
 
 func testLocalErrors(t *testing.T, w *world) {
 	hold := w.Lease(t, always())
-	hold.Connect().Open(newSite(t, nil).URL + "/red").Eval(fmt.Sprintf("fetch('http://%s/').catch(() => 0)", h.Loopback(h.FreePort(t))))
+	hold.Connect().Open(newSite(t, nil).URL +
+		"/red").Eval(fmt.Sprintf("fetch('http://%s/').catch(() => 0)", h.Loopback(h.FreePort(t))))
 	kept := w.release(t, hold)
 	for _, name := range []string{"console.log", "network.har"} {
 		h.Contains(t, name, kept.text(name), "ERR_CONNECTION_REFUSED")

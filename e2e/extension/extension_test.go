@@ -61,7 +61,8 @@ func TestExtension(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) { c.run(t, w) })
 		w.AwaitLeases(t, 0)
 		h.UntilEqual(t, "the owner's tabs after "+c.name, w.tabs, pages)
-		h.Equal(t, "the owner's tab after "+c.name, w.ownerTab.Eval("[document.cookie, untouched].join()"), "login=owner,true")
+		h.Equal(t, "the owner's tab after "+c.name, w.ownerTab.Eval("[document.cookie, untouched].join()"),
+			"login=owner,true")
 	}
 }
 
@@ -135,7 +136,8 @@ func (p popup) awaitText(parts ...string) {
 func (p popup) click(text string) {
 	p.t.Helper()
 	p.AwaitTrue(fmt.Sprintf(`[...document.querySelectorAll("button")]
-		.filter(button => button.checkVisibility() && button.textContent === %q).some(button => button.click() ?? true)`, text))
+		.filter(button => button.checkVisibility() && button.textContent === %q)
+		.some(button => button.click() ?? true)`, text))
 }
 
 func (p popup) frontTab() string {

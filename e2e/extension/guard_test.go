@@ -97,11 +97,13 @@ func testGuard(t *testing.T, w *world) {
 	for _, request := range []string{"release", "assign", "window"} {
 		refused("", request, h.P{"tabId": json.Number(owners)}, "refuses this tab")
 	}
-	h.Equal(t, "taking a tab that is not shared", broker.call("", "take", h.P{"tabId": json.Number(owners)}).Get("result").JSON("", ""), "{}")
+	h.Equal(t, "taking a tab that is not shared",
+		broker.call("", "take", h.P{"tabId": json.Number(owners)}).Get("result").JSON("", ""), "{}")
 
 	own := fmt.Sprint(broker.call("", "open", h.P{}).Get("result.tabId").Int())
 	for _, method := range []string{
-		"Target.attachToTarget", "Target.closeTarget", "Target.createTarget", "Storage.getCookies", "Storage.clearDataForOrigin",
+		"Target.attachToTarget", "Target.closeTarget", "Target.createTarget", "Storage.getCookies",
+		"Storage.clearDataForOrigin",
 		"Network.clearBrowserCookies", "Page.bringToFront", "DOMStorage.clear", "Tracing.requestMemoryDump",
 	} {
 		refused(own, method, h.P{"targetId": w.ownerTab.TargetID}, "could reach beyond")

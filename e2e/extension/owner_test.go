@@ -150,6 +150,7 @@ func testDetached(t *testing.T, w *world) {
 	page := client.Open(w.site.URL + "/detached")
 	w.owner.Attach(page.TargetID).Send("Page.navigate", h.P{"url": "chrome://version"})
 	client.AwaitEvent("Inspector.detached", "password manager")
-	h.Until(t, "the worker's warning", func() bool { return strings.Contains(lease.Warnings(), "a tab was closed, because") })
+	h.Until(t, "the worker's warning",
+		func() bool { return strings.Contains(lease.Warnings(), "a tab was closed, because") })
 	h.UntilEqual(t, "the lease's pages", client.PageURLs, []string{w.site.URL + "/stays"})
 }

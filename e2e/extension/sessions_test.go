@@ -65,7 +65,8 @@ func testSessions(t *testing.T, w *world) {
 		pageB.Err("Page.removeScriptToEvaluateOnNewDocument", h.P{"identifier": "1"}), "Script not found")
 
 	// A new worker waits for both, and starts when one has resumed it and the other has gone.
-	pageA.Eval(`new Worker(URL.createObjectURL(new Blob(["postMessage(0)"])), {name: "late"}).onmessage = () => started = 1; 0`)
+	pageA.Eval(`new Worker(URL.createObjectURL(new Blob(["postMessage(0)"])), {name: "late"}).onmessage = () => ` +
+		`started = 1; 0`)
 	late := a.On(a.AwaitEvent("Target.attachedToTarget", `"waitingForDebugger":true`).Params.Get("sessionId").Str())
 	late.Call("Runtime.runIfWaitingForDebugger", nil)
 	late.Call("Runtime.enable", nil)
@@ -99,7 +100,8 @@ func testInterception(t *testing.T, w *world) {
 
 	fetch("/headers?both")
 	id := paused(b, "?both")
-	h.Refused(t, "answering out of turn", pageA.Err("Fetch.continueRequest", h.P{"requestId": id}), "Invalid InterceptionId")
+	h.Refused(t, "answering out of turn", pageA.Err("Fetch.continueRequest", h.P{"requestId": id}),
+		"Invalid InterceptionId")
 	pageB.Call("Fetch.continueRequest", h.P{"requestId": id, "headers": []h.P{{"name": "X-B", "value": "changed"}}})
 	pageA.Call("Fetch.continueRequest", h.P{"requestId": paused(a, "?both", "changed")})
 	h.Equal(t, "a request that both let go on", pageA.Eval("text"), "login=owner,,changed")
@@ -145,11 +147,14 @@ func testRefusals(t *testing.T, w *world) {
 	page, data := client.Open("about:blank"), h.P{"url": "data:text/html,<title>data</title>"}
 	h.Refused(t, "a data URL", page.Err("Page.navigate", data), "an extension cannot", "content instead")
 	h.Refused(t, "a new tab with one", client.Err("Target.createTarget", data), "an extension cannot")
-	h.Refused(t, "a domain that Chrome withholds", page.Err("Animation.enable", nil), "an extension cannot", "--attach auto")
+	h.Refused(t, "a domain that Chrome withholds", page.Err("Animation.enable", nil), "an extension cannot",
+		"--attach auto")
 	h.Refused(t, "a browser command", client.Err("SystemInfo.getInfo", nil), "an extension cannot", "SystemInfo.getInfo")
 	h.Refused(t, "all cookies", page.Err("Network.getAllCookies", nil), "the extension refuses")
-	h.Refused(t, "another site's cookies", page.Err("Network.getCookies", h.P{"urls": []string{w.site.URL}}), "open that site")
-	h.Equal(t, "the cookies without a tab on the site", len(client.Call("Storage.getCookies", nil).Get("cookies").Arr()), 0)
+	h.Refused(t, "another site's cookies", page.Err("Network.getCookies", h.P{"urls": []string{w.site.URL}}),
+		"open that site")
+	h.Equal(t, "the cookies without a tab on the site",
+		len(client.Call("Storage.getCookies", nil).Get("cookies").Arr()), 0)
 	h.Refused(t, "tracing the browser", client.Err("Tracing.start", nil), "--exclusive")
 	h.Refused(t, "a bad setting", page.Err("Emulation.setCPUThrottlingRate", h.P{"rate": "fast"}), "Invalid parameters")
 	h.Equal(t, "a large command and reply", len(page.Eval(`"`+strings.Repeat("x", 3<<20)+`"`)), 3<<20)

@@ -50,7 +50,8 @@ func testChromedp(t *testing.T, w *world) {
 	h.Equal(t, "the capability", lease.Grant().GetCapabilities().GetFiles(), true)
 	ctx, closeTab := lease.Chromedp(h.Context(t))
 	defer closeTab()
-	h.Check(t, chromedp.Do(ctx, chromedp.Navigate(w.site.URL), chromedp.SetUploadFiles(chromedp.ID("many"), []string{"up.txt"})))
+	h.Check(t, chromedp.Do(ctx, chromedp.Navigate(w.site.URL),
+		chromedp.SetUploadFiles(chromedp.ID("many"), []string{"up.txt"})))
 	size, err := chromedp.Run(ctx, chromedp.Evaluate[int]("many.files[0].size"))
 	h.Check(t, err)
 	h.Equal(t, "the upload's size", size, len("chromedp"))

@@ -80,7 +80,8 @@ func testDownloadFolder(t *testing.T, w *world) {
 		h.UntilEqual(t, "the files from the default context", names, []string{"a.txt"})
 		extra := w.open(t, cdp)
 		for _, step := range [][2]string{{"deny", "canceled"}, {"default", "completed"}} {
-			cdp.Call("Browser.setDownloadBehavior", h.P{"behavior": step[0], "browserContextId": extra.context, "eventsEnabled": true})
+			cdp.Call("Browser.setDownloadBehavior",
+				h.P{"behavior": step[0], "browserContextId": extra.context, "eventsEnabled": true})
 			h.Equal(t, "a download with the behaviour "+step[0], extra.download("link.click()"), step[1])
 		}
 		h.Equal(t, "the files", names(), []string{"a (1).txt", "a.txt"})

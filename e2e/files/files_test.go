@@ -36,7 +36,8 @@ func runCases(t *testing.T, w *world, cases ...testCase) {
 		t.Run(c.name, func(t *testing.T) { c.run(t, w) })
 	}
 	w.AwaitLeases(t, 0)
-	h.Equal(t, "what is staged after the leases", h.Entries(filepath.Join(w.Options.StateDir, "broker-scratch-*")), []string{})
+	h.Equal(t, "what is staged after the leases",
+		h.Entries(filepath.Join(w.Options.StateDir, "broker-scratch-*")), []string{})
 }
 
 func TestLaunchedShell(t *testing.T) {

@@ -81,5 +81,6 @@ exec unshare --mount --map-root-user sh -c 'mount -t tmpfs disk "$0" && exec "$@
 	holder.AwaitStderr(`"a.txt" was cancelled: the browser does not see the broker's disk`)
 
 	shared := h.StartBroker(t, "--attach", chrome.URL, "--staging-dir", h.TempDir(t))
-	h.Contains(t, "an upload by a shared folder", w.open(t, shared.CtlLease(t).Connect()).upload("many", wrapper), "browser")
+	h.Contains(t, "an upload by a shared folder",
+		w.open(t, shared.CtlLease(t).Connect()).upload("many", wrapper), "browser")
 }

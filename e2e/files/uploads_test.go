@@ -111,7 +111,8 @@ func testDrops(t *testing.T, w *world) {
 	link := []h.P{{"mimeType": "text/uri-list", "data": "file://" + tree + "/a.txt"}}
 	h.Check(t, leased.drop(link))
 	h.Until(t, "a refusal by the worker, or by full Chrome", func() bool {
-		return strings.Contains(holder.Stderr(), "a page cannot open file:") || slices.Contains(client.PageURLs(), "about:blank#blocked")
+		return strings.Contains(holder.Stderr(), "a page cannot open file:") ||
+			slices.Contains(client.PageURLs(), "about:blank#blocked")
 	})
 }
 

@@ -43,9 +43,10 @@ func startBalancer(t *testing.T) *balancer {
 	requests := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite:  func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "replica" },
 		ErrorLog: log.New(t.Output(), "the balancer: ", 0),
-		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-			return net.Dial("tcp", b.next("http").HTTPAddr)
-		}},
+		Transport: &http.Transport{DisableKeepAlives: true,
+			DialContext: func(context.Context, string, string) (net.Conn, error) {
+				return net.Dial("tcp", b.next("http").HTTPAddr)
+			}},
 	})
 	t.Cleanup(requests.Close)
 	b.grpcAddr, b.httpAddr = listener.Addr().String(), requests.Listener.Addr().String()

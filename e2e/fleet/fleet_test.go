@@ -40,13 +40,15 @@ func testOperating(t *testing.T, f *fleet) {
 		h.Contains(t, "the list", list, lease.ID())
 		f.ctl(t, f.operator, "revoke", lease.ID()).Succeeds()
 		h.Equal(t, "the end", lease.End().GetReason(), pb.EndReason_END_REASON_REVOKED)
-		events.AwaitStdout(fmt.Sprintf("ended +lease=%s tenant=web replica=%s reason=revoked", lease.ID(), homeOf(lease.ID())))
+		events.AwaitStdout(fmt.Sprintf("ended +lease=%s tenant=web replica=%s reason=revoked", lease.ID(),
+			homeOf(lease.ID())))
 	}
 }
 
 func testSharedProfile(t *testing.T, f *fleet) {
 	saver := f.leaseOn(t, "ann", &pb.LeaseOptions{Profile: "login", SaveProfile: true})
-	saver.Connect().Open("about:blank").Call("Network.setCookie", h.P{"name": "user", "value": "alice", "url": "https://shop.example"})
+	saver.Connect().Open("about:blank").Call("Network.setCookie",
+		h.P{"name": "user", "value": "alice", "url": "https://shop.example"})
 	saver.Release()
 	user := f.leaseOn(t, "ben", &pb.LeaseOptions{Profile: "login"})
 	h.Contains(t, "the cookies on another replica", fmt.Sprint(user.Connect().Call("Storage.getCookies", nil)), "alice")
@@ -92,7 +94,8 @@ func testRollingRestart(t *testing.T, f *fleet) {
 		h.Until(t, "the drain of "+name, func() bool { return !replica.Ready() })
 		// The balancer has not noticed yet, and brings the replica new workers.
 		workers.awaitJobs(t, 2)
-		h.Until(t, name+" to pass a worker on", func() bool { return replica.Metric(t, `forwarded_total{kind="acquire"}`) > 0 })
+		h.Until(t, name+" to pass a worker on",
+			func() bool { return replica.Metric(t, `forwarded_total{kind="acquire"}`) > 0 })
 		f.remove(replica)
 		workers.awaitJobs(t, 1)
 		resident.check()

@@ -52,7 +52,8 @@ func (f *fleet) start(starting ...string) {
 	}
 	for _, name := range names {
 		replica := f.replicas[name].As(f.t, f.operator)
-		h.UntilEqual(f.t, "the replicas that "+name+" knows", func() int { return len(replica.Status(f.t).GetReplicas()) }, len(names))
+		h.UntilEqual(f.t, "the replicas that "+name+" knows",
+			func() int { return len(replica.Status(f.t).GetReplicas()) }, len(names))
 	}
 	for _, name := range starting {
 		f.add(f.replicas[name])

@@ -11,14 +11,16 @@ func TestAJobProvesThatItUsedTheBroker(t *testing.T) {
 	t.Parallel()
 	b := h.StartBroker(t)
 	launch := func(args, then string) string {
-		return `require('playwright-core').chromium.launch({ args: [` + args + `] }).then(async browser => {` + then + `; await browser.close() })`
+		return `require('playwright-core').chromium.launch({ args: [` + args + `] }).then(async browser => {` + then +
+			`; await browser.close() })`
 	}
 	for name, c := range map[string]struct{ script, caveat string }{
-		"clean":   {launch("", "await browser.newPage()"), ""},
-		"idle":    {"", "took no lease"},
-		"flag":    {launch("'--kiosk-printing'", ""), "--kiosk-printing"},
-		"local":   {launch("'--log-file=/dev/null'", ""), "not on the broker"},
-		"refusal": {launch("", "await (await browser.newBrowserCDPSession()).send('Browser.crash').catch(() => {})"), "refused Browser.crash"},
+		"clean": {launch("", "await browser.newPage()"), ""},
+		"idle":  {"", "took no lease"},
+		"flag":  {launch("'--kiosk-printing'", ""), "--kiosk-printing"},
+		"local": {launch("'--log-file=/dev/null'", ""), "not on the broker"},
+		"refusal": {launch("", "await (await browser.newBrowserCDPSession()).send('Browser.crash').catch(() => {})"),
+			"refused Browser.crash"},
 	} {
 		lenient := b.Ctl(t, "run", "--job", name, "--", "node", "-e", c.script)
 		strict := b.Ctl(t, "run", "--strict", "--", "node", "-e", c.script)

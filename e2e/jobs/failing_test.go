@@ -47,17 +47,21 @@ func runSuite(t *testing.T, b *h.Broker, site h.Site, env, flags []string, filte
 func testPlaywright(t *testing.T, b *h.Broker, site h.Site) {
 	stepSummary := filepath.Join(t.TempDir(), "summary.md")
 	run := runSuite(t, b, site, []string{
-		"GITHUB_JOB=e2e", "GITHUB_RUN_ID=7", "GITHUB_REPOSITORY=acme/shop", "GITHUB_WORKFLOW=Checks", "GITHUB_STEP_SUMMARY=" + stepSummary,
+		"GITHUB_JOB=e2e", "GITHUB_RUN_ID=7", "GITHUB_REPOSITORY=acme/shop", "GITHUB_WORKFLOW=Checks",
+		"GITHUB_STEP_SUMMARY=" + stepSummary,
 	}, nil, "shop.spec")
 	h.Equal(t, "the exit code", run.Wait(), 1)
 	job := labelled(t, b, "e2e #7")
-	h.Equal(t, "the job", fmt.Sprint(job.GetState(), " ", job.GetLabels()["repository"], " ", job.GetLabels()["workflow"]), "JOB_STATE_FAILED acme/shop Checks")
+	h.Equal(t, "the job", fmt.Sprint(job.GetState(), " ", job.GetLabels()["repository"], " ", job.GetLabels()["workflow"]),
+		"JOB_STATE_FAILED acme/shop Checks")
 
 	address, failedRequest := b.URL("/#/jobs/"+job.GetId()), "GET "+site.URL+"/broken: 502 Bad Gateway"
-	h.Contains(t, "the closing lines", run.Stderr(), "1 failed, 1 flaky, 1 passed, 1 skipped", `failed: cart › pays <b>[now](x)/../\x1b[2J (testdata/shop/shop.spec.js:14)`,
+	h.Contains(t, "the closing lines", run.Stderr(), "1 failed, 1 flaky, 1 passed, 1 skipped",
+		`failed: cart › pays <b>[now](x)/../\x1b[2J (testdata/shop/shop.spec.js:14)`,
 		"flaky: wobbles", "Error: it still holds ***", "Error: expect(received).toBe(expected)", failedRequest, address)
 	h.Omits(t, "the closing lines", run.Stderr(), "\x1b", "logs in")
-	h.Contains(t, "the step summary", read(t, stepSummary), `pays \<b\>\[now\]\(x\)`, "502 Bad Gateway", "[Open the job](<"+address+">)")
+	h.Contains(t, "the step summary", read(t, stepSummary), `pays \<b\>\[now\]\(x\)`, "502 Bad Gateway",
+		"[Open the job](<"+address+">)")
 	h.Contains(t, "the job's table", b.Ctl(t, "job", job.GetId()).Succeeds(), "failed (1)", "logs in", failedRequest)
 	h.Contains(t, "a search", b.Ctl(t, "jobs", "ACME/shop", "failed").Succeeds(), job.GetId(), "1 failed, 1 flaky")
 	h.Omits(t, "another search", b.Ctl(t, "jobs", "acme/shop", "lost").Succeeds(), job.GetId())
@@ -89,11 +93,13 @@ func testConnected(t *testing.T, b *h.Broker, site h.Site) {
 	fixtures, err := filepath.Abs("../../examples/playwright-test/fixtures.js")
 	h.Check(t, err)
 	dir := t.TempDir()
-	run := runSuite(t, b, site, []string{"FIXTURES=" + fixtures}, []string{"--evidence-dir", dir, "--video"}, "-g", "logs in|wobbles|tidies")
+	run := runSuite(t, b, site, []string{"FIXTURES=" + fixtures}, []string{"--evidence-dir", dir, "--video"}, "-g",
+		"logs in|wobbles|tidies")
 	run.Succeeds()
 	h.Equal(t, "the folders", namesIn(dir), []string{"shop-wobbles-attempt-1", "teardown-tidies-up-attempt-1"})
 	late := h.Entries(dir)[1]
-	h.Equal(t, "a test that was passing as its page closed", fmt.Sprint(logged(t, late), pictured(t, late)), "[inside-tidies] []")
+	h.Equal(t, "a test that was passing as its page closed", fmt.Sprint(logged(t, late), pictured(t, late)),
+		"[inside-tidies] []")
 	dir = h.Entries(dir)[0]
 	h.Contains(t, "the closing lines", run.Stderr(), "the job passed: 2 flaky, 1 passed", dir)
 	h.Equal(t, "the console", logged(t, dir), []string{"inside-wobbles"})
@@ -105,7 +111,8 @@ func testConnected(t *testing.T, b *h.Broker, site h.Site) {
 	for frame := range slices.Chunk(pixels, 12) {
 		shown[colourOf(frame[0], frame[1], frame[2])] = true
 	}
-	h.Equal(t, "whether the video shows its own test, and the one before", []bool{shown["blue"], shown["lime"]}, []bool{true, false})
+	h.Equal(t, "whether the video shows its own test, and the one before", []bool{shown["blue"], shown["lime"]},
+		[]bool{true, false})
 }
 
 func testOtherRunner(t *testing.T, b *h.Broker, site h.Site) {
@@ -113,7 +120,8 @@ func testOtherRunner(t *testing.T, b *h.Broker, site h.Site) {
 	run := b.Ctl(t, "run", "--evidence-dir", dir, "--", "node", "testdata/shared.js", site.URL)
 	run.Fails("1 failed, 2 passed", "failed: second", "it is red")
 	h.Equal(t, "the folders", namesIn(dir), []string{"second-attempt-1"})
-	h.Equal(t, "what it holds", fmt.Sprint(logged(t, h.Entries(dir)[0]), pictured(t, h.Entries(dir)[0])), "[inside-second] [red]")
+	h.Equal(t, "what it holds", fmt.Sprint(logged(t, h.Entries(dir)[0]), pictured(t, h.Entries(dir)[0])),
+		"[inside-second] [red]")
 }
 
 func testNoMarks(t *testing.T, b *h.Broker, site h.Site) {
@@ -151,7 +159,8 @@ func testMarksAtOnce(t *testing.T, b *h.Broker, site h.Site) {
 	bad.Call("Browser.getVersion", mark("bad", "failed"))
 	good.Call("Browser.getVersion", mark("good", "passed"))
 	job := labelled(t, b, "at once")
-	h.Equal(t, "the job of the lease", slices.ContainsFunc(b.Leases(t), func(l *pb.Lease) bool { return l.GetOptions().GetJobId() == job.GetId() }), true)
+	h.Equal(t, "the job of the lease",
+		slices.ContainsFunc(b.Leases(t), func(l *pb.Lease) bool { return l.GetOptions().GetJobId() == job.GetId() }), true)
 
 	kept, dir := evidenceOf(t, b, job), t.TempDir()
 	h.Equal(t, "the pieces of evidence while the job runs", len(kept), 1)

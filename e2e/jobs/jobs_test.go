@@ -23,7 +23,9 @@ func TestMain(m *testing.M) { h.Main(m) }
 const secret = "s3cret"
 
 func newSite(t *testing.T) h.Site {
-	routes := h.Routes{"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })}
+	routes := h.Routes{"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadGateway)
+	})}
 	routes["/missing.png"] = http.NotFoundHandler()
 	for _, colour := range []string{"red", "lime", "blue"} {
 		routes["/"+colour] = h.HTML("<!doctype html><body style='background:" + colour + "'>.")
@@ -65,7 +67,8 @@ func pictured(t *testing.T, dir string) (colours []string) {
 }
 
 func colourOf(r, g, b byte) string {
-	return map[[3]bool]string{{true, false, false}: "red", {false, true, false}: "lime", {false, false, true}: "blue"}[[3]bool{r > 128, g > 128, b > 128}]
+	return map[[3]bool]string{{true, false, false}: "red", {false, true, false}: "lime",
+		{false, false, true}: "blue"}[[3]bool{r > 128, g > 128, b > 128}]
 }
 
 // keepsNoSecret needs a folder that nobody writes to.
@@ -98,7 +101,8 @@ func awaitState(t *testing.T, b *h.Broker, name string, want pb.JobState) *pb.Jo
 
 func evidenceOf(t *testing.T, b *h.Broker, job *pb.Job) []*pb.Evidence {
 	t.Helper()
-	list, err := pb.NewEvidenceServiceClient(b.Conn).ListEvidence(h.Context(t), &pb.ListEvidenceRequest{JobId: job.GetId()})
+	list, err := pb.NewEvidenceServiceClient(b.Conn).ListEvidence(h.Context(t),
+		&pb.ListEvidenceRequest{JobId: job.GetId()})
 	h.Check(t, err)
 	return list.GetEvidence()
 }
@@ -106,7 +110,8 @@ func evidenceOf(t *testing.T, b *h.Broker, job *pb.Job) []*pb.Evidence {
 // idle starts a job that prints its URL and then waits for a signal.
 func idle(t *testing.T, b *h.Broker, name string, flags ...string) *h.Process {
 	t.Helper()
-	return b.Ctl(t, slices.Concat([]string{"run", "--job", name}, flags, []string{"--", "sh", "-c", "echo $BROKER_CDP_URL; exec sleep 600"})...)
+	return b.Ctl(t, slices.Concat([]string{"run", "--job", name}, flags,
+		[]string{"--", "sh", "-c", "echo $BROKER_CDP_URL; exec sleep 600"})...)
 }
 
 func urlOf(run *h.Process) string { return strings.TrimSpace(run.AwaitStdout(`ws://\S+\n`)) }

@@ -24,7 +24,8 @@ func TestKilledBroker(t *testing.T) {
 	released.Call("Browser.close", nil)
 	cdp := h.Dial(t, urlOf(run))
 	cdp.Call("Browser.getVersion", mark("hangs", "running"))
-	cdp.Open(site.URL + "/red").Eval(`document.cookie = 'unsent=s3cret-cookie'; console.log('s3cret-cookie', 's3cret-header', 'inside-hangs');
+	cdp.Open(site.URL +
+		"/red").Eval(`document.cookie = 'unsent=s3cret-cookie'; console.log('s3cret-cookie', 's3cret-header', 'inside-hangs');
 		fetch('/broken', {headers: {authorization: 'Bearer s3cret-header'}}).then(() => {})`)
 	h.Until(t, "the checkpoint, and the stored usage", func() bool {
 		contains := func(pattern, part string) bool {
@@ -48,16 +49,19 @@ func TestKilledBroker(t *testing.T) {
 	run.Fails("1 failed, 2 passed", "unfinished: hangs", "502 Bad Gateway")
 	h.Equal(t, "the job", labelled(t, second, "=1+1").GetState(), pb.JobState_JOB_STATE_FAILED)
 	left := filepath.Join(dir, "hangs-attempt-1")
-	h.Contains(t, "the evidence", read(t, left, "console.log")+read(t, left, "evidence.json"), "*** *** inside-hangs", "the broker was killed")
+	h.Contains(t, "the evidence", read(t, left, "console.log")+read(t, left, "evidence.json"), "*** *** inside-hangs",
+		"the broker was killed")
 
 	second.AwaitLeases(t, 0)
 	rows, err := csv.NewReader(strings.NewReader(second.Ctl(t, "usage", "--by", "job", "-o", "csv").Succeeds())).ReadAll()
 	h.Check(t, err)
 	h.Equal(t, "the rows", len(rows), 2)
-	h.Equal(t, "the usage", rows[1][:9], []string{"default", "acme;'@shop", "'=1+1", labelled(t, second, "=1+1").GetId(), "1", "1", "1", "2", "0"})
+	h.Equal(t, "the usage", rows[1][:9],
+		[]string{"default", "acme;'@shop", "'=1+1", labelled(t, second, "=1+1").GetId(), "1", "1", "1", "2", "0"})
 	if _, err := strconv.ParseFloat(rows[1][9], 64); err != nil {
 		t.Errorf("the lease time is no number: %v", err)
 	}
-	h.Contains(t, "the usage by tenant", second.Ctl(t, "usage", "-o", "json").Succeeds(), `"failedJobs": 1`, `"repository": ""`)
+	h.Contains(t, "the usage by tenant", second.Ctl(t, "usage", "-o", "json").Succeeds(), `"failedJobs": 1`,
+		`"repository": ""`)
 	h.Omits(t, "the usage of another time", second.Ctl(t, "usage", "--until", "1h").Succeeds(), "default")
 }

@@ -73,7 +73,8 @@ func testFleet(t *testing.T, flags ...string) {
 	h.Equal(t, "what it has written while it waits", large.Stdout(), "")
 	there.Signal(syscall.SIGTERM)
 	there.Fails("1 failed, 1 passed", "failed: far")
-	h.Equal(t, "the evidence from the other replica", logged(t, filepath.Join(dir, "far-attempt-1")), []string{"inside-far"})
+	h.Equal(t, "the evidence from the other replica", logged(t, filepath.Join(dir, "far-attempt-1")),
+		[]string{"inside-far"})
 	h.Equal(t, "the job that waited", strings.TrimSpace(large.Succeeds()), "ran")
 	here.Signal(syscall.SIGTERM)
 	here.Wait()

@@ -61,7 +61,8 @@ func newWorker(t *testing.T) worker {
 
 // install puts a program where Playwright looks for its own.
 func (w worker) install(t *testing.T, name, program string) {
-	const where = `require('playwright-core/lib/coreBundle').registry.registry.findExecutable(process.argv[1]).executablePath()`
+	const where = `require('playwright-core/lib/coreBundle').registry.registry` +
+		`.findExecutable(process.argv[1]).executablePath()`
 	path := h.Command{
 		Path: "node", Args: []string{"-p", where, name}, Dir: w.kept, Env: []string{"PLAYWRIGHT_BROWSERS_PATH=" + w.browsers},
 	}.Start(t).Succeeds()
@@ -71,7 +72,8 @@ func (w worker) install(t *testing.T, name, program string) {
 
 // test runs Playwright Test behind c.
 func (w worker) test(t *testing.T, c h.Command, option string) {
-	const script = `cp -a "$0/." . && node node_modules/@playwright/test/cli.js test "$1"; code=$?; cp -a . "$0"; echo "exit $code"`
+	const script = `cp -a "$0/." . && node node_modules/@playwright/test/cli.js test "$1"; code=$?; cp -a . "$0"; ` +
+		`echo "exit $code"`
 	disk, temp := h.TempDir(t), h.TempDir(t)
 	c.Args = append(c.Args, "sh", "-c", `cd "$2" && `+script, w.kept, option, disk)
 	c.Env = append(c.Env, "PLAYWRIGHT_BROWSERS_PATH="+w.browsers, "TMPDIR="+temp, "TZ=Asia/Tokyo")

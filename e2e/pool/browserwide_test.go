@@ -42,7 +42,8 @@ func TestAnAttachedBrowsersClipboardIsItsOwners(t *testing.T) {
 		h.Refused(t, "a paste", page.Err("Input.dispatchKeyEvent", key), "--shared-clipboard")
 	}
 	holder.AwaitStderr("refused Input.dispatchKeyEvent")
-	h.Equal(t, "how often the worker hears of the paste", strings.Count(holder.Stderr(), "refused Input.dispatchKeyEvent"), 1)
+	h.Equal(t, "how often the worker hears of the paste",
+		strings.Count(holder.Stderr(), "refused Input.dispatchKeyEvent"), 1)
 }
 
 func TestAPageTurnsNoOtherLeasesScreen(t *testing.T) {
@@ -52,8 +53,10 @@ func TestAPageTurnsNoOtherLeasesScreen(t *testing.T) {
 	neighbour := broker.Connect(t).Open(site.URL + "/")
 	before := neighbour.Eval(screen)
 	page := broker.Connect(t).Open(site.URL + "/")
-	for _, window := range []string{"window", "document.body.appendChild(document.createElement('iframe')).contentWindow"} {
-		for kind, want := range map[string]string{"portrait": "locked", "portrait-secondary": "locked", "sideways": "TypeError"} {
+	for _, window := range []string{"window",
+		"document.body.appendChild(document.createElement('iframe')).contentWindow"} {
+		for kind, want := range map[string]string{"portrait": "locked", "portrait-secondary": "locked",
+			"sideways": "TypeError"} {
 			lock := window + ".screen.orientation.lock('" + kind + "').then(() => 'locked', error => error.name)"
 			h.Equal(t, lock, page.Eval(lock), want)
 		}
@@ -74,7 +77,8 @@ func TestLeasesOfOneBrowserHaveTheirOwnClipboardsAndTraces(t *testing.T) {
 	h.Equal(t, "the first clipboard again", pages["first-mark"].Eval("navigator.clipboard.readText()"), "first-mark")
 
 	own := clients["first-mark"]
-	own.Call("Tracing.start", h.P{"categories": "blink.user_timing,devtools.timeline,disabled-by-default-devtools.timeline,netlog"})
+	own.Call("Tracing.start",
+		h.P{"categories": "blink.user_timing,devtools.timeline,disabled-by-default-devtools.timeline,netlog"})
 	for name, page := range pages {
 		page.Eval(`performance.mark('` + name + `'); fetch('/` + name + `').then(() => 0)`)
 	}
@@ -128,7 +132,8 @@ func TestRodsBrowserLevelCommandsStayInItsLease(t *testing.T) {
 	h.Check(t, rod.Try(func() {
 		before := browser.MustConnect().MustPage(site.URL).MustWaitLoad()
 		router := browser.MustIgnoreCertErrors(true).HijackRequests()
-		router.MustAdd("*/api", func(request *rod.Hijack) { request.Response.SetHeader("Content-Type", "text/html").SetBody("mocked") })
+		router.MustAdd("*/api",
+			func(request *rod.Hijack) { request.Response.SetHeader("Content-Type", "text/html").SetBody("mocked") })
 		go router.Run()
 
 		h.Equal(t, "a page from before", before.MustEval("() => "+fetchAPI).Str(), "mocked")
@@ -149,7 +154,8 @@ func TestKeysDoNotReachTheBrowsersShortcuts(t *testing.T) {
 	owner, site := h.Dial(t, upstream.OwnerURL), h.NewSite(t, nil)
 	page := upstream.Start(t, h.BrokerOptions{}).Connect(t).Open(site.URL)
 	before := len(owner.Pages())
-	newWindow := h.P{"type": "rawKeyDown", "modifiers": 2, "key": "n", "windowsVirtualKeyCode": 78, "nativeVirtualKeyCode": 78}
+	newWindow := h.P{"type": "rawKeyDown", "modifiers": 2, "key": "n", "windowsVirtualKeyCode": 78,
+		"nativeVirtualKeyCode": 78}
 	page.Eval("addEventListener('keydown', event => document.title = event.key)")
 	page.Call("Input.dispatchKeyEvent", newWindow)
 	page.AwaitTrue("document.title === 'n'") // Chrome keeps this shortcut from the page when it takes it

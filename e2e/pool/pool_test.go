@@ -78,7 +78,8 @@ func TestARunawayPageEndsOnlyItsLease(t *testing.T) {
 	neighbour, runaway := broker.Connect(t).Open("about:blank"), broker.Lease(t, nil)
 	// It never yields, so the page cannot be asked how large it is.
 	runaway.Connect().Open("about:blank").Send("Runtime.evaluate",
-		h.P{"expression": "hoard = new Uint8Array(400 << 20).fill(1); for (const end = Date.now() + 60000; Date.now() < end;);"})
+		h.P{"expression": "hoard = new Uint8Array(400 << 20).fill(1); for (const end = Date.now() + 60000; " +
+			"Date.now() < end;);"})
 	h.Equal(t, "the reason", runaway.End().GetReason(), pb.EndReason_END_REASON_LIMIT_EXCEEDED)
 	h.Contains(t, "the message", runaway.End().GetMessage(), "--max-page-memory")
 	h.Equal(t, "the neighbour", neighbour.Eval("'alive'"), "alive")
@@ -104,7 +105,8 @@ func TestAReuseKeyHandsOnOneLiveContext(t *testing.T) {
 		previous.Release()
 		h.Equal(t, "reused", next.Grant().GetReused(), true)
 		client := next.Connect()
-		h.Equal(t, "the page", client.Attach(client.AwaitTarget("page", site.URL+"/").ID).Eval("++uses + ' ' + document.cookie"), want)
+		h.Equal(t, "the page",
+			client.Attach(client.AwaitTarget("page", site.URL+"/").ID).Eval("++uses + ' ' + document.cookie"), want)
 		previous = next
 	}
 	previous.Release()
@@ -119,7 +121,8 @@ func TestAReuseKeyHandsOnOneLiveContext(t *testing.T) {
 func TestAnIdleContextIsDisposed(t *testing.T) {
 	t.Parallel()
 	upstream := h.AttachedShell.Prepare(t)
-	broker, owner := upstream.Start(t, h.BrokerOptions{Flags: []string{"--reuse-idle-time", "1s"}}), h.Dial(t, upstream.OwnerURL)
+	broker, owner := upstream.Start(t, h.BrokerOptions{Flags: []string{"--reuse-idle-time", "1s"}}),
+		h.Dial(t, upstream.OwnerURL)
 	lease := broker.Lease(t, &pb.LeaseOptions{Reuse: "suite"})
 	lease.Connect().Open("about:blank")
 	h.Equal(t, "contexts in use", len(owner.Contexts()), 1)

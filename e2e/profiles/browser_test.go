@@ -14,18 +14,23 @@ import (
 
 // everyCookie has one of each kind, as an export writes them.
 var everyCookie = []string{
-	`{"name":"session","value":"s3cret","domain":"127.0.0.1","path":"/","expires":-1,"httpOnly":true,"secure":false,"sameSite":"Strict"}`,
-	fmt.Sprintf(`{"name":"wide","value":"é\"<","domain":".shop.test","path":"/a","expires":%d,"httpOnly":false,"secure":true,"sameSite":"None"}`,
+	`{"name":"session","value":"s3cret","domain":"127.0.0.1","path":"/","expires":-1,` +
+		`"httpOnly":true,"secure":false,"sameSite":"Strict"}`,
+	fmt.Sprintf(`{"name":"wide","value":"é\"<","domain":".shop.test","path":"/a","expires":%d,`+
+		`"httpOnly":false,"secure":true,"sameSite":"None"}`,
 		time.Now().Add(time.Hour).Unix()),
-	`{"name":"__Host-only","value":"","domain":"shop.test","path":"/","expires":-1,"httpOnly":false,"secure":true,"sameSite":"Lax"}`,
-	`{"name":"chip","value":"1","domain":"chat.test","path":"/","expires":-1,"httpOnly":false,"secure":true,"sameSite":"None",` +
+	`{"name":"__Host-only","value":"","domain":"shop.test","path":"/","expires":-1,` +
+		`"httpOnly":false,"secure":true,"sameSite":"Lax"}`,
+	`{"name":"chip","value":"1","domain":"chat.test","path":"/","expires":-1,` +
+		`"httpOnly":false,"secure":true,"sameSite":"None",` +
 		`"partitionKey":"https://shop.test","_crHasCrossSiteAncestor":true}`,
 }
 
 func testRestore(t *testing.T, w *world) {
 	site := newSite(t)
 	w.put(t, "restore", fmt.Sprintf(`{"cookies": [%s], "origins": [
-		{"origin": %q, "localStorage": [{"name": "user", "value": "ada"}, {"name": "key", "value": "\ud800\u0000</script>😀"}]},
+		{"origin": %q, "localStorage": [{"name": "user", "value": "ada"},
+		{"name": "key", "value": "\ud800\u0000</script>😀"}]},
 		{"origin": %q, "partitionKey": "http://127.0.0.1", "localStorage": [{"name": "user", "value": "framed"}]}
 	]}`, strings.Join(everyCookie, ","), site.URL, site.CrossURL))
 	hold := w.saver(t, "restore")

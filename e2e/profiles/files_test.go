@@ -87,7 +87,8 @@ func testRefusals(t *testing.T, w *world) {
 		}
 	}
 
-	bad := write(t, filepath.Join(h.TempDir(t), "bad.json"), `{"cookies": [{"name": "a", "value": "s3cret;", "url": "http://a.test"}]}`)
+	bad := write(t, filepath.Join(h.TempDir(t), "bad.json"),
+		`{"cookies": [{"name": "a", "value": "s3cret;", "url": "http://a.test"}]}`)
 	refused := w.Ctl(t, "profile", "import", "good", bad)
 	refused.Fails("bad.json", "cookies[0].value")
 	list := w.Ctl(t, "profile", "list").Succeeds()

@@ -34,7 +34,8 @@ http {
 	server { listen %s http2; location / { grpc_pass %s; } }
 }`, address, b.Addr)
 	h.Check(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600))
-	h.Command{Path: "env", Args: []string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin", "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr"}}.Start(t)
+	h.Command{Path: "env", Args: []string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin", "nginx", "-p", dir, "-c",
+		"nginx.conf", "-e", "stderr"}}.Start(t)
 	h.Eventually(t, "nginx", func() error {
 		conn, err := net.Dial("tcp", address)
 		if err == nil {
@@ -96,9 +97,11 @@ func TestMoreThanTheBodyLimitGetsThrough(t *testing.T) {
 	want := fmt.Sprintf("%x", sha256.Sum256(noise))
 	path := filepath.Join(h.TempDir(t), "noise")
 	h.Check(t, os.WriteFile(path, noise, 0o600))
-	site := h.NewSite(t, h.Routes{"/noise": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise) })})
+	site := h.NewSite(t,
+		h.Routes{"/noise": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(noise) })})
 	page := b.CtlLease(t, "--addr", address).Connect().Open(site.URL)
-	const digest = `.arrayBuffer()).then(data => crypto.subtle.digest("SHA-256", data)).then(sum => new Uint8Array(sum).toHex())`
+	const digest = `.arrayBuffer()).then(data => crypto.subtle.digest("SHA-256", data)).then(sum => new ` +
+		`Uint8Array(sum).toHex())`
 
 	input := page.Call("Runtime.evaluate", h.P{"expression": "file"}).Get("result.objectId").Str()
 	page.Call("DOM.setFileInputFiles", h.P{"objectId": input, "files": []string{path}})

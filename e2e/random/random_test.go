@@ -50,7 +50,8 @@ type history struct {
 func TestRandomHistory(t *testing.T) {
 	chrome := testbrowser.StartChrome(t, testbrowser.Options{})
 	hi := &history{relay: h.NewRelay(t, h.Loopback(chrome.Port)), site: h.NewSite(t, nil), owner: h.Dial(t, chrome.URL)}
-	hi.broker = h.StartBroker(t, "--attach", "http://"+hi.relay.Addr, "--allow-borrow", "--max-leases", fmt.Sprint(capacity))
+	hi.broker = h.StartBroker(t, "--attach", "http://"+hi.relay.Addr, "--allow-borrow", "--max-leases",
+		fmt.Sprint(capacity))
 	hi.owner.OpenIn(hi.owner.NewContext(), hi.site.URL+"/owner")
 	contexts, pages := hi.owner.Contexts(), hi.owner.PageURLs()
 

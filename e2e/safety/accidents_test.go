@@ -63,7 +63,8 @@ func TestAnEndedSharedWorkerDoesNotCrashTheBrowser(t *testing.T) {
 					client.Call("Target.closeTarget", h.P{"targetId": page.TargetID})
 				}
 				client.AwaitEvent("Target.detachedFromTarget", worker.SessionID)
-				h.Refused(t, "attaching again", client.Err("Target.attachToTarget", h.P{"targetId": worker.TargetID, "flatten": true}), "No target")
+				h.Refused(t, "attaching again",
+					client.Err("Target.attachToTarget", h.P{"targetId": worker.TargetID, "flatten": true}), "No target")
 				neighbour := watch(t)
 				h.Equal(t, "a script", neighbour.Connect().Call("Browser.getVersion", nil).Has("product"), true)
 				neighbour.Release()
@@ -225,7 +226,8 @@ func TestOneLeaseCannotUseUpABrowsersDescriptors(t *testing.T) {
 	}
 	h.Refused(t, "one more page", err, "ulimit -n")
 	h.Equal(t, "the neighbour's page", neighbour.Open(site.URL).Title(), "form")
-	page.Send("Runtime.evaluate", h.P{"expression": `for (let i = 0; i < 200; i++) open("about:blank", "", "noopener")`, "userGesture": true})
+	page.Send("Runtime.evaluate",
+		h.P{"expression": `for (let i = 0; i < 200; i++) open("about:blank", "", "noopener")`, "userGesture": true})
 	h.Contains(t, "the end after popups", greedy.End().GetMessage(), "ulimit -n")
 	h.Equal(t, "the neighbour's page afterwards", neighbour.Open(site.URL).Title(), "form")
 }
@@ -238,7 +240,8 @@ func TestWaitingForAReuseKeyPlacesNothing(t *testing.T) {
 	h.Refused(t, "the wait", waiter.Err(), "holds the reuse key")
 	// A spinning broker makes millions.
 	_, page := h.Get(b.URL("/metrics"))
-	allocations, err := strconv.ParseFloat(regexp.MustCompile(`\ngo_memstats_mallocs_total (\S+)`).FindStringSubmatch(page)[1], 64)
+	allocations, err := strconv.ParseFloat(regexp.MustCompile(`\ngo_memstats_mallocs_total ` +
+		`(\S+)`).FindStringSubmatch(page)[1], 64)
 	h.Check(t, err)
 	h.Equal(t, fmt.Sprint(allocations, " allocations are few"), allocations < 200e3, true)
 }
@@ -254,7 +257,8 @@ func TestAParkedPageCannotRunAway(t *testing.T) {
 		close(parked)
 		<-r.Context().Done()
 	})})
-	lease.Connect().Open(site.URL).Eval(`void fetch("` + hold.URL + `").catch(() => hoard = new Uint8Array(300 << 20).fill(1))`)
+	lease.Connect().Open(site.URL).Eval(`void fetch("` + hold.URL +
+		`").catch(() => hoard = new Uint8Array(300 << 20).fill(1))`)
 	h.Receive(t, "the request", parked)
 	lease.Release()
 	b.AwaitStderr("ending a page for its memory")

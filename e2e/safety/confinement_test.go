@@ -49,13 +49,16 @@ func TestABrowserReadsOnlyItsOwnFiles(t *testing.T) {
 	wrapper := write(t, dir+"/wrapper", fmt.Sprintf(`#!/bin/sh
 for flag; do case $flag in --user-data-dir=*) own=${flag#*=};; --version) exec %[3]s --version;; esac; done
 echo own >"$own/marker"; echo own >"$TMPDIR/marker"
-{ for path in $(cat %[2]s/paths) "$own/marker"; do cat "$path" >/dev/null 2>&1 && echo "${path##*/}"; done; echo end; } >%[1]s
+{ for path in $(cat %[2]s/paths) "$own/marker"; do
+  cat "$path" >/dev/null 2>&1 && echo "${path##*/}"; done; echo end; } >%[1]s
 exec %[3]s "$@"
 `, report, open, testbrowser.HeadlessShell(t)))
-	paths := []string{"/etc/passwd", open + "/public", home + "/.fonts/readme", open + "/tokens.yaml", open + "/data/profiles/web/login.json", home + "/.ssh/id"}
+	paths := []string{"/etc/passwd", open + "/public", home + "/.fonts/readme", open + "/tokens.yaml",
+		open + "/data/profiles/web/login.json", home + "/.ssh/id"}
 	write(t, open+"/paths", strings.Join(paths, "\n"))
 	b := h.BrokerOptions{StateDir: state, TempDir: temp, Home: home, Flags: []string{
-		"--browser-path", wrapper, "--tokens-file", open + "/tokens.yaml", "--data-dir", open + "/data", "--browser-flag=--anything=" + open,
+		"--browser-path", wrapper, "--tokens-file", open + "/tokens.yaml", "--data-dir", open + "/data",
+		"--browser-flag=--anything=" + open,
 	}}.Start(t).As(t, token)
 	read := func() string {
 		text, err := os.ReadFile(report)
@@ -83,12 +86,14 @@ func TestWrappersKeepWorking(t *testing.T) {
 	t.Run("ThatLeadElsewhere", func(t *testing.T) {
 		elsewhere := h.TempDir(t)
 		h.Command{Path: "cp", Args: []string{"/bin/sh", elsewhere}}.Start(t).Succeeds()
-		wrapper := write(t, h.TempDir(t)+"/wrapper", fmt.Sprintf("#!/bin/sh\nexec %s/sh -c '\"$0\" \"$@\"; exit' %s \"$@\"\n", elsewhere, shell))
+		wrapper := write(t, h.TempDir(t)+"/wrapper",
+			fmt.Sprintf("#!/bin/sh\nexec %s/sh -c '\"$0\" \"$@\"; exit' %s \"$@\"\n", elsewhere, shell))
 		h.Equal(t, "confined", h.StartBroker(t, "--browser-path", wrapper).Status(t).GetBrowsers()[0].GetConfined(), true)
 	})
 
 	t.Run("ThatCannotBeConfined", func(t *testing.T) {
-		wrapper := write(t, h.TempDir(t)+"/wrapper", fmt.Sprintf("#!/bin/sh -e\nmktemp -p %s\nexec %s \"$@\"\n", h.TempDir(t), shell))
+		wrapper := write(t, h.TempDir(t)+"/wrapper",
+			fmt.Sprintf("#!/bin/sh -e\nmktemp -p %s\nexec %s \"$@\"\n", h.TempDir(t), shell))
 		b := h.StartBroker(t, "--browser-path", wrapper)
 		h.Contains(t, "status", b.Ctl(t, "status").Succeeds(), "off: the browser starts only without Landlock")
 		h.Contains(t, "doctor", b.Ctl(t, "doctor").Succeeds(), "warn  confined")
@@ -122,9 +127,11 @@ func TestAConfinedBrowserTrustsTheUsersCertificates(t *testing.T) {
 	t.Cleanup(server.Close)
 	home := h.TempDir(t)
 	pem := write(t, home+"/.pki/nssdb/site.pem", certificate)
-	h.Command{Path: "certutil", Args: []string{"-d", "sql:" + filepath.Dir(pem), "-A", "-t", "P,,", "-n", "site", "-i", pem}}.Start(t).Succeeds()
+	h.Command{Path: "certutil",
+		Args: []string{"-d", "sql:" + filepath.Dir(pem), "-A", "-t", "P,,", "-n", "site", "-i", pem}}.Start(t).Succeeds()
 	page := h.BrokerOptions{Home: home}.Start(t).Connect(t).Open("about:blank")
-	h.Equal(t, "the error", page.Call("Page.navigate", h.P{"url": strings.Replace(server.URL, "127.0.0.1", "localhost", 1)}).Has("errorText"), false)
+	h.Equal(t, "the error", page.Call("Page.navigate",
+		h.P{"url": strings.Replace(server.URL, "127.0.0.1", "localhost", 1)}).Has("errorText"), false)
 }
 
 func TestFileURLsOpenAllButTheBrokersOwnFiles(t *testing.T) {
@@ -134,8 +141,10 @@ func TestFileURLsOpenAllButTheBrokersOwnFiles(t *testing.T) {
 	profile := write(t, b.Options.StateDir+"/data/profiles/default/login.json", "cookies")
 	h.Check(t, os.Symlink(profile, dir+"/link"))
 	for path, want := range map[string]string{
-		write(t, dir+"/new%.html", h.Form): "<nil>", profile: "net::ERR_ACCESS_DENIED", dir + "/link": "net::ERR_ACCESS_DENIED",
-		strings.Replace(profile, "data", "d%61ta", 1): "net::ERR_ACCESS_DENIED", h.Entries(b.Options.TempDir)[0]: "net::ERR_ACCESS_DENIED",
+		write(t, dir+"/new%.html", h.Form): "<nil>", profile: "net::ERR_ACCESS_DENIED",
+		dir + "/link": "net::ERR_ACCESS_DENIED",
+		strings.Replace(profile, "data", "d%61ta", 1): "net::ERR_ACCESS_DENIED",
+		h.Entries(b.Options.TempDir)[0]:               "net::ERR_ACCESS_DENIED",
 	} {
 		h.Equal(t, path, page.Call("Page.navigate", h.P{"url": "file://" + path}).Get("errorText").Str(), want)
 	}

@@ -46,7 +46,8 @@ func TestAGreedyLeaseIsMeasuredAndHeldToItsShare(t *testing.T) {
 				return b.Metric(t, "leases_throttled") == 1
 			})
 			h.Until(t, "its CPU to be counted", func() bool { return cpu(greedy) > time.Second+cpu(neighbour) })
-			h.Until(t, "it to be let go while the neighbour is idle", func() bool { return b.Metric(t, "leases_throttled") == 0 })
+			h.Until(t, "it to be let go while the neighbour is idle",
+				func() bool { return b.Metric(t, "leases_throttled") == 0 })
 			h.Equal(t, "the tenant's CPU has the lease's", b.Metric(t, `browser_cpu_seconds_total{tenant="default"}`) >= 1, true)
 		})
 	}
@@ -59,7 +60,8 @@ func TestANeighbourThatWasBusyIsToldFromAGreedyLease(t *testing.T) {
 	page := neighbour.Connect().Open("about:blank")
 	page.Send("Runtime.evaluate", h.P{"expression": "for (;;);"})
 	startLoops(t, b, 4, false)
-	h.Until(t, "the loops to be billed", func() bool { return b.Listed(t, neighbour.ID()).GetCpuTime().AsDuration() > 1500*time.Millisecond })
+	h.Until(t, "the loops to be billed",
+		func() bool { return b.Listed(t, neighbour.ID()).GetCpuTime().AsDuration() > 1500*time.Millisecond })
 	page.Call("Runtime.terminateExecution", nil)
 	h.Until(t, "the greedy lease to be throttled", func() bool {
 		page.Eval("0")

@@ -29,7 +29,8 @@ func TestAFullDiskIsNamed(t *testing.T) {
 	for i, query := range []string{"", "?sized"} {
 		holder := b.CtlLease(t)
 		client := holder.Connect()
-		client.Call("Browser.setDownloadBehavior", h.P{"behavior": "allow", "downloadPath": h.TempDir(t), "eventsEnabled": true})
+		client.Call("Browser.setDownloadBehavior",
+			h.P{"behavior": "allow", "downloadPath": h.TempDir(t), "eventsEnabled": true})
 		client.Open(site.URL).Eval(`location = "/large` + query + `"`)
 		client.AwaitEvent("Browser.downloadProgress", "canceled")
 		holder.AwaitStderr(`"large.* was cancelled: the broker's disk is full`)
@@ -39,7 +40,8 @@ func TestAFullDiskIsNamed(t *testing.T) {
 
 	holder := b.CtlLease(t, "--evidence", "always")
 	holder.Connect().Open(site.URL)
-	h.Refused(t, "filling the disk", os.WriteFile(fmt.Sprintf("/proc/%d/root%s/filler", b.PID(), disk), make([]byte, 50<<20), 0o600), "no space")
+	h.Refused(t, "filling the disk",
+		os.WriteFile(fmt.Sprintf("/proc/%d/root%s/filler", b.PID(), disk), make([]byte, 50<<20), 0o600), "no space")
 	holder.Signal(syscall.SIGTERM)
 	holder.AwaitStderr("evidence was not stored.*no space left")
 	h.Equal(t, "the room", b.Metric(t, `disk_available_bytes{folder="staging"}`), 0)
@@ -57,7 +59,8 @@ func TestAHalfWrittenProfileDoesNotStay(t *testing.T) {
 	b := h.BrokerOptions{StateDir: state}.Start(t)
 	h.Equal(t, "the files after a start", h.Entries(folder), []string{})
 
-	b.Ctl(t, "profile", "import", "login", write(t, h.TempDir(t)+"/state.json", `{"cookies": [], "origins": []}`)).Succeeds()
+	b.Ctl(t, "profile", "import", "login",
+		write(t, h.TempDir(t)+"/state.json", `{"cookies": [], "origins": []}`)).Succeeds()
 	write(t, folder+"/.2.tmp", "cookies") // by a replica that was killed
 	b.Ctl(t, "profile", "delete", "login").Succeeds()
 	h.Equal(t, "the files after a delete", h.Entries(folder), []string{})

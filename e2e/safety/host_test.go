@@ -41,8 +41,10 @@ func TestABrowserReachesNothingOfTheUsers(t *testing.T) {
   print "reached Unix sockets\n" if IO::Socket::UNIX->new($ARGV[1]);
   print "reached abstract sockets\n" if IO::Socket::UNIX->new($ARGV[2] =~ s/@/\0/r);' %q %q %q; } >%s
 exec %s "$@"
-`, sockets[confine.TCP], sockets[confine.UnixSockets], sockets[confine.AbstractSockets], report, testbrowser.HeadlessShell(t)))
-	desktop := []string{"DISPLAY=:users", "WAYLAND_DISPLAY=users", "DBUS_SESSION_BUS_ADDRESS=unix:path=/users", "XAUTHORITY=/users",
+`, sockets[confine.TCP], sockets[confine.UnixSockets], sockets[confine.AbstractSockets], report,
+		testbrowser.HeadlessShell(t)))
+	desktop := []string{"DISPLAY=:users", "WAYLAND_DISPLAY=users", "DBUS_SESSION_BUS_ADDRESS=unix:path=/users",
+		"XAUTHORITY=/users",
 		"XDG_RUNTIME_DIR=/users", "PULSE_SERVER=users", "SSH_AUTH_SOCK=/users", "GNOME_KEYRING_CONTROL=/users"}
 	b := h.BrokerOptions{Flags: []string{"--browser-path", wrapper}, Env: append(desktop, "FOR_THE_WRAPPER=1")}.Start(t)
 	check := func(which string, open ...confine.Guard) {
@@ -54,7 +56,8 @@ exec %s "$@"
 		}
 		for guard := range sockets {
 			want := slices.Contains(open, guard) || !slices.Contains(confine.Guards(), guard)
-			h.Equal(t, fmt.Sprint("whether ", which, " reaches ", guard), strings.Contains(string(text), "reached "+string(guard)), want)
+			h.Equal(t, fmt.Sprint("whether ", which, " reaches ", guard),
+				strings.Contains(string(text), "reached "+string(guard)), want)
 		}
 	}
 	check("a standing browser", confine.TCP)
@@ -89,7 +92,8 @@ func TestHugeSettingsAreRefusedUnread(t *testing.T) {
 	t.Parallel()
 	huge := write(t, h.TempDir(t)+"/huge", "")
 	h.Check(t, os.Truncate(huge, 3<<30))
-	for _, flags := range [][]string{{"--config", huge}, {"--tokens-file", huge}, {"--tls-cert", huge, "--tls-key", huge}} {
+	for _, flags := range [][]string{{"--config", huge}, {"--tokens-file", huge},
+		{"--tls-cert", huge, "--tls-key", huge}} {
 		h.BrokerOptions{Flags: flags}.Spawn(t).Fails(huge, "over the limit of 16 MiB")
 	}
 	ctl := h.Binary(t, "brokerctl")

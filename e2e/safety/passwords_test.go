@@ -18,12 +18,14 @@ import (
 )
 
 // The page gives what it is told no telling name, and passes it on in every way.
-const login = `<!doctype html><input id=user><input id=a type=password><input id=b type=password><div id=host></div><script>
+const login = `<!doctype html><input id=user><input id=a type=password><input id=b type=password><div ` +
+	`id=host></div><script>
 host.attachShadow({mode: "open"}).innerHTML = "<input type=password>";
 function pass(text) {
 	console.log("saw", text, JSON.stringify({v: text}));
 	document.title = text;
-	return fetch("/echo?q=" + encodeURIComponent(text), {method: "POST", headers: {"X-A": btoa(encodeURI("ann:" + text))}, body: new URLSearchParams({q: text})})
+	return fetch("/echo?q=" + encodeURIComponent(text), {method: "POST",
+		headers: {"X-A": btoa(encodeURI("ann:" + text))}, body: new URLSearchParams({q: text})})
 		.then(response => response.text()).then(() => {});
 }
 a.oninput = () => console.log("now", a.value);
@@ -32,10 +34,12 @@ a.oninput = () => console.log("now", a.value);
 func TestEvidenceMasksWhatWasTypedIntoAPasswordField(t *testing.T) {
 	t.Parallel()
 	b := h.StartBroker(t, "--browser-flag=--site-per-process")
-	site := h.NewSite(t, h.Routes{"/": h.HTML(login), "/echo": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, html.EscapeString(r.FormValue("q")))
-	})})
-	lease := b.Lease(t, &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS, Bodies: true}})
+	site := h.NewSite(t,
+		h.Routes{"/": h.HTML(login), "/echo": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(w, html.EscapeString(r.FormValue("q")))
+		})})
+	lease := b.Lease(t,
+		&pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ALWAYS, Bodies: true}})
 	client := lease.Connect()
 	page := client.Open(site.URL)
 	typeIn := func(in h.Page, field, text string, keyByKey bool) {
@@ -56,9 +60,11 @@ func TestEvidenceMasksWhatWasTypedIntoAPasswordField(t *testing.T) {
 	typeIn(page, "b", `quince <& "jelly"`, false)
 	typeIn(page, "host.shadowRoot.firstChild", "rhubarb", false)
 	page.Eval(`a.value = "gooseberry"; document.body.click(); pass(a.value)`)
-	h.Equal(t, "what the page can see", page.Eval(`Object.getOwnPropertyNames(window).filter(name => /broker/i.test(name)).join()`), "")
+	h.Equal(t, "what the page can see",
+		page.Eval(`Object.getOwnPropertyNames(window).filter(name => /broker/i.test(name)).join()`), "")
 
-	page.Eval(fmt.Sprintf(`document.open(); document.write('<input id=c type=password><iframe src="%s/frame"></iframe>'); document.close()`, site.CrossURL))
+	page.Eval(fmt.Sprintf(`document.open(); document.write('<input id=c type=password><iframe `+
+		`src="%s/frame"></iframe>'); document.close()`, site.CrossURL))
 	typeIn(page, "c", "elderflower", false)
 	frame := client.Attach(client.AwaitTarget("iframe", site.CrossURL+"/frame").ID)
 	frame.AwaitTrue(`"pass" in window`)

@@ -46,7 +46,8 @@ func asStranger(t *testing.T, c h.Command) *h.Process {
 }
 
 func strangerGets(t *testing.T, url string) string {
-	return asStranger(t, h.Command{Path: "node", Args: []string{"-e", `fetch(process.argv[1]).then(r => console.log(String(r.status)))`, url}}).Succeeds()
+	return asStranger(t, h.Command{Path: "node",
+		Args: []string{"-e", `fetch(process.argv[1]).then(r => console.log(String(r.status)))`, url}}).Succeeds()
 }
 
 func TestABrokerWithoutTokensServesOnlyItsUser(t *testing.T) {
@@ -59,7 +60,8 @@ func TestABrokerWithoutTokensServesOnlyItsUser(t *testing.T) {
 				h.Check(t, os.Chmod(strings.TrimPrefix(listen, "unix://"), 0o777))
 			}
 			lease := b.Lease(t, nil)
-			for _, args := range []string{"leases", "status", "lease", "profile list", "evidence list", "revoke " + lease.ID(), "inspect " + lease.ID()} {
+			for _, args := range []string{"leases", "status", "lease", "profile list", "evidence list", "revoke " + lease.ID(),
+				"inspect " + lease.ID()} {
 				asStranger(t, b.CtlCommand(strings.Fields(args)...)).Fails("only its own user", stranger, "--tokens-file")
 			}
 			for path, want := range map[string]string{
@@ -76,7 +78,8 @@ func TestABrokerWithoutTokensServesOnlyItsUser(t *testing.T) {
 const withoutNetlink = "without-netlink"
 
 func execWithoutNetlink(command []string) error {
-	const load, jumpIf, give = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
+	const load, jumpIf, give = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K,
+		unix.BPF_RET | unix.BPF_K
 	const call, thirdArgument = 0, 32 // in struct seccomp_data
 	filter := []unix.SockFilter{
 		{Code: load, K: call}, {Code: jumpIf, K: unix.SYS_SOCKET, Jf: 3},
@@ -88,7 +91,8 @@ func execWithoutNetlink(command []string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,
+		uintptr(unsafe.Pointer(&program))); errno != 0 {
 		return errno
 	}
 	return unix.Exec(command[0], command, os.Environ())

@@ -164,7 +164,9 @@ func testBodies(t *testing.T, w *world) {
 		pageA.Call("Page.navigate", h.P{"url": w.site.URL + "/next"})
 		pageA.AwaitLoad(w.site.URL + "/next")
 
-		h.Equal(t, method+": a body of the last document", pageA.Call("Network.getResponseBody", request).Get("body").Str(), "private")
-		h.Refused(t, method+": a neighbour's body", pageB.Err("Network.getResponseBody", request), "No resource with given identifier")
+		h.Equal(t, method+": a body of the last document",
+			pageA.Call("Network.getResponseBody", request).Get("body").Str(), "private")
+		h.Refused(t, method+": a neighbour's body", pageB.Err("Network.getResponseBody", request),
+			"No resource with given identifier")
 	}
 }

@@ -29,10 +29,12 @@ func testPageBridge(t *testing.T, w *world) {
 	listed := callFromPage("Target.getTargets", "{}") + ".then(m => m.result.targetInfos.map(t => t.url).join())"
 	h.Equal(t, "the targets that the page sees", page.Eval(listed), w.site.URL+"/own")
 	closeForeign := callFromPage("Target.closeTarget", fmt.Sprintf("{ targetId: %q }", foreign.TargetID))
-	h.Equal(t, "closing a foreign page", page.Eval(closeForeign+".then(m => m.error.message)"), "No target with given id found")
+	h.Equal(t, "closing a foreign page", page.Eval(closeForeign+".then(m => m.error.message)"),
+		"No target with given id found")
 
 	other := client.Open(w.site.URL + "/other")
-	session := page.Eval(callFromPage("Target.attachToTarget", fmt.Sprintf("{ targetId: %q, flatten: true }", other.TargetID)) +
+	session := page.Eval(callFromPage("Target.attachToTarget",
+		fmt.Sprintf("{ targetId: %q, flatten: true }", other.TargetID)) +
 		".then(m => m.result.sessionId)")
 	const long = `'é😀"<'.repeat(200000)`
 	h.Equal(t, "a reply of several pieces", page.Eval(fmt.Sprintf(`new Promise(resolve => {
@@ -50,5 +52,6 @@ func testPageBridge(t *testing.T, w *world) {
 	})`), "undefined")
 
 	client.Call("Target.closeTarget", h.P{"targetId": page.TargetID})
-	h.UntilEqual(t, "connections after the page closed", func() int32 { return w.Listed(t, lease.ID()).GetConnections() }, 1)
+	h.UntilEqual(t, "connections after the page closed",
+		func() int32 { return w.Listed(t, lease.ID()).GetConnections() }, 1)
 }

@@ -142,7 +142,9 @@ func testNewTabs(t *testing.T, w *world) {
 			client.On(sessionID).Call("Runtime.runIfWaitingForDebugger", nil)
 			client.Call("Target.detachFromTarget", h.P{"sessionId": sessionID})
 		},
-		"detached-while-paused": func(sessionID string) { client.Call("Target.detachFromTarget", h.P{"sessionId": sessionID}) },
+		"detached-while-paused": func(sessionID string) {
+			client.Call("Target.detachFromTarget", h.P{"sessionId": sessionID})
+		},
 		"turned-off": func(string) {
 			client.Call("Target.setAutoAttach", h.P{"autoAttach": false, "waitForDebuggerOnStart": false})
 			client.Call("Target.setAutoAttach", pausing)

@@ -25,20 +25,21 @@ func TestDrivers(t *testing.T) {
 		if n%8 == 7 {
 			browser = "firefox"
 		}
-		t.Run(fmt.Sprint(n, " ", browser, " ", []string{"quits", "vanishes", "loses its driver", "loses its browser"}[end]), func(t *testing.T) {
-			session := b.Hub(t, "").Open(h.P{"browserName": browser})
-			session.Call("POST", "/url", h.P{"url": site.URL})
-			switch end {
-			case 0:
-				session.Quit()
-			case 2:
-				b.Descendants().Having("driver").Kill()
-			case 3:
-				b.Descendants().Having("-headless").Kill()
-			}
-			b.AwaitLeases(t, 0)
-			h.UntilEqual(t, "the drivers' processes", drivers, 0)
-			h.UntilEqual(t, "their folders", func() int { return len(folders()) }, 0)
-		})
+		t.Run(fmt.Sprint(n, " ", browser, " ", []string{"quits", "vanishes", "loses its driver", "loses its browser"}[end]),
+			func(t *testing.T) {
+				session := b.Hub(t, "").Open(h.P{"browserName": browser})
+				session.Call("POST", "/url", h.P{"url": site.URL})
+				switch end {
+				case 0:
+					session.Quit()
+				case 2:
+					b.Descendants().Having("driver").Kill()
+				case 3:
+					b.Descendants().Having("-headless").Kill()
+				}
+				b.AwaitLeases(t, 0)
+				h.UntilEqual(t, "the drivers' processes", drivers, 0)
+				h.UntilEqual(t, "their folders", func() int { return len(folders()) }, 0)
+			})
 	}
 }

@@ -14,7 +14,8 @@ var contexts = flag.Int("contexts", 20_000, "how many contexts to recycle")
 
 func TestRecycling(t *testing.T) {
 	const parts, workers = 5, 4
-	const leave = `[localStorage.length, sessionStorage.length, document.cookie, localStorage.a = sessionStorage.a = document.cookie = "a=1"].join()`
+	const leave = `[localStorage.length, sessionStorage.length, document.cookie, localStorage.a = sessionStorage.a = ` +
+		`document.cookie = "a=1"].join()`
 	b, site := h.StartBroker(t), h.NewSite(t, nil)
 	var first [2]float64
 	for part := range parts {

@@ -72,7 +72,8 @@ func TestSoak(t *testing.T) {
 	// An ended connection is kept for a TTL, in case its worker has missed the end.
 	first.goroutines = fresh.goroutines
 	s.atRest(&first)
-	t.Logf("%d leases: %d workers killed, %d connections cut, %d downloads, %d leases lost to %.0f crashes, %.0f retirements",
+	t.Logf("%d leases: %d workers killed, %d connections cut, %d downloads, %d leases lost to %.0f crashes, %.0f "+
+		"retirements",
 		5*fifth, s.killed.Load(), s.cut.Load(), s.downloaded.Load(), s.lost.Load(),
 		s.broker.Metric(t, `browser_losses_total`), s.broker.Metric(t, "browser_retirements_total"))
 	h.Equal(t, "browsers lost", s.broker.Metric(t, `browser_losses_total`), float64((5*fifth-1)/crashEvery))
@@ -172,7 +173,8 @@ func (s *soak) killedWorker(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-func (s *soak) worker(ctx context.Context, sdk *client.Client, random *rand.Rand, halfWay func()) (id string, err error) {
+func (s *soak) worker(ctx context.Context, sdk *client.Client, random *rand.Rand,
+	halfWay func()) (id string, err error) {
 	options := client.LeaseOptions{}
 	if random.IntN(5) == 0 {
 		options.Locale, options.TimeZone = "de-CH", "Asia/Tokyo"

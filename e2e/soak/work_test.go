@@ -55,7 +55,8 @@ func (b *browser) open(ctx context.Context, contextID, url string) (cdp.Session,
 		err = page.Call(ctx, "Page.navigate", cdp.Params{"url": url}, nil)
 	}
 	if err == nil {
-		err = expect(ctx, page, `new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', done))
+		err = expect(ctx, page,
+			`new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', done))
 			.then(() => document.title)`, "form")
 	}
 	return page, err
@@ -63,7 +64,8 @@ func (b *browser) open(ctx context.Context, contextID, url string) (cdp.Session,
 
 func expect(ctx context.Context, page cdp.Session, script, want string) error {
 	var reply struct{ Result struct{ Value string } }
-	err := page.Call(ctx, "Runtime.evaluate", cdp.Params{"expression": script, "awaitPromise": true, "userGesture": true}, &reply)
+	err := page.Call(ctx, "Runtime.evaluate",
+		cdp.Params{"expression": script, "awaitPromise": true, "userGesture": true}, &reply)
 	if err != nil {
 		return fmt.Errorf("%s: %w", script, err)
 	} else if reply.Result.Value != want {
@@ -76,7 +78,8 @@ func expect(ctx context.Context, page cdp.Session, script, want string) error {
 func (s *soak) work(ctx context.Context, b *browser, random *rand.Rand, name string, halfWay func()) error {
 	page, err := b.open(ctx, "", s.site.URL)
 	if err == nil {
-		err = expect(ctx, page, fmt.Sprintf("document.cookie = '%s=1'; document.cookie + localStorage.length + (localStorage.used = '')", name), name+"=10")
+		err = expect(ctx, page, fmt.Sprintf("document.cookie = '%s=1'; document.cookie + localStorage.length + "+
+			"(localStorage.used = '')", name), name+"=10")
 	}
 	if err != nil {
 		return err
@@ -103,7 +106,8 @@ func (s *soak) work(ctx context.Context, b *browser, random *rand.Rand, name str
 
 func (s *soak) download(ctx context.Context, b *browser, page cdp.Session) error {
 	dir := s.TempDir()
-	err := b.Call(ctx, "Browser.setDownloadBehavior", cdp.Params{"behavior": "allow", "downloadPath": dir, "eventsEnabled": true}, nil)
+	err := b.Call(ctx, "Browser.setDownloadBehavior",
+		cdp.Params{"behavior": "allow", "downloadPath": dir, "eventsEnabled": true}, nil)
 	if err == nil {
 		err = expect(ctx, page, "location = '/report'", "/report")
 	}

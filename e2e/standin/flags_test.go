@@ -49,11 +49,14 @@ func TestFlagsApplyToTheLeaseAlone(t *testing.T) {
 			first.Eval(`void open('/popup', '', 'width=800,height=600'); void open('/tab')`)
 			c.Attach(c.AwaitTarget("page", secure.URL+"/tab").ID).AwaitTrue(size + ` === '1111,1111,777'`)
 			c.Attach(c.AwaitTarget("page", secure.URL+"/popup").ID).AwaitTrue(`innerWidth === 800`)
-			h.Equal(t, "a service worker", first.Eval(`navigator.serviceWorker.register('/sw.js').then(() => 'registered')`), "registered")
-			h.Equal(t, "a notice of the other kind", strings.Contains(o.Stderr(), "no headless shell"), backend.Name == h.LaunchedChromium.Name)
+			h.Equal(t, "a service worker", first.Eval(`navigator.serviceWorker.register('/sw.js').then(() => 'registered')`),
+				"registered")
+			h.Equal(t, "a notice of the other kind", strings.Contains(o.Stderr(), "no headless shell"),
+				backend.Name == h.LaunchedChromium.Name)
 
 			neighbour := b.Connect(t).Open("about:blank")
-			h.Contains(t, "a neighbour's error", neighbour.Call("Page.navigate", h.P{"url": secure.URL}).Get("errorText").Str(), "ERR_CERT")
+			h.Contains(t, "a neighbour's error",
+				neighbour.Call("Page.navigate", h.P{"url": secure.URL}).Get("errorText").Str(), "ERR_CERT")
 			h.Equal(t, "browsers", len(b.Status(t).GetBrowsers()), 2)
 
 			proxy := strings.TrimPrefix(h.NewSite(t, h.Routes{"/": echo}).URL, "http://")
@@ -71,7 +74,8 @@ func TestFlagsThatNeedABrowser(t *testing.T) {
 	b := h.StartBroker(t, "--allow-browser-flag=--js-flags=--expose-gc", "--browser-idle-time=1s", "--max-browsers=2")
 	first := b.Lease(t, withFlags("--js-flags=--expose-gc", "--mute-audio"))
 	second := b.Lease(t, withFlags("--no-sandbox", "-mute-audio", "--js-flags=--expose-gc"))
-	h.Equal(t, "the second lease's browser", b.Listed(t, second.ID()).GetBrowserId(), b.Listed(t, first.ID()).GetBrowserId())
+	h.Equal(t, "the second lease's browser", b.Listed(t, second.ID()).GetBrowserId(),
+		b.Listed(t, first.ID()).GetBrowserId())
 	h.Equal(t, "gc", first.Connect().Open("about:blank").Eval(`typeof gc`), "function")
 	h.Equal(t, "a neighbour's gc", b.Connect(t).Open("about:blank").Eval(`typeof gc`), "undefined")
 
@@ -90,14 +94,18 @@ func TestFlagsThatNeedABrowser(t *testing.T) {
 
 func TestFlagsOnAnAttachedBrowser(t *testing.T) {
 	t.Parallel()
-	b := h.AttachedShell.Prepare(t).Start(t, h.BrokerOptions{Flags: []string{"--allow-browser-flag=--js-flags", "--allow-borrow"}})
+	b := h.AttachedShell.Prepare(t).Start(t,
+		h.BrokerOptions{Flags: []string{"--allow-browser-flag=--js-flags", "--allow-borrow"}})
 	site := h.NewSite(t, nil).URL
 	p := runNode(t, b, "puppeteer.js", site)
-	h.Equal(t, "notices for two launches", strings.Count(p.Stderr(), "brokerctl: the broker did not launch this browser"), 1)
-	h.Refused(t, "a flag that needs a browser", b.Request(t, &pb.Acquire{Options: withFlags("--disable-web-security")}).Err(), "only attaches")
+	h.Equal(t, "notices for two launches",
+		strings.Count(p.Stderr(), "brokerctl: the broker did not launch this browser"), 1)
+	h.Refused(t, "a flag that needs a browser",
+		b.Request(t, &pb.Acquire{Options: withFlags("--disable-web-security")}).Err(), "only attaches")
 
 	_, c := startHost(t, b, "--borrow").connect(t, "--window-size=640,480", "--hide-scrollbars")
 	firstPage(c).AwaitTrue(`innerWidth === 640`)
 	borrowed := &pb.LeaseOptions{Borrow: true, LaunchFlags: []string{"--proxy-server=127.0.0.1:1"}}
-	h.Refused(t, "a borrowed lease's proxy", b.Request(t, &pb.Acquire{Options: borrowed}).Err(), "--proxy-server", "--borrow")
+	h.Refused(t, "a borrowed lease's proxy", b.Request(t, &pb.Acquire{Options: borrowed}).Err(),
+		"--proxy-server", "--borrow")
 }

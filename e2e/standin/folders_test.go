@@ -34,7 +34,8 @@ func TestProfileFolders(t *testing.T) {
 		p.Signal(syscall.SIGTERM)
 		p.Succeeds()
 	}
-	mine := map[string]string{"notes.sh": "mine", "NativeMessagingHosts/a.json": "{}", "WidevineCdm/libwidevinecdm.so": "code"}
+	mine := map[string]string{"notes.sh": "mine", "NativeMessagingHosts/a.json": "{}",
+		"WidevineCdm/libwidevinecdm.so": "code"}
 	for name, content := range mine {
 		writeFile(t, filepath.Join(dir, name), content)
 	}
@@ -65,7 +66,8 @@ func TestProfileFolders(t *testing.T) {
 
 	p = visit(o.full(), "3,3,3")
 	local := h.Command{Path: testbrowser.Chromium(t), Args: []string{
-		"--headless", "--no-sandbox", "--disable-background-networking", "--remote-debugging-port=0", "--user-data-dir=" + dir,
+		"--headless", "--no-sandbox", "--disable-background-networking", "--remote-debugging-port=0",
+		"--user-data-dir=" + dir,
 	}}.Start(t)
 	local.Wait()
 	h.Omits(t, "what a local Chrome says while the folder is leased", local.Stderr(), "DevTools listening")

@@ -37,10 +37,12 @@ func TestPlaywrightsOtherBrowsers(t *testing.T) {
 		const { chromium, firefox } = require("playwright-core");
 		firefox.launch().catch(error => console.log(error.message));
 		chromium.launch().then(browser => browser.close()).then(() => console.log("Chromium was launched"));'`
-	c := run(t, b, h.Binary(t, "brokerctl"), "run", "sh", "-c", commands, h.Path(t, "node_modules", "playwright-core", "cli.js"))
+	c := run(t, b, h.Binary(t, "brokerctl"), "run", "sh", "-c", commands,
+		h.Path(t, "node_modules", "playwright-core", "cli.js"))
 	c.Env = append(c.Env, "PLAYWRIGHT_BROWSERS_PATH="+browsers, "PLAYWRIGHT_DOWNLOAD_HOST="+mirror.URL)
 	p := c.Start(t)
 	h.Contains(t, "stdout", p.Succeeds(), "the worker has its own Firefox", "Chromium was launched")
-	h.Equal(t, "the worker's browsers", h.Entries(browsers), []string{folders["chromium"], folders["ffmpeg"], folders["firefox"]})
+	h.Equal(t, "the worker's browsers", h.Entries(browsers),
+		[]string{folders["chromium"], folders["ffmpeg"], folders["firefox"]})
 	h.Equal(t, "its Chromium", h.Entries(folders["chromium"]), []string{folders["chromium"] + "/kept"})
 }

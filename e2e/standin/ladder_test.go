@@ -38,7 +38,8 @@ func TestEachLaunchTakesItsRung(t *testing.T) {
 
 	t.Run("the worker's own browser", func(t *testing.T) {
 		log := filepath.Join(h.TempDir(t), "net.json")
-		p, c := o.connect(t, "--log-net-log="+log, "--no-sandbox", "--disable-background-networking", "--user-data-dir="+h.TempDir(t))
+		p, c := o.connect(t, "--log-net-log="+log, "--no-sandbox", "--disable-background-networking",
+			"--user-data-dir="+h.TempDir(t))
 		o.AwaitStderr("runs on this machine's .*--log-net-log")
 		h.Equal(t, "leases", len(b.Leases(t)), 0)
 		c.Send("Browser.close", nil)
@@ -65,8 +66,10 @@ func TestEachLaunchTakesItsRung(t *testing.T) {
 func TestBuilds(t *testing.T) {
 	t.Parallel()
 	named := filepath.Join(h.TempDir(t), "headless-next")
-	writeFile(t, named, "#!/bin/sh\n[ \"$1\" = --version ] && exec echo Chromium 999.0.0.1\nexec "+testbrowser.HeadlessShell(t)+" --user-agent=next \"$@\"\n")
-	b := h.StartBroker(t, "--browser-path", testbrowser.HeadlessShell(t), "--browser-build", "next="+named, "--warm-contexts", "0")
+	writeFile(t, named, "#!/bin/sh\n[ \"$1\" = --version ] && exec echo Chromium "+
+		"999.0.0.1\nexec "+testbrowser.HeadlessShell(t)+" --user-agent=next \"$@\"\n")
+	b := h.StartBroker(t, "--browser-path", testbrowser.HeadlessShell(t), "--browser-build", "next="+named,
+		"--warm-contexts", "0")
 	h.Contains(t, "status", b.Ctl(t, "status").Succeeds(), "headless-shell 1", "next 999.0.0.1")
 	h.Equal(t, "version", run(t, b, "--browser=999", "chrome", "--version").Start(t).Succeeds(), "Chromium 999.0.0.1")
 	for pin, isNext := range map[string]bool{"next": true, "999": true, "": false, "12": false} {
@@ -85,7 +88,8 @@ func TestABrowserThatIsTooOldIsRefused(t *testing.T) {
 	writeFile(t, old, `#!/bin/bash
 while IFS= read -r -d '' command <&3; do
   [[ $command =~ \"id\":([0-9]+) ]]
-  printf '{"id":%d,"result":{"product":"Chrome/120.0.6099.0","sessionId":"s%d"}}\0' "${BASH_REMATCH[1]}" "${BASH_REMATCH[1]}" >&4
+  printf '{"id":%d,"result":{"product":"Chrome/120.0.6099.0","sessionId":"s%d"}}\0' \
+    "${BASH_REMATCH[1]}" "${BASH_REMATCH[1]}" >&4
 done`)
 	h.BrokerOptions{Flags: []string{"--browser-path", old}}.Spawn(t).Fails("Chrome/120", "too old", "132")
 }
@@ -101,7 +105,8 @@ func TestATenantsAllowancesReload(t *testing.T) {
 
 	text, err := os.ReadFile(string(file))
 	h.Check(t, err)
-	writeFile(t, string(file), strings.Replace(string(text), "own-browser: false", "own-browser: false\n    allow-browser-flags: [--js-flags=--expose-gc]", 1))
+	writeFile(t, string(file), strings.Replace(string(text), "own-browser: false",
+		"own-browser: false\n    allow-browser-flags: [--js-flags=--expose-gc]", 1))
 	b.AwaitStderr("reloaded")
 	h.Equal(t, "gc", b.As(t, web).Request(t, gc).Connect().Open("about:blank").Eval("typeof gc"), "function")
 }
@@ -109,10 +114,12 @@ func TestATenantsAllowancesReload(t *testing.T) {
 func TestHeadlessCommandsGiveTheLocalResult(t *testing.T) {
 	t.Parallel()
 	o := startHost(t, h.StartBroker(t))
-	site := h.NewSite(t, h.Routes{"/": h.HTML(`<!doctype html><p style="height:200vh">é<script>setTimeout(() => document.title = "late", 5000)</script>`)})
+	site := h.NewSite(t, h.Routes{"/": h.HTML(`<!doctype html><p style="height:200vh">é<script>setTimeout(() => ` +
+		`document.title = "late", 5000)</script>`)})
 	results := func(browser string) (dom, picture string, pdfBytes int) {
 		c := h.Command{Path: browser, Dir: h.TempDir(t), Args: []string{
-			"--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom", "--screenshot", "--print-to-pdf=a b.pdf",
+			"--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom", "--screenshot",
+			"--print-to-pdf=a b.pdf",
 			"--no-pdf-header-footer", "--window-size=500,300", "--virtual-time-budget=9000", site.URL,
 		}}
 		dom = c.Start(t).Succeeds()

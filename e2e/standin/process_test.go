@@ -112,8 +112,10 @@ func TestProcess(t *testing.T) {
 		address, err := url.Parse(awaitURL(o.launch(t, "--headless", "--remote-debugging-port=0")))
 		h.Check(t, err)
 		ask := func(uid int) string {
-			const script = `exec 3<>/dev/tcp/127.0.0.1/$0 && printf 'GET /json/version HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3; cat <&3`
-			p := h.Command{Path: "setpriv", Args: []string{"--reuid", strconv.Itoa(uid), "bash", "-c", script, address.Port()}}.Start(t)
+			const script = `exec 3<>/dev/tcp/127.0.0.1/$0 && printf 'GET /json/version HTTP/1.0\r\nHost: localhost\r\n\r\n' ` +
+				`>&3; cat <&3`
+			p := h.Command{Path: "setpriv",
+				Args: []string{"--reuid", strconv.Itoa(uid), "bash", "-c", script, address.Port()}}.Start(t)
 			p.Wait()
 			return p.Stdout()
 		}

@@ -15,7 +15,8 @@ func TestWhatSuitesDo(t *testing.T) {
 	t.Parallel()
 	b := h.BrokerOptions{Listen: h.UnixSocket(t)}.Start(t)
 	node := func(t *testing.T, script string, env ...string) string {
-		command := b.CtlCommand("run", "--strict", "--", "node", "-e", "const { chromium } = require('playwright-core'); (async () => {"+script+"})()")
+		command := b.CtlCommand("run", "--strict", "--", "node", "-e",
+			"const { chromium } = require('playwright-core'); (async () => {"+script+"})()")
 		command.Env = append(command.Env, env...)
 		return strings.TrimSpace(command.Start(t).Succeeds())
 	}
@@ -29,7 +30,8 @@ func TestWhatSuitesDo(t *testing.T) {
 		options := node(t, `await (await chromium.launch()).close();
 			process.env.NODE_OPTIONS = '--require fs ' + process.env.NODE_OPTIONS;
 			require('child_process').execSync('node -p process.env.NODE_OPTIONS', { stdio: 'inherit' })`)
-		h.Equal(t, "the form of "+options, strings.HasPrefix(options, "--require=") && strings.HasSuffix(options, `" --require fs`), true)
+		h.Equal(t, "the form of "+options, strings.HasPrefix(options, "--require=") &&
+			strings.HasSuffix(options, `" --require fs`), true)
 	})
 
 	t.Run("TheWorkersProxy", func(t *testing.T) {
@@ -37,7 +39,8 @@ func TestWhatSuitesDo(t *testing.T) {
 			_, _ = w.Write([]byte("proxied:" + r.URL.Host))
 		})})
 		const script = `const browser = await chromium.launch(), page = await browser.newPage();
-			for (const host of ['staging.test', process.env.SITE]) console.log(await (await page.goto('http://' + host + '/which')).text());
+			for (const host of ['staging.test', process.env.SITE])
+			console.log(await (await page.goto('http://' + host + '/which')).text());
 			await browser.close()`
 		got := node(t, script, "http_proxy="+proxy.URL, "SITE="+strings.TrimPrefix(proxy.URL, "http://"))
 		h.Equal(t, "who answered", got, "proxied:staging.test\nproxied:")
@@ -52,7 +55,8 @@ func TestWhatSuitesDo(t *testing.T) {
 			console.log('contexts', browser.contexts().length);
 		})`)
 		h.Equal(t, "what it has", run.AwaitStdout(`contexts \d+`), "contexts 200")
-		h.Until(t, "few renderers", func() bool { return b.Descendants().With("--type=renderer") < 16 }) // with the warm contexts
+		// with the warm contexts
+		h.Until(t, "few renderers", func() bool { return b.Descendants().With("--type=renderer") < 16 })
 	})
 }
 
@@ -64,7 +68,8 @@ func TestANewPageIsToldOfInChromesOrder(t *testing.T) {
 		"Target.setAutoAttach":      {"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true},
 		"Target.setDiscoverTargets": {"discover": true},
 	}
-	for _, order := range [][]string{{"Target.setAutoAttach", "Target.setDiscoverTargets"}, {"Target.setDiscoverTargets", "Target.setAutoAttach"}} {
+	for _, order := range [][]string{{"Target.setAutoAttach", "Target.setDiscoverTargets"},
+		{"Target.setDiscoverTargets", "Target.setAutoAttach"}} {
 		attachedFirst := func(client *h.CDP) bool {
 			defer client.Close()
 			for _, method := range order {
@@ -76,7 +81,8 @@ func TestANewPageIsToldOfInChromesOrder(t *testing.T) {
 			h.Contains(t, "the events before the reply", heard, "Target.attachedToTarget", "Target.targetCreated")
 			return strings.Index(heard, "Target.attachedToTarget") < strings.Index(heard, "Target.targetCreated")
 		}
-		h.Equal(t, "whether the session comes first after "+order[0], attachedFirst(b.Connect(t)), attachedFirst(h.Dial(t, local)))
+		h.Equal(t, "whether the session comes first after "+order[0], attachedFirst(b.Connect(t)),
+			attachedFirst(h.Dial(t, local)))
 	}
 }
 
@@ -88,16 +94,19 @@ func TestAServiceWorkersScriptIsHeardOf(t *testing.T) {
 	})})
 	client := h.StartBroker(t).Connect(t)
 	page := client.Open(site.URL + "/")
-	auto := h.P{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []h.P{{"type": "service_worker"}}}
+	auto := h.P{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+		"filter": []h.P{{"type": "service_worker"}}}
 	client.Call("Target.setAutoAttach", auto)
 	page.Call("Target.setAutoAttach", auto)
 	page.Eval("void navigator.serviceWorker.register('/sw.js')")
 	var workers []h.Message
 	h.Until(t, "both sessions", func() bool {
-		workers = slices.DeleteFunc(client.Events("Target.attachedToTarget"), func(m h.Message) bool { return m.Params.Get("targetInfo.type").Str() != "service_worker" })
+		workers = slices.DeleteFunc(client.Events("Target.attachedToTarget"),
+			func(m h.Message) bool { return m.Params.Get("targetInfo.type").Str() != "service_worker" })
 		return len(workers) >= 2
 	})
-	for i, method := range []string{"Network.enable", "Runtime.runIfWaitingForDebugger", "Runtime.runIfWaitingForDebugger"} {
+	for i, method := range []string{"Network.enable", "Runtime.runIfWaitingForDebugger",
+		"Runtime.runIfWaitingForDebugger"} {
 		session := workers[i/2].Params.Get("sessionId").Str()
 		client.SendRaw(func(id int) []byte {
 			return fmt.Appendf(nil, `{"id":%d,"method":%q,"sessionId":%q}`, id, method, session)

@@ -84,9 +84,11 @@ func useChromedriver(t *testing.T, b *h.Broker, site string) {
 	h.Equal(t, "title", d.call(http.MethodGet, "/title", h.P{}).Str(), "typed")
 	const control, release = "\ue009", "\ue000"
 	d.call(http.MethodPost, d.find("#text")+"/value", h.P{"text": control + "acvv" + release})
-	h.Equal(t, "the field after a copy and two pastes", d.call(http.MethodGet, d.find("#text")+"/property/value", h.P{}).Str(), "typedtyped")
+	h.Equal(t, "the field after a copy and two pastes",
+		d.call(http.MethodGet, d.find("#text")+"/property/value", h.P{}).Str(), "typedtyped")
 	h.Equal(t, "window's width", d.call(http.MethodGet, "/window/rect", h.P{}).Get("width").Int(), 1000)
-	h.Equal(t, "the language of the preferences", d.call(http.MethodPost, "/execute/sync", h.P{"args": []string{}, "script": "return navigator.language"}).Str(), "de")
+	h.Equal(t, "the language of the preferences",
+		d.call(http.MethodPost, "/execute/sync", h.P{"args": []string{}, "script": "return navigator.language"}).Str(), "de")
 	d.checkDownload()
 	d.call(http.MethodPost, "/window/new", h.P{"type": "tab"})
 	h.Equal(t, "windows", len(d.call(http.MethodGet, "/window/handles", h.P{}).Arr()), 2)
@@ -100,7 +102,8 @@ func useBiDi(t *testing.T, b *h.Broker, site string) {
 	page := d.call(http.MethodGet, "/window", h.P{}).Str()
 	bidi.Call("browsingContext.navigate", h.P{"context": page, "url": site, "wait": "complete"})
 	evaluate := func(script string) h.JSON {
-		return bidi.Call("script.evaluate", h.P{"expression": script, "target": h.P{"context": page}, "awaitPromise": true}).Get("result")
+		return bidi.Call("script.evaluate",
+			h.P{"expression": script, "target": h.P{"context": page}, "awaitPromise": true}).Get("result")
 	}
 	h.Equal(t, "title", evaluate(`console.log("heard"), document.title`).Get("value").Str(), "form")
 	bidi.AwaitEvent("log.entryAdded", "heard")
@@ -113,7 +116,8 @@ func useBiDi(t *testing.T, b *h.Broker, site string) {
 	h.Eventually(t, "the download", func() error { _, err := os.Stat(file); return err })
 
 	input := evaluate(`document.body.innerHTML = '<input type="file" id="chosen">', chosen`)
-	bidi.Call("input.setFiles", h.P{"context": page, "element": h.P{"sharedId": input.Get("sharedId").Str()}, "files": []string{file}})
+	bidi.Call("input.setFiles",
+		h.P{"context": page, "element": h.P{"sharedId": input.Get("sharedId").Str()}, "files": []string{file}})
 	h.Equal(t, "the upload", evaluate("chosen.files[0].text()").Get("value").Str(), "new")
 	d.call(http.MethodDelete, "", h.P{})
 }

@@ -20,7 +20,8 @@ func TestMain(m *testing.M) { h.Main(m) }
 // Each command prints lines that begin with "result".
 var tools = []struct{ name, command, want string }{
 	{"channels", "node channels.js", "true|true|true"},
-	{"Lighthouse", "lighthouse http://localhost:3000/ --quiet --output json --output-path report.json && node lighthouse.js", "true undefined []"},
+	{"Lighthouse", "lighthouse http://localhost:3000/ --quiet --output json --output-path report.json && node " +
+		"lighthouse.js", "true undefined []"},
 	{"TestCafe", "testcafe chrome cafe.js --hostname localhost", "typed"},
 	{"Selenium", "node selenium.js", "typed"},
 	{"Playwright MCP", "node mcp.js playwright-mcp", "form true|1 tab"},
@@ -43,9 +44,11 @@ func TestTools(t *testing.T) {
 	b := h.BrokerOptions{Listen: h.UnixSocket(t)}.Start(t)
 	for _, tool := range tools {
 		t.Run(tool.name, func(t *testing.T) {
-			h.Equal(t, "the local result", results(t, onWorker(t, installLocally, h.Command{Path: "node", Args: []string{"site.js", tool.command}})), tool.want)
+			h.Equal(t, "the local result", results(t,
+				onWorker(t, installLocally, h.Command{Path: "node", Args: []string{"site.js", tool.command}})), tool.want)
 			granted := b.Metric(t, "leases_granted_total")
-			h.Equal(t, "the leased result", results(t, onWorker(t, hideBrowsers, b.CtlCommand("run", "--", "node", "site.js", tool.command))), tool.want)
+			h.Equal(t, "the leased result",
+				results(t, onWorker(t, hideBrowsers, b.CtlCommand("run", "--", "node", "site.js", tool.command))), tool.want)
 			if b.Metric(t, "leases_granted_total") == granted {
 				t.Error("it took no lease")
 			}
@@ -65,20 +68,30 @@ func onWorker(t *testing.T, setUp string, c h.Command) h.Command {
 		"HOME=" + h.TempDir(t), "NO_COLOR=1", "CI=1", "SE_OFFLINE=true", "SE_AVOID_STATS=true",
 		"PATH=" + installed + "/node_modules/.bin:" + installed + "/conda/bin:/opt/bin:" + os.Getenv("PATH"),
 	}, c.Env...)
-	c.Path, c.Args = "sh", append([]string{"-ec", setUp + "\nexec xvfb-run --auto-servernum \"$0\" \"$@\"", c.Path}, c.Args...)
+	c.Path, c.Args = "sh",
+		append([]string{"-ec", setUp + "\nexec xvfb-run --auto-servernum \"$0\" \"$@\"", c.Path}, c.Args...)
 	return c.Isolated("/opt")
 }
 
 // installLocally puts Debian's browsers where the tools look for their own. They run as root.
 const installLocally = `
-mkdir -p /opt/bin /opt/google/chrome /opt/microsoft/msedge /opt/pw/each/chrome-linux64 /opt/pw/each/chrome-headless-shell-linux64
-printf '#!/bin/sh\nexec /usr/lib/chromium/chromium --no-sandbox --disable-background-networking "$@"\n' >/opt/google/chrome/chrome
+mkdir -p /opt/bin /opt/google/chrome /opt/microsoft/msedge \
+  /opt/pw/each/chrome-linux64 /opt/pw/each/chrome-headless-shell-linux64
+printf '#!/bin/sh\nexec /usr/lib/chromium/chromium --no-sandbox --disable-background-networking "$@"\n' \
+  >/opt/google/chrome/chrome
 chmod +x /opt/google/chrome/chrome
-for path in bin/google-chrome microsoft/msedge/msedge pw/each/chrome-linux64/chrome; do ln -s /opt/google/chrome/chrome /opt/$path; done
+for path in bin/google-chrome microsoft/msedge/msedge pw/each/chrome-linux64/chrome; do
+  ln -s /opt/google/chrome/chrome /opt/$path
+done
 ln -s /usr/bin/chromium-headless-shell /opt/pw/each/chrome-headless-shell-linux64/chrome-headless-shell
-for revision in $(seq 1200 1299); do ln -s each /opt/pw/chromium-$revision; ln -s each /opt/pw/chromium_headless_shell-$revision; done
+for revision in $(seq 1200 1299); do
+  ln -s each /opt/pw/chromium-$revision
+  ln -s each /opt/pw/chromium_headless_shell-$revision
+done
 export PLAYWRIGHT_BROWSERS_PATH=/opt/pw PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMENTS=1
-for name in CHROME_BIN CHROME_PATH SE_CHROME_PATH PUPPETEER_EXECUTABLE_PATH; do export $name=/opt/google/chrome/chrome; done`
+for name in CHROME_BIN CHROME_PATH SE_CHROME_PATH PUPPETEER_EXECUTABLE_PATH; do
+  export $name=/opt/google/chrome/chrome
+done`
 
 const hideBrowsers = `for file in /usr/bin/chromium* /usr/lib/chromium/chromium*; do mount --bind /dev/null $file; done`
 
@@ -110,7 +123,8 @@ func TestWindowsForPeopleOpenOnTheWorker(t *testing.T) {
 	b := h.BrokerOptions{Listen: h.UnixSocket(t)}.Start(t)
 	const suite = "playwright test --config people"
 	for command, title := range map[string]string{
-		suite + " --ui": "Playwright Test", suite + " --debug": "Playwright Inspector", "env PWDEBUG=1 " + suite: "Playwright Inspector",
+		suite + " --ui": "Playwright Test", suite + " --debug": "Playwright Inspector",
+		"env PWDEBUG=1 " + suite: "Playwright Inspector",
 	} {
 		t.Run(command, func(t *testing.T) {
 			c := b.CtlCommand("run", "--", "node", "site.js", "sh people/window.sh '"+title+"' "+command)

@@ -50,7 +50,8 @@ func TestAttachedOnThisHost(t *testing.T) {
 	})
 
 	t.Run("AnUnknownProxyMeansNoTunnel", func(t *testing.T) {
-		script := "http://127.0.0.1:" + serve(t, h.HTML(`function FindProxyForURL() { return "PROXY `+recordingProxy(t)+`" }`))
+		script := "http://127.0.0.1:" +
+			serve(t, h.HTML(`function FindProxyForURL() { return "PROXY `+recordingProxy(t)+`" }`))
 		chrome := testbrowser.StartChrome(t, testbrowser.Options{
 			Binary: testbrowser.Chromium(t), Args: []string{"--proxy-pac-url=" + script},
 		})

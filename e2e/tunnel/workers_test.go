@@ -56,8 +56,9 @@ func TestWorkersOnOtherHosts(t *testing.T) {
 				"service worker": name + " GET /from-worker", "secure context": "true", "echo": "3000000",
 				"refused": "net::ERR_CONNECTION_REFUSED", "refused after a redirect": "net::ERR_CONNECTION_REFUSED",
 				"unknown name": "net::ERR_NAME_NOT_RESOLVED",
-				"exposed":      name + " GET /", "not exposed": "net::ERR_ADDRESS_UNREACHABLE", "in the hosts file": name + " GET /",
-				"its own address": name + " GET /",
+				"exposed":      name + " GET /", "not exposed": "net::ERR_ADDRESS_UNREACHABLE",
+				"in the hosts file": name + " GET /",
+				"its own address":   name + " GET /",
 			})
 		}
 	})

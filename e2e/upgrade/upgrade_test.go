@@ -56,7 +56,8 @@ func TestFirstFileOfBorrowedTabs(t *testing.T) {
 	journal, err := ownership.OpenJournal(filepath.Join(copyOf(t, firstFormats), "ledger.db"), slog.Default())
 	h.Check(t, err)
 	h.Equal(t, "the tabs", journal.Tabs(), map[string]ownership.Tab{
-		"CB523B9B265A09D95081D0956C1BFD2D": {Source: "http://127.0.0.1:40399", Opened: time.Date(2027, 1, 1, 5, 47, 57, 946812942, time.UTC)},
+		"CB523B9B265A09D95081D0956C1BFD2D": {Source: "http://127.0.0.1:40399",
+			Opened: time.Date(2027, 1, 1, 5, 47, 57, 946812942, time.UTC)},
 	})
 	h.Check(t, journal.Close())
 }
@@ -73,7 +74,8 @@ func TestFirstJobsUsageAndEvidenceByTest(t *testing.T) {
 
 	const job, evidence = "cbo7og343uby", "dlyb5rmuhinc-t1"
 	h.Contains(t, "the jobs", prints("jobs"), job, "nightly", "1 flaky, 1 passed")
-	h.Contains(t, "the job", prints("job", job, "-o", "json"), "wobbles", "the first try fails", "502 Bad Gateway", evidence)
+	h.Contains(t, "the job", prints("job", job, "-o", "json"), "wobbles", "the first try fails",
+		"502 Bad Gateway", evidence)
 	h.Contains(t, "the history", prints("tests", "--flaky", "--since", "2027-01-01", "-o", "json"), `"title": "wobbles"`)
 	h.Contains(t, "the usage", prints("usage", "--by", "repository", "--since", "2027-01-01", "-o", "json"),
 		`"repository": "shop"`, `"leaseSeconds": 1.096`)

@@ -16,7 +16,8 @@ func startFleet(t *testing.T) (replicas []*h.Broker, operator string) {
 	addresses := []string{h.Loopback(h.FreePort(t)), h.Loopback(h.FreePort(t))}
 	for i, name := range []string{"one", "two"} {
 		replicas = append(replicas, h.LaunchedShell.Prepare(t).Start(t, h.BrokerOptions{Listen: addresses[i], Flags: []string{
-			"--tokens-file", string(tokens), "--replica-name", name, "--peer", addresses[1-i], "--advertise-url", "http://localhost",
+			"--tokens-file", string(tokens), "--replica-name", name, "--peer", addresses[1-i], "--advertise-url",
+			"http://localhost",
 		}}).As(t, operator))
 	}
 	return replicas, operator
@@ -38,7 +39,8 @@ func TestOutages(t *testing.T) {
 func TestAnyReplicaTellsHowALeaseEnded(t *testing.T) {
 	t.Parallel()
 	replicas, operator := startFleet(t)
-	id := replicas[0].Lease(t, &pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ON_FAILURE}}).ID()
+	id := replicas[0].Lease(t,
+		&pb.LeaseOptions{Evidence: &pb.EvidenceOptions{Mode: pb.EvidenceMode_EVIDENCE_MODE_ON_FAILURE}}).ID()
 	replicas[0].Ctl(t, "revoke", id, "-m", "enough").Succeeds()
 	var answer string
 	h.Until(t, "the other replica's answer", func() bool {

@@ -37,7 +37,8 @@ func TestTakingOver(t *testing.T) {
 	relay, other := h.NewRelay(t, b.HTTPAddr), h.NewSite(t, h.Routes{"/boxes": h.HTML(codeField)})
 	site := h.NewSite(t, h.Routes{
 		"/code": h.HTML(codeField + `<body style="background:lime;height:300vh"><input id=plain>` +
-			`<iframe id=near height=40 src="` + other.URL + `/boxes"></iframe><iframe id=far height=40 src="` + other.CrossURL + `/boxes"></iframe>`),
+			`<iframe id=near height=40 src="` + other.URL + `/boxes"></iframe><iframe id=far height=40 src="` + other.CrossURL +
+			`/boxes"></iframe>`),
 		"/cut": doing(relay.Cut), "/freeze": doing(relay.Freeze),
 	})
 	play(t, start(t), b, "takeover.js", "SITE="+site.URL, "PAGE=http://"+relay.Addr+"/")
@@ -48,7 +49,8 @@ func TestFailingBrowsers(t *testing.T) {
 	b := start(t, "--browser-timeout", "10m")
 	signal := func(s syscall.Signal) http.Handler { return doing(func() { b.Descendants().Signal(s) }) }
 	site := h.NewSite(t, h.Routes{
-		"/lime": h.HTML(limePage), "/freeze": signal(syscall.SIGSTOP), "/thaw": signal(syscall.SIGCONT), "/kill": signal(syscall.SIGKILL),
+		"/lime": h.HTML(limePage), "/freeze": signal(syscall.SIGSTOP), "/thaw": signal(syscall.SIGCONT),
+		"/kill": signal(syscall.SIGKILL),
 	})
 	play(t, start(t), b, "truth.js", "SITE="+site.URL)
 }
@@ -58,15 +60,20 @@ func TestEvidence(t *testing.T) {
 	data := h.TempDir(t)
 	storeOldEvidence(t, data, 120)
 	site := h.NewSite(t, h.Routes{
-		"/lime":   h.HTML(limePage),
-		"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }),
+		"/lime": h.HTML(limePage),
+		"/broken": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+		}),
 	})
 	b := start(t, "--data-dir", data)
-	attempts := []*pb.TestAttempt{{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_FAILED, Error: "<i>too slow</i>"}}
+	attempts := []*pb.TestAttempt{{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_FAILED,
+		Error: "<i>too slow</i>"}}
 	for i := range 110 {
-		attempts = append(attempts, &pb.TestAttempt{Title: fmt.Sprint("test ", i), Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED})
+		attempts = append(attempts,
+			&pb.TestAttempt{Title: fmt.Sprint("test ", i), Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED})
 	}
-	reportJob(t, b, "oldest", append(attempts, &pb.TestAttempt{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED}))
+	reportJob(t, b, "oldest",
+		append(attempts, &pb.TestAttempt{Title: "wobbles", Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED}))
 	for i := range 50 {
 		reportJob(t, b, fmt.Sprint("later-", i), nil)
 	}
@@ -115,7 +122,9 @@ func storeOldEvidence(t *testing.T, data string, n int) {
 func TestRedJob(t *testing.T) {
 	t.Parallel()
 	site := h.NewSite(t, h.Routes{
-		"/checkout": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, "testdata/shop/checkout.html") }),
+		"/checkout": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			http.ServeFile(w, r, "testdata/shop/checkout.html")
+		}),
 		"/api/pay": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, "the card service timed out", http.StatusBadGateway)
 		}),

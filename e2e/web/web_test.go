@@ -47,7 +47,8 @@ func TestPage(t *testing.T) {
 	b := start(t, "--tokens-file", string(tokens), "--max-leases", "2")
 	b.As(t, stranger).Lease(t, &pb.LeaseOptions{Labels: map[string]string{"job": "strangers-job"}})
 	lender := start(t)
-	site := h.NewSite(t, h.Routes{"/login": h.HTML(loginForm), "/done": h.HTML(`<title>done</title><body style="background:blue">`)})
+	site := h.NewSite(t,
+		h.Routes{"/login": h.HTML(loginForm), "/done": h.HTML(`<title>done</title><body style="background:blue">`)})
 
 	t.Run("Operator", func(t *testing.T) {
 		play(t, lender, b, "operator.js", "SITE="+site.URL, "WORKER="+worker, "OPERATOR="+operator)
@@ -56,7 +57,8 @@ func TestPage(t *testing.T) {
 
 	t.Run("OtherSites", func(t *testing.T) {
 		bearer := []string{"Authorization", "Bearer " + operator}
-		for _, header := range [][]string{{"Origin", site.URL}, {"Sec-Fetch-Site", "same-site"}, {"Sec-Fetch-Site", "cross-site"}} {
+		for _, header := range [][]string{{"Origin", site.URL}, {"Sec-Fetch-Site", "same-site"},
+			{"Sec-Fetch-Site", "cross-site"}} {
 			status, _ := h.Get(b.URL("/ui/api/leases"), append(header, bearer...)...)
 			h.Equal(t, "the status with "+strings.Join(header, ": "), status, http.StatusForbidden)
 		}
@@ -68,7 +70,8 @@ func TestPage(t *testing.T) {
 		browser := lender.CtlLease(t).Connect()
 		page := browser.Open(site.URL)
 		h.Equal(t, "the page's script on another site", page.Eval(`new Promise(done => document.head.append(Object.assign(
-			document.createElement('script'), {src: '`+b.URL("/ui/dom.js")+`', onload: () => done('loaded'), onerror: () => done('refused')})))`), "refused")
+			document.createElement('script'), {src: '`+b.URL("/ui/dom.js")+`',
+		onload: () => done('loaded'), onerror: () => done('refused')})))`), "refused")
 		page.Call("Log.enable", nil)
 		page.Eval(`document.body.innerHTML = '<iframe src="` + b.URL("/") + `">'`)
 		browser.AwaitEvent("Log.entryAdded", "frame-ancestors")

@@ -30,7 +30,8 @@ func mustParse(t *testing.T, text string) *File {
 }
 
 func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
-	want := &File{1, map[string]Tenant{"web": {Quota: 20, Borrow: true, Tokens: []Entry{{Name: "ci", Role: Worker, SHA256: Hash(token)}}}}}
+	want := &File{1,
+		map[string]Tenant{"web": {Quota: 20, Borrow: true, Tokens: []Entry{{Name: "ci", Role: Worker, SHA256: Hash(token)}}}}}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\uFEFF" + sample)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
@@ -74,7 +75,8 @@ func TestMistakesAreNamedAndNoTokenIsRepeated(t *testing.T) {
 		{edit(Hash(token), token), "not the token"},
 		{edit(Hash(token), Hash("")), "empty token"},
 		{sample + entry("ci", Hash("other")), `"ci" is taken`},
-		{sample + "  shop:\n    tokens:\n" + entry("ci", strings.ToUpper(Hash(token))), "same sha256 as token 1 of the tenant shop"},
+		{sample + "  shop:\n    tokens:\n" + entry("ci", strings.ToUpper(Hash(token))),
+			"same sha256 as token 1 of the tenant shop"},
 		{sample + "  web: {}\n", `"web" already defined`},
 		{sample + "---\n" + sample, "second YAML document"},
 		{sample + "---\n---\n" + sample, "second YAML document"},

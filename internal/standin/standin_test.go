@@ -19,7 +19,8 @@ func write(t *testing.T, path string) {
 
 func TestOnlyAToolsOwnFolderIsLeftBehind(t *testing.T) {
 	for dir, want := range map[string]bool{
-		"/tmp/playwright_chromiumdev_profile-aB3": true, "/private/var/T/puppeteer_dev_chrome_profile-x": true, "/tmp/rod/user-data/a1": true,
+		"/tmp/playwright_chromiumdev_profile-aB3": true, "/private/var/T/puppeteer_dev_chrome_profile-x": true,
+		"/tmp/rod/user-data/a1":                     true,
 		"/tmp/.org.chromium.Chromium.scoped_dir.aB": true, "/tmp/lighthouse.XyZ": true, "/tmp/karma-123": true,
 		"/tmp/profile": false, "/tmp/pytest-of-ann/pytest-1/test_a0": false, "/home/ann/karma-123/profile": false,
 	} {
@@ -31,8 +32,10 @@ func TestOnlyAToolsOwnFolderIsLeftBehind(t *testing.T) {
 
 func TestKinds(t *testing.T) {
 	for launch, want := range map[string]string{
-		"headless_shell --headless": builds.Shell, "chrome --headless": builds.Chrome, "chrome": builds.Chrome, "msedge": builds.Edge,
-		"chrome --headless=old": builds.Shell, "puppeteer-chrome --headless": builds.Shell, "puppeteer-chrome --headless=new": builds.Chrome,
+		"headless_shell --headless": builds.Shell, "chrome --headless": builds.Chrome, "chrome": builds.Chrome,
+		"msedge":                builds.Edge,
+		"chrome --headless=old": builds.Shell, "puppeteer-chrome --headless": builds.Shell,
+		"puppeteer-chrome --headless=new": builds.Chrome,
 	} {
 		words := strings.Fields(launch)
 		if got := parseArguments(words[1:]).kind(words[0]); got != want {
@@ -93,7 +96,8 @@ func TestPreferences(t *testing.T) {
 		}
 		return readPreferences(dir)
 	}
-	got, err := read(`{"search": {"suggest_enabled": false}, "download": {"default_directory": "/out", "extensions_to_open": "pdf"},
+	got, err := read(`{"search": {"suggest_enabled": false}, "download": {"default_directory": "/out",` +
+		` "extensions_to_open": "pdf"},
 		"profile": {"default_content_setting_values": {"geolocation": 1, "images": 2}}}`)
 	ignored := []string{"download.extensions_to_open", "profile.default_content_setting_values.images"}
 	if err != nil || got.downloadFolder != "/out" || !slices.Equal(got.others, ignored) {

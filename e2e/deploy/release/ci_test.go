@@ -49,7 +49,8 @@ func runAction(t *testing.T, project string, job ciJob) (last *h.Process, upload
 		"inputs.ca": contents(job.caFile),
 	}
 	expand := func(text string) string {
-		return regexp.MustCompile(`\$\{\{ .*? }}`).ReplaceAllStringFunc(text, func(name string) string { return values[strings.Trim(name, "${ }")] })
+		return regexp.MustCompile(`\$\{\{ .*? }}`).ReplaceAllStringFunc(text,
+			func(name string) string { return values[strings.Trim(name, "${ }")] })
 	}
 	for _, step := range action.Runs.Steps {
 		h.Omits(t, "a step's script", step.Run, "${{")

@@ -88,7 +88,8 @@ func TestBreakingChangesAreCaught(t *testing.T) {
 	file := filepath.Join(source, "proto/browserbroker/v1/lease.proto")
 	text, err := os.ReadFile(file)
 	h.Check(t, err)
-	h.Check(t, os.WriteFile(file, regexp.MustCompile(`string id = \d+`).ReplaceAll(text, []byte("string id = 999")), 0o600))
+	h.Check(t, os.WriteFile(file,
+		regexp.MustCompile(`string id = \d+`).ReplaceAll(text, []byte("string id = 999")), 0o600))
 	// The next release is compared with the one before, and not with itself.
 	run(t, source, "git -c user.name=test -c user.email=test@example.com commit --quiet -am break; git tag v1.1.0")
 	out, err := try(t, source, check)

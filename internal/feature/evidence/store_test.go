@@ -117,7 +117,8 @@ func TestNamesStayInTheirFolder(t *testing.T) {
 	check(t, put(s, "web", "ours", 0), put(s, "shop", "theirs", 0))
 	web := func(tenant string) bool { return tenant == "web" }
 	for _, name := range [][2]string{
-		{"theirs", "console.log"}, {"../shop/theirs", "console.log"}, {"ours", "../../shop/theirs/console.log"}, {"ours", ""}, {"", "ours"},
+		{"theirs", "console.log"}, {"../shop/theirs", "console.log"}, {"ours", "../../shop/theirs/console.log"}, {"ours", ""},
+		{"", "ours"},
 	} {
 		if file, err := s.Open(web, name[0], name[1]); err == nil {
 			t.Errorf("%q opened %s", name, file.Name())

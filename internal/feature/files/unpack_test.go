@@ -76,7 +76,8 @@ func TestUnpackRefuses(t *testing.T) {
 		service := &Service{limits: Limits{File: 1000, Lease: (maxDepth + 5) * entryCost}, log: slog.Default()}
 		s := service.newStaging(dir, "lease")
 		room := &claim{staging: s, area: s.area("")}
-		if _, err := unpack(dir, room, filestream.NewReceiver(&c.pieces)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := unpack(dir, room, filestream.NewReceiver(&c.pieces)); err == nil ||
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 		room.release()

@@ -44,7 +44,8 @@ func TestADriverIsWaitedForButNotForEver(t *testing.T) {
 func TestReleasesDoNotPushOutAFailure(t *testing.T) {
 	all := New(nil)
 	end := func(id string, reason lease.Reason) {
-		all.Hear(sessions.Event{Kind: sessions.Ended, Lease: sessions.Info{Spec: lease.Spec{ID: id}, End: &lease.End{Reason: reason}}})
+		all.Hear(sessions.Event{Kind: sessions.Ended,
+			Lease: sessions.Info{Spec: lease.Spec{ID: id}, End: &lease.End{Reason: reason}}})
 	}
 	end("lost", lease.BrowserLost)
 	for i := range 2 * keptEnds {

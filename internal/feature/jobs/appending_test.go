@@ -20,7 +20,8 @@ func TestAReportThatHangsHoldsUpNoOtherJob(t *testing.T) {
 	pipe := filepath.Join(s.folder("web", "slow"), attemptsPrefix+s.writer+".jsonl")
 	check(t, s.write(slow, ""), s.write(other, ""), syscall.Mkfifo(pipe, 0o600))
 	report := func(job *pb.Job, test int) {
-		attempt := &pb.TestAttempt{TestId: fmt.Sprint(test), Title: fmt.Sprint(test), Number: 1, Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED}
+		attempt := &pb.TestAttempt{TestId: fmt.Sprint(test), Title: fmt.Sprint(test), Number: 1,
+			Outcome: pb.TestOutcome_TEST_OUTCOME_PASSED}
 		if err := s.addAttempt(job.GetTenant(), job.GetId(), attempt); err != nil {
 			t.Error(err)
 		}

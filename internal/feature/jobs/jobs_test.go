@@ -39,7 +39,8 @@ func TestAttemptsOfSeveralBrokersMakeOneTest(t *testing.T) {
 	one, other := storeIn(dir), storeIn(dir)
 	check(t, one.write(job, ""))
 	report := func(s *Store, id string, number int32, outcome pb.TestOutcome, second int64) {
-		s.Report("web", "a", &pb.TestAttempt{TestId: id, Number: number, Outcome: outcome, EndTime: timestamppb.New(time.Unix(second, 0))})
+		s.Report("web", "a",
+			&pb.TestAttempt{TestId: id, Number: number, Outcome: outcome, EndTime: timestamppb.New(time.Unix(second, 0))})
 	}
 	const passed, failed = pb.TestOutcome_TEST_OUTCOME_PASSED, pb.TestOutcome_TEST_OUTCOME_FAILED
 	report(one, "sent twice", 1, passed, 1)
@@ -54,7 +55,8 @@ func TestAttemptsOfSeveralBrokersMakeOneTest(t *testing.T) {
 	for _, test := range other.tests(job) {
 		got = append(got, fmt.Sprint(test.GetId(), " ", test.GetOutcome(), " ", len(test.GetAttempts())))
 	}
-	if want := []string{"broke TEST_OUTCOME_FAILED 2", "retried TEST_OUTCOME_FLAKY 2", "sent twice TEST_OUTCOME_PASSED 1"}; !slices.Equal(got, want) {
+	if want := []string{"broke TEST_OUTCOME_FAILED 2", "retried TEST_OUTCOME_FLAKY 2",
+		"sent twice TEST_OUTCOME_PASSED 1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -62,7 +64,8 @@ func TestAttemptsOfSeveralBrokersMakeOneTest(t *testing.T) {
 func TestAJobOfADeadBrokerIsLost(t *testing.T) {
 	s := storeIn(t.TempDir())
 	synctest.Test(t, func(t *testing.T) {
-		check(t, s.write(&pb.Job{Tenant: "web", Id: "a", State: pb.JobState_JOB_STATE_RUNNING, StartTime: timestamppb.Now()}, ""))
+		check(t, s.write(&pb.Job{Tenant: "web", Id: "a", State: pb.JobState_JOB_STATE_RUNNING,
+			StartTime: timestamppb.Now()}, ""))
 		for _, want := range []pb.JobState{pb.JobState_JOB_STATE_RUNNING, pb.JobState_JOB_STATE_LOST} {
 			time.Sleep(lostAfter)
 			if got := s.list("web")[0].GetState(); got != want {
@@ -74,7 +77,8 @@ func TestAJobOfADeadBrokerIsLost(t *testing.T) {
 
 func TestOldJobsGo(t *testing.T) {
 	s, then := storeIn(t.TempDir()), time.Now().Add(-2*time.Hour)
-	check(t, s.write(&pb.Job{Tenant: "web", Id: "old"}, ""), s.write(&pb.Job{Tenant: "web", Id: "new"}, ""), os.Chtimes(s.folder("web", "old"), then, then))
+	check(t, s.write(&pb.Job{Tenant: "web", Id: "old"}, ""), s.write(&pb.Job{Tenant: "web", Id: "new"}, ""),
+		os.Chtimes(s.folder("web", "old"), then, then))
 	s.prune("web")
 	for id, want := range map[string]error{"old": refuse.NoJob, "new": nil, "../web/new": refuse.Invalid} {
 		if _, err := s.find(everyone, id); !errors.Is(err, want) {
@@ -89,7 +93,8 @@ func TestUsageAddsUpAcrossRunsOfABroker(t *testing.T) {
 		s := storeIn(dir)
 		info := sessions.Info{
 			Spec:    lease.Spec{Tenant: "web", Options: lease.Options{Labels: map[string]string{"repository": repository}}},
-			Created: now.Add(-time.Minute), Waited: 2 * time.Second, Usage: lease.Usage{CPU: 3 * time.Second}, End: &lease.End{Reason: lease.Expired},
+			Created: now.Add(-time.Minute), Waited: 2 * time.Second, Usage: lease.Usage{CPU: 3 * time.Second},
+			End: &lease.End{Reason: lease.Expired},
 		}
 		for _, kind := range []sessions.EventKind{sessions.Granted, sessions.Ended, sessions.Disposed} {
 			s.Count(sessions.Event{Kind: kind, Time: now, Lease: info})
@@ -102,7 +107,8 @@ func TestUsageAddsUpAcrossRunsOfABroker(t *testing.T) {
 	check(t, err)
 	var got []string
 	for _, r := range sums.rows() {
-		got = append(got, fmt.Sprintln(r.GetRepository(), r.GetLeases(), r.GetFailedLeases(), r.GetLeaseSeconds(), r.GetCpuSeconds(), r.GetWaitSeconds()))
+		got = append(got, fmt.Sprintln(r.GetRepository(), r.GetLeases(), r.GetFailedLeases(), r.GetLeaseSeconds(),
+			r.GetCpuSeconds(), r.GetWaitSeconds()))
 	}
 	if want := []string{"blog 1 1 60 3 2\n", "shop 2 2 120 6 4\n"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -209,7 +209,8 @@ func TestAPageWaitsForTheStream(t *testing.T) {
 		g, err := h.admit(t.Context(), lease.Spec{Options: lease.Options{Tunnel: true}})
 		must(t, err)
 		open := func() error {
-			_, err := dialer{&route{network: &network{hub: h}}, g}.open(t.Context(), "", hostpattern.NewTarget("localhost", 7070))
+			_, err := dialer{&route{network: &network{hub: h}}, g}.open(t.Context(), "",
+				hostpattern.NewTarget("localhost", 7070))
 			return err
 		}
 		if began, err := time.Now(), open(); !errors.Is(err, errNoStream) || time.Since(began) != connectTimeout {
@@ -266,7 +267,8 @@ func TestAConnectionOutwaitsALongCut(t *testing.T) {
 			conn, err := dialOn(ctx, mux, hostpattern.Target{}, func(*pb.SocketConnected) error { return verdict })
 			cancel()
 			must(t, err)
-			connected := &pb.SocketFrame{Socket: (<-toWorker).GetSocket(), Step: &pb.SocketFrame_Connected{Connected: &pb.SocketConnected{}}}
+			connected := &pb.SocketFrame{Socket: (<-toWorker).GetSocket(),
+				Step: &pb.SocketFrame_Connected{Connected: &pb.SocketConnected{}}}
 			time.AfterFunc(time.Minute, func() { toBroker <- connected })
 			if _, err := conn.Write([]byte("GET")); !errors.Is(err, verdict) {
 				t.Errorf("writing gave %v, want %v", err, verdict)

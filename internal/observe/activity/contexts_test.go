@@ -31,7 +31,8 @@ func must(t *testing.T, err error) {
 
 func openScope(ctx context.Context, t *testing.T) scope.Access {
 	log := slog.New(slog.DiscardHandler)
-	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t), StateDir: t.TempDir(), Log: log})
+	launcher, err := attach.NewLauncher(attach.LaunchOptions{Path: testbrowser.HeadlessShell(t),
+		StateDir: t.TempDir(), Log: log})
 	must(t, err)
 	opened, err := launcher.Open(ctx)
 	must(t, err)
@@ -41,7 +42,8 @@ func openScope(ctx context.Context, t *testing.T) scope.Access {
 	})
 	must(t, err)
 	t.Cleanup(func() { browser.Close(io.EOF) })
-	s, err := browser.Open(scope.Options{ID: "lease", Capabilities: lease.Capabilities{Contexts: true}, End: func(lease.End) {}})
+	s, err := browser.Open(scope.Options{ID: "lease", Capabilities: lease.Capabilities{Contexts: true},
+		End: func(lease.End) {}})
 	must(t, err)
 	return s
 }

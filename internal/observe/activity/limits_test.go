@@ -62,7 +62,8 @@ func TestWireHeadersFindTheirHop(t *testing.T) {
 	for _, r := range n.requests(10) {
 		got = append(got, fmt.Sprint(r.URL, r.Headers, r.Response.Status, r.Response.Headers))
 	}
-	if want := []string{"http://a/old[] 301 []", "http://a/new[{Cookie a=1}] 200 [{Set-Cookie b=2} {Set-Cookie c=3}]"}; !slices.Equal(got, want) {
+	if want := []string{"http://a/old[] 301 []",
+		"http://a/new[{Cookie a=1}] 200 [{Set-Cookie b=2} {Set-Cookie c=3}]"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

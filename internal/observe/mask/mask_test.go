@@ -48,9 +48,12 @@ func TestBodies(t *testing.T) {
 	for _, c := range [][3]string{
 		{"application/x-www-form-urlencoded", "user=me&password=a+b", "user=me&password=***"},
 		{"text/plain", "user=me&pwd=a", "user=me&pwd=***"},
-		{"text/plain", `{"a": {"Password" : "x\"y", "pin":12}, "b":[1,"c"]}`, `{"a": {"Password" : "***", "pin":"***"}, "b":[1,"c"]}`},
-		{"application/json", `{"tokens":["a",{"b":"c"}],"hasToken":true,"n":1}`, `{"tokens":["***",{"b":"***"}],"hasToken":true,"n":1}`},
-		{"application/json", `[{"name":"password","value":"a"},{"value":"b"}]`, `[{"name":"password","value":"***"},{"value":"b"}]`},
+		{"text/plain", `{"a": {"Password" : "x\"y", "pin":12}, "b":[1,"c"]}`,
+			`{"a": {"Password" : "***", "pin":"***"}, "b":[1,"c"]}`},
+		{"application/json", `{"tokens":["a",{"b":"c"}],"hasToken":true,"n":1}`,
+			`{"tokens":["***",{"b":"***"}],"hasToken":true,"n":1}`},
+		{"application/json", `[{"name":"password","value":"a"},{"value":"b"}]`,
+			`[{"name":"password","value":"***"},{"value":"b"}]`},
 		{"application/json", `{"v":"{\"token\":\"a\"}","u":"/x?token=a"}`, `{"v":"{\"token\":\"***\"}","u":"/x?token=***"}`},
 		{"application/x-ndjson", "{\"token\":\"a\"}\n{\"token\":\"b", "{\"token\":\"***\"}\n{\"token\":\"***"},
 		{"multipart/form-data; boundary=b", part + "\"password\"\r\n\r\na\r\nb\r\n" + part + "\"user\"\r\n\r\nme\r\n--b--",
@@ -108,7 +111,8 @@ func TestKnownValues(t *testing.T) {
 }
 
 func FuzzMask(f *testing.F) {
-	for _, seed := range []string{`{"token":"a","b":[1]}`, `?token=\`, `password:\"`, `<input name=pwd value="`, "a=%zz&pwd", "<token>"} {
+	for _, seed := range []string{`{"token":"a","b":[1]}`, `?token=\`, `password:\"`, `<input name=pwd value="`,
+		"a=%zz&pwd", "<token>"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -120,7 +124,8 @@ func FuzzMask(f *testing.F) {
 		if masked := m.Body("application/json", text); looksLikeJSON(text) && !json.Valid([]byte(masked)) {
 			t.Errorf("%s became %s, which is not JSON", text, masked)
 		}
-		if masked := m.URL("http://a/?password=s3cret&" + text); strings.Contains(masked, "=s3cret&") && !strings.Contains(text, "s3cret") {
+		if masked := m.URL("http://a/?password=s3cret&" + text); strings.Contains(masked, "=s3cret&") &&
+			!strings.Contains(text, "s3cret") {
 			t.Errorf("the password is still in %s", masked)
 		}
 	})

@@ -57,7 +57,8 @@ func TestThisHost(t *testing.T) {
 func TestReadQuota(t *testing.T) {
 	for want, files := range map[float64]map[string]string{
 		math.Inf(1): {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/cpu.max": "max 100000\n"},
-		1.5:         {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/cpu.max": "150000 100000\n", "sys/fs/cgroup/a/b/cpu.max": "4 1\n"},
+		1.5: {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/cpu.max": "150000 100000\n",
+			"sys/fs/cgroup/a/b/cpu.max": "4 1\n"},
 		2: {
 			"proc/self/cgroup":                    "2:cpu,cpuacct:/\n",
 			"sys/fs/cgroup/cpu/cpu.cfs_quota_us":  "200000\n",

@@ -11,7 +11,8 @@ import (
 
 func TestInstalled(t *testing.T) {
 	home, bin := t.TempDir(), t.TempDir()
-	for name, value := range map[string]string{"PATH": bin, "HOME": home, "XDG_CACHE_HOME": "", "PLAYWRIGHT_BROWSERS_PATH": home + "/pw"} {
+	for name, value := range map[string]string{"PATH": bin, "HOME": home, "XDG_CACHE_HOME": "",
+		"PLAYWRIGHT_BROWSERS_PATH": home + "/pw"} {
 		t.Setenv(name, value)
 	}
 	want := []string{bin + "/chrome-headless-shell"}
@@ -50,9 +51,11 @@ func TestChoose(t *testing.T) {
 	build := func(name, version string) Build {
 		return Build{Name: name, Shell: name == Shell, Version: func() string { return version }}
 	}
-	all := []Build{build(Shell, "156.0.0.1"), build(Edge, "156.0.0.1"), build("chromium", "156.0.0.1"), build(Shell, "140.0.0.1"), build("old", "140.0.0.1")}
+	all := []Build{build(Shell, "156.0.0.1"), build(Edge, "156.0.0.1"), build("chromium", "156.0.0.1"),
+		build(Shell, "140.0.0.1"), build("old", "140.0.0.1")}
 	for asked, want := range map[[2]string]int{
-		{}: 0, {Shell}: 0, {Chrome}: 2, {Edge}: 1, {Shell, "140"}: 3, {Chrome, "140"}: 4, {"", "140"}: 3, {Shell, "old"}: 4, {Chrome, "99"}: 2,
+		{}: 0, {Shell}: 0, {Chrome}: 2, {Edge}: 1, {Shell, "140"}: 3, {Chrome, "140"}: 4, {"", "140"}: 3, {Shell, "old"}: 4,
+		{Chrome, "99"}: 2,
 	} {
 		if got := Choose(all, asked[0], asked[1]); got != want {
 			t.Errorf("%q: got build %d, want %d", asked, got, want)

@@ -225,7 +225,8 @@ func TestAnExtensionIsReadThroughItsLinks(t *testing.T) {
 	check(t, os.MkdirAll(dir+"/shared/lib", 0o755))
 	check(t, os.Mkdir(dir+"/extension", 0o755))
 	check(t, os.WriteFile(dir+"/shared/lib/a.js", []byte("script"), 0o644))
-	for name, target := range map[string]string{"b.js": "../shared/lib/a.js", "lib": "../shared/lib", "loop": ".", "lost": "missing"} {
+	for name, target := range map[string]string{"b.js": "../shared/lib/a.js", "lib": "../shared/lib", "loop": ".",
+		"lost": "missing"} {
 		check(t, os.Symlink(target, dir+"/extension/"+name))
 	}
 	b := start(t, dir)

@@ -8,7 +8,8 @@ import (
 
 func TestWhichFilesPagesMayRead(t *testing.T) {
 	disk := t.TempDir()
-	for _, file := range []string{"home/repo/.git", "home/repo/tests/a", "home/tool/package.json", "home/tool/web/page.html", "home/.ssh/id", "home/top.html", "tmp/a", "added/a"} {
+	for _, file := range []string{"home/repo/.git", "home/repo/tests/a", "home/tool/package.json",
+		"home/tool/web/page.html", "home/.ssh/id", "home/top.html", "tmp/a", "added/a"} {
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(disk, file)), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -29,7 +30,8 @@ func TestWhichFilesPagesMayRead(t *testing.T) {
 	r.open("file://" + disk + "/home/top.html")
 	for path, want := range map[string]bool{
 		"home/repo/other": true, "home/tool/lib.js": true, "tmp/a": true, "added/a": true, "home/top.js": true,
-		"home/.ssh/id": false, "home/.netrc": false, "home/repo/link/id": false, "home/repo/%2e%2e/.ssh/id": false, "home/tools/a": false,
+		"home/.ssh/id": false, "home/.netrc": false, "home/repo/link/id": false, "home/repo/%2e%2e/.ssh/id": false,
+		"home/tools/a": false,
 	} {
 		if got := r.allows(pathOf("file://" + disk + "/" + path)); got != want {
 			t.Errorf("%s: got %v", path, got)

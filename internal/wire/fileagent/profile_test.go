@@ -99,7 +99,8 @@ type edits map[string]string
 func (e edits) parts() (parts []*pb.FilePart) {
 	for name, content := range e {
 		entry := &pb.FileEntry{Path: []byte(name), Removed: content == ""}
-		parts = append(parts, &pb.FilePart{Kind: &pb.FilePart_Entry{Entry: entry}}, &pb.FilePart{Kind: &pb.FilePart_Data{Data: []byte(content)}})
+		parts = append(parts, &pb.FilePart{Kind: &pb.FilePart_Entry{Entry: entry}},
+			&pb.FilePart{Kind: &pb.FilePart_Data{Data: []byte(content)}})
 	}
 	return append(parts, &pb.FilePart{Kind: &pb.FilePart_End{End: &pb.FileEnd{}}})
 }
@@ -257,7 +258,8 @@ func TestARandomFolderComesBackWholeOrNotAtAll(t *testing.T) {
 
 			local, localOutside := randomFolder(t, seed, otherDisk)
 			e.edit(t, local)
-			if got, want := snapshot(t, false, profile, outside), snapshot(t, false, local, localOutside); !maps.Equal(got, want) {
+			if got, want := snapshot(t, false, profile, outside),
+				snapshot(t, false, local, localOutside); !maps.Equal(got, want) {
 				t.Errorf("the folder has %v, and after a local browser %v", got, want)
 			}
 		})

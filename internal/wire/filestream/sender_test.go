@@ -20,7 +20,8 @@ type link struct {
 }
 
 func (l *link) Send(part *pb.FilePart) error {
-	queue := max(time.Until(l.busyUntil), 0) + time.Duration(len(part.GetData()))*time.Second/time.Duration(l.bytesPerSecond)
+	queue := max(time.Until(l.busyUntil), 0) +
+		time.Duration(len(part.GetData()))*time.Second/time.Duration(l.bytesPerSecond)
 	l.busyUntil, l.longestQueue = time.Now().Add(queue), max(l.longestQueue, queue)
 	l.acks = append(l.acks, l.busyUntil.Add(l.roundTrip))
 	return nil

@@ -37,7 +37,8 @@ func TestOtherToolsLaunchWithoutANotice(t *testing.T) {
 	}
 	for line := range strings.Lines(string(recorded)) {
 		tool, flags, _ := strings.Cut(line, ": ")
-		if launch, err := classify(t, nil, strings.Fields(flags)...); err != nil || len(launch.Unknown)+len(launch.LeftOut) > 0 {
+		if launch, err := classify(t, nil, strings.Fields(flags)...); err != nil ||
+			len(launch.Unknown)+len(launch.LeftOut) > 0 {
 			t.Errorf("%s: the table lacks %q, and %q are left out: %v", tool, launch.Unknown, launch.LeftOut, err)
 		}
 	}
@@ -100,28 +101,37 @@ func TestEachFlagTakesItsRung(t *testing.T) {
 		0: {"--user-data-dir=/x", "--remote-debugging-port=1", "--window-size=big", "url"},
 		1: {"--no-sandbox", "--enable-use-zoom-for-dsf=false", "--lang=de", "--disk-cache-dir=/x", "--single-process"},
 		2: {
-			"--font-render-hinting=none", "--force-device-scale-factor=1.5", "--use-fake-device-for-media-stream=fps=20", "--use-gl=swiftshader",
+			"--font-render-hinting=none", "--force-device-scale-factor=1.5", "--use-fake-device-for-media-stream=fps=20",
+			"--use-gl=swiftshader",
 			"--screen-info={800x600 devicePixelRatio=2}", "--site-per-process", "--ignore-certificate-errors", "--disable-http2",
 			"--disable-blink-features=AutomationControlled", "--disable-features=IsolateOrigins,site-per-process",
 		},
 		3: {
-			"--disable-web-security", "--js-flags=--expose-gc --max-old-space-size=4096", "--load-extension=/a,/b", "--next-year", "--next-year=1.5",
-			"--next-year=plain-words, here", "--enable-features=NextYear:mode/fast", "--enable-new-url-parser", "--profile-directory=Profile 1",
-			"--blink-settings=preferredColorScheme=0", "--use-file-for-fake-audio-capture=/a.wav%noloop", "--enable-features=ImageProcessing",
+			"--disable-web-security", "--js-flags=--expose-gc --max-old-space-size=4096", "--load-extension=/a,/b",
+			"--next-year", "--next-year=1.5",
+			"--next-year=plain-words, here", "--enable-features=NextYear:mode/fast", "--enable-new-url-parser",
+			"--profile-directory=Profile 1",
+			"--blink-settings=preferredColorScheme=0", "--use-file-for-fake-audio-capture=/a.wav%noloop",
+			"--enable-features=ImageProcessing",
 		},
 		4: {
-			"--renderer-cmd-prefix=reboot", "--utility-cmd-prefix=id", "--gpu-launcher=id", "--browser-subprocess-path=sh", "--type=renderer",
-			"--log-net-log", "--log-file=a", "--ssl-key-log-file=a", "--trace-startup", "--pack-extension=a", "--gssapi-library-name=a",
+			"--renderer-cmd-prefix=reboot", "--utility-cmd-prefix=id", "--gpu-launcher=id", "--browser-subprocess-path=sh",
+			"--type=renderer",
+			"--log-net-log", "--log-file=a", "--ssl-key-log-file=a", "--trace-startup", "--pack-extension=a",
+			"--gssapi-library-name=a",
 			"--disable-features=NetworkServiceSandbox", "--enable-blink-features=MojoJS", "--expose-internals-for-testing",
-			"--js-flags=--logfile=a", "--js-flags=--prof", "--js-flags=--allow_natives_syntax", "--js-flags=--expose-gc,--sandbox-testing",
+			"--js-flags=--logfile=a", "--js-flags=--prof", "--js-flags=--allow_natives_syntax",
+			"--js-flags=--expose-gc,--sandbox-testing",
 			"--proxy-pac-url=a", "--proxy-pac-url", "--profile-directory=../a", "--use-gl=/a.so",
 			"--auto-select-screen-capture-source", "--auto-select-desktop-capture-source=Entire screen",
 		},
 		leftOut: {
 			"--next-year=/etc/passwd", "--next-year=../a", "--next-year=a.txt", "--next-year=$(id)", "--disable-next-sandbox",
-			"--auth-server-allowlist=a", "--enable-features=A:path//etc", "--Renderer-Cmd-Prefix=id", "--remote-debugging-socket-name=a",
+			"--auth-server-allowlist=a", "--enable-features=A:path//etc", "--Renderer-Cmd-Prefix=id",
+			"--remote-debugging-socket-name=a",
 			"--proxy-auto-detect", "--password-store=gnome-libsecret", "--kiosk-printing", "--next-year-for-testing",
-			"--auto-select-next-capture-source", "--enable-features=WebRtcPipeWireCamera", "--enable-system-keyring", "--use-next-proxy",
+			"--auto-select-next-capture-source", "--enable-features=WebRtcPipeWireCamera", "--enable-system-keyring",
+			"--use-next-proxy",
 		},
 	} {
 		for _, flag := range flags {
@@ -133,9 +143,11 @@ func TestEachFlagTakesItsRung(t *testing.T) {
 }
 
 func TestAPolicyMovesFlags(t *testing.T) {
-	policy := Policy{Allowed: []string{"--js-flags=--prof", "--log-net-log", "--enable-features=A,B", "--proxy-pac-url", "--proxy-auto-detect", "--kiosk-printing"}, Unconfined: true}
+	policy := Policy{Allowed: []string{"--js-flags=--prof", "--log-net-log", "--enable-features=A,B", "--proxy-pac-url",
+		"--proxy-auto-detect", "--kiosk-printing"}, Unconfined: true}
 	for flag, want := range map[string]int{
-		"--js-flags=--prof": 2, "--js-flags=--log": 4, "--log-net-log=/a": 2, "--enable-features=B": 2, "--enable-features=C": 1, "--disable-web-security": 3,
+		"--js-flags=--prof": 2, "--js-flags=--log": 4, "--log-net-log=/a": 2, "--enable-features=B": 2,
+		"--enable-features=C": 1, "--disable-web-security": 3,
 		"--proxy-pac-url=a": 4, "--proxy-auto-detect": leftOut, "--kiosk-printing": 2,
 	} {
 		if got := rung(policy, flag); got != want {

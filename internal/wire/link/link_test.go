@@ -45,7 +45,8 @@ func (w *wire) send(ctx context.Context, to chan *v1.Frame, budget *int, frame *
 		return nil
 	}
 	select {
-	case to <- &v1.Frame{Offset: frame.Offset, Data: bytes.Clone(frame.Data), More: frame.More, Ack: frame.Ack, End: frame.End}:
+	case to <- &v1.Frame{Offset: frame.Offset, Data: bytes.Clone(frame.Data), More: frame.More, Ack: frame.Ack,
+		End: frame.End}:
 		return nil
 	case <-ctx.Done():
 		return io.EOF
@@ -99,11 +100,12 @@ func (r *rig) serve(w *wire, received uint64) <-chan error {
 	open := &v1.DevtoolsOpen{Lease: &v1.LeaseKey{Id: "a", Secret: "s"}, ConnectionId: "c", Received: received}
 	go func() {
 		defer w.cutBroker()
-		result <- r.hub.Serve(brokerEnd{w: w}.Context(), DevtoolsFrames(brokerEnd{w: w}), open, DevtoolsWindow, func() (Upstream, error) {
-			r.connects++
-			ending := func(err error) *v1.ConnectionEnd { return &v1.ConnectionEnd{Message: err.Error()} }
-			return Upstream{Serve: Pump(r.echo, ending), TTL: ttl, Ended: r.ended}, nil
-		})
+		result <- r.hub.Serve(brokerEnd{w: w}.Context(), DevtoolsFrames(brokerEnd{w: w}), open, DevtoolsWindow,
+			func() (Upstream, error) {
+				r.connects++
+				ending := func(err error) *v1.ConnectionEnd { return &v1.ConnectionEnd{Message: err.Error()} }
+				return Upstream{Serve: Pump(r.echo, ending), TTL: ttl, Ended: r.ended}, nil
+			})
 	}()
 	return result
 }
@@ -215,7 +217,8 @@ func TestAWorkerThatDoesNotReadHoldsBackTheBroker(t *testing.T) {
 				break
 			}
 		}
-		if buffered := (taken - 1024) * len(message); buffered < DevtoolsWindow || buffered > 2*DevtoolsWindow+2*len(message) {
+		if buffered := (taken - 1024) * len(message); buffered < DevtoolsWindow ||
+			buffered > 2*DevtoolsWindow+2*len(message) {
 			t.Errorf("the link took %d bytes, want one to two windows", buffered)
 		}
 		for range taken {

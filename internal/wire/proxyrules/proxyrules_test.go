@@ -49,7 +49,8 @@ func TestChoice(t *testing.T) {
 }
 
 func TestEnvironment(t *testing.T) {
-	variables := map[string]string{"HTTPS_PROXY": "u:secret@p:1", "all_proxy": "socks5h://q", "NO_PROXY": "a.test, 10.0.0.0/8"}
+	variables := map[string]string{"HTTPS_PROXY": "u:secret@p:1", "all_proxy": "socks5h://q",
+		"NO_PROXY": "a.test, 10.0.0.0/8"}
 	getenv := func(name string) string { return variables[name] }
 	rules, err := FromEnvironment(getenv)
 	for url, want := range map[string]string{

@@ -35,7 +35,8 @@ func TestParse(t *testing.T) {
 			{"name": "old", "value": "1", "domain": "shop.test", "path": "/", "expires": 0}
 		],
 		"origins": [
-			{"origin": "HTTPS://Shop.test:443/", "localStorage": [{"name": "<", "value": "\ud800"}], "indexedDB": [{}], "opfs": []},
+			{"origin": "HTTPS://Shop.test:443/", "localStorage": [{"name": "<", "value": "\ud800"}],
+		"indexedDB": [{}], "opfs": []},
 			{"origin": "http://empty.test", "localStorage": []}
 		],
 		"partitionedOrigins": [
@@ -90,8 +91,9 @@ func TestParseNamesTheFault(t *testing.T) {
 		cookie(`"name": "__Host-s3cret"`):       "cookies[1].secure must be true",
 		items(`{"name": "s3cret", "value": 1}`): "origins[0].localStorage[0].value must be a string",
 
-		`{"origins": [{"origin": "file:///s3cret"}]}`:                                  "origins[0].origin must be an http",
-		`{"origins": [{"origin": "http://a.test"}, {"origin": "http://a.test:80"}]}`:   "origins[1].origin repeats origins[0]",
+		`{"origins": [{"origin": "file:///s3cret"}]}`: "origins[0].origin must be an http",
+		`{"origins": [{"origin": "http://a.test"}, {"origin": "http://a.test:80"}]}`: "origins[1].origin repeats " +
+			"origins[0]",
 		items(fmt.Sprintf(`{"name": "😀", "value": %q}`, strings.Repeat("x", 5<<20-1))): "origins[0].localStorage has 5242881",
 	} {
 		_, _, err := storagestate.Parse([]byte(text), now)
@@ -104,11 +106,13 @@ func TestParseNamesTheFault(t *testing.T) {
 func TestCurl(t *testing.T) {
 	state := storagestate.State{Cookies: []storagestate.Cookie{
 		{Name: "session", Value: "1", Domain: "[::1]", Path: "/", Expires: storagestate.Session, HTTPOnly: true},
-		{Name: "own", Domain: ".a.test", Path: "/", Expires: 2001.5, Secure: true, PartitionKey: "https://a.test", CrossSiteAncestor: new(false)},
+		{Name: "own", Domain: ".a.test", Path: "/", Expires: 2001.5, Secure: true, PartitionKey: "https://a.test",
+			CrossSiteAncestor: new(false)},
 		{Name: "expired", Domain: "a.test", Path: "/", Expires: 1999},
 		{Value: "nameless", Domain: "a.test", Path: "/", Expires: storagestate.Session},
 	}}
-	const want = "# Netscape HTTP Cookie File\n#HttpOnly_::1\tFALSE\t/\tFALSE\t0\tsession\t1\n.a.test\tTRUE\t/\tTRUE\t2001\town\t\n"
+	const want = "# Netscape HTTP Cookie " +
+		"File\n#HttpOnly_::1\tFALSE\t/\tFALSE\t0\tsession\t1\n.a.test\tTRUE\t/\tTRUE\t2001\town\t\n"
 	if got, notices := state.Curl(now); string(got) != want || len(notices) != 1 {
 		t.Errorf("got %q with %q", got, notices)
 	}
