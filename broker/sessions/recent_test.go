@@ -1,12 +1,13 @@
 package sessions
 
 import (
+	"container/list"
 	"testing"
 	"time"
 )
 
 func TestRecentKeepsOnlyTheNewest(t *testing.T) {
-	r := recent[int, int]{keep: time.Hour, limit: 3}
+	r := recent[int, int]{keep: time.Hour, limit: 3, index: map[int]*list.Element{}}
 	for i := range 100 {
 		r.put(i, i)
 		r.put(0, i)

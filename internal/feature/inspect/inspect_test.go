@@ -13,7 +13,7 @@ import (
 
 func TestADriverIsWaitedForButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &Lease{}
+		l := &Lease{desk: desk{viewers: map[string]*Viewer{}}}
 		taken := func(when string, want bool) {
 			t.Helper()
 			synctest.Wait()

@@ -21,3 +21,13 @@ func TestTheLimitHoldsForFilesAndDevices(t *testing.T) {
 		}
 	}
 }
+
+func TestAByteOrderMarkIsDropped(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(path, []byte("\uFEFF-----BEGIN"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if data, err := Read(path, Settings); string(data) != "-----BEGIN" || err != nil {
+		t.Errorf("got %q and %v", data, err)
+	}
+}
