@@ -22,7 +22,8 @@ var (
 	ways      = []way{
 		brokerWay,
 		{"fresh", "Broker, `--fresh-contexts`", viaBroker("leased", "--fresh-contexts")},
-		{"evidence", "Broker, with evidence", viaBroker("leased", "--evidence", "on-failure")},
+		{"marked", "Broker, with evidence and marks", viaBroker("marked", "--evidence", "on-failure")},
+		{"evidence", "Broker, with evidence and no marks", viaBroker("leased", "--evidence", "on-failure")},
 		serverWay,
 		{"tuned", "`launchServer`, tuned as the broker is", viaServer(tunedServer)},
 		{"own", "A browser for each worker", viaOwnBrowser("own")},

@@ -165,8 +165,11 @@ func (b *bench) judgeThroughput(all results) {
 		if own != nil {
 			b.atMost("Memory against a browser for each worker"+on, broker.megabytes/own.megabytes, wanted[page].memory, "×")
 		}
-		if recorded := of("evidence"); recorded != nil {
-			b.atMost("Host CPU that evidence adds"+on, 100*(ratio(broker.perCPUSecond, recorded.perCPUSecond)-1), 15, "%")
+		for key, what := range map[string]string{"marked": "with marks", "evidence": "without marks"} {
+			if recorded := of(key); recorded != nil {
+				added := 100 * (ratio(broker.perCPUSecond, recorded.perCPUSecond) - 1)
+				b.atMost("Host CPU that evidence adds "+what+on, added, 15, "%")
+			}
 		}
 	}
 }

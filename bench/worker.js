@@ -1,5 +1,6 @@
 // One worker. Like one of Playwright Test's, it gets a browser once and makes a context for each test.
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
 const { chromium } = require('playwright-core');
 const { runTest } = require('./steps');
 const { runSession } = require('./webdriver');
@@ -14,6 +15,7 @@ const puppeteer = executablePath => require('puppeteer-core').launch({
 /** @type {Record<string, () => Promise<Browser>>} */
 const ways = {
   leased: () => chromium.launch(), // under brokerctl run
+  marked: () => chromium.launch({ env: { ...process.env, BROKER_TESTS_WORKER: String(process.pid) } }),
   url: () => chromium.connectOverCDP(String(process.env.BROKER_CDP_URL)),
   connect: () => chromium.connect(String(process.env.BROKER_PLAYWRIGHT_URL)),
   server: () => chromium.connect(String(process.env.BENCH_SERVER)),
@@ -30,6 +32,19 @@ const newContext = (from, url) => 'newContext' in from ? from.newContext({ ignor
 let browser;
 /** @type {{ close(): Promise<void> } | undefined} */
 let held;
+
+let marked = 0;
+
+/**
+ * Tells of a test as Playwright Test and pytest do under brokerctl run.
+ * @param {'running' | 'passing' | 'passed'} outcome
+ */
+function mark(outcome) {
+  if (process.argv[2] !== 'marked') return;
+  if (outcome === 'running') marked++;
+  const said = { title: `test ${marked} of ${process.pid}`, outcome, worker: String(process.pid) };
+  fs.appendFileSync(String(process.env.BROKER_TESTS_FILE), JSON.stringify(said) + '\n');
+}
 
 /** @param {() => Promise<Browser>} open */
 async function timeFirstScript(open) {
@@ -50,8 +65,11 @@ const orders = {
     held = undefined;
     for (let i = 0; i < times; i++) {
       const context = await newContext(browser, url);
+      mark('running');
       await runTest(await context.newPage(), url);
+      mark('passing');
       await context.close();
+      mark('passed');
     }
   },
 
