@@ -58,7 +58,7 @@ func (h *Host) serve(ctx context.Context, conn *net.UnixConn) {
 
 	b.args = parseArguments(b.request.Args)
 	switch {
-	case slices.Contains(driverNames, b.request.Name):
+	case slices.Contains(driverNames, b.request.Name) && b.Disk == "":
 		err = b.runDriver(ctx)
 	case b.args.query != "":
 		err = b.printVersion(ctx)

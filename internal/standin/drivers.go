@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
+	"github.com/browserbroker/browserbroker/internal/sys/linefile"
 	"github.com/browserbroker/browserbroker/internal/sys/printable"
 	"github.com/browserbroker/browserbroker/internal/sys/scratch"
 	"github.com/browserbroker/browserbroker/internal/wire/builds"
@@ -79,6 +81,9 @@ func (b *browser) runDriver(ctx context.Context) error {
 		return b.printDriverVersion(ctx)
 	}
 
+	if err := b.startDriverLog(); err != nil {
+		return b.report(ctx, fmt.Errorf("%s: %w", name, err))
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:"+b.driverPort())
 	if err != nil {
 		return b.report(ctx, fmt.Errorf("%s: %w", name, err))
@@ -91,6 +96,17 @@ func (b *browser) runDriver(ctx context.Context) error {
 		b.order(order{Stdout: fmt.Sprintf("%d\tgeckodriver\tINFO\tListening on 127.0.0.1:%d\n", now, port)})
 	}
 	b.ServeDriver(ctx, ownUserOnly{listener}, b.request.Worker)
+	return nil
+}
+
+// startDriverLog makes the file that chromedriver would, since suites look for it.
+func (b *browser) startDriverLog() error {
+	const line = "This driver runs on a Browser Broker. `brokerctl jobs` leads to the evidence of its sessions.\n"
+	for _, flag := range b.request.Args {
+		if path, isLog := strings.CutPrefix(flag, "--log-path="); isLog {
+			return linefile.Append(absolute(path, b.request.Dir), []byte(line), math.MaxInt64)
+		}
+	}
 	return nil
 }
 

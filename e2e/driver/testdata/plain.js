@@ -10,6 +10,7 @@ const [browser, downloads] = process.argv.slice(2);
 (async () => {
   const driver = await new Builder().forBrowser(browser)
     .setChromeOptions(new chrome.Options().setUserPreferences({ 'download.default_directory': downloads }))
+    .setChromeService(new chrome.ServiceBuilder(process.env.SE_CHROMEDRIVER).loggingTo(`${downloads}/driver.log`))
     .setFirefoxOptions(new firefox.Options().setPreference('browser.download.folderList', 2).setPreference('browser.download.dir', downloads))
     .build();
   await driver.get(await require('./site')('mine'));
@@ -24,6 +25,8 @@ const [browser, downloads] = process.argv.slice(2);
   assert.match(fs.readFileSync(`${downloads}/report.txt`, 'utf8'), /mine/);
 
   if (browser === 'chrome') {
+    assert.match(fs.readFileSync(`${downloads}/driver.log`, 'utf8'), /Browser Broker/);
+
     await driver.executeScript('file.value = ""; file.webkitdirectory = true');
     await driver.findElement(By.id('file')).sendKeys(`${__dirname}/suite`);
     const chosen = await driver.wait(() => driver.executeScript('return file.files.length && [...file.files].map(f => f.webkitRelativePath)'));
