@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/browserbroker/browserbroker/broker/cdp"
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 	"github.com/browserbroker/browserbroker/internal/sys/confine"
 	"github.com/browserbroker/browserbroker/internal/sys/hostinfo"
 	"github.com/browserbroker/browserbroker/internal/sys/procgroup"
@@ -230,7 +232,18 @@ func (l *Launcher) commandLine(profile string) []string {
 	if l.spec.Home != "" && l.spec.MustConfine { // an extension may read files
 		base = slices.DeleteFunc(slices.Clone(base), func(flag string) bool { return flag == "--disable-extensions" })
 	}
-	return mergeFlags(slices.Concat(base, flags, l.extraFlags, l.spec.Last, []string{"--user-data-dir=" + profile}))
+	flags = mergeFlags(slices.Concat(base, flags, l.extraFlags, l.spec.Last, []string{"--user-data-dir=" + profile}))
+	if l.showsInfoBar() {
+		return append(slices.DeleteFunc(flags, func(flag string) bool { return flag == launchflags.NoWindow }), firstPage)
+	}
+	return flags
+}
+
+// firstPage opens the window that the bar needs. It is closed before any lease comes.
+const firstPage = "data:,first"
+
+func (l *Launcher) showsInfoBar() bool {
+	return !l.builds[l.spec.Build].Shell && slices.Contains(l.spec.Flags, launchflags.InfoBar)
 }
 
 // explain says why a browser did not start.
@@ -285,12 +298,28 @@ func (b *launched) makeFolder(parent string) (string, error) {
 	return folder.Path(), nil
 }
 
+// greet returns when the browser answers, and has no firstPage.
 func (b *launched) greet() error {
-	if err := b.Write([]byte(`{"id":1,"method":"Browser.getVersion"}`)); err != nil {
+	type page struct{ TargetID, URL string }
+	for {
+		var open struct{ TargetInfos []page }
+		err := b.call("Target.getTargets", cdp.Params{}, &open)
+		i := slices.IndexFunc(open.TargetInfos, func(p page) bool { return p.URL == firstPage })
+		if i < 0 {
+			return err
+		}
+		_ = b.call("Target.closeTarget", cdp.Params{"targetId": open.TargetInfos[i].TargetID}, nil) // it may have gone
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (b *launched) call(method string, params cdp.Params, result any) error {
+	if err := b.Write(envelope.Command{ID: 1, Method: method, Params: envelope.Marshal(params)}.Bytes()); err != nil {
 		return err
 	}
-	_, err := b.Read()
-	return err
+	reply, err := b.Read()
+	message, _ := envelope.ParseMessage(reply) // whatever answers is greeted, and the pool asks what it is
+	return cmp.Or(err, message.Decode(result))
 }
 
 func (b *launched) Read() ([]byte, error) {

@@ -39,6 +39,24 @@ func TestSelenium(t *testing.T) {
 			session.Quit()
 		}
 	})
+	t.Run("the viewport is as high as under a bare chromedriver", func(t *testing.T) {
+		port := h.FreePort(t)
+		bare := b.Hub(t, "")
+		bare.URL = "http://" + h.Loopback(port)
+		h.Command{Path: "chromedriver", Args: []string{fmt.Sprint("--port=", port)}}.Start(t).AwaitStdout("successfully")
+		for _, options := range []h.P{
+			{}, {"excludeSwitches": []string{"enable-automation"}}, {"prefs": h.P{"intl.accept_languages": "fr-CH"}},
+		} {
+			options["args"] = []string{"--headless", "--no-sandbox", "--window-size=900,700"}
+			look := func(driver h.WebDriver) string {
+				session := driver.Open(h.P{"goog:chromeOptions": options})
+				defer session.Quit()
+				height := session.Call("POST", "/execute/sync", h.P{"script": "return innerHeight", "args": []any{}})
+				return fmt.Sprint(height, " in ", len(session.Call("GET", "/window/handles", nil).([]any)), " windows")
+			}
+			h.Equal(t, fmt.Sprint("the height with ", options), look(b.Hub(t, "")), look(bare))
+		}
+	})
 	t.Run("a worker's own chromedriver finds the stand-in", func(t *testing.T) {
 		port := h.FreePort(t)
 		b.Ctl(t, "run", "--", "chromedriver", fmt.Sprint("--port=", port)).AwaitStdout("started successfully")

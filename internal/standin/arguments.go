@@ -50,8 +50,8 @@ func parseArguments(args []string) (a arguments) {
 			a.forPerson = true
 		case dumpDOM, screenshot, printToPDF, timeLimit, virtualTime, noHeader, oldNoHeader, noTags:
 			a.commands[name] = value
-		case "--no-startup-window":
-			a.noWindow = true
+		case launchflags.NoWindow:
+			a.noWindow, a.flags = true, append(a.flags, name)
 		case "--remote-debugging-pipe":
 			a.pipe = true
 		case "--remote-debugging-io-pipes":

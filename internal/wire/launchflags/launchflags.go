@@ -102,6 +102,10 @@ func (p Policy) Classify(arguments []string) (Launch, error) {
 	if refused != nil {
 		return Launch{}, &RefusedError{refused}
 	}
+	has := func(name string) bool { return slices.ContainsFunc(flags, func(f flag) bool { return f.name == name }) }
+	if has(InfoBar) && !has(NoWindow) && !has("--disable-infobars") {
+		launch.Browser = append(launch.Browser, InfoBar)
+	}
 	return launch, nil
 }
 
