@@ -61,10 +61,11 @@ test-tools: build
 	@scripts/client-tools.sh '$(TOOLS)/clients'
 	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -tags tools -count=1 -timeout 30m $(TESTFLAGS) ./e2e/tools
 
-# Random sequences of actions, on a local browser and on a lease.
+# Random sequences of actions, on a local browser and on a lease. A few run with Playwright 1.62 too.
 test-differential: build node-packages
 	@scripts/system-packages.sh chromium chromium-headless-shell ip unshare
 	E2E_BIN_DIR='$(CURDIR)/bin' E2E_PATIENCE=3m go test -count=1 -timeout 60m -v -run Random ./e2e/differential -sequences 2000
+	E2E_BIN_DIR='$(CURDIR)/bin' go test -count=1 -run 'Random|WhatAPageSees' ./e2e/differential -playwright playwright-core-firefox
 
 soak: soak-browsers soak-simulated
 

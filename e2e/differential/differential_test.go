@@ -24,6 +24,7 @@ func TestMain(m *testing.M) { h.Main(m) }
 var (
 	first     = flag.Int("first", 0, "the seed of the first random sequence")
 	sequences = flag.Int("sequences", 20, "how many of them to run")
+	library   = flag.String("playwright", "playwright-core", "the package in node_modules that stands for Playwright")
 )
 
 // start runs a script on both sides. Each has a disk of its own at the same path, which the broker does not see.
@@ -32,7 +33,7 @@ func start(t *testing.T, b *h.Broker, options []string, script string, args ...s
 	disk := h.TempDir(t)
 	run := func(c h.Command, env ...string) *h.Process {
 		c.Args = append(append(c.Args, "node", h.Path(t, "e2e", "differential", "testdata", script)), args...)
-		c.Env = append(append(c.Env, "DISK="+disk), env...)
+		c.Env = append(append(c.Env, "DISK="+disk, "PLAYWRIGHT_PACKAGE="+*library), env...)
 		return c.Isolated(disk).Start(t)
 	}
 	local = run(h.Command{Path: "env"}, "BROWSER="+testbrowser.HeadlessShell(t), "FULL_BROWSER="+testbrowser.Chromium(t))

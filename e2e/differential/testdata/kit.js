@@ -1,7 +1,7 @@
 // What the scripts share: browsers, a site that notes its requests, and the report.
 const { createHash } = require('crypto');
 const { once } = require('events');
-const { chromium } = require('playwright-core');
+const { chromium } = require(process.env.PLAYWRIGHT_PACKAGE ?? 'playwright-core');
 const puppeteer = require('puppeteer-core');
 
 const local = process.env.BROWSER;

@@ -94,10 +94,11 @@ const actions = {
   async mock({ page, n }) {
     const answer = { status: 201, body: `mocked ${n}` };
     const handler = request => request.url().includes('/mock') ? request.respond(answer) : request.continue();
-    if (isPlaywright) await page.route('**/mock', route => route.fulfill(answer), { times: 1 });
+    if (isPlaywright) await page.route('**/mock', route => route.fulfill(answer));
     else await page.on('request', handler).setRequestInterception(true);
     const [seen] = await Promise.all([page.evaluate('fetch("/mock").then(response => response.text())'), event(page, 'requestfinished', each => each.url().endsWith('/mock'))]);
-    if (!isPlaywright) await page.off('request', handler).setRequestInterception(false);
+    if (isPlaywright) await page.unroute('**/mock'); // with { times: 1 }, that would race with the next route
+    else await page.off('request', handler).setRequestInterception(false);
     return seen;
   },
   webSocket: ({ page }) => page.evaluate(() => new Promise(resolve => new WebSocket('/ws').onmessage = e => resolve(e.data))),
