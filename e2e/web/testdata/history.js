@@ -44,4 +44,19 @@ play(async ({ page }) => {
   await expect(page.locator('.bars li')).toHaveCount(30);
   await expect(row('acme/shop')).toBeVisible();
   await picture('usage');
+
+  const pair = brokerctl('run', '--video', '--', ...suite.slice(0, 3), '--config', 'testdata/pair', '--output', process.env.RESULTS);
+  await pair.exited;
+  await page.goto(/http\S+#\/jobs\/[\w-]+/.exec(pair.said)[0]);
+  await page.getByRole('link', { name: 'a buyer hears from a seller' }).click();
+  await expect(page.locator('video')).toHaveCount(2);
+  await picture('pair');
+  await page.goBack();
+  await row('adds up 30').scrollIntoViewIfNeeded();
+  const scrolled = await page.evaluate('scrollY');
+  expect(scrolled).toBeGreaterThan(0);
+  await page.getByRole('link', { name: 'Usage', exact: true }).dispatchEvent('click'); // which does not scroll to it
+  await expect(page.locator('.bars li')).toHaveCount(30);
+  await page.goBack();
+  await expect.poll(() => page.evaluate('scrollY')).toBe(scrolled);
 });

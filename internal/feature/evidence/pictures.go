@@ -52,7 +52,7 @@ func (r *recording) lookLast(ctx context.Context, chosen func(pageID string) boo
 				r.scope.Contain(func() { r.recorder.Closing(ctx, page.ID) })
 			})
 			if withPictures {
-				r.scope.Contain(func() { r.takePicture(ctx, page, page.ID == active) })
+				r.scope.Contain(func() { r.takePicture(ctx, page, r.recorder.Origin(active)) })
 			}
 			return nil
 		})
@@ -60,9 +60,9 @@ func (r *recording) lookLast(ctx context.Context, chosen func(pageID string) boo
 	_ = lookers.Wait()
 }
 
-func (r *recording) takePicture(ctx context.Context, page scope.Page, active bool) {
+func (r *recording) takePicture(ctx context.Context, page scope.Page, active activity.Origin) {
 	p, blank := picture{page: r.recorder.Origin(page.ID), time: time.Now()}, activity.Blank(page.URL)
-	if p.page.Number == 0 || blank && !active {
+	if p.page.Number == 0 || blank && p.page != active {
 		return
 	}
 	// A crashed page may have been reloaded, and a blank one that is in use written to. If not, they never draw.
@@ -76,7 +76,8 @@ func (r *recording) takePicture(ctx context.Context, page scope.Page, active boo
 		p.err = errors.New("it has crashed")
 	}
 	r.album.keep(p)
-	if active && p.jpeg != nil {
+	hasOwnVideo := r.films != nil && r.films.byContext && p.page.Context != active.Context
+	if p.jpeg != nil && (p.page == active || hasOwnVideo) {
 		r.films.show(p.page, p.jpeg) // the page may close before the screencast has reached it
 	}
 }
