@@ -129,7 +129,7 @@ func (c *client) checkLeavesNothing(other *client) {
 }
 
 func TestPlaywrightAnchor(t *testing.T) {
-	source := must(Parse(testbrowser.StartPlaywrightServer(t).URL, Options{}))
+	source := must(Parse(testbrowser.StartPlaywrightServer(t, testbrowser.PlaywrightOptions{}).URL, Options{}))
 	first := open(t, source)
 	anchor := first.call("", "Target.getTargets", nil)["targetInfos"].([]any)[0].(object)["targetId"]
 

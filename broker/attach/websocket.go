@@ -33,13 +33,11 @@ type socket struct {
 }
 
 func (w web) openSocket(ctx context.Context, u *url.URL) (*socket, error) {
-	key := make([]byte, 16)
-	_, _ = rand.Read(key)
 	a, err := w.get(ctx, u, http.Header{
 		"Connection":            {"Upgrade"},
 		"Upgrade":               {"websocket"},
 		"Sec-WebSocket-Version": {"13"},
-		"Sec-WebSocket-Key":     {base64.StdEncoding.EncodeToString(key)},
+		"Sec-WebSocket-Key":     {base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16]))},
 	})
 	if err != nil {
 		return nil, err

@@ -153,11 +153,10 @@ func (m *Manager) failOpen(c *claim, l *Lease, err error, roomChanged <-chan str
 
 // grant lists an opened lease. One that is no longer wanted is listed too, and takes the usual way out.
 func (m *Manager) grant(c *claim, l *Lease) {
-	waited := time.Since(c.arrived)
-	l.waited = waited
-	c.tenant.metrics.LeaseGranted(waited)
+	l.waited = time.Since(c.arrived)
+	c.tenant.metrics.LeaseGranted(l.waited)
 	m.log.Info("lease granted", "lease", l.ID(), "tenant", l.spec.Tenant, "browser", l.Placement().BrowserID,
-		"waited", waited.Round(time.Millisecond), "labels", l.spec.Options.Labels)
+		"waited", l.waited.Round(time.Millisecond), "labels", l.spec.Options.Labels)
 
 	m.mu.Lock()
 	defer m.unlock()

@@ -129,10 +129,8 @@ func (f *Fleet) Refresh(ctx context.Context) error {
 	surveyed := f.surveyed
 	f.mu.Unlock()
 	wait.Offer(f.wake, struct{}{})
-	if !wait.On(ctx, surveyed) {
-		return ctx.Err()
-	}
-	return nil
+	wait.On(ctx, surveyed)
+	return ctx.Err()
 }
 
 // Find returns the peer that made a lease. The error is refuse.NoLease only if that run of the replica is known to

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"debug/elf"
@@ -173,10 +174,7 @@ func copyProgram(from, to string) error {
 	}
 	content, err := os.ReadFile(from)
 	aside := to + rand.Text()
-	if err == nil {
-		err = os.WriteFile(aside, content, 0o700)
-	}
-	if err != nil {
+	if err := cmp.Or(err, os.WriteFile(aside, content, 0o700)); err != nil {
 		return err
 	}
 	return os.Rename(aside, to)

@@ -210,12 +210,10 @@ func (s *downloadStore) forget(ctx context.Context, guid, file string) {
 	s.staging.delete(file + partial)
 	s.mu.Lock()
 	r := s.running[guid]
-	if r != nil {
-		r.release()
-		delete(s.running, guid)
-	}
+	delete(s.running, guid)
 	s.mu.Unlock()
 	if r != nil {
+		r.release()
 		r.hide(ctx)
 	}
 }

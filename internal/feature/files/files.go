@@ -94,7 +94,7 @@ func (s *Service) join(ctx context.Context, l *pool.Lease) error {
 		if !l.Browser.Capabilities.Files {
 			down.unable = errElsewhere
 		}
-		up := newUploads(w, staged, down.unable)
+		up := &uploads{worker: w, staging: staged, unable: down.unable}
 		hooks.Serve = up.rules()
 		if l.NeedsHome && l.Launch.MustConfine {
 			hooks.Serve["Extensions.loadUnpacked"] = up.loadUnpacked
@@ -125,7 +125,7 @@ func (s *Service) workerOf(spec lease.Spec) *worker {
 // dismiss leaves a driver's worker, since another browser may be tried for its lease.
 func (s *Service) dismiss(leaseID string) {
 	if w, had := s.workers.Load(leaseID); had && !w.(*worker).driven && s.workers.CompareAndDelete(leaseID, w) {
-		w.(*worker).dismiss()
+		close(w.(*worker).dismissed)
 	}
 }
 
@@ -152,7 +152,7 @@ func (s *Service) ForDriver(spec lease.Spec) (serve func(filesStream) error, dis
 	serve = func(stream filesStream) error { return s.serve(spec.ID, stream, true) }
 	return serve, func() {
 		s.workers.Delete(spec.ID)
-		w.dismiss()
+		close(w.dismissed)
 	}
 }
 

@@ -47,7 +47,7 @@ func (s *Service) furnish(h *pool.Lease) error {
 		_ = dir.Close() // the next broker sweeps what is left
 	})
 	h.Launch.Home, h.Placement.Capabilities.Files = dir.Path(), true
-	f := &home{uploads: newUploads(s.workerOf(h.Spec), staged, nil)}
+	f := &home{uploads: &uploads{worker: s.workerOf(h.Spec), staging: staged}}
 	f.profile, f.workersFolder = h.Launch.Profile(), h.Options.ProfileFolder
 	const noExperiments = "--no-experiments" // a profile can name flags too
 	h.Launch.Last = append(slices.Concat(h.Launch.Last, f.place(h.Files, dir.Path())), noExperiments)

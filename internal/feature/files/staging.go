@@ -96,11 +96,9 @@ func (s *staging) removeArea(contextID string) {
 	if a != nil {
 		delete(s.areas, contextID)
 		s.used, a.removed = s.used-a.used, true
+		defer s.delete(a.path) // without the lock
 	}
 	s.mu.Unlock()
-	if a != nil {
-		s.delete(a.path)
-	}
 }
 
 func (s *staging) remove() {

@@ -33,10 +33,6 @@ type session struct {
 	dragged, draggedStaged []string
 }
 
-func newUploads(w *worker, staged *staging, unable error) *uploads {
-	return &uploads{worker: w, staging: staged, unable: unable}
-}
-
 func (u *uploads) rules() map[string]scope.Rule {
 	return map[string]scope.Rule{
 		"DOM.setFileInputFiles":   u.setFileInputFiles,

@@ -64,8 +64,6 @@ func newWorker(ttl time.Duration) *worker {
 	return &worker{patience: ttl + 5*time.Second, slots: slots, dismissed: make(chan struct{})}
 }
 
-func (w *worker) dismiss() { close(w.dismissed) }
-
 // do runs transfer on the worker's stream for a task, and runs it afresh each time that a stream breaks.
 func (w *worker) do(ctx context.Context, message *pb.FileTask, transfer func(filestream.Wire) error) error {
 	if !wait.Send(ctx, w.slots, struct{}{}) {

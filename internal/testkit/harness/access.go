@@ -41,12 +41,16 @@ func (b *Broker) As(t testing.TB, token string) *Broker {
 	t.Helper()
 	as := *b
 	as.CtlEnv = []string{"BROKER_TOKEN=" + token}
-	var err error
-	as.Conn, err = grpc.NewClient(b.Addr,
+	as.dial(t, token)
+	return &as
+}
+
+func (b *Broker) dial(t testing.TB, token string) {
+	conn, err := grpc.NewClient(b.Addr,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithPerRPCCredentials(bearer(token)))
 	Check(t, err)
-	t.Cleanup(func() { as.Conn.Close() })
-	return &as
+	t.Cleanup(func() { conn.Close() })
+	b.Conn = conn
 }
 
 type bearer string

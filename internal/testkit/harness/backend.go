@@ -52,9 +52,7 @@ var (
 )
 
 func launched(name string, binary func(testing.TB) string) Backend {
-	return Backend{name, func(t testing.TB) Upstream {
-		return Upstream{Flags: []string{"--browser-path", binary(t)}}
-	}}
+	return Backend{name, func(t testing.TB) Upstream { return Upstream{Flags: []string{"--browser-path", binary(t)}} }}
 }
 
 func attached(name string, binary func(testing.TB) string) Backend {

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
 )
@@ -71,15 +69,12 @@ func (o BrokerOptions) Spawn(t testing.TB) *Broker {
 			"BROKER_DRAIN_TIMEOUT=1s", // a test may leave leases running; the flag overrides this
 		}, o.Env...),
 	}.Start(t)
-	var err error
-	b.Conn, err = grpc.NewClient(b.Addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	Check(t, err)
 	t.Cleanup(func() {
-		b.Conn.Close()
 		if !b.Exited() {
 			b.Stop()
 		}
 	})
+	b.dial(t, "")
 	return b
 }
 
@@ -136,9 +131,7 @@ func (b *Broker) Admin() pb.AdminServiceClient { return pb.NewAdminServiceClient
 // Status is the answer to GetStatus.
 func (b *Broker) Status(t testing.TB) *pb.GetStatusResponse {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	status, err := b.Admin().GetStatus(ctx, &pb.GetStatusRequest{})
+	status, err := b.Admin().GetStatus(Context(t), &pb.GetStatusRequest{})
 	Check(t, err)
 	return status
 }
@@ -146,9 +139,7 @@ func (b *Broker) Status(t testing.TB) *pb.GetStatusResponse {
 // Leases is the first page of ListLeases.
 func (b *Broker) Leases(t testing.TB) []*pb.Lease {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	list, err := b.Admin().ListLeases(ctx, &pb.ListLeasesRequest{})
+	list, err := b.Admin().ListLeases(Context(t), &pb.ListLeasesRequest{})
 	Check(t, err)
 	return list.GetLeases()
 }

@@ -51,9 +51,7 @@ func Binary(t testing.TB, name string) string {
 	if buildDir == "" {
 		t.Fatal("the package's TestMain must call harness.Main")
 	}
-	if err := build(); err != nil {
-		t.Fatal(err)
-	}
+	Check(t, build())
 	return filepath.Join(buildDir, name)
 }
 

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/browserbroker/browserbroker/gen/browserbroker/v1"
+	"github.com/browserbroker/browserbroker/internal/sys/wait"
 	"github.com/browserbroker/browserbroker/internal/wire/refuse"
 )
 
@@ -103,13 +104,8 @@ func (h *Hold) read(granted chan<- struct{}) {
 }
 
 func (h *Hold) beat(interval time.Duration) {
-	for {
-		select {
-		case <-h.Done:
-			return
-		case <-time.After(interval):
-			h.send(&pb.HoldRequest{Message: &pb.HoldRequest_Heartbeat{Heartbeat: &pb.Heartbeat{}}})
-		}
+	for !wait.AtMost(interval, h.Done) {
+		h.send(&pb.HoldRequest{Message: &pb.HoldRequest_Heartbeat{Heartbeat: &pb.Heartbeat{}}})
 	}
 }
 
@@ -130,11 +126,7 @@ func (h *Hold) Grant() *pb.Grant {
 }
 
 // HasGrant reports whether the grant has come.
-func (h *Hold) HasGrant() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.grant != nil
-}
+func (h *Hold) HasGrant() bool { return wait.IsOver(h.Granted) }
 
 // ID is the lease's public id.
 func (h *Hold) ID() string { return h.Grant().GetId() }

@@ -114,10 +114,9 @@ func (ps Processes) PIDs() (ids []int) {
 // Megabytes sums their memory, with what they share divided among them.
 func (ps Processes) Megabytes() (sum float64) {
 	for _, p := range ps {
-		if process, err := procfs.NewProc(p.pid); err == nil {
-			memory, _ := process.ProcSMapsRollup() // it may have ended
-			sum += float64(memory.Pss) / 1e6
-		}
+		process, _ := procfs.NewProc(p.pid)
+		memory, _ := process.ProcSMapsRollup() // it may have ended
+		sum += float64(memory.Pss) / 1e6
 	}
 	return sum
 }

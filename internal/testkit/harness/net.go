@@ -44,9 +44,7 @@ func Get(url string, headers ...string) (status int, body string) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	if host := request.Header.Get("Host"); host != "" {
-		request.Host = host
-	}
+	request.Host = request.Header.Get("Host")
 	client := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/browserbroker/browserbroker/devtools/envelope"
 )
 
 // Session is one CDP session of a connection.
@@ -31,11 +33,7 @@ func (s Session) Send(method string, params P) (wait func() (JSON, error)) {
 		if s.SessionID != "" {
 			command["sessionId"] = s.SessionID
 		}
-		data, err := json.Marshal(command)
-		if err != nil {
-			panic(err)
-		}
-		return data
+		return envelope.Marshal(command)
 	})
 }
 

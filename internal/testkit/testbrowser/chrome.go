@@ -3,11 +3,12 @@ package testbrowser
 import (
 	"errors"
 	"net"
-	"net/url"
+	"net/netip"
 	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -28,28 +29,19 @@ type Server struct {
 	URL  string // of its WebSocket
 	Port int
 	PID  int // of its first process, which leads its process group
-	kill func()
+	// Kill ends it at once, and waits until its port is free. It can be called twice.
+	Kill func()
 }
-
-// Kill ends it at once, and waits until its port is free. It can be called twice.
-func (s *Server) Kill() { s.kill() }
 
 var listening = regexp.MustCompile(`(?i)listening on (ws://\S+)\s`)
 
 func serve(t testing.TB, cmd *exec.Cmd) *Server {
 	t.Helper()
 	group, address := start(t, cmd, listening)
-	parsed, err := url.Parse(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	port, err := strconv.Atoi(parsed.Port())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &Server{URL: address, Port: port, PID: group.PID(), kill: sync.OnceFunc(func() {
+	host := netip.MustParseAddrPort(strings.Split(address, "/")[2])
+	return &Server{URL: address, Port: int(host.Port()), PID: group.PID(), Kill: sync.OnceFunc(func() {
 		group.Kill()
-		awaitClosed(parsed.Host)
+		awaitClosed(host.String())
 	})}
 }
 

@@ -1,6 +1,7 @@
 package testbrowser
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,13 +26,9 @@ require(library).chromium
   .launchServer({ executablePath, host: '127.0.0.1', port: Number(port), wsPath: wsPath || undefined })
   .then(server => console.log('Listening on', server.wsEndpoint()));`
 
-// StartPlaywrightServer starts a Playwright server for Chromium. It takes at most one set of options.
-func StartPlaywrightServer(t testing.TB, optional ...PlaywrightOptions) *Server {
+// StartPlaywrightServer starts a Playwright server for Chromium.
+func StartPlaywrightServer(t testing.TB, options PlaywrightOptions) *Server {
 	t.Helper()
-	var options PlaywrightOptions
-	if len(optional) > 0 {
-		options = optional[0]
-	}
 	if options.Binary == "" {
 		options.Binary = HeadlessShell(t)
 	}
@@ -66,10 +63,7 @@ func browserCache(t testing.TB, library, binary string) string {
 			"chrome-headless-shell-mac-x64/chrome-headless-shell", "chrome-headless-shell-mac-arm64/chrome-headless-shell",
 		} {
 			link := filepath.Join(cache, "chromium_headless_shell-"+browser.Revision, layout)
-			if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
-				t.Fatal(err)
-			}
-			if err := os.Symlink(binary, link); err != nil {
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(binary, link)); err != nil {
 				t.Fatal(err)
 			}
 		}
