@@ -43,9 +43,6 @@ func (r raw) open(ctx context.Context, inNewContext bool) (page, error) {
 }
 
 func (p page) close(ctx context.Context) error {
-	if p.context == "" {
-		return nil
-	}
 	return p.root.Call(ctx, "Target.disposeBrowserContext", cdp.Params{"browserContextId": p.context}, nil)
 }
 

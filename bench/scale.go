@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -32,9 +33,7 @@ func (b *bench) scale() error {
 				return err
 			}
 		}
-		if live == manyLeases {
-			crowded = broker.pid()
-		}
+		crowded = cmp.Or(crowded, broker.pid()) // the first
 		turns = append(turns, func() (float64, error) { return b.leaseCost(broker, sdk) })
 	}
 	fmt.Print("\n| The broker's CPU time | 200 live leases | Compared with |\n|---|--:|---|\n")

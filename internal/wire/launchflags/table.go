@@ -206,7 +206,10 @@ var Default = []string{
 
 // InfoBar has full Chrome tell that a program controls it, in a bar that makes each viewport 56 pixels shorter. Chrome
 // shows the bar only if it has started with a window.
-const InfoBar, NoWindow = "--enable-automation", "--no-startup-window"
+const (
+	InfoBar  = "--enable-automation"
+	NoWindow = "--no-startup-window"
+)
 
 // IgnoreCertificates is imitated on a browser that the broker did not launch.
 const IgnoreCertificates = "--ignore-certificate-errors"
