@@ -144,14 +144,16 @@ func (w wiper) blank(ctx context.Context, setFonts bool) (resized bool, err erro
 	} else if err := w.place(ctx, w.like.Bounds); err != nil {
 		return false, err
 	}
-	reset := []step{{method: "Page.resetNavigationHistory"}}
-	if setFonts {
-		// Nothing else makes Chrome apply its own anew.
-		pixel := cdp.Params{"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
-		params := cdp.Params{"captureBeyondViewport": true, "clip": pixel}
-		reset = append(reset, step{method: "Page.captureScreenshot", params: params})
+	if err := w.Call(ctx, "Page.resetNavigationHistory", nil, nil); err != nil || !setFonts {
+		return resized, err
 	}
-	return resized, w.all(ctx, reset...)
+	// Only this makes Chrome apply its own fonts anew. It has done so even if the new document has no picture yet.
+	pixel := cdp.Params{"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
+	err = w.Call(ctx, "Page.captureScreenshot", cdp.Params{"captureBeyondViewport": true, "clip": pixel}, nil)
+	if err != nil && err.Error() == "Unable to capture screenshot" {
+		return resized, nil
+	}
+	return resized, err
 }
 
 // stopServiceWorkers comes before the storage is cleared, to which they could still write.

@@ -259,3 +259,19 @@ func TestOperatorsKnowARecycledPageByItsClientsID(t *testing.T) {
 	screenshot(page.TargetID).Succeeds()
 	screenshot(last.TargetID).Fails("has no page")
 }
+
+// Chrome sometimes has no picture of the blank page yet when the wipe resets its fonts.
+func TestContextsThatSetFontsPassTheCheck(t *testing.T) {
+	b := startBroker(t)
+	cdp := b.Connect(t)
+	for range 60 {
+		contextID := cdp.NewContext()
+		page := cdp.OpenIn(contextID, "about:blank")
+		page.Call("Page.navigate", h.P{"url": "data:text/html,text"})
+		page.AwaitLoad("data:text/html,text")
+		page.Call("Page.setFontFamilies", h.P{"fontFamilies": h.P{"standard": "Monospace"}})
+		cdp.Call("Target.disposeBrowserContext", h.P{"browserContextId": contextID})
+	}
+	h.Equal(t, "the contexts that failed the check", closed(t, b, "check"), 0)
+	h.Equal(t, "whether any was recycled", closed(t, b, "recycled") > 0, true)
+}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ysmood/gson"
@@ -33,7 +34,7 @@ type Upstream struct {
 // Start starts a broker on the backend and waits until it is ready.
 func (u Upstream) Start(t testing.TB, options BrokerOptions) *Broker {
 	t.Helper()
-	options.Flags = append(append([]string{}, u.Flags...), options.Flags...)
+	options.Flags = slices.Concat(u.Flags, options.Flags)
 	b := options.Spawn(t)
 	if u.Started != nil {
 		u.Started(t, b)

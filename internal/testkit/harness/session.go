@@ -60,13 +60,10 @@ func (s Session) Call(method string, params P) JSON {
 func (s Session) TryEval(expression string) (JSON, error) {
 	reply, err := s.Try("Runtime.evaluate",
 		P{"expression": expression, "awaitPromise": true, "returnByValue": true, "userGesture": true})
-	if err != nil {
-		return JSON{}, err
-	}
-	if reply.Has("exceptionDetails") {
+	if err == nil && reply.Has("exceptionDetails") {
 		return JSON{}, fmt.Errorf("the script threw %s", reply.Get("result.description").Str())
 	}
-	return reply.Get("result.value"), nil
+	return reply.Get("result.value"), err
 }
 
 // Eval is TryEval for a script that must succeed. It returns a string as it is, and any other value as Go prints it.
